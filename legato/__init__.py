@@ -1,0 +1,1 @@
+"""Legato: streaming text-to-speech."""

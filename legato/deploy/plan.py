@@ -1,0 +1,61 @@
+"""A deploy file, resolved: all that the gateway and the supervisor need to know."""
+
+from dataclasses import dataclass, field, replace
+
+from legato.models.settings import StageSettings
+
+
+@dataclass(frozen=True)
+class StagePlan:
+    settings: StageSettings
+    devices: tuple[str, ...]
+    """One entry for each replica."""
+
+    def for_replica(self, index: int) -> StageSettings:
+        """Replicas beyond the planned number, as after scaling out, take the devices in turn."""
+        return replace(self.settings, device=self.devices[index % len(self.devices)])
+
+
+@dataclass(frozen=True)
+class ChunkPlan:
+    initial_frames: int
+    """Audio in a stream's first chunk. That chunk also carries the decoder's lookahead."""
+    frames: int
+    left_context_frames: int
+    max_frames: int | None = None
+    streaming: bool = True
+    """False sends each segment as one chunk."""
+    adaptive: bool = True
+
+
+@dataclass(frozen=True)
+class Limits:
+    max_text_chars: int = 100_000
+    max_reference_bytes: int = 10 << 20
+    max_reference_s: float = 120.0
+    max_open_streams: int = 1024
+    max_queued_files: int = 256
+    max_voices: int = 1000
+    idle_timeout_s: float = 300.0
+    """How long a stream may wait for its client, to send text or to read audio."""
+    failover_timeout_s: float = 30.0
+    """How long a stream may wait for a replica to take it over."""
+    drain_timeout_s: float = 20.0
+
+
+@dataclass(frozen=True)
+class Plan:
+    pipeline: str
+    model: str
+    talker: StagePlan
+    code2wav: StagePlan
+    chunks: ChunkPlan
+    first_audio_budget_s: float = 0.75
+    limits: Limits = field(default_factory=Limits)
+    default_seed: int | None = None
+    default_voice: str = ""
+    """Used when a request names none, and for OpenAI's names that `voice_aliases` leaves out."""
+    voice_aliases: dict[str, str] = field(default_factory=dict)
+    model_aliases: tuple[str, ...] = ()
+    """Further names that the HTTP `model` field may hold."""
+    voices_dir: str | None = None

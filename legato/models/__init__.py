@@ -1,0 +1,1 @@
+"""The models: one package each, behind the contract in `interface`, listed in `registry`."""

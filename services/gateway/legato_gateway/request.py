@@ -1,0 +1,86 @@
+"""What a front door asks of the streaming core, and what it hears back."""
+
+import enum
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+
+class Split(enum.Enum):
+    """Where text is cut into segments. A segment that outgrows the model's limit is cut regardless."""
+
+    AUTO = "auto"
+    """At the first clause, so that speech starts early; at sentences after that."""
+    SENTENCE = "sentence"
+    CLAUSE = "clause"
+    NONE = "none"
+
+
+@dataclass(frozen=True)
+class Reference:
+    audio: bytes
+    """An audio file, in any ordinary format."""
+    transcript: str = ""
+    role: str = "speaker"
+    """`speaker`, or one of the model's `audio_params`."""
+
+
+@dataclass(frozen=True)
+class SpeechOptions:
+    voice: str = ""
+    references: tuple[Reference, ...] = ()
+    """Speaker references win over `voice`."""
+    speaker_embedding: tuple[float, ...] = ()
+    instructions: str = ""
+    speed: float = 1.0
+    seed: int | None = None
+    max_new_tokens: int | None = None
+    """A cap on each segment's frames."""
+    initial_chunk_frames: int | None = None
+    extra_params: Mapping[str, Any] = field(default_factory=dict)
+    split: Split = Split.AUTO
+    normalize: bool = True
+    whole_file: bool = False
+    """Nobody is listening yet: run on spare capacity, and queue rather than be refused."""
+    startup_buffer_s: float = 0.0
+    """How long the client waits after the first audio before it plays."""
+    first_audio_budget_s: float | None = None
+
+
+class Outcome(enum.Enum):
+    COMPLETE = "complete"
+    CAPPED = "capped"
+    CANCELLED = "cancelled"
+
+
+@dataclass(frozen=True)
+class SegmentStarted:
+    index: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Audio:
+    pcm: bytes
+    """Mono s16le at the model's rate, with `speed` applied."""
+    segment: int
+
+
+@dataclass(frozen=True)
+class SegmentEnded:
+    index: int
+    frames: int
+    capped: bool
+
+
+@dataclass(frozen=True)
+class Flushed:
+    """All the text that came before a `flush` has been spoken."""
+
+
+@dataclass(frozen=True)
+class Finished:
+    outcome: Outcome
+
+
+Event = SegmentStarted | Audio | SegmentEnded | Flushed | Finished
