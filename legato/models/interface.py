@@ -76,6 +76,8 @@ class FrameSpec:
     None means the whole segment."""
     alignment: int = 1
     """The decoder releases audio in blocks of this many frames."""
+    vocab_size: int = 0
+    """Tokens lie below this. The stage refuses others, so that a bad chunk cannot fail a whole step."""
 
     @property
     def frame_s(self) -> float:
@@ -219,7 +221,7 @@ class Model(ABC, Generic[Slot]):
     def memory(self) -> MemoryUse:
         return MemoryUse()
 
-    def shutdown(self) -> None:  # noqa: B027 - most models hold nothing that outlives them
+    def shutdown(self) -> None:
         """Stop threads and processes that the model started."""
 
 

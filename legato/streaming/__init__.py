@@ -1,0 +1,1 @@
+"""Playout, scheduling, admission and chunking: plain code that is given the time."""

@@ -1,0 +1,421 @@
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class ReplicaState(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    REPLICA_STATE_UNSPECIFIED: _ClassVar[ReplicaState]
+    REPLICA_STATE_STARTING: _ClassVar[ReplicaState]
+    REPLICA_STATE_READY: _ClassVar[ReplicaState]
+    REPLICA_STATE_DRAINING: _ClassVar[ReplicaState]
+    REPLICA_STATE_STUCK: _ClassVar[ReplicaState]
+
+class Finish(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    FINISH_UNSPECIFIED: _ClassVar[Finish]
+    FINISH_STOPPED: _ClassVar[Finish]
+    FINISH_CAPPED: _ClassVar[Finish]
+REPLICA_STATE_UNSPECIFIED: ReplicaState
+REPLICA_STATE_STARTING: ReplicaState
+REPLICA_STATE_READY: ReplicaState
+REPLICA_STATE_DRAINING: ReplicaState
+REPLICA_STATE_STUCK: ReplicaState
+FINISH_UNSPECIFIED: Finish
+FINISH_STOPPED: Finish
+FINISH_CAPPED: Finish
+
+class Tensor(_message.Message):
+    __slots__ = ("dtype", "shape", "data")
+    DTYPE_FIELD_NUMBER: _ClassVar[int]
+    SHAPE_FIELD_NUMBER: _ClassVar[int]
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    dtype: str
+    shape: _containers.RepeatedScalarFieldContainer[int]
+    data: bytes
+    def __init__(self, dtype: _Optional[str] = ..., shape: _Optional[_Iterable[int]] = ..., data: _Optional[bytes] = ...) -> None: ...
+
+class Frames(_message.Message):
+    __slots__ = ("tokens", "latents")
+    TOKENS_FIELD_NUMBER: _ClassVar[int]
+    LATENTS_FIELD_NUMBER: _ClassVar[int]
+    tokens: Tensor
+    latents: Tensor
+    def __init__(self, tokens: _Optional[_Union[Tensor, _Mapping]] = ..., latents: _Optional[_Union[Tensor, _Mapping]] = ...) -> None: ...
+
+class Conditioning(_message.Message):
+    __slots__ = ("arrays",)
+    class ArraysEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: Tensor
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[Tensor, _Mapping]] = ...) -> None: ...
+    ARRAYS_FIELD_NUMBER: _ClassVar[int]
+    arrays: _containers.MessageMap[str, Tensor]
+    def __init__(self, arrays: _Optional[_Mapping[str, Tensor]] = ...) -> None: ...
+
+class StageSettings(_message.Message):
+    __slots__ = ("pipeline", "model", "device", "dtype", "engine", "streaming", "scheduling", "max_num_seqs", "max_model_len", "max_num_batched_tokens", "memory_fraction", "kv_cache_memory_bytes", "enforce_eager", "tensor_parallel_size", "sampling_json", "options_json", "engine_args_json", "env")
+    class EnvEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    PIPELINE_FIELD_NUMBER: _ClassVar[int]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    DEVICE_FIELD_NUMBER: _ClassVar[int]
+    DTYPE_FIELD_NUMBER: _ClassVar[int]
+    ENGINE_FIELD_NUMBER: _ClassVar[int]
+    STREAMING_FIELD_NUMBER: _ClassVar[int]
+    SCHEDULING_FIELD_NUMBER: _ClassVar[int]
+    MAX_NUM_SEQS_FIELD_NUMBER: _ClassVar[int]
+    MAX_MODEL_LEN_FIELD_NUMBER: _ClassVar[int]
+    MAX_NUM_BATCHED_TOKENS_FIELD_NUMBER: _ClassVar[int]
+    MEMORY_FRACTION_FIELD_NUMBER: _ClassVar[int]
+    KV_CACHE_MEMORY_BYTES_FIELD_NUMBER: _ClassVar[int]
+    ENFORCE_EAGER_FIELD_NUMBER: _ClassVar[int]
+    TENSOR_PARALLEL_SIZE_FIELD_NUMBER: _ClassVar[int]
+    SAMPLING_JSON_FIELD_NUMBER: _ClassVar[int]
+    OPTIONS_JSON_FIELD_NUMBER: _ClassVar[int]
+    ENGINE_ARGS_JSON_FIELD_NUMBER: _ClassVar[int]
+    ENV_FIELD_NUMBER: _ClassVar[int]
+    pipeline: str
+    model: str
+    device: str
+    dtype: str
+    engine: str
+    streaming: bool
+    scheduling: str
+    max_num_seqs: int
+    max_model_len: int
+    max_num_batched_tokens: int
+    memory_fraction: float
+    kv_cache_memory_bytes: int
+    enforce_eager: bool
+    tensor_parallel_size: int
+    sampling_json: str
+    options_json: str
+    engine_args_json: str
+    env: _containers.ScalarMap[str, str]
+    def __init__(self, pipeline: _Optional[str] = ..., model: _Optional[str] = ..., device: _Optional[str] = ..., dtype: _Optional[str] = ..., engine: _Optional[str] = ..., streaming: bool = ..., scheduling: _Optional[str] = ..., max_num_seqs: _Optional[int] = ..., max_model_len: _Optional[int] = ..., max_num_batched_tokens: _Optional[int] = ..., memory_fraction: _Optional[float] = ..., kv_cache_memory_bytes: _Optional[int] = ..., enforce_eager: bool = ..., tensor_parallel_size: _Optional[int] = ..., sampling_json: _Optional[str] = ..., options_json: _Optional[str] = ..., engine_args_json: _Optional[str] = ..., env: _Optional[_Mapping[str, str]] = ...) -> None: ...
+
+class FrameSpec(_message.Message):
+    __slots__ = ("token_width", "latent_width", "sample_rate", "samples_per_frame", "lookahead", "reach", "alignment", "vocab_size")
+    TOKEN_WIDTH_FIELD_NUMBER: _ClassVar[int]
+    LATENT_WIDTH_FIELD_NUMBER: _ClassVar[int]
+    SAMPLE_RATE_FIELD_NUMBER: _ClassVar[int]
+    SAMPLES_PER_FRAME_FIELD_NUMBER: _ClassVar[int]
+    LOOKAHEAD_FIELD_NUMBER: _ClassVar[int]
+    REACH_FIELD_NUMBER: _ClassVar[int]
+    ALIGNMENT_FIELD_NUMBER: _ClassVar[int]
+    VOCAB_SIZE_FIELD_NUMBER: _ClassVar[int]
+    token_width: int
+    latent_width: int
+    sample_rate: int
+    samples_per_frame: float
+    lookahead: int
+    reach: int
+    alignment: int
+    vocab_size: int
+    def __init__(self, token_width: _Optional[int] = ..., latent_width: _Optional[int] = ..., sample_rate: _Optional[int] = ..., samples_per_frame: _Optional[float] = ..., lookahead: _Optional[int] = ..., reach: _Optional[int] = ..., alignment: _Optional[int] = ..., vocab_size: _Optional[int] = ...) -> None: ...
+
+class Capabilities(_message.Message):
+    __slots__ = ("max_segment_chars", "voices", "open_voice_names", "max_speaker_clips", "needs_reference", "speaker_embedding_width", "instructions", "native_speed", "params", "audio_params", "tags", "language", "segment_gap_s")
+    MAX_SEGMENT_CHARS_FIELD_NUMBER: _ClassVar[int]
+    VOICES_FIELD_NUMBER: _ClassVar[int]
+    OPEN_VOICE_NAMES_FIELD_NUMBER: _ClassVar[int]
+    MAX_SPEAKER_CLIPS_FIELD_NUMBER: _ClassVar[int]
+    NEEDS_REFERENCE_FIELD_NUMBER: _ClassVar[int]
+    SPEAKER_EMBEDDING_WIDTH_FIELD_NUMBER: _ClassVar[int]
+    INSTRUCTIONS_FIELD_NUMBER: _ClassVar[int]
+    NATIVE_SPEED_FIELD_NUMBER: _ClassVar[int]
+    PARAMS_FIELD_NUMBER: _ClassVar[int]
+    AUDIO_PARAMS_FIELD_NUMBER: _ClassVar[int]
+    TAGS_FIELD_NUMBER: _ClassVar[int]
+    LANGUAGE_FIELD_NUMBER: _ClassVar[int]
+    SEGMENT_GAP_S_FIELD_NUMBER: _ClassVar[int]
+    max_segment_chars: int
+    voices: _containers.RepeatedScalarFieldContainer[str]
+    open_voice_names: bool
+    max_speaker_clips: int
+    needs_reference: bool
+    speaker_embedding_width: int
+    instructions: bool
+    native_speed: bool
+    params: _containers.RepeatedScalarFieldContainer[str]
+    audio_params: _containers.RepeatedScalarFieldContainer[str]
+    tags: _containers.RepeatedScalarFieldContainer[str]
+    language: str
+    segment_gap_s: float
+    def __init__(self, max_segment_chars: _Optional[int] = ..., voices: _Optional[_Iterable[str]] = ..., open_voice_names: bool = ..., max_speaker_clips: _Optional[int] = ..., needs_reference: bool = ..., speaker_embedding_width: _Optional[int] = ..., instructions: bool = ..., native_speed: bool = ..., params: _Optional[_Iterable[str]] = ..., audio_params: _Optional[_Iterable[str]] = ..., tags: _Optional[_Iterable[str]] = ..., language: _Optional[str] = ..., segment_gap_s: _Optional[float] = ...) -> None: ...
+
+class ConfigureRequest(_message.Message):
+    __slots__ = ("stage", "settings", "planned_devices")
+    STAGE_FIELD_NUMBER: _ClassVar[int]
+    SETTINGS_FIELD_NUMBER: _ClassVar[int]
+    PLANNED_DEVICES_FIELD_NUMBER: _ClassVar[int]
+    stage: str
+    settings: StageSettings
+    planned_devices: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, stage: _Optional[str] = ..., settings: _Optional[_Union[StageSettings, _Mapping]] = ..., planned_devices: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class ConfigureResponse(_message.Message):
+    __slots__ = ("configuration_id", "capabilities", "spec")
+    CONFIGURATION_ID_FIELD_NUMBER: _ClassVar[int]
+    CAPABILITIES_FIELD_NUMBER: _ClassVar[int]
+    SPEC_FIELD_NUMBER: _ClassVar[int]
+    configuration_id: str
+    capabilities: Capabilities
+    spec: FrameSpec
+    def __init__(self, configuration_id: _Optional[str] = ..., capabilities: _Optional[_Union[Capabilities, _Mapping]] = ..., spec: _Optional[_Union[FrameSpec, _Mapping]] = ...) -> None: ...
+
+class Sample(_message.Message):
+    __slots__ = ("frames", "voice")
+    FRAMES_FIELD_NUMBER: _ClassVar[int]
+    VOICE_FIELD_NUMBER: _ClassVar[int]
+    frames: Frames
+    voice: Conditioning
+    def __init__(self, frames: _Optional[_Union[Frames, _Mapping]] = ..., voice: _Optional[_Union[Conditioning, _Mapping]] = ...) -> None: ...
+
+class WarmUpRequest(_message.Message):
+    __slots__ = ("spec", "sample")
+    SPEC_FIELD_NUMBER: _ClassVar[int]
+    SAMPLE_FIELD_NUMBER: _ClassVar[int]
+    spec: FrameSpec
+    sample: Sample
+    def __init__(self, spec: _Optional[_Union[FrameSpec, _Mapping]] = ..., sample: _Optional[_Union[Sample, _Mapping]] = ...) -> None: ...
+
+class WarmUpResponse(_message.Message):
+    __slots__ = ("sample",)
+    SAMPLE_FIELD_NUMBER: _ClassVar[int]
+    sample: Sample
+    def __init__(self, sample: _Optional[_Union[Sample, _Mapping]] = ...) -> None: ...
+
+class WatchRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class WatchResponse(_message.Message):
+    __slots__ = ("state", "configuration_id", "device_id", "streams", "load", "solo_cost", "batched_cost", "wait_s")
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    CONFIGURATION_ID_FIELD_NUMBER: _ClassVar[int]
+    DEVICE_ID_FIELD_NUMBER: _ClassVar[int]
+    STREAMS_FIELD_NUMBER: _ClassVar[int]
+    LOAD_FIELD_NUMBER: _ClassVar[int]
+    SOLO_COST_FIELD_NUMBER: _ClassVar[int]
+    BATCHED_COST_FIELD_NUMBER: _ClassVar[int]
+    WAIT_S_FIELD_NUMBER: _ClassVar[int]
+    state: ReplicaState
+    configuration_id: str
+    device_id: str
+    streams: int
+    load: float
+    solo_cost: float
+    batched_cost: float
+    wait_s: float
+    def __init__(self, state: _Optional[_Union[ReplicaState, str]] = ..., configuration_id: _Optional[str] = ..., device_id: _Optional[str] = ..., streams: _Optional[int] = ..., load: _Optional[float] = ..., solo_cost: _Optional[float] = ..., batched_cost: _Optional[float] = ..., wait_s: _Optional[float] = ...) -> None: ...
+
+class Pace(_message.Message):
+    __slots__ = ("slack_s", "playing", "remaining_s")
+    SLACK_S_FIELD_NUMBER: _ClassVar[int]
+    PLAYING_FIELD_NUMBER: _ClassVar[int]
+    REMAINING_S_FIELD_NUMBER: _ClassVar[int]
+    slack_s: float
+    playing: bool
+    remaining_s: float
+    def __init__(self, slack_s: _Optional[float] = ..., playing: bool = ..., remaining_s: _Optional[float] = ...) -> None: ...
+
+class Open(_message.Message):
+    __slots__ = ("request_id", "configuration_id", "pace", "voice_name", "voice_key", "whole_file", "resumed", "first_audio_budget_s", "first_segment_s", "neighbour_cost")
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    CONFIGURATION_ID_FIELD_NUMBER: _ClassVar[int]
+    PACE_FIELD_NUMBER: _ClassVar[int]
+    VOICE_NAME_FIELD_NUMBER: _ClassVar[int]
+    VOICE_KEY_FIELD_NUMBER: _ClassVar[int]
+    WHOLE_FILE_FIELD_NUMBER: _ClassVar[int]
+    RESUMED_FIELD_NUMBER: _ClassVar[int]
+    FIRST_AUDIO_BUDGET_S_FIELD_NUMBER: _ClassVar[int]
+    FIRST_SEGMENT_S_FIELD_NUMBER: _ClassVar[int]
+    NEIGHBOUR_COST_FIELD_NUMBER: _ClassVar[int]
+    request_id: str
+    configuration_id: str
+    pace: Pace
+    voice_name: str
+    voice_key: str
+    whole_file: bool
+    resumed: bool
+    first_audio_budget_s: float
+    first_segment_s: float
+    neighbour_cost: float
+    def __init__(self, request_id: _Optional[str] = ..., configuration_id: _Optional[str] = ..., pace: _Optional[_Union[Pace, _Mapping]] = ..., voice_name: _Optional[str] = ..., voice_key: _Optional[str] = ..., whole_file: bool = ..., resumed: bool = ..., first_audio_budget_s: _Optional[float] = ..., first_segment_s: _Optional[float] = ..., neighbour_cost: _Optional[float] = ...) -> None: ...
+
+class Opened(_message.Message):
+    __slots__ = ("needs_voice",)
+    NEEDS_VOICE_FIELD_NUMBER: _ClassVar[int]
+    needs_voice: bool
+    def __init__(self, needs_voice: bool = ...) -> None: ...
+
+class Clip(_message.Message):
+    __slots__ = ("samples", "sample_rate", "transcript", "role")
+    SAMPLES_FIELD_NUMBER: _ClassVar[int]
+    SAMPLE_RATE_FIELD_NUMBER: _ClassVar[int]
+    TRANSCRIPT_FIELD_NUMBER: _ClassVar[int]
+    ROLE_FIELD_NUMBER: _ClassVar[int]
+    samples: Tensor
+    sample_rate: int
+    transcript: str
+    role: str
+    def __init__(self, samples: _Optional[_Union[Tensor, _Mapping]] = ..., sample_rate: _Optional[int] = ..., transcript: _Optional[str] = ..., role: _Optional[str] = ...) -> None: ...
+
+class PrepareVoiceRequest(_message.Message):
+    __slots__ = ("configuration_id", "voice_key", "clips", "speaker_embedding")
+    CONFIGURATION_ID_FIELD_NUMBER: _ClassVar[int]
+    VOICE_KEY_FIELD_NUMBER: _ClassVar[int]
+    CLIPS_FIELD_NUMBER: _ClassVar[int]
+    SPEAKER_EMBEDDING_FIELD_NUMBER: _ClassVar[int]
+    configuration_id: str
+    voice_key: str
+    clips: _containers.RepeatedCompositeFieldContainer[Clip]
+    speaker_embedding: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, configuration_id: _Optional[str] = ..., voice_key: _Optional[str] = ..., clips: _Optional[_Iterable[_Union[Clip, _Mapping]]] = ..., speaker_embedding: _Optional[_Iterable[float]] = ...) -> None: ...
+
+class PrepareVoiceResponse(_message.Message):
+    __slots__ = ("talker", "decoder")
+    TALKER_FIELD_NUMBER: _ClassVar[int]
+    DECODER_FIELD_NUMBER: _ClassVar[int]
+    talker: Conditioning
+    decoder: Conditioning
+    def __init__(self, talker: _Optional[_Union[Conditioning, _Mapping]] = ..., decoder: _Optional[_Union[Conditioning, _Mapping]] = ...) -> None: ...
+
+class Credit(_message.Message):
+    __slots__ = ("segment", "frames", "pace")
+    SEGMENT_FIELD_NUMBER: _ClassVar[int]
+    FRAMES_FIELD_NUMBER: _ClassVar[int]
+    PACE_FIELD_NUMBER: _ClassVar[int]
+    segment: int
+    frames: int
+    pace: Pace
+    def __init__(self, segment: _Optional[int] = ..., frames: _Optional[int] = ..., pace: _Optional[_Union[Pace, _Mapping]] = ...) -> None: ...
+
+class TalkSegment(_message.Message):
+    __slots__ = ("credit", "text", "seed", "instructions", "speed", "max_frames", "params_json", "expected_s", "resume")
+    CREDIT_FIELD_NUMBER: _ClassVar[int]
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    SEED_FIELD_NUMBER: _ClassVar[int]
+    INSTRUCTIONS_FIELD_NUMBER: _ClassVar[int]
+    SPEED_FIELD_NUMBER: _ClassVar[int]
+    MAX_FRAMES_FIELD_NUMBER: _ClassVar[int]
+    PARAMS_JSON_FIELD_NUMBER: _ClassVar[int]
+    EXPECTED_S_FIELD_NUMBER: _ClassVar[int]
+    RESUME_FIELD_NUMBER: _ClassVar[int]
+    credit: Credit
+    text: str
+    seed: int
+    instructions: str
+    speed: float
+    max_frames: int
+    params_json: str
+    expected_s: float
+    resume: Frames
+    def __init__(self, credit: _Optional[_Union[Credit, _Mapping]] = ..., text: _Optional[str] = ..., seed: _Optional[int] = ..., instructions: _Optional[str] = ..., speed: _Optional[float] = ..., max_frames: _Optional[int] = ..., params_json: _Optional[str] = ..., expected_s: _Optional[float] = ..., resume: _Optional[_Union[Frames, _Mapping]] = ...) -> None: ...
+
+class TalkRequest(_message.Message):
+    __slots__ = ("open", "voice", "segment", "credit")
+    OPEN_FIELD_NUMBER: _ClassVar[int]
+    VOICE_FIELD_NUMBER: _ClassVar[int]
+    SEGMENT_FIELD_NUMBER: _ClassVar[int]
+    CREDIT_FIELD_NUMBER: _ClassVar[int]
+    open: Open
+    voice: Conditioning
+    segment: TalkSegment
+    credit: Credit
+    def __init__(self, open: _Optional[_Union[Open, _Mapping]] = ..., voice: _Optional[_Union[Conditioning, _Mapping]] = ..., segment: _Optional[_Union[TalkSegment, _Mapping]] = ..., credit: _Optional[_Union[Credit, _Mapping]] = ...) -> None: ...
+
+class Spoken(_message.Message):
+    __slots__ = ("segment", "frame_offset", "frames", "finish")
+    SEGMENT_FIELD_NUMBER: _ClassVar[int]
+    FRAME_OFFSET_FIELD_NUMBER: _ClassVar[int]
+    FRAMES_FIELD_NUMBER: _ClassVar[int]
+    FINISH_FIELD_NUMBER: _ClassVar[int]
+    segment: int
+    frame_offset: int
+    frames: Frames
+    finish: Finish
+    def __init__(self, segment: _Optional[int] = ..., frame_offset: _Optional[int] = ..., frames: _Optional[_Union[Frames, _Mapping]] = ..., finish: _Optional[_Union[Finish, str]] = ...) -> None: ...
+
+class TalkResponse(_message.Message):
+    __slots__ = ("opened", "spoken")
+    OPENED_FIELD_NUMBER: _ClassVar[int]
+    SPOKEN_FIELD_NUMBER: _ClassVar[int]
+    opened: Opened
+    spoken: Spoken
+    def __init__(self, opened: _Optional[_Union[Opened, _Mapping]] = ..., spoken: _Optional[_Union[Spoken, _Mapping]] = ...) -> None: ...
+
+class DecodeSegment(_message.Message):
+    __slots__ = ("segment", "seed", "expected_frames")
+    SEGMENT_FIELD_NUMBER: _ClassVar[int]
+    SEED_FIELD_NUMBER: _ClassVar[int]
+    EXPECTED_FRAMES_FIELD_NUMBER: _ClassVar[int]
+    segment: int
+    seed: int
+    expected_frames: int
+    def __init__(self, segment: _Optional[int] = ..., seed: _Optional[int] = ..., expected_frames: _Optional[int] = ...) -> None: ...
+
+class Chunk(_message.Message):
+    __slots__ = ("segment", "frame_offset", "left_context", "frames", "last", "sample_offset", "pace")
+    SEGMENT_FIELD_NUMBER: _ClassVar[int]
+    FRAME_OFFSET_FIELD_NUMBER: _ClassVar[int]
+    LEFT_CONTEXT_FIELD_NUMBER: _ClassVar[int]
+    FRAMES_FIELD_NUMBER: _ClassVar[int]
+    LAST_FIELD_NUMBER: _ClassVar[int]
+    SAMPLE_OFFSET_FIELD_NUMBER: _ClassVar[int]
+    PACE_FIELD_NUMBER: _ClassVar[int]
+    segment: int
+    frame_offset: int
+    left_context: Frames
+    frames: Frames
+    last: bool
+    sample_offset: int
+    pace: Pace
+    def __init__(self, segment: _Optional[int] = ..., frame_offset: _Optional[int] = ..., left_context: _Optional[_Union[Frames, _Mapping]] = ..., frames: _Optional[_Union[Frames, _Mapping]] = ..., last: bool = ..., sample_offset: _Optional[int] = ..., pace: _Optional[_Union[Pace, _Mapping]] = ...) -> None: ...
+
+class DecodeRequest(_message.Message):
+    __slots__ = ("open", "voice", "segment", "chunk")
+    OPEN_FIELD_NUMBER: _ClassVar[int]
+    VOICE_FIELD_NUMBER: _ClassVar[int]
+    SEGMENT_FIELD_NUMBER: _ClassVar[int]
+    CHUNK_FIELD_NUMBER: _ClassVar[int]
+    open: Open
+    voice: Conditioning
+    segment: DecodeSegment
+    chunk: Chunk
+    def __init__(self, open: _Optional[_Union[Open, _Mapping]] = ..., voice: _Optional[_Union[Conditioning, _Mapping]] = ..., segment: _Optional[_Union[DecodeSegment, _Mapping]] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ...) -> None: ...
+
+class Decoded(_message.Message):
+    __slots__ = ("segment", "sample_offset", "pcm", "chunk_done", "wanted_frames")
+    SEGMENT_FIELD_NUMBER: _ClassVar[int]
+    SAMPLE_OFFSET_FIELD_NUMBER: _ClassVar[int]
+    PCM_FIELD_NUMBER: _ClassVar[int]
+    CHUNK_DONE_FIELD_NUMBER: _ClassVar[int]
+    WANTED_FRAMES_FIELD_NUMBER: _ClassVar[int]
+    segment: int
+    sample_offset: int
+    pcm: bytes
+    chunk_done: bool
+    wanted_frames: int
+    def __init__(self, segment: _Optional[int] = ..., sample_offset: _Optional[int] = ..., pcm: _Optional[bytes] = ..., chunk_done: bool = ..., wanted_frames: _Optional[int] = ...) -> None: ...
+
+class DecodeResponse(_message.Message):
+    __slots__ = ("opened", "decoded")
+    OPENED_FIELD_NUMBER: _ClassVar[int]
+    DECODED_FIELD_NUMBER: _ClassVar[int]
+    opened: Opened
+    decoded: Decoded
+    def __init__(self, opened: _Optional[_Union[Opened, _Mapping]] = ..., decoded: _Optional[_Union[Decoded, _Mapping]] = ...) -> None: ...
