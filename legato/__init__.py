@@ -1,1 +1,42 @@
-"""Legato: streaming text-to-speech."""
+"""Legato: streaming text-to-speech. These names are the SDK; every submodule is private."""
+
+from legato.client.aio import AsyncAudioStream, AsyncClient, AsyncLiveStream
+from legato.client.requests import Options
+from legato.client.sync import AudioStream, Client, LiveStream
+from legato.client.values import Chunk, Info, Outcome, Reference, Result, Voice
+from legato.errors import (
+    AuthenticationError,
+    ConfigurationError,
+    InvalidRequestError,
+    LegatoError,
+    NotFoundError,
+    OverloadedError,
+    SynthesisError,
+    TimedOutError,
+    UnavailableError,
+)
+
+__all__ = [
+    "AsyncAudioStream",
+    "AsyncClient",
+    "AsyncLiveStream",
+    "AudioStream",
+    "AuthenticationError",
+    "Chunk",
+    "Client",
+    "ConfigurationError",
+    "Info",
+    "InvalidRequestError",
+    "LegatoError",
+    "LiveStream",
+    "NotFoundError",
+    "Options",
+    "Outcome",
+    "OverloadedError",
+    "Reference",
+    "Result",
+    "SynthesisError",
+    "TimedOutError",
+    "UnavailableError",
+    "Voice",
+]

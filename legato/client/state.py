@@ -1,0 +1,161 @@
+"""All that a stream does apart from waiting, so that the sync and async clients share it."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import grpc
+
+from legato.client.endpoint import Endpoint
+from legato.client.files import AudioWriter
+from legato.client.requests import ENCODINGS, Options, options_message, text_request
+from legato.client.values import Chunk, FilePath, Format, Outcome, Result
+from legato.errors import InvalidRequestError, SynthesisError, UnavailableError
+from legato.v1 import speech_pb2 as pb
+
+Response = pb.SynthesizeResponse | pb.SynthesizeLiveResponse
+Outgoing = pb.SynthesizeLiveRequest | None
+"""None closes the request stream."""
+
+_FORMATS = {encoding: name for name, encoding in ENCODINGS.items()}
+_OUTCOMES = {
+    pb.OUTCOME_COMPLETE: Outcome.COMPLETE,
+    pb.OUTCOME_CAPPED: Outcome.CAPPED,
+    pb.OUTCOME_CANCELLED: Outcome.CANCELLED,
+}
+_BYTES_PER_SAMPLE = {"pcm": 2, "mulaw": 1, "alaw": 1}
+
+
+class StreamState:
+    """Follows a call's responses to exactly one end: a result or an error. The first to come stands."""
+
+    def __init__(self, endpoint: Endpoint, call: Any, options: Options) -> None:
+        self._endpoint = endpoint
+        self._call = call
+        self._format: Format = options.get("format") or "pcm"
+        self._text_at: float | None = time.perf_counter()
+        self._first_audio_s: float | None = None
+        self._sample_rate = 0
+        self._samples = 0
+        self._flushes_heard = 0
+        self._finished: pb.Finished | None = None
+        self._end: Result | Exception | None = None
+
+    @property
+    def result(self) -> Result:
+        """How the stream ended. If it failed, this raises the error again."""
+        if self._end is None:
+            raise RuntimeError("the stream has no result yet: read it to its end, or cancel it")
+        if isinstance(self._end, Exception):
+            raise self._end
+        return self._end
+
+    def cancel(self) -> None:
+        """Stop at once: no further chunk is yielded. Does nothing to a stream that has ended."""
+        self._settle(Result(Outcome.CANCELLED, self._samples, self._sample_rate, self._first_audio_s))
+
+    def _writer(self, path: FilePath) -> AudioWriter:
+        if self._sample_rate:
+            raise RuntimeError("cannot save a stream that has been read from: its start is gone")
+        return AudioWriter(path, self._format)
+
+    def _is_open(self) -> bool:
+        if isinstance(self._end, Exception):
+            raise self._end
+        return self._end is None
+
+    def _receive(self, response: Response) -> Chunk | None:
+        if self._end is not None:
+            return None
+        match response.WhichOneof("event"):
+            case "audio":
+                return self._chunk(response.audio)
+            case "flushed":
+                self._flushes_heard += 1
+            case "finished":
+                self._finished = response.finished
+        return None
+
+    def _call_ended(self, failure: grpc.RpcError | None = None) -> None:
+        if self._finished is not None:
+            self._settle(self._verdict(self._finished))
+        elif failure is not None:
+            self._settle(self._endpoint.explain(failure))
+        else:
+            self._settle(UnavailableError("the server ended the stream before the speech was finished"))
+
+    def _settle(self, end: Result | Exception) -> None:
+        if self._end is None:
+            self._end = end
+            self._call.cancel()
+
+    def _chunk(self, audio: pb.Audio) -> Chunk:
+        if self._first_audio_s is None and self._text_at is not None:
+            self._first_audio_s = time.perf_counter() - self._text_at
+        format = _FORMATS.get(audio.format.encoding, self._format)
+        chunk = Chunk(audio.data, format, audio.format.sample_rate, audio.sample_offset, audio.segment)
+        width = _BYTES_PER_SAMPLE.get(format)
+        self._sample_rate = chunk.sample_rate
+        self._samples = chunk.offset + (len(chunk.data) // width if width else 0)
+        return chunk
+
+    def _verdict(self, finished: pb.Finished) -> Result | Exception:
+        outcome = _OUTCOMES.get(finished.outcome)
+        if outcome is None:
+            return SynthesisError(
+                f"the stream ended with outcome {finished.outcome}, which this SDK predates"
+            )
+        if outcome is not Outcome.CANCELLED and not self._sample_rate:
+            return SynthesisError("the stream finished without any audio")
+        return Result(
+            outcome,
+            finished.samples,
+            self._sample_rate,
+            self._first_audio_s,
+            finished.seed,
+            finished.request_id,
+        )
+
+
+class LiveState(StreamState):
+    """Adds the sending side. Nothing here blocks: messages wait in a queue that gRPC drains."""
+
+    def __init__(
+        self, endpoint: Endpoint, start: Callable[[], Any], send: Callable[[Outgoing], None], options: Options
+    ) -> None:
+        send(pb.SynthesizeLiveRequest(options=options_message(options)))
+        super().__init__(endpoint, start(), options)
+        self._send = send
+        self._text_at = None
+        self._flushes_sent = 0
+        self._text_ended = False
+
+    def push(self, text: str) -> None:
+        """Add text, in pieces of any size. Each sentence is spoken as soon as it is whole."""
+        self._require_input("push text to")
+        request = text_request(text)
+        if self._text_at is None:
+            self._text_at = time.perf_counter()
+        self._send(request)
+
+    def flush(self) -> None:
+        """Speak the text so far without waiting for the end of its sentence."""
+        self._require_input("flush")
+        self._flushes_sent += 1
+        self._send(pb.SynthesizeLiveRequest(flush=pb.Flush()))
+
+    def end(self) -> None:
+        """No more text will come. The audio runs on to its end."""
+        if not self._text_ended and self._end is None:
+            self._text_ended = True
+            self._send(pb.SynthesizeLiveRequest(end=pb.End()))
+            self._send(None)
+
+    def _require_input(self, action: str) -> None:
+        if not self._is_open() or self._text_ended:
+            cause = "end()" if self._text_ended else "it was cancelled"
+            raise InvalidRequestError(f"cannot {action} a stream after {cause}")
+
+    def _settle(self, end: Result | Exception) -> None:
+        super()._settle(end)
+        self._send(None)  # releases gRPC's reader of the queue

@@ -1,0 +1,43 @@
+import inspect
+import subprocess
+import sys
+
+import pytest
+
+import legato
+from legato.v1 import speech_pb2 as pb
+
+
+def public(kind):
+    return {name for name in dir(kind) if not name.startswith("_")}
+
+
+def test_the_public_names_are_pinned():
+    assert set(legato.__all__) == {
+        *("Client", "AudioStream", "LiveStream", "AsyncClient", "AsyncAudioStream", "AsyncLiveStream"),
+        *("Chunk", "Info", "Options", "Outcome", "Reference", "Result", "Voice"),
+        *("LegatoError", "AuthenticationError", "ConfigurationError", "InvalidRequestError", "NotFoundError"),
+        *("OverloadedError", "SynthesisError", "TimedOutError", "UnavailableError"),
+    }
+    methods = {"synthesize", "live", "save", "info", "voices", "add_voice", "delete_voice", "close"}
+    assert public(legato.Client) == methods
+    assert public(legato.AudioStream) == {"read", "save", "cancel", "result"}
+    assert public(legato.LiveStream) - public(legato.AudioStream) == {"push", "flush", "end", "until_flushed"}
+
+
+@pytest.mark.parametrize("name", ["Client", "AudioStream", "LiveStream"])
+def test_the_async_classes_mirror_the_sync_ones(name):
+    sync, aio = getattr(legato, name), getattr(legato, f"Async{name}")
+    assert public(sync) == public(aio)
+    for method in (public(sync) - {"result"}) | {"__init__"}:
+        ours, theirs = (inspect.signature(getattr(kind, method)).parameters for kind in (sync, aio))
+        assert [(p.name, p.default) for p in ours.values()] == [(p.name, p.default) for p in theirs.values()]
+
+
+def test_every_field_of_the_protocol_is_an_option():
+    assert set(pb.SpeechOptions.DESCRIPTOR.fields_by_name) <= legato.Options.__optional_keys__
+
+
+def test_importing_the_sdk_loads_nothing_heavy():
+    check = "import sys, legato; print(*sorted({'numpy', 'pydantic', 'rich', 'torch'} & set(sys.modules)))"
+    assert subprocess.check_output([sys.executable, "-c", check], text=True).strip() == ""
