@@ -1,0 +1,109 @@
+"""CUDA graphs around a plain function, and the ladders of sizes that keep them few."""
+
+import threading
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import torch
+from torch import Tensor
+
+Output = TypeVar("Output")
+
+_ONE_CAPTURE_AT_A_TIME = threading.Lock()
+
+
+def ladder(limit: int) -> tuple[int, ...]:
+    """Batch sizes 1, 2, 4, 8, 16, 24, 32 and so on, ending at `limit`."""
+    return (*(size for size in (1, 2, 4, *range(8, limit, 8)) if size < limit), limit)
+
+
+def doublings(start: int, limit: int) -> tuple[int, ...]:
+    """`start`, twice that and so on, ending at `limit`."""
+    return (start, *doublings(2 * start, limit)) if start < limit else (limit,)
+
+
+def rung(sizes: Sequence[int], size: int) -> int:
+    """The smallest of the ascending `sizes` that holds `size`."""
+    return sizes[bisect_left(sizes, size)]
+
+
+@dataclass(frozen=True, eq=False)
+class Recording(Generic[Output]):
+    inputs: Sequence[Tensor]
+    replay: Callable[[], None]
+    output: Output
+
+
+class CudaRecorder:
+    """Captures graphs that share one memory pool, which is safe because they never run at once."""
+
+    def __init__(self, device: torch.device) -> None:
+        self._device = device
+        with torch.cuda.device(device):
+            self._stream = torch.cuda.Stream()
+            self._pool = torch.cuda.graph_pool_handle()
+
+    def record(
+        self, function: Callable[..., Output], inputs: Sequence[Tensor]
+    ) -> tuple[Output, Recording[Output]]:
+        """Run `function` once, which also loads its kernels, then capture it, which runs nothing."""
+        with _ONE_CAPTURE_AT_A_TIME, torch.cuda.device(self._device):
+            caller = torch.cuda.current_stream()
+            self._stream.wait_stream(caller)
+            with torch.cuda.stream(self._stream):
+                result = function(*inputs)
+            caller.wait_stream(self._stream)
+
+            graph = torch.cuda.CUDAGraph()
+            # In the default mode, an allocation by a thread that is preparing a voice would void the capture.
+            with torch.cuda.graph(graph, self._pool, self._stream, capture_error_mode="thread_local"):
+                output = function(*inputs)
+        return result, Recording(inputs, graph.replay, output)
+
+
+def recorder_for(device: torch.device) -> CudaRecorder | None:
+    return CudaRecorder(device) if device.type == "cuda" else None
+
+
+class Graphed(Generic[Output]):
+    """A function of tensors, replayed from one graph for each set of input shapes. On a CPU, a plain call.
+
+    Inputs may lie on the host. Each call has the function's side effects exactly once, the first included.
+    The result is valid until the next call. One thread at a time may call it.
+    """
+
+    def __init__(self, function: Callable[..., Output], device: torch.device, enabled: bool = True) -> None:
+        self._function = function
+        self._device = device
+        self._recorder = recorder_for(device) if enabled else None
+        self._recordings: dict[tuple[object, ...], Recording[Output]] = {}
+
+    @property
+    def enabled(self) -> bool:
+        """Whether callers should pad to a few shapes."""
+        return self._recorder is not None
+
+    @torch.inference_mode()
+    def __call__(self, *inputs: Tensor) -> Output:
+        if self._recorder is None:
+            return self._function(*(tensor.to(self._device, non_blocking=True) for tensor in inputs))
+
+        shapes = tuple((tensor.shape, tensor.dtype) for tensor in inputs)
+        recording = self._recordings.get(shapes)
+        if recording is None:
+            fixed = [tensor.to(self._device, copy=True).contiguous() for tensor in inputs]
+            result, self._recordings[shapes] = self._recorder.record(self._function, fixed)
+            return result
+
+        for fixed_input, tensor in zip(recording.inputs, inputs, strict=True):
+            fixed_input.copy_(tensor, non_blocking=True)
+        recording.replay()
+        return recording.output
+
+    def reset(self) -> None:
+        """Forget the graphs. They hold addresses, so call this when a tensor that the function uses moves."""
+        if self._recordings:
+            self._recordings.clear()
+            self._recorder = recorder_for(self._device)  # a pool ends with its last graph

@@ -1,0 +1,21 @@
+"""A linear layer for the few rows of a decode step."""
+
+import torch
+from torch import Tensor, nn
+
+_FEW_ROWS = 64
+
+
+class Linear(nn.Linear):
+    """On a CPU, multiplies a small batch from the right.
+
+    The BLAS kernel for `x @ W.T` takes up to three times as long at 2 to 16 rows as the one for `W @ x.T`.
+    """
+
+    def forward(self, input: Tensor) -> Tensor:
+        if not input.is_cpu or not self.in_features < input.numel() <= _FEW_ROWS * self.in_features:
+            return super().forward(input)
+        product = torch.mm(self.weight, input.reshape(-1, self.in_features).T).T.contiguous()
+        if self.bias is not None:
+            product += self.bias
+        return product.view(*input.shape[:-1], self.out_features)

@@ -1,0 +1,114 @@
+"""What the batching loop asks of a backbone, and the two ends of a step that every backbone shares."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from legato.engine.contract import Cue, Head
+from legato.models.interface import Frames, MemoryUse
+
+Seat = TypeVar("Seat")
+"""A runner's handle on one stream's KV."""
+
+
+@dataclass(frozen=True, eq=False)
+class Row(Generic[Seat]):
+    """One stream's part in a decode step."""
+
+    seat: Seat
+    position: int
+    index: int
+    """Of the frame to make."""
+    previous: Frames
+    """The frame before it, which is the step's input. Zeros at index 0."""
+    opening: Tensor  # [input_width]: the prompt's last position, which is the input at index 0
+    cue: Cue
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    frames: Frames
+    """One for each row."""
+    stop: Sequence[bool]
+    finite: Sequence[bool]
+
+
+class StepEnds:
+    """Rows to tensors, the head on either side of the backbone, and tensors back to frames."""
+
+    def __init__(self, head: Head) -> None:
+        self._head = head
+        self._cue_names = tuple(head.blank_cue())
+
+    def blank_row(self, seat: Seat, position: int, opening: Tensor) -> Row[Seat]:
+        head = self._head
+        frame = Frames(
+            np.zeros((1, head.token_width), np.int32), np.zeros((1, head.latent_width), np.float32)
+        )
+        return Row(seat, position, 0, frame, opening, head.blank_cue())
+
+    def feed_inputs(self, rows: Sequence[Row[Seat]]) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        previous = Frames.join([row.previous for row in rows])
+        return (
+            torch.from_numpy(previous.tokens.astype(np.int64)),
+            torch.from_numpy(previous.latents),
+            torch.tensor([row.index for row in rows]),
+            torch.stack([row.opening for row in rows]),
+        )
+
+    def cue_inputs(self, rows: Sequence[Row[Seat]]) -> list[Tensor]:
+        return [torch.from_numpy(np.array([row.cue[name] for row in rows])) for name in self._cue_names]
+
+    def feed(self, tokens: Tensor, latents: Tensor, index: Tensor, opening: Tensor) -> Tensor:
+        """The backbone's inputs [rows, input_width]."""
+        embedded = self._head.embed(tokens, latents, (index - 1).clamp(min=0))
+        return torch.where((index == 0)[:, None], opening, embedded.to(opening.dtype))
+
+    def speak(self, hidden: Tensor, *cues: Tensor) -> Tensor:
+        """All of a step's results in one tensor, so one copy fetches them: stop, finite, tokens, latents."""
+        emission = self._head.emit(hidden, dict(zip(self._cue_names, cues, strict=True)))
+        columns = (emission.stop[:, None], hidden.isfinite().all(-1, True), emission.tokens, emission.latents)
+        return torch.cat([column.float() for column in columns if column is not None], -1)
+
+    def fetch(self, spoken: Tensor) -> Outcome:
+        """The step's one wait for the device."""
+        values = spoken.to("cpu", copy=True).numpy()
+        tokens, latents = np.split(values[:, 2:], [self._head.token_width], axis=1)
+        finite = (values[:, 1] > 0) & np.isfinite(latents).all(1)
+        return Outcome(Frames(tokens.astype(np.int32), latents), (values[:, 0] > 0).tolist(), finite.tolist())
+
+
+class Runner(ABC, Generic[Seat]):
+    """Runs the backbone, and keeps its KV cache."""
+
+    device: torch.device
+    dtype: torch.dtype
+    max_positions: int
+    """Of one stream."""
+    max_prefill: int
+    """Positions in one call of `prefill`."""
+
+    @abstractmethod
+    def reserve(self, positions: int) -> Seat:
+        """Raises `OverloadedError` if they do not fit."""
+
+    @abstractmethod
+    def release(self, seat: Seat, written: int) -> None: ...
+
+    @abstractmethod
+    def prefill(self, seat: Seat, start: int, inputs: Tensor) -> None:
+        """Cache `inputs` [n, input_width] as the positions from `start` on."""
+
+    @abstractmethod
+    def decode(self, rows: Sequence[Row[Seat]]) -> Outcome: ...
+
+    @abstractmethod
+    def memory(self) -> MemoryUse: ...
+
+    def shutdown(self) -> None:
+        """Stop whatever the runner started."""

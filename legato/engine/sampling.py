@@ -1,0 +1,57 @@
+"""Batched sampling on the device, with randomness that depends only on a stream's seed and position.
+
+A draw is an exponential race: every token id gets a random waiting time, and the one with the largest
+probability over time wins. Unlike a walk along the cumulative sum, the winner hardly ever changes with
+rounding, so a stream says the same alone, in a batch and on another device.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from legato.models.common.noise import uniform
+
+
+def draw_key(seed: int, index: int) -> NDArray[np.int64]:
+    """What a cue holds so that a `Sampler` can draw a stream's frame `index`."""
+    return np.array([seed, index], np.int64)
+
+
+@dataclass(frozen=True)
+class Sampler:
+    top_k: int = -1
+    """0 or less keeps every token."""
+    top_p: float = 1.0
+    temperature: float = 1.0
+    """0 is greedy."""
+    top_p_of_all: bool = False
+    """Measure `top_p` against the whole distribution, not against what `top_k` leaves."""
+    stream: int = 0
+    """Samplers that draw for the same frame are independent if this differs."""
+
+    def __call__(self, logits: Tensor, key: Tensor) -> Tensor:
+        """logits [rows, vocabulary] and the rows' stacked draw keys give token ids [rows]."""
+        if self.temperature == 0:
+            return logits.argmax(-1)
+        logits = logits.float() / self.temperature
+        size = logits.shape[-1]
+        log_waits = uniform(key[:, 0], key[:, 1], size, self.stream).log_().neg_().log_()
+        count = min(self.top_k, size) if self.top_k > 0 else size
+        if count == size and self.top_p >= 1:
+            return (logits - log_waits).argmax(-1)
+
+        best, ids = logits.topk(count)
+        if self.top_p < 1:
+            mass = (best - (logits if self.top_p_of_all else best).logsumexp(-1, keepdim=True)).exp()
+            best = best.masked_fill(mass.cumsum(-1) - mass >= self.top_p, -torch.inf)
+        winner = (best - log_waits.gather(-1, ids)).argmax(-1, keepdim=True)
+        return ids.gather(-1, winner)[:, 0]
+
+
+def penalise_repeats(logits: Tensor, seen: Tensor, penalty: float) -> Tensor:
+    """Make the ids in `seen` [rows, n] less likely, each once however often it is listed."""
+    scores = logits.gather(-1, seen)
+    return logits.scatter(-1, seen, torch.where(scores > 0, scores / penalty, scores * penalty))

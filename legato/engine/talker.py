@@ -1,0 +1,94 @@
+"""Starts the engine that a stage's settings name, and puts it behind the `Talker` interface."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import nn
+
+from legato.engine.batching import Engine, Job, Stream
+from legato.engine.contract import Backbone, Head, Script, StockBackbone
+from legato.engine.native import NativeRunner
+from legato.engine.runner import Runner
+from legato.errors import ConfigurationError, LegatoError
+from legato.models.common.device import place
+from legato.models.interface import MemoryUse, Spoken, Talker, TalkRequest
+from legato.models.settings import StageSettings
+
+_PREFILL_SLICE = {"cpu": 256, "cuda": 512}
+_WORKING_BYTES = {"cpu": 0, "cuda": 512 << 20}
+"""Activations and the graphs' own memory."""
+
+
+def start_engine(
+    settings: StageSettings,
+    head: Head,
+    *,
+    native: Callable[[], Backbone],
+    stock: StockBackbone | None = None,
+    max_positions: int,
+    resident: Sequence[nn.Module] = (),
+) -> Engine:
+    """`native` loads the backbone, and is not called under vLLM, which loads `stock` for itself.
+
+    `max_positions` is the model's own limit on a stream. `resident` lists the talker's other modules on the
+    device, whose weights count against the memory ceiling.
+    """
+    placement = place(settings)
+    kind = placement.device.type
+    max_positions = min(max_positions, settings.max_model_len or max_positions)
+    max_prefill = min(_PREFILL_SLICE[kind], settings.max_num_batched_tokens or max_positions)
+    # cuDNN plans its attention anew for every shape, which takes longer than many steps.
+    torch.backends.cuda.enable_cudnn_sdp(False)
+
+    runner: Runner[Any]
+    if settings.engine == "vllm":
+        raise ConfigurationError(f"{settings.pipeline} runs only on the native engine: set `engine: native`")
+    if settings.tensor_parallel_size > 1:
+        raise ConfigurationError(
+            "the native engine uses one device: set `tensor_parallel_size: 1`, or `engine: vllm`"
+        )
+    backbone = native()
+    cache_bytes = placement.state_bytes(backbone, head, *resident, reserve=_WORKING_BYTES[kind])
+    runner = NativeRunner(
+        backbone,
+        head,
+        settings,
+        max_positions=max_positions,
+        max_prefill=max_prefill,
+        cache_bytes=cache_bytes,
+    )
+    return Engine(
+        head, runner, max_rows=settings.max_num_seqs, max_frames=settings.sampling.get("max_tokens")
+    )
+
+
+class EngineTalker(Talker[Job, Stream]):
+    """A talker that only has to turn requests into scripts."""
+
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+
+    @abstractmethod
+    def script(self, request: TalkRequest) -> Script:
+        """Check, tokenise and embed a request. Runs on a worker thread."""
+
+    @torch.inference_mode()
+    def prompt(self, request: TalkRequest) -> Job:
+        return self.engine.job(self.script(request), request)
+
+    def open(self, prompt: Job) -> Stream:
+        return self.engine.open(prompt)
+
+    def step(self, work: Sequence[tuple[Stream, int]]) -> Sequence[Spoken | LegatoError]:
+        return self.engine.step([stream for stream, _ in work])
+
+    def close(self, slot: Stream) -> None:
+        self.engine.close(slot)
+
+    def memory(self) -> MemoryUse:
+        return self.engine.memory()
+
+    def shutdown(self) -> None:
+        self.engine.runner.shutdown()

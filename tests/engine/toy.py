@@ -1,0 +1,80 @@
+"""A small model with both kinds of frame, history and noise: all that the engine has to carry."""
+
+import numpy as np
+import torch
+from torch import nn
+
+from legato.engine import Emission, EngineTalker, Head, Script, start_engine
+from legato.engine.llama import LlamaConfig, LlamaStack
+from legato.engine.sampling import Sampler, draw_key
+from legato.models.common.device import place
+from legato.models.interface import TalkRequest
+from legato.models.settings import StageSettings
+
+CONFIG = LlamaConfig(2, 64, 128, 4, 2, 32, 1e-6, 10000.0, qkv_bias=True)
+VOCABULARY = 50
+POISON = "☠"
+"""A character whose embedding is NaN."""
+
+
+class ToyHead(Head):
+    token_width = 1
+    latent_width = 3
+
+    def __init__(self):
+        super().__init__()
+        self.tokens = nn.Embedding(VOCABULARY, CONFIG.width)
+        self.positions = nn.Embedding(1024, CONFIG.width)
+        self.latents = nn.Linear(3, CONFIG.width)
+        self.out = nn.Linear(CONFIG.width, VOCABULARY + 3)
+
+    def blank_cue(self):
+        return {"key": draw_key(0, 0), "stop": np.bool_(False)}
+
+    def embed(self, tokens, latents, index):
+        latents = latents.to(self.out.weight.dtype)
+        return self.tokens(tokens[:, 0]) + self.positions(index) + self.latents(latents)
+
+    def emit(self, hidden, cue):
+        logits, latents = self.out(hidden).split((VOCABULARY, 3), -1)
+        return Emission(cue["stop"], Sampler(top_k=20, top_p=0.9)(logits, cue["key"])[:, None], latents)
+
+
+class ToyTalker(EngineTalker):
+    def script(self, request):
+        table = self.engine.head.tokens.weight
+        inputs = table[[ord(character) % VOCABULARY for character in request.text]]
+        inputs[[character == POISON for character in request.text]] = torch.nan
+        stop_at = request.params.get("stop_at")
+
+        def cue(frames):
+            return {"key": draw_key(request.seed, len(frames)), "stop": np.bool_(len(frames) == stop_at)}
+
+        return Script(inputs, 400, cue)
+
+
+def toy_talker(**overrides):
+    settings = StageSettings("toy", "", **overrides)
+    placement = place(settings)
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        head, backbone = (
+            module.to(placement.device, placement.dtype).requires_grad_(False)
+            for module in (ToyHead(), LlamaStack(CONFIG))
+        )
+    return ToyTalker(start_engine(settings, head, native=lambda: backbone, max_positions=600))
+
+
+def request(length, frames=20, seed=1, **fields):
+    text = "".join(chr(97 + (seed * 7 + position**2) % 26) for position in range(length))
+    return TalkRequest(text, seed, max_frames=frames, **fields)
+
+
+def mixed_requests():
+    """Prompts of one position, one page and several slices; runs that cross pages and buckets."""
+    return [request(length, 24, seed) for seed, length in enumerate((1, 32, 33, 300, 245, 7, 90))]
+
+
+def assert_same(frames, expected):
+    np.testing.assert_array_equal(frames.tokens, expected.tokens)
+    np.testing.assert_allclose(frames.latents, expected.latents, atol=1e-4)
