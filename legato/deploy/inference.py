@@ -1,0 +1,39 @@
+"""Works out the pipeline of a file that names none."""
+
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from legato.deploy.tree import Node, suggest
+from legato.models.pipeline import Pipeline
+from legato.models.registry import PIPELINES
+
+
+def choose_pipeline(root: Node, model: str | None) -> tuple[Pipeline, str]:
+    """The pipeline, and how it was chosen."""
+    if named := root.get("pipeline"):
+        if named.text() not in PIPELINES:
+            raise named.fault(f"unknown pipeline '{named.value}'; {suggest(named.text(), PIPELINES)}")
+        return PIPELINES[named.text()], "named by the file"
+    for key in _keys(root):
+        for pipeline in PIPELINES.values():
+            if key.startswith(pipeline.telltale_keys):
+                return pipeline, f"inferred from the key {key}"
+    if model and (inferred := pipeline_of_model(model)):
+        return inferred, "inferred from the model's name"
+    raise root.fault(f"names no pipeline; add `pipeline:` with one of {', '.join(PIPELINES)}")
+
+
+def pipeline_of_model(model: str) -> Pipeline | None:
+    """The last part of a path says most, and within a part the longest hint."""
+    for part in reversed(PurePosixPath(model.lower()).parts):
+        hits = [(hint, p) for p in PIPELINES.values() for hint in p.model_hints if hint in part]
+        if hits:
+            return max(hits, key=lambda hit: len(hit[0]))[1]
+    return None
+
+
+def _keys(node: Node) -> Iterator[str]:
+    if isinstance(node.value, dict):
+        for name, entry in node.value.items():
+            yield name
+            yield from _keys(entry)

@@ -1,0 +1,190 @@
+"""Resolves a deploy file and the command line's flags into a `Plan`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from legato.deploy import schema
+from legato.deploy.effects import Effect, Ledger
+from legato.deploy.inference import choose_pipeline, pipeline_of_model
+from legato.deploy.layers import read_document
+from legato.deploy.link import find_link, plan_chunks
+from legato.deploy.placement import parse_device_flag
+from legato.deploy.plan import Limits, Plan
+from legato.deploy.profiles import bundled_profiles, find_profile
+from legato.deploy.reader import read_json
+from legato.deploy.stages import StageNodes, gather_stages, plan_stages
+from legato.deploy.tree import Node, closest, suggest
+from legato.deploy.validation import parse, parse_value
+from legato.models.registry import PIPELINES
+from legato.models.settings import StageSettings
+
+_DEFAULT_PIPELINE = next(iter(PIPELINES.values()))
+_APPLIED = {
+    "pipeline": "chooses the kind of model",
+    "scheduling": "the order in which both stages serve streams",
+    "chunking": "whether chunk sizes follow each stream's slack",
+    "first_audio_budget_s": "the most that load may delay a stream's start before it is refused",
+    "limits": "a limit of the gateway",
+    "default_voice": "the voice of a request that names none",
+    "voice_aliases": "another name for a voice",
+    "model_aliases": "further names that the HTTP `model` field may hold",
+    "voices_dir": "where uploaded voices are kept, unless --voices-dir is given",
+}
+_INERT = {
+    "active_stream_window": "admission decides how many streams run",
+    "custom_voice_dir": "it holds vLLM-Omni's own voice files; add voices with `legato voices add`",
+    "duplex_session": "every connection can already stream text in and audio out",
+    "edges": "the stages are always joined as talker, then code2wav",
+    "model_runner": "Legato chooses vLLM's model runner itself",
+    "session_mode": "every connection can already stream text in and audio out",
+}
+_SPARE_PREFIX = "x-"
+
+
+@dataclass(frozen=True)
+class Deployment:
+    """A plan, with the reasons that `legato check` prints."""
+
+    plan: Plan
+    source: str
+    pipeline_reason: str
+    engine_reason: str
+    effects: tuple[Effect, ...]
+
+
+def load_plan(
+    deploy: str | None = None,
+    *,
+    model: str | None = None,
+    device: str | None = None,
+    async_chunk: bool | None = None,
+    stage_overrides: str | None = None,
+) -> Plan:
+    """`deploy` is a path or a bundled profile. Without one, `model` chooses the profile."""
+    return load_deployment(
+        deploy, model=model, device=device, async_chunk=async_chunk, stage_overrides=stage_overrides
+    ).plan
+
+
+def load_deployment(
+    deploy: str | None = None,
+    *,
+    model: str | None = None,
+    device: str | None = None,
+    async_chunk: bool | None = None,
+    stage_overrides: str | None = None,
+) -> Deployment:
+    ledger = Ledger()
+    root = _read_root(deploy, model, ledger)
+    top = _read_top_level(root, ledger)
+    model = _choose_model(root, model, ledger)
+    pipeline, pipeline_reason = choose_pipeline(root, model)
+    forced = parse_device_flag(device, pipeline)
+    overrides = read_json(stage_overrides or "{}", "--stage-overrides")
+    nodes = gather_stages(root, overrides, not pipeline.cpu_only and forced != (), ledger)
+    extra = find_link(root, nodes.talker, nodes.code2wav, ledger)
+    base = StageSettings(
+        pipeline=pipeline.name,
+        model=model or pipeline.default_model,
+        streaming=_streams(root, nodes, async_chunk, ledger),
+        scheduling=top.scheduling,
+    )
+    stages = plan_stages(nodes, base, pipeline, forced, ledger)
+    talker = stages.talker.settings
+    plan = Plan(
+        pipeline=pipeline.name,
+        model=base.model,
+        talker=stages.talker,
+        code2wav=stages.code2wav,
+        chunks=plan_chunks(
+            extra, pipeline, talker.options, base.streaming, top.chunking == "adaptive", ledger
+        ),
+        first_audio_budget_s=top.first_audio_budget_s,
+        limits=Limits(**parse(schema.LimitsSection, root["limits"]).model_dump()),
+        default_seed=talker.sampling.get("seed"),
+        default_voice=top.default_voice,
+        voice_aliases={alias.lower(): voice for alias, voice in top.voice_aliases.items()},
+        model_aliases=tuple(top.model_aliases),
+        voices_dir=_beside_file(root["voices_dir"]) if top.voices_dir else None,
+    )
+    return Deployment(plan, root.source, pipeline_reason, stages.engine_reason, ledger.effects())
+
+
+def _read_root(deploy: str | None, model: str | None, ledger: Ledger) -> Node:
+    if deploy:
+        if deploy not in PIPELINES or deploy in bundled_profiles():
+            return read_document(find_profile(deploy), ledger)
+        source = f"the defaults of {deploy}"
+        return Node({"pipeline": Node(deploy, source, key="pipeline")}, source)
+    name = ((model and pipeline_of_model(model)) or _DEFAULT_PIPELINE).name
+    profile = bundled_profiles().get(name)
+    return _read_root(str(profile or name), model, ledger)
+
+
+def _read_top_level(root: Node, ledger: Ledger) -> schema.TopLevel:
+    known = [*schema.TopLevel.model_fields, *schema.STRUCTURE_KEYS, *schema.SHARED_KEYS, *_INERT]
+    for name, entry in root.entries().items():
+        if name in _APPLIED:
+            ledger.applied(entry, _APPLIED[name])
+        elif name in _INERT:
+            ledger.no_effect(entry, _INERT[name])
+        elif name.startswith(_SPARE_PREFIX):
+            ledger.no_effect(entry, "a spare key, for anchors and `${...}`")
+        elif name not in known:
+            raise entry.fault(f"unknown key; {_fix_top_level_key(name, known)}")
+    return parse(schema.TopLevel, root)
+
+
+def _fix_top_level_key(name: str, known: list[str]) -> str:
+    homes = (
+        (schema.Stage, "in a stage, under `stages`"),
+        (schema.LimitsSection, "under `limits`"),
+        (schema.ConnectorExtra, "under a connector's `extra`"),
+    )
+    for section, home in homes:
+        if name in section.model_fields:
+            return f"it belongs {home}"
+    if closest(name, known):
+        return suggest(name, known)
+    return f"remove it, or start its name with '{_SPARE_PREFIX}' if it only holds an anchor"
+
+
+def _choose_model(root: Node, flag: str | None, ledger: Ledger) -> str | None:
+    written = root.get("model")
+    if flag:
+        ledger.replaced(root["model"], Node(flag, "--model"))
+        return flag
+    if written is None:
+        return None
+    ledger.applied(written, "the weights to load")
+    return _beside_file(written) if written.text().startswith(("./", "../", "~/")) else written.text()
+
+
+def _beside_file(node: Node) -> str:
+    """A relative path starts from the file that holds it."""
+    path = Path(node.text()).expanduser() if node.text().startswith("~/") else Path(node.text())
+    return str(Path(node.source).parent.absolute() / path)
+
+
+def _streams(root: Node, nodes: StageNodes, flag: bool | None, ledger: Ledger) -> bool:
+    top, first, second = (node["async_chunk"] for node in (root, nodes.talker, nodes.code2wav))
+    wanted = {node: parse_value(bool, node) for node in (top, first, second) if node.value is not None}
+    if flag is not None:
+        for node in wanted:
+            ledger.replaced(node, Node(None, "--async-chunk" if flag else "--no-async-chunk"))
+        return flag
+    if nodes.one_stage:
+        for node in wanted:
+            ledger.no_effect(node, "a one-stage file always streams; --no-async-chunk stops that")
+        return True
+    if wanted.get(top, True) and wanted.get(first, True) != wanted.get(second, True):
+        raise (second if wanted.get(first, True) else first).fault(
+            "both stages must agree; set `async_chunk: false` at the top level instead"
+        )
+    streaming = all(wanted.values())
+    for node, value in wanted.items():
+        if value != streaming:
+            ledger.no_effect(node, "`async_chunk: false` elsewhere in the file wins")
+        else:
+            ledger.applied(node, "audio starts within a segment" if value else "each segment is one chunk")
+    return streaming
