@@ -1,0 +1,1 @@
+"""What the talker and code2wav services share: one loop around different models."""

@@ -1,0 +1,196 @@
+"""A replica's life: blank, configured, warm, draining."""
+
+import asyncio
+import dataclasses
+import hashlib
+import logging
+import os
+import socket
+import sys
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, TypeVar
+
+from legato import wire
+from legato.cache import BoundedCache
+from legato.errors import ConfigurationError, InvalidRequestError, LegatoError, UnavailableError
+from legato.models.interface import Arrays
+from legato.models.settings import StageSettings
+from legato.stage.loop import StepLoop
+from legato.stage.metrics import StageMetrics
+from legato.stage.role import Role
+from legato.stage.stream import Stream
+from legato.streaming.scheduler import POLICIES
+from legato.v1 import stages_pb2 as pb
+
+logger = logging.getLogger(__name__)
+Result = TypeVar("Result")
+
+_VOICE_CACHE_BYTES = 256 << 20
+
+
+class Replica:
+    def __init__(self, role: type[Role], device: str | None) -> None:
+        self.stage = role.stage
+        self.draining = False
+        self.failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        """Raises what broke the model. The process then ends, and is restarted."""
+        self.voices: BoundedCache[Arrays] = BoundedCache(_VOICE_CACHE_BYTES)
+        self._role_type, self._own_device = role, device
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="model")
+        self._metrics = StageMetrics(self.stage)
+        self._changing = asyncio.Lock()
+        self._settings: StageSettings | None = None
+        self._role: Role | None = None
+        self._loop: StepLoop | None = None
+        self._running: asyncio.Task[None] | None = None
+        self._description = pb.ConfigureResponse()
+        self._warm_up = pb.WarmUpResponse()
+        self._device_id = ""
+
+    @property
+    def streams(self) -> int:
+        return 0 if self._loop is None else len(self._loop)
+
+    async def configure(self, request: pb.ConfigureRequest) -> pb.ConfigureResponse:
+        if request.stage != self.stage:
+            raise ConfigurationError(f"this is a {self.stage} replica, not a {request.stage} one")
+        settings = wire.unpack_settings(request.settings)
+        if settings.scheduling not in POLICIES or settings.max_num_seqs < 1:
+            raise InvalidRequestError(
+                "the settings need a known `scheduling` and a `max_num_seqs` of 1 or more"
+            )
+        identity = (dataclasses.replace(settings, device="", env={}), sorted(settings.env.items()))
+        configuration_id = hashlib.sha256(
+            repr((identity, list(request.planned_devices))).encode()
+        ).hexdigest()[:16]
+        async with self._changing:
+            if configuration_id != self._description.configuration_id:
+                if self.streams:
+                    raise UnavailableError("this replica is running streams under another configuration")
+                await self.unload()
+                await self._load(dataclasses.replace(settings, device=self._own_device or settings.device))
+                self._description.configuration_id = configuration_id
+            return self._description
+
+    async def warm_up(self, request: pb.WarmUpRequest) -> pb.WarmUpResponse:
+        async with self._changing:
+            if self._role is None or self._settings is None:
+                raise UnavailableError("this replica is not configured")
+            if self._loop is None:
+                costs, self._warm_up = await self._set_up("warm up", self._role.warm_up, request)
+                logger.info("ready: one stream runs at %.1fx real time", 1 / costs.per_audio_second(1))
+                self._loop = StepLoop(
+                    self._role, costs, self._settings.scheduling, self._thread, self._metrics
+                )
+                self._running = asyncio.create_task(self._run(self._loop))
+            return self._warm_up
+
+    async def unload(self) -> None:
+        role, running = self._role, self._running
+        self._role = self._loop = self._running = None
+        self._description = pb.ConfigureResponse()
+        self.voices = BoundedCache(_VOICE_CACHE_BYTES)
+        if running is not None:
+            running.cancel()
+        if role is not None:
+            await asyncio.wrap_future(self._thread.submit(role.model.shutdown))
+
+    def status(self) -> pb.WatchResponse:
+        status = pb.WatchResponse(
+            state=pb.REPLICA_STATE_STARTING,
+            configuration_id=self._description.configuration_id,
+            device_id=self._device_id,
+        )
+        if self._loop is not None:
+            self._loop.report(status)
+            status.state = pb.REPLICA_STATE_STUCK if self._loop.stuck() else pb.REPLICA_STATE_READY
+        if self.draining:
+            status.state = pb.REPLICA_STATE_DRAINING
+        self._metrics.ready.set(status.state == pb.REPLICA_STATE_READY)
+        self._metrics.streams.set(status.streams)
+        self._metrics.load.set(status.load)
+        self._metrics.cost.set(status.batched_cost)
+        return status
+
+    def serving(self, configuration_id: str) -> tuple[Role, StepLoop]:
+        if self.draining:
+            raise UnavailableError(f"this {self.stage} replica is stopping")
+        if self._role is None or self._loop is None or configuration_id != self._description.configuration_id:
+            raise UnavailableError(f"this {self.stage} replica is not ready with that configuration")
+        return self._role, self._loop
+
+    async def converse(self, requests: AsyncIterator[Any], reply: type[Any]) -> AsyncGenerator[Any, None]:
+        """Run one stream's call. `reply` is the call's response type."""
+        first = await anext(requests, None)
+        if first is None or not first.HasField("open"):
+            raise InvalidRequestError("a stream must begin with `open`")
+        _, loop = self.serving(first.open.configuration_id)
+        stream = loop.admit(first.open)
+        arrays = self.voices.get(stream.voice.key) if stream.voice.key else {}
+        stream.replies.put_nowait(reply(opened=pb.Opened(needs_voice=arrays is None)))
+        reader = asyncio.create_task(self._read(requests, stream, arrays, loop))
+        try:
+            while (item := await stream.replies.get()) is not None:
+                if isinstance(item, Exception):
+                    raise item
+                yield item
+        finally:
+            reader.cancel()
+            loop.remove(stream)
+            logger.info(
+                "request %s closed after %.3f s", stream.request_id, time.monotonic() - stream.arrived_at
+            )
+
+    async def _read(
+        self, requests: AsyncIterator[Any], stream: Stream, arrays: Arrays | None, loop: StepLoop
+    ) -> None:
+        try:
+            async for request in requests:
+                if arrays is None:
+                    if not request.HasField("voice"):
+                        raise InvalidRequestError("the voice must follow `open`")
+                    arrays = wire.unpack_arrays(request.voice)
+                    self.voices.put(stream.voice.key, arrays, request.voice.ByteSize())
+                    continue
+                if stream.voice.arrays is not arrays:
+                    stream.voice = dataclasses.replace(stream.voice, arrays=arrays)
+                await stream.receive(request)
+                loop.wake()
+            stream.replies.put_nowait(None)
+        except Exception as error:  # raised again in the call's own task
+            stream.replies.put_nowait(error)
+
+    async def _load(self, settings: StageSettings) -> None:
+        logger.info("loading %s on %s", settings.model, settings.device)
+        os.environ.update(settings.env)
+        self._role = await self._set_up(f"load {settings.model}", self._role_type, settings)
+        self._settings, self._description = settings, self._role.describe()
+        self._device_id = _device_id(settings.device)
+
+    async def _set_up(self, action: str, function: Callable[[Any], Result], argument: Any) -> Result:
+        try:
+            return await asyncio.wrap_future(self._thread.submit(function, argument))
+        except ConfigurationError:
+            raise
+        except Exception as error:
+            if not isinstance(error, LegatoError):
+                logger.exception("could not %s", action)
+            raise ConfigurationError(f"could not {action}: {error}") from error
+
+    async def _run(self, loop: StepLoop) -> None:
+        try:
+            await loop.run()
+        except Exception as error:
+            self.failure.set_exception(error)
+
+
+def _device_id(device: str) -> str:
+    """The same for every process and container that computes on this device."""
+    if device.startswith("cuda") and "torch" in sys.modules:
+        index = int(device.partition(":")[2].partition(",")[0] or 0)
+        return f"gpu-{sys.modules['torch'].cuda.get_device_properties(index).uuid}"
+    boot_id = Path("/proc/sys/kernel/random/boot_id")
+    return f"cpu-{boot_id.read_text().strip() if boot_id.exists() else socket.gethostname()}"

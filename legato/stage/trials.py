@@ -1,0 +1,35 @@
+"""What both stages' warm-up trials need."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import TypeVar
+
+from legato.errors import LegatoError, OverloadedError
+from legato.models.interface import Model, Slot
+
+Result = TypeVar("Result")
+
+TRIAL_ROWS = 4
+TRIAL_TIME_S = 1.0
+"""A trial stops after this long, once it has seen enough output to time."""
+WARM_UP_VOICE_KEY = "warm-up"
+
+
+def open_slots(stack: ExitStack, model: Model[Slot], opener: Callable[[], Slot], rows: int) -> list[Slot]:
+    """Up to `rows` slots, as memory allows, which `stack` closes."""
+    slots: list[Slot] = []
+    for _ in range(rows):
+        try:
+            slots.append(opener())
+        except OverloadedError:
+            if not slots:
+                raise
+            break
+        stack.callback(model.close, slots[-1])
+    return slots
+
+
+def checked(result: Result | LegatoError) -> Result:
+    if isinstance(result, LegatoError):
+        raise result
+    return result

@@ -1,0 +1,94 @@
+"""Whether a stage can take one more stream and still feed every listener.
+
+Serving the least slack first meets all deadlines exactly when, for every horizon, the work that falls due
+within it fits in it. A stream's work falls due at playback speed, from when its slack is spent until its
+audio is complete, so a stage may carry more streams than it could sustain while some are far ahead.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+
+from legato.streaming.costs import Costs
+from legato.streaming.scheduler import GUARD_S, Job
+
+LONGEST_QUEUE_S = 1.0
+"""No stream queues for longer inside a stage. One with a larger budget waits at the gateway."""
+
+_USABLE_SHARE = 0.85  # the rest absorbs errors in the estimates of cost and length
+_LOAD_HORIZON_S = 5.0
+_IDLE_AFTER_S = 2.0
+_RETRY_RANGE_S = (0.25, 2.0)
+
+
+def listeners(jobs: Iterable[Job], now: float) -> list[Job]:
+    """The jobs that count. One that has long been dry with nothing to do is waiting for its client."""
+    return [
+        job
+        for job in jobs
+        if not job.whole_file
+        and job.remaining_s + job.ready_s > 0
+        and (job.ready_s > 0 or job.slack(now) > -_IDLE_AFTER_S)
+    ]
+
+
+def device_cost(costs: Costs, streams: int, neighbour_cost: float, now: float) -> float:
+    """Seconds of the device for a second of audio.
+
+    While this stage runs, a neighbour on the same device slows it, and that shows in its own timings.
+    Only what the neighbour does in the remaining time has to be added.
+    """
+    return costs.per_audio_second(streams) + neighbour_cost * (1 - costs.busy(now))
+
+
+def load(jobs: Iterable[Job], costs: Costs, neighbour_cost: float, now: float) -> float:
+    """The share of the next seconds that is promised. Unlike utilisation, running ahead does not raise it."""
+    active = listeners(jobs, now)
+    due_s = sum(min(max(_LOAD_HORIZON_S - _due_in(job, now), 0.0), _owed(job)) for job in active)
+    return device_cost(costs, len(active), neighbour_cost, now) * due_s / _LOAD_HORIZON_S
+
+
+def refusal(
+    newcomer: Job, jobs: Iterable[Job], costs: Costs, *, budget_s: float, neighbour_cost: float, now: float
+) -> float | None:
+    """None to admit the newcomer; otherwise the seconds after which it might try again."""
+    others = listeners(jobs, now)
+    if not others or newcomer.whole_file:
+        return None
+    everyone = [*others, newcomer]
+    cost = device_cost(costs, len(everyone), neighbour_cost, now)
+    prefills_s = sum(costs.row(0.0, job.begin_s) for job in everyone if not job.playing)
+    # The budget is for the delay that load causes, on top of the time that the newcomer needs alone.
+    start_s = min(budget_s, LONGEST_QUEUE_S) + costs.row(GUARD_S, newcomer.begin_s)
+    excess_s = max(
+        prefills_s + cost * due_s - start_s - _USABLE_SHARE * (horizon_s - start_s)
+        for horizon_s, due_s in _audio_due(everyone, start_s, now)
+    )
+    endless = sum(math.isinf(job.remaining_s) for job in everyone)
+    if endless > 1 and endless * cost > _USABLE_SHARE:
+        return _RETRY_RANGE_S[1]
+    return None if excess_s <= 0 else min(max(excess_s, _RETRY_RANGE_S[0]), _RETRY_RANGE_S[1])
+
+
+def _due_in(job: Job, now: float) -> float:
+    return max(job.slack(now), 0.0) - GUARD_S
+
+
+def _owed(job: Job) -> float:
+    return max(job.remaining_s, job.ready_s)
+
+
+def _audio_due(jobs: Sequence[Job], first_s: float, now: float) -> list[tuple[float, float]]:
+    """The audio that falls due within `first_s`, and within each later horizon where its rate changes."""
+    changes = [(first_s, 0)]
+    for job in jobs:
+        begin_s = _due_in(job, now)
+        changes.append((begin_s, 1))
+        if math.isfinite(_owed(job)):
+            changes.append((begin_s + _owed(job), -1))
+    points, due_s, playing, previous_s = [], 0.0, 0, 0.0
+    for horizon_s, change in sorted(changes):
+        due_s += playing * (horizon_s - previous_s)
+        playing, previous_s = playing + change, horizon_s
+        if horizon_s >= first_s:
+            points.append((horizon_s, due_s))
+    return points

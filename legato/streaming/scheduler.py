@@ -1,0 +1,107 @@
+"""Which streams a stage's next step serves, and how much of each."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from legato.streaming.costs import FIXED_COST_SHARE, Costs
+
+GUARD_S = 0.35
+"""A newcomer waits for the streams with less slack than this, and goes before all others."""
+
+_SHORTEST_STEP_S = 0.05
+_LONGEST_STEP_S = 0.1
+_STEPS_PER_SLACK = 8
+
+
+@dataclass(eq=False)
+class Job:
+    """One stream, as a stage's scheduler sees it."""
+
+    arrived_at: float
+    whole_file: bool = False
+    playing: bool = False
+    due_at: float = 0.0
+    """When the listener needs the next audio that this stage makes. Holds only while `playing`."""
+    lead_s: float = 0.0
+    """Until then: the audio that is made already."""
+    remaining_s: float = 0.0
+    ready_s: float = 0.0
+    """Audio that could be made now, given the stream's credit or frames. 0 if it must sit out."""
+    ready_at: float = 0.0
+    """When it last had work handed to it."""
+    begin_s: float = 0.0
+    """The length of a segment whose prefill is still to come."""
+
+    def set_pace(self, slack_s: float, playing: bool, remaining_s: float, now: float) -> None:
+        self.playing, self.remaining_s = playing, remaining_s
+        self.due_at, self.lead_s = now + slack_s, slack_s
+
+    def advance(self, audio_s: float) -> None:
+        self.due_at += audio_s
+        self.lead_s += audio_s
+        self.remaining_s = max(0.0, self.remaining_s - audio_s)
+
+    def slack(self, now: float) -> float:
+        return self.due_at - now if self.playing else GUARD_S + self.lead_s
+
+
+Step = list[tuple[Job, float]]
+"""Rows, each with the audio that it may make."""
+
+
+def plan_by_deadline(jobs: Iterable[Job], costs: Costs, now: float) -> Step:
+    """Least slack first, in a step short enough that whoever is next can wait for it."""
+
+    def least(job: Job) -> float:
+        return min(job.ready_s, costs.slice_s)
+
+    def cost(job: Job) -> float:
+        return costs.row(least(job), job.begin_s)
+
+    def rank(job: Job) -> tuple[float, float]:
+        if job.whole_file:
+            return math.inf, job.arrived_at
+        # A running stream must begin its prefill that much early. A newcomer's holds others up instead.
+        prefill_s = costs.row(0.0, job.begin_s)
+        return job.slack(now) + (-prefill_s if job.playing else _extra_guard(prefill_s)), job.arrived_at
+
+    ready = sorted((job for job in jobs if job.ready_s > 0), key=rank)
+    if not ready:
+        return []
+    first, *others = ready
+    fixed_s = costs.fixed()
+    spent_s = fixed_s + cost(first)
+    budget_s = min(max(rank(first)[0] / _STEPS_PER_SLACK, _SHORTEST_STEP_S), _LONGEST_STEP_S)
+    budget_s = max(budget_s, spent_s + FIXED_COST_SHARE * fixed_s)
+
+    rows = [first]
+    for job in others:
+        if len(rows) == costs.max_rows:
+            break
+        # Beside listeners, a whole file rides only if it is next to free.
+        free_rider = job.whole_file and not first.whole_file
+        if spent_s + cost(job) <= budget_s and not (free_rider and cost(job) > fixed_s):
+            rows.append(job)
+            spent_s += cost(job)
+
+    # A row's first step only has to get it going, so it takes no extra.
+    extra_s = max(0.0, budget_s - spent_s) / (costs.row(1.0) * len(rows))
+    return [
+        (job, least(job) if job.begin_s else min(job.ready_s, costs.quantum_s, least(job) + extra_s))
+        for job in rows
+    ]
+
+
+def plan_in_order(jobs: Iterable[Job], costs: Costs, now: float) -> Step:
+    """The baseline: work is served whole, in the order that it came, whatever anyone's slack."""
+    ready = sorted((job for job in jobs if job.ready_s > 0), key=lambda job: job.ready_at)
+    return [(job, min(job.ready_s, costs.quantum_s)) for job in ready[: costs.max_rows]]
+
+
+def _extra_guard(prefill_s: float) -> float:
+    """Extra slack that running streams need before a long prefill may go ahead of them."""
+    return max(0.0, 2 * prefill_s - GUARD_S)
+
+
+POLICIES = {"deadline": plan_by_deadline, "fifo": plan_in_order}

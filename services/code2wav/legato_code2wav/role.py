@@ -1,0 +1,55 @@
+"""Code2wav's model, as the shared stage loop drives it."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from legato.errors import LegatoError, SynthesisError
+from legato.models.interface import Decoded, Decoder, Feed
+from legato.models.pipeline import resolve
+from legato.models.registry import find_pipeline
+from legato.models.settings import StageSettings
+from legato.stage.role import Role
+from legato.streaming.costs import Costs
+from legato.v1 import stages_pb2 as pb
+from legato_code2wav.stream import DecodeStream, Piece, Played
+from legato_code2wav.warm_up import time_decoder
+
+
+class Code2WavRole(Role):
+    stage = "code2wav"
+    model: Decoder[Any]
+
+    def __init__(self, settings: StageSettings) -> None:
+        self._max_rows = settings.max_num_seqs
+        self.model = resolve(find_pipeline(settings.pipeline).decoder)(settings)
+
+    def describe(self) -> pb.ConfigureResponse:
+        return pb.ConfigureResponse(spec=dataclasses.asdict(self.model.spec))
+
+    def warm_up(self, request: pb.WarmUpRequest) -> tuple[Costs, pb.WarmUpResponse]:
+        return time_decoder(self.model, request.sample, self._max_rows), pb.WarmUpResponse()
+
+    def new_stream(self, opening: pb.Open) -> DecodeStream:
+        return DecodeStream(opening, self.model)
+
+    def step(self, rows: Sequence[tuple[Any, Piece]]) -> Sequence[Played | LegatoError]:
+        # A slot that was only just opened may have nothing to do yet.
+        busy = [len(piece.frames) > 0 or piece.last or self.model.wanted(slot) == 0 for slot, piece in rows]
+        feeds = [Feed(slot, *piece) for (slot, piece), is_busy in zip(rows, busy, strict=True) if is_busy]
+        results = iter(self.model.decode(feeds) if feeds else ())
+        nothing = Decoded(np.empty(0, np.float32))
+        return [
+            self._played(slot, next(results) if is_busy else nothing)
+            for (slot, _), is_busy in zip(rows, busy, strict=True)
+        ]
+
+    def _played(self, slot: Any, result: Decoded | LegatoError) -> Played | LegatoError:
+        if isinstance(result, LegatoError):
+            return result
+        if not np.isfinite(result.samples).all():
+            return SynthesisError("the decoder made samples that are not finite")
+        pcm = np.rint(np.clip(result.samples, -1, 1) * 32767).astype("<i2").tobytes()
+        return Played(pcm, result.finished, 0 if result.finished else self.model.wanted(slot))

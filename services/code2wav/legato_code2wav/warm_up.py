@@ -1,0 +1,52 @@
+"""Warming a decoder up on a talker's frames, and timing it alone and batched."""
+
+import math
+import time
+from contextlib import ExitStack
+from typing import Any
+
+from legato import wire
+from legato.errors import SynthesisError
+from legato.models.interface import Decoder, DecodeRequest, Feed, Frames, Voice
+from legato.stage.trials import TRIAL_ROWS, TRIAL_TIME_S, WARM_UP_VOICE_KEY, checked, open_slots
+from legato.streaming.costs import SLICE_S, Costs, Trial
+from legato.v1 import stages_pb2 as pb
+
+_TRIAL_AUDIO_S = 2.0
+
+
+def time_decoder(decoder: Decoder[Any], sample: pb.Sample, max_rows: int) -> Costs:
+    said = wire.unpack_frames(sample.frames, decoder.spec)
+    if not len(said):
+        raise SynthesisError("the warm-up sample has no frames")
+    length = math.ceil(_TRIAL_AUDIO_S / decoder.spec.frame_s)
+    frames = Frames.join([said] * math.ceil(length / len(said)))[:length]
+    arrays = wire.unpack_arrays(sample.voice)
+    request = DecodeRequest(0, Voice(key=WARM_UP_VOICE_KEY if arrays else "", arrays=arrays), 0, length)
+
+    _trial(decoder, request, frames, 1)  # the first run pays for allocations and for the voice
+    solo = _trial(decoder, request, frames, 1)
+    batch = _trial(decoder, request, frames, min(max_rows, TRIAL_ROWS))
+    return Costs.fit(solo, batch, segment_s=_TRIAL_AUDIO_S, quantum_s=math.inf, max_rows=max_rows)
+
+
+def _trial(decoder: Decoder[Any], request: DecodeRequest, frames: Frames, rows: int) -> Trial:
+    piece = round(SLICE_S / decoder.spec.frame_s)
+    with ExitStack() as stack:
+        slots = open_slots(stack, decoder, lambda: decoder.open(request), rows)
+        began, fed, steps, samples = time.perf_counter(), 0, 0, 0
+        active = slots
+        while active and not (samples and time.perf_counter() - began > TRIAL_TIME_S):
+            wanted = decoder.wanted(active[0])
+            new = frames[fed : fed + (max(wanted, piece) if wanted else 0)]
+            fed += len(new)
+            results = [
+                checked(r) for r in decoder.decode([Feed(slot, new, fed == len(frames)) for slot in active])
+            ]
+            steps += 1
+            samples += sum(len(result.samples) for result in results)
+            active = [slot for slot, result in zip(active, results, strict=True) if not result.finished]
+        took_s = time.perf_counter() - began
+    if not samples:
+        raise SynthesisError("the decoder made no audio")
+    return Trial(len(slots), 0.0, took_s / steps, samples / decoder.spec.sample_rate / steps)

@@ -1,0 +1,8 @@
+from functools import partial
+
+from legato.launch import StageLaunch, run_service
+from legato.stage.server import serve
+from legato_talker.service import TalkerService
+
+if __name__ == "__main__":
+    run_service("talker", StageLaunch, partial(serve, TalkerService))

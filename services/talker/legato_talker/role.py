@@ -1,0 +1,41 @@
+"""The talker's model, as the shared stage loop drives it."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+from legato import wire
+from legato.errors import LegatoError
+from legato.models.interface import FrameSpec, Spoken, Talker
+from legato.models.pipeline import resolve
+from legato.models.registry import find_pipeline
+from legato.models.settings import StageSettings
+from legato.stage.role import Role
+from legato.streaming.costs import Costs
+from legato.v1 import stages_pb2 as pb
+from legato_talker.stream import TalkStream
+from legato_talker.warm_up import time_talker
+
+
+class TalkerRole(Role):
+    stage = "talker"
+    model: Talker[Any, Any]
+    _spec: FrameSpec
+
+    def __init__(self, settings: StageSettings) -> None:
+        self._max_rows = settings.max_num_seqs
+        self.model = resolve(find_pipeline(settings.pipeline).talker)(settings)
+
+    def describe(self) -> pb.ConfigureResponse:
+        return pb.ConfigureResponse(capabilities=dataclasses.asdict(self.model.capabilities))
+
+    def warm_up(self, request: pb.WarmUpRequest) -> tuple[Costs, pb.WarmUpResponse]:
+        self._spec = wire.unpack_record(request.spec, FrameSpec)
+        costs, sample = time_talker(self.model, self._spec, self._max_rows)
+        return costs, pb.WarmUpResponse(sample=sample)
+
+    def new_stream(self, opening: pb.Open) -> TalkStream:
+        return TalkStream(opening, self.model, self._spec)
+
+    def step(self, rows: Sequence[tuple[Any, int]]) -> Sequence[Spoken | LegatoError]:
+        return self.model.step(rows)

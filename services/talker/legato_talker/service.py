@@ -1,0 +1,63 @@
+"""The talker's gRPC calls."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import cast
+
+import grpc
+import numpy as np
+
+from legato import wire
+from legato.cache import BoundedCache
+from legato.errors import InvalidRequestError
+from legato.launch import StageLaunch
+from legato.models.interface import Clip, VoiceSource
+from legato.stage.server import StageService
+from legato.v1 import stages_pb2 as pb
+from legato.v1 import stages_pb2_grpc
+from legato_talker.role import TalkerRole
+
+_PREPARED_CACHE_BYTES = 128 << 20
+
+
+class TalkerService(StageService, stages_pb2_grpc.TalkerServicer):
+    role = TalkerRole
+    name = "legato.v1.Talker"
+    add_to_server = staticmethod(stages_pb2_grpc.add_TalkerServicer_to_server)
+
+    def __init__(self, launch: StageLaunch) -> None:
+        super().__init__(launch)
+        # One at a time, and beside the model's thread, so that running streams keep their turns.
+        self._voice_thread = ThreadPoolExecutor(1, thread_name_prefix="voice")
+        self._prepared: BoundedCache[pb.PrepareVoiceResponse] = BoundedCache(_PREPARED_CACHE_BYTES)
+
+    async def Talk(self, requests: AsyncIterator[pb.TalkRequest], context: grpc.aio.ServicerContext) -> None:
+        await self.converse(requests, context, pb.TalkResponse)
+
+    async def PrepareVoice(
+        self, request: pb.PrepareVoiceRequest, context: grpc.aio.ServicerContext
+    ) -> pb.PrepareVoiceResponse:
+        async with self.guarded(context):
+            role, _ = self.replica.serving(request.configuration_id)
+            return await asyncio.wrap_future(
+                self._voice_thread.submit(self._prepare, cast(TalkerRole, role), request)
+            )
+
+    def _prepare(self, role: TalkerRole, request: pb.PrepareVoiceRequest) -> pb.PrepareVoiceResponse:
+        key = f"{request.configuration_id}/{request.voice_key}"
+        if (response := self._prepared.get(key)) is None:
+            embedding = np.array(request.speaker_embedding, np.float32) if request.speaker_embedding else None
+            voice = role.model.prepare_voice(VoiceSource([_clip(clip) for clip in request.clips], embedding))
+            response = pb.PrepareVoiceResponse(
+                talker=wire.pack_arrays(voice.talker), decoder=wire.pack_arrays(voice.decoder)
+            )
+            self._prepared.put(key, response, response.ByteSize())
+        return response
+
+
+def _clip(message: pb.Clip) -> Clip:
+    samples = wire.unpack_tensor(message.samples)
+    if samples.dtype != np.float32 or samples.ndim != 1 or not message.sample_rate:
+        raise InvalidRequestError("a clip needs float32 mono samples and their rate")
+    return Clip(samples, message.sample_rate, message.transcript, message.role)

@@ -1,0 +1,98 @@
+"""One stream in the talker: text in, frames out as far as its credit goes."""
+
+import asyncio
+import time
+from functools import partial
+from typing import Any
+
+from legato import wire
+from legato.errors import InvalidRequestError
+from legato.models.interface import Finish, Frames, FrameSpec, Spoken, Talker, TalkRequest
+from legato.stage.stream import Stream, seconds
+from legato.v1 import stages_pb2 as pb
+
+_FINISH = {None: pb.FINISH_UNSPECIFIED, Finish.STOPPED: pb.FINISH_STOPPED, Finish.CAPPED: pb.FINISH_CAPPED}
+_MESSAGES_PER_SLACK = 4
+
+
+class TalkStream(Stream):
+    def __init__(self, opening: pb.Open, talker: Talker[Any, Any], spec: FrameSpec) -> None:
+        super().__init__(opening)
+        self._talker, self._spec = talker, spec
+        self._segment: int | None = None
+        self._made = 0
+        self._credit = 0
+        self._unsent: list[Frames] = []
+
+    async def receive(self, request: pb.TalkRequest) -> None:
+        match request.WhichOneof("message"):
+            case "segment":
+                await self._begin(request.segment)
+            case "credit":
+                self._extend(request.credit)
+            case other:
+                raise InvalidRequestError(f"expected a segment or a credit, not `{other}`")
+
+    async def _begin(self, segment: pb.TalkSegment) -> None:
+        if self._segment is not None:
+            raise InvalidRequestError(f"segment {self._segment} has not finished")
+        if not 0.25 <= segment.speed <= 4 or segment.seed >= 2**63:
+            raise InvalidRequestError("a segment needs a speed of 0.25 to 4 and a seed below 2**63")
+        if len(segment.text) > 4 * self._talker.capabilities.max_segment_chars:
+            raise InvalidRequestError("the segment's text is too long for this model")
+        resume = wire.unpack_frames(segment.resume, self._spec)
+        request = TalkRequest(
+            text=segment.text,
+            seed=segment.seed,
+            voice=self.voice,
+            instructions=segment.instructions,
+            speed=segment.speed,
+            max_frames=segment.max_frames or None,
+            params=wire.unpack_json(segment.params_json),
+            resume=resume if len(resume) else None,
+        )
+        self.take_pace(segment.credit.pace)
+        self.begin_s = seconds(segment.expected_s)
+        self.opener = partial(self._talker.open, await asyncio.to_thread(self._talker.prompt, request))
+        self._segment, self._made, self._credit = segment.credit.segment, len(resume), segment.credit.frames
+        self._update_ready()
+
+    def _extend(self, credit: pb.Credit) -> None:
+        if credit.segment != self._segment:
+            return  # it crossed the segment's last frames on the wire
+        self._credit = max(self._credit, credit.frames)
+        self.take_pace(credit.pace)
+        self._update_ready()
+
+    def work(self, audio_s: float) -> int:
+        return min(max(1, round(audio_s / self._spec.frame_s)), self._credit - self._made)
+
+    def accept(self, work: int, result: Spoken) -> tuple[float, bool]:
+        self._made += len(result.frames)
+        if len(result.frames):
+            self._unsent.append(result.frames)
+        # With slack to spare, frames travel together: a message for each would swamp the gateway.
+        unsent_s = sum(map(len, self._unsent)) * self._spec.frame_s
+        worth_sending = not self.playing or unsent_s * _MESSAGES_PER_SLACK >= self.slack(time.monotonic())
+        if result.finish or (self._unsent and (worth_sending or self._made >= self._credit)):
+            self._send(result.finish)
+        self._update_ready()
+        return len(result.frames) * self._spec.frame_s, result.finish is not None
+
+    def _send(self, finish: Finish | None) -> None:
+        frames = Frames.join(self._unsent or [self._spec.no_frames()])
+        spoken = pb.Spoken(
+            segment=self._segment,
+            frame_offset=self._made - len(frames),
+            frames=wire.pack_frames(frames),
+            finish=_FINISH[finish],
+        )
+        self.replies.put_nowait(pb.TalkResponse(spoken=spoken))
+        self.advance(len(frames) * self._spec.frame_s)
+        self._unsent = []
+        if finish:
+            self._segment = None
+
+    def _update_ready(self) -> None:
+        frames = 0 if self._segment is None else max(0, self._credit - self._made)
+        self.set_ready(frames * self._spec.frame_s)
