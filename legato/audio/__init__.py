@@ -1,0 +1,1 @@
+"""Audio in and out: decoding references; stretching, resampling and encoding speech."""
