@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from legato.deploy import schema
+from legato.deploy.bundle import find_profile
 from legato.deploy.effects import Ledger
 from legato.deploy.interpolation import interpolate
-from legato.deploy.profiles import find_profile
 from legato.deploy.reader import MAX_DEPTH, read_file
 from legato.deploy.tree import Node, closest
 from legato.deploy.validation import parse_value, refuse_unknown

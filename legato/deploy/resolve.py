@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from legato.deploy import schema
+from legato.deploy.bundle import bundled_profiles, find_profile
 from legato.deploy.effects import Effect, Ledger
 from legato.deploy.inference import choose_pipeline, pipeline_of_model
 from legato.deploy.layers import read_document
 from legato.deploy.link import find_link, plan_chunks
 from legato.deploy.placement import parse_device_flag
 from legato.deploy.plan import Limits, Plan
-from legato.deploy.profiles import bundled_profiles, find_profile
 from legato.deploy.reader import read_json
 from legato.deploy.stages import StageNodes, gather_stages, plan_stages
 from legato.deploy.tree import Node, closest, suggest
