@@ -1,0 +1,133 @@
+import io
+import random
+import socket
+import wave
+
+import av
+import numpy as np
+import pytest
+
+from legato.audio.decode import decode_reference
+from legato.errors import InvalidRequestError
+
+FORMATS = {
+    "wav": ("wav", "pcm_s16le"),
+    "wav-24": ("wav", "pcm_s24le"),
+    "wav-float": ("wav", "pcm_f32le"),
+    "aiff": ("aiff", "pcm_s16be"),
+    "flac": ("flac", "flac"),
+    "mp3": ("mp3", "libmp3lame"),
+    "opus": ("ogg", "libopus"),
+    "webm": ("webm", "libopus"),
+    "m4a": ("ipod", "aac"),
+    "aac": ("adts", "aac"),
+}
+
+
+def tone(seconds, rate=48_000):
+    return (0.5 * np.sin(2 * np.pi * 440 * np.arange(round(seconds * rate)) / rate)).astype(np.float32)
+
+
+def encode(*channels, rate=48_000, kind="wav"):
+    container_name, codec = FORMATS[kind]
+    layout = ["mono", "stereo"][len(channels) - 1]
+    file = io.BytesIO()
+    with av.open(file, "w", format=container_name) as container:
+        stream = container.add_stream(codec, rate=rate, layout=layout)
+        frame = av.AudioFrame.from_ndarray(np.stack(channels), format="fltp", layout=layout)
+        frame.sample_rate, frame.pts = rate, 0
+        container.mux([*stream.encode(frame), *stream.encode(None)])
+    return file.getvalue()
+
+
+def decode(data, max_bytes=10 << 20, max_s=120.0):
+    return decode_reference(data, max_bytes=max_bytes, max_s=max_s)
+
+
+def refusal(data, **limits):
+    with pytest.raises(InvalidRequestError) as raised:
+        decode(data, **limits)
+    return raised.value.message
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+def test_stereo_is_averaged_at_the_files_own_rate(kind):
+    samples, rate = decode(encode(tone(2), tone(2) / 2, kind=kind))
+    assert (rate, samples.dtype, samples.ndim) == (48_000, np.float32, 1)
+    assert len(samples) / rate == pytest.approx(2, abs=0.06)
+    middle = samples[24_000:72_000]
+    assert np.abs(np.fft.rfft(middle)).argmax() == 440
+    assert middle.std() == pytest.approx(0.375 / np.sqrt(2), rel=0.08)
+
+
+def test_telephone_rate_and_a_long_clip_come_back_exactly():
+    original = tone(45, 8_000)
+    samples, rate = decode(encode(original, rate=8_000, kind="wav-float"))
+    assert rate == 8_000
+    np.testing.assert_array_equal(samples, original)
+
+
+def test_wav_from_a_recorder_that_could_not_fill_in_its_sizes():
+    data = bytearray(encode(tone(1)))
+    start = data.index(b"data") + 4
+    data[4:8] = data[start : start + 4] = b"\xff" * 4
+    assert len(decode(bytes(data))[0]) == 48_000
+
+
+def test_floats_beyond_full_scale_are_scaled_not_clipped():
+    samples, _ = decode(encode(tone(1) * 8, kind="wav-float"))
+    np.testing.assert_allclose(samples, tone(1) * 2, atol=1e-5)
+
+
+def test_each_fault_is_named():
+    assert "too short: 0.20 s" in refusal(encode(tone(0.2)))
+    assert "silent" in refusal(encode(tone(2) * 0))
+    assert "silent" in refusal(encode(tone(2) * 0 + 0.2))
+    assert "too long: max_reference_s is 1" in refusal(encode(tone(2), kind="flac"), max_s=1)
+    assert "max_reference_bytes is 1,000" in refusal(encode(tone(2)), max_bytes=1000)
+    assert "not numbers" in refusal(encode(tone(1) * np.nan, kind="wav-float"))
+    assert "empty" in refusal(b"")
+    assert "not an audio file" in refusal(b"<html>404</html>" * 100)
+
+
+def test_absurd_sample_rate():
+    file = io.BytesIO()
+    with wave.open(file, "wb") as writer:
+        writer.setparams((1, 2, 10, 0, "NONE", ""))
+        writer.writeframes(b"\x00\x40\x00\xc0" * 50)
+    assert "rate of 10 Hz" in refusal(file.getvalue())
+
+
+@pytest.mark.parametrize("kind", [kind for kind in FORMATS if kind != "aac"])  # ADTS states no length
+def test_truncated(kind):
+    data = encode(tone(4), kind=kind)
+    assert "truncated" in refusal(data[: len(data) // 2 + 1])
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+def test_damage_gives_audio_or_a_refusal(kind):
+    rng = random.Random(kind)
+    whole = encode(tone(0.7), kind=kind)
+    for _ in range(25):
+        data = bytearray(whole[: rng.choice([rng.randrange(len(whole)), len(whole)])] or b"x")
+        for _ in range(4):
+            data[rng.randrange(min(len(data), rng.choice([64, 1 << 20])))] = rng.randrange(256)
+        try:
+            samples, _ = decode(bytes(data))
+        except InvalidRequestError:
+            continue
+        assert np.abs(samples).max() <= 1
+
+
+def test_playlists_open_nothing(tmp_path, monkeypatch):
+    (tmp_path / "other.wav").write_bytes(encode(tone(1)))
+    monkeypatch.chdir(tmp_path)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.setblocking(False)
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}/other.wav"
+        for target in ("other.wav", str(tmp_path / "other.wav"), url):
+            assert "not an audio file" in refusal(f"ffconcat version 1.0\nfile '{target}'\n".encode())
+            playlist = f"#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n{target}\n#EXT-X-ENDLIST\n"
+            assert "not an audio file" in refusal(playlist.encode())
+        with pytest.raises(BlockingIOError):
+            listener.accept()
