@@ -1,15 +1,19 @@
 """Piper voices: VITS on ONNX Runtime."""
 
-from legato.models.pipeline import Pipeline
+from legato.models.pipeline import Option, Pipeline
 
 PIPELINE = Pipeline(
     name="piper",
     default_model="en_US-ljspeech-medium",
     talker="legato.models.piper.talker:load",
     decoder="legato.models.piper.decoder:load",
-    initial_chunk_frames=12,
-    chunk_frames=32,
-    left_context_frames=24,
+    initial_chunk_frames=9,
+    chunk_frames=36,
+    left_context_frames=22,
     cpu_only=True,
-    model_hints=("piper", ".onnx", "-low", "-medium", "-high"),
+    model_hints=("piper", ".onnx", "-x_low", "-low", "-medium", "-high"),
+    options={
+        "noise_scale": Option(float, "how much the sound varies with the seed; 0 to 2", minimum=0),
+        "noise_w": Option(float, "how much the rhythm varies with the seed; 0 to 2", minimum=0),
+    },
 )

@@ -1,0 +1,83 @@
+"""VITS's stochastic duration predictor: two channels of noise, bent by splines that depend on the text."""
+
+from collections.abc import Generator
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from legato.models.piper.convolution import depthwise
+from legato.models.piper.cores import Cores
+from legato.models.piper.graph import Graph, Signal
+from legato.models.piper.program import Program
+from legato.models.piper.weights import Floats, Weights
+
+Doubles = NDArray[np.float64]
+
+_BOUND = 5.0  # a spline is the identity outside plus and minus this
+_FLOOR = 1e-3  # of a bin's share, and of a slope
+
+
+class DurationPredictor:
+    def __init__(self, weights: Weights, cores: Cores) -> None:
+        self._context = Program(partial(_context, weights), cores)
+        numbers = reversed(weights.numbered("dp.flows.{}.pre"))
+        self._splines = [Program(partial(_spline, weights, f"dp.flows.{n}"), cores) for n in numbers]
+        self._shift, self._scale = weights.duration_affine()
+        weights.check_all_read("dp.")
+
+    def predict(self, text: Floats, noise: Floats, speaker: int) -> Generator[None, None, Doubles]:
+        """Each phoneme's frames, unrounded, from `text` `[phonemes, width]` and `noise` `[phonemes, 2]`."""
+        context = self._context(text, speaker=speaker)
+        bent, given = noise.T
+        for spline in self._splines:
+            yield
+            knots = spline(context, np.array(given[:, None], np.float32))
+            bent, given = given, invert_spline(bent, knots, context.shape[1] ** -0.5)
+        return np.exp((given - self._shift) * self._scale, dtype=np.float64)
+
+
+def invert_spline(y: NDArray[np.floating], knots: Floats, temper: float) -> Doubles:
+    """Solves a monotonic rational-quadratic spline (Durkan et al., 2019) for each of `y`.
+
+    A row of `knots` holds the logits of the bins' widths and heights, and then the inner slopes.
+    """
+    count, bins = len(y), (knots.shape[1] + 1) // 3
+    shares = knots[:, : 2 * bins].reshape(count, 2, bins).astype(np.float64) * temper
+    shares = np.exp(shares - shares.max(2, keepdims=True))
+    sizes = 2 * _BOUND * (_FLOOR + (1 - _FLOOR * bins) * shares / shares.sum(2, keepdims=True))
+    starts = sizes.cumsum(2) - sizes - _BOUND
+    slopes = np.ones((count, bins + 1))
+    slopes[:, 1:-1] = _FLOOR + np.logaddexp(0, knots[:, 2 * bins :])
+
+    inside = y.clip(-_BOUND, _BOUND)
+    rows, chosen = np.arange(count), (starts[:, 1, 1:] <= inside[:, None]).sum(1)
+    (left, bottom), (width, height) = starts[rows, :, chosen].T, sizes[rows, :, chosen].T
+    entry, chord, rise = slopes[rows, chosen], height / width, inside - bottom
+    bend = rise * (entry + slopes[rows, chosen + 1] - 2 * chord)
+    a, b, c = height * (chord - entry) + bend, height * entry - bend, -chord * rise
+    along = 2 * c / (-b - np.sqrt(np.maximum(b * b - 4 * a * c, 0)))
+    return np.where(inside == y, left + along * width, y)
+
+
+def _context(weights: Weights, graph: Graph) -> Signal:
+    first = weights.conv("dp.pre").plus(weights.speaker_bias("dp.cond"))
+    x = graph.linear(graph.signal("text", first.kernel.shape[1]), first)
+    return graph.linear(_separable(graph, x, weights, "dp.convs"), weights.conv("dp.proj"))
+
+
+def _spline(weights: Weights, name: str, graph: Graph) -> Signal:
+    first = weights.conv(f"{name}.pre")
+    context = graph.signal("context", first.kernel.shape[2])
+    x = graph.map("Add", context, graph.linear(graph.signal("given", 1), first).name)
+    return graph.linear(_separable(graph, x, weights, f"{name}.convs"), weights.conv(f"{name}.proj"))
+
+
+def _separable(graph: Graph, x: Signal, weights: Weights, name: str) -> Signal:
+    for index in range(weights.depth(name + ".convs_sep.{}")):
+        y = depthwise(graph, x, weights.conv(f"{name}.convs_sep.{index}"))
+        y = graph.map("Gelu", graph.layer_norm(y, weights, f"{name}.norms_1.{index}"))
+        y = graph.linear(y, weights.conv(f"{name}.convs_1x1.{index}"))
+        y = graph.map("Gelu", graph.layer_norm(y, weights, f"{name}.norms_2.{index}"))
+        x = graph.map("Add", x, y.name)
+    return x
