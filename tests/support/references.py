@@ -74,6 +74,12 @@ def _mel_filter_bank(sr, n_fft, n_mels, fmin=0.0, fmax=None):
 
 _CPU_PLATFORM = types.SimpleNamespace(is_npu=lambda: False, is_xpu=lambda: False, is_cuda=lambda: False)
 _REPLACED = {
+    # These two only choose an attention backend.
+    "vllm_omni.diffusion.config": {
+        "get_current_diffusion_config_or_none": object,
+        "set_current_diffusion_config": None,
+    },
+    "vllm_omni.diffusion.data": {"OmniDiffusionConfig": None},
     "vllm_omni.diffusion.attention.layer": {"Attention": Attention},
     "vllm_omni.diffusion.attention.backends.abstract": {"AttentionMetadata": _attention_metadata},
     "vllm_omni.diffusion.layers.norm": {"RMSNorm": torch.nn.RMSNorm},

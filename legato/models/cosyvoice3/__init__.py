@@ -1,6 +1,6 @@
-"""CosyVoice3."""
+"""CosyVoice3: a Qwen2 talker, then a flow-matching transformer and the HiFT vocoder."""
 
-from legato.models.pipeline import Pipeline
+from legato.models.pipeline import Option, Pipeline
 
 PIPELINE = Pipeline(
     name="cosyvoice3",
@@ -10,6 +10,22 @@ PIPELINE = Pipeline(
     initial_chunk_frames=15,
     chunk_frames=25,
     left_context_frames=25,
+    random_checkpoint="legato.models.cosyvoice3.random_checkpoint:write",
     engines=("native", "vllm"),
     model_hints=("cosyvoice",),
+    options={
+        "first_block_frames": Option(
+            int,
+            "trims the head of the flow's voice prompt so that the first block ends this many frames in "
+            "(default 15, at most 25; 0 keeps the whole prompt)",
+            minimum=0,
+        ),
+        "flow_window_frames": Option(
+            int,
+            "the flow attends to the voice prompt and this many earlier frames, rounded up to blocks of 25: "
+            "bounds memory and changes the audio (default 0: the whole segment)",
+            minimum=0,
+        ),
+    },
+    sampling_keys=("max_tokens", "temperature", "top_k", "top_p"),
 )

@@ -1,0 +1,98 @@
+"""Drives CosyVoice3's decoder, and builds vLLM-Omni's modules on the same weights."""
+
+import contextlib
+from unittest import mock
+
+import numpy as np
+import torch
+
+from legato.errors import LegatoError
+from legato.models.cosyvoice3.excitation import source_noise
+from legato.models.cosyvoice3.flow import official_noise
+from legato.models.cosyvoice3.geometry import BLOCK_FRAMES, SPEECH_TOKENS
+from legato.models.interface import DecodeRequest, Feed, Frames, Voice
+from tests.support.references import Attention, reference
+
+_CORE = "vllm_omni.model_executor.models.cosyvoice3"
+
+
+def random_tokens(count, seed=0):
+    """None of them is a silent one."""
+    return np.random.default_rng(seed).integers(2400, SPEECH_TOKENS, count, dtype=np.int32)
+
+
+def random_voice(tokens, seed=0):
+    rng = np.random.default_rng([1, seed])
+    arrays = {
+        "tokens": rng.integers(0, SPEECH_TOKENS, tokens, dtype=np.int32),
+        "mel": rng.standard_normal((2 * tokens, 80), np.float32),
+        "speaker": rng.standard_normal(192, np.float32),
+    }
+    return Voice(key=f"{tokens}-{seed}", arrays=arrays)
+
+
+def feed(decoder, slot, tokens, last=False):
+    """Give a slot tokens, and return all the samples that they release."""
+    parts = []
+    while True:
+        (result,) = decoder.decode([Feed(slot, Frames.of_tokens(tokens[:, None]), last)])
+        if isinstance(result, LegatoError):
+            raise result
+        parts.append(result.samples)
+        if result.finished or decoder.wanted(slot):
+            return np.concatenate(parts)
+        tokens = tokens[:0]
+
+
+def decode(decoder, voice, tokens, chunk=None):
+    slot = decoder.open(DecodeRequest(seed=0, voice=voice, expected_frames=len(tokens)))
+    try:
+        starts = range(0, len(tokens), chunk or max(1, len(tokens)))
+        chunks = np.split(tokens, starts[1:])
+        return np.concatenate([feed(decoder, slot, part, last=part is chunks[-1]) for part in chunks])
+    finally:
+        decoder.close(slot)
+
+
+def omni_code2wav(flow, flow_tensors, hift_tensors):
+    """vLLM-Omni's whole code2wav model, at the size of `flow`, loaded strictly."""
+    config = reference("vllm_omni.transformers_utils.configs.cosyvoice3").CosyVoice3Config()
+    config.flow["pre_lookahead_layer"]["channels"] = flow.lookahead_width
+    config.flow["decoder"]["estimator"].update(
+        dim=flow.width,
+        depth=flow.layers,
+        heads=flow.heads,
+        dim_head=flow.head_size,
+        ff_mult=flow.ffn_width / flow.width,
+    )
+    config.hift["base_channels"] = config.hift["f0_predictor"]["cond_channels"] = len(
+        hift_tensors["conv_pre.bias"]
+    )
+    model = reference(f"{_CORE}.cosyvoice3_code2wav").CosyVoice3Code2Wav(config)
+    model.flow_model.load_state_dict(flow_tensors, assign=True)
+    model.hift.load_state_dict(hift_tensors, assign=True)
+    # Its table of source noise is drawn afresh in every process: give it ours, for the first 20 s.
+    model.hift.m_source.l_sin_gen.sine_waves = source_noise(torch.arange(1000)).flatten(0, 1)[None]
+    return model.eval().requires_grad_(False)
+
+
+def omni_arguments(voice, tokens):
+    arrays = {name: torch.from_numpy(array)[None] for name, array in voice.arrays.items()}
+    return torch.from_numpy(tokens)[None], arrays["tokens"], arrays["mel"], arrays["speaker"]
+
+
+def block_causal(length):
+    block = torch.arange(length) // BLOCK_FRAMES
+    return block[None, :] <= block[:, None]
+
+
+@contextlib.contextmanager
+def as_official(model, mask=block_causal):
+    """Restore what vLLM-Omni leaves out of the makers' streaming: the block mask and the fixed noise."""
+    noise = official_noise().T[None]
+    layers = [module for module in model.modules() if isinstance(module, Attention)]
+    with contextlib.ExitStack() as patches:
+        for layer in layers:
+            patches.enter_context(mock.patch.object(layer, "mask", mask))
+        patches.enter_context(mock.patch("torch.randn", lambda shape, **_: noise[..., : shape[2]]))
+        yield
