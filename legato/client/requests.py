@@ -115,6 +115,11 @@ def read_audio(audio: AudioFile, param: str) -> bytes:
     return data
 
 
+def data_uri(audio: AudioFile, param: str) -> str:
+    mime_type = None if isinstance(audio, bytes) else mimetypes.guess_type(audio)[0]
+    return f"data:{mime_type or 'audio/wav'};base64,{base64.b64encode(read_audio(audio, param)).decode()}"
+
+
 def _reject_unknown(options: Options) -> None:
     for name in options.keys() - Options.__optional_keys__:
         close = difflib.get_close_matches(name, Options.__optional_keys__, n=1)
@@ -162,7 +167,4 @@ def _reference(reference: Reference, param: str) -> pb.Reference:
 
 
 def _extra_param(value: Any, key: str) -> Any:
-    if not isinstance(value, bytes | os.PathLike):
-        return value
-    mime_type = None if isinstance(value, bytes) else mimetypes.guess_type(value)[0]
-    return f"data:{mime_type or 'audio/wav'};base64,{base64.b64encode(read_audio(value, key)).decode()}"
+    return data_uri(value, key) if isinstance(value, bytes | os.PathLike) else value

@@ -1,0 +1,28 @@
+"""What the listeners ask for: replies of 15 to 25 words, such as a voice agent gives."""
+
+SENTENCES = (
+    "Your order left our warehouse this morning and should reach your front door before noon on Thursday.",
+    "I found three trains that leave after lunch, and the fastest one takes just under two hours.",
+    "The forecast calls for heavy rain along the coast, so you may want to bring a warm jacket.",
+    "Please hold the small button on the back of the router until the green light begins to blink.",
+    "The museum stays open late on Fridays and children can visit the new science gallery for free.",
+    "I have moved your meeting to the afternoon and sent a short note to everyone who was invited.",
+    "Once the water is boiling, add the pasta and stir it gently so that nothing sticks to the pan.",
+    "Would you like me to read the whole message again or only the part about the delivery date?",
+    "There is a quiet hotel near the old harbor that still has two rooms available for the weekend.",
+    "We could not confirm the payment with your bank, so nothing has been charged to your card yet.",
+    "Turn left at the second traffic light and follow the river until you see a narrow stone bridge.",
+    "The doctor can see you early next week if you are able to arrive a few minutes before eight.",
+    "Most people find that a short walk after dinner helps them sleep more soundly through the night.",
+    "Thank you for waiting while I checked the details of your account with our billing department.",
+    "The library will keep the book at the front desk for five days before it goes back on the shelf.",
+    "If the screen is still dark after a minute, unplug the cable and try a different socket.",
+    "Our technician is finishing another job nearby and expects to be with you within the next half hour.",
+    "That recipe makes enough soup for six people and keeps well in the freezer for about a month.",
+    "Your flight now departs from a different gate, which is ten minutes away at the end of the terminal.",
+    "I am sorry to hear that the package arrived damaged and I can send a replacement today.",
+    "The garden needs very little water in winter because the roots grow slowly while the soil is cold.",
+    "You can change the plan at any time and we will only charge you for the days you have used.",
+    "Many readers have asked why the story ends so suddenly, and the author has promised to explain.",
+    "Is there anything else that I can help you with before we finish our call this evening?",
+)

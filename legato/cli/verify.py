@@ -1,0 +1,152 @@
+"""`legato verify`: checks, with Whisper as the listener, that a checkpoint speaks."""
+
+import dataclasses
+import json
+import wave
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from legato import Client, ConfigurationError, Options
+from legato.cli import client_options as flags
+from legato.cli.tables import print_table
+from legato.client.requests import options_message
+
+if TYPE_CHECKING:
+    from legato.verify.scoring import Score
+    from legato.verify.speaking import Recording
+
+
+def verify(
+    deploy: Annotated[
+        str | None, typer.Argument(envvar="LEGATO_DEPLOY", help="A deploy file, or a bundled profile's name.")
+    ] = None,
+    model: Annotated[str | None, typer.Option(envvar="LEGATO_MODEL", help="A hub id or a folder.")] = None,
+    device: Annotated[
+        str | None, typer.Option(envvar="LEGATO_DEVICE", help="Overrides every stage: cpu or cuda:N.")
+    ] = None,
+    voice: flags.VoiceName = None,
+    ref_audio: flags.RefAudio = None,
+    ref_text: flags.RefText = None,
+    instructions: flags.Instructions = None,
+    extra_params: flags.ExtraParams = None,
+    compare_modes: Annotated[
+        bool, typer.Option("--compare-modes", help="Speak with async_chunk on, and again with it off.")
+    ] = False,
+    sentences: Annotated[int, typer.Option(min=1, max=16, help="How many test sentences to speak.")] = 8,
+    seed: Annotated[int, typer.Option(help="The seed of every request.")] = 0,
+    max_wer: Annotated[float, typer.Option(min=0, help="The highest word error rate that passes.")] = 0.1,
+    whisper: Annotated[str, typer.Option(help="A hub id or a folder.")] = "openai/whisper-base",
+    save_audio: Annotated[Path | None, typer.Option(help="Keep the recordings in this folder.")] = None,
+    as_json: flags.AsJson = False,
+) -> None:
+    """Check that a checkpoint speaks: report word error rate, first audio and real-time factor."""
+    from legato.deploy import load_plan
+
+    options = Options(
+        voice=voice,
+        references=flags.references(ref_audio, ref_text),
+        instructions=instructions,
+        extra_params=flags.json_object(extra_params, "--extra-params"),
+        seed=seed,
+    )
+    options_message(options)
+    plan = load_plan(deploy, model=model, device=device)
+    if compare_modes and load_plan(deploy, model=model, device=device, async_chunk=False).chunks.streaming:
+        raise ConfigurationError("this deploy file always streams, so it has no second mode to compare")
+    try:
+        from legato.verify.scoring import Scorer, find_faults
+        from legato.verify.whisper import Transcriber
+    except ModuleNotFoundError as error:
+        raise ConfigurationError(
+            f"`legato verify` needs the Python package '{error.name}': install Legato with its `verify` extra"
+        ) from error
+    if save_audio:
+        _save(save_audio, [])
+    scorer = Scorer(Transcriber(whisper))
+
+    recordings = _record(deploy, model, device, options, sentences, compare_modes)
+    if save_audio:
+        _save(save_audio, recordings)
+    _note(f"Listening with {whisper}")
+    scores = [scorer.score(recording) for recording in recordings]
+    faults = find_faults(scores, max_wer)
+    if as_json:
+        report = {"pipeline": plan.pipeline, "model": plan.model, "passed": not faults, "faults": faults}
+        typer.echo(json.dumps(report | {"passes": [dataclasses.asdict(score) for score in scores]}, indent=2))
+    else:
+        _print(scores, faults)
+    raise typer.Exit(1 if faults else 0)
+
+
+def _record(
+    deploy: str | None, model: str | None, device: str | None, options: Options, count: int, both_modes: bool
+) -> list["Recording"]:
+    from legato.supervisor import private_server
+    from legato.verify.speaking import SENTENCES, piper_reference, record, warm_up
+
+    texts = SENTENCES[:count]
+    _note("Starting the model")
+    with (
+        private_server(deploy, model, device, async_chunk=True if both_modes else None) as server,
+        Client(server.grpc_address) as client,
+    ):
+        if client.info().needs_reference and not (options.get("references") or options.get("voice")):
+            _note("This model needs a voice to clone: making a clip with Piper (or give --ref-audio)")
+            options = options | Options(references=[piper_reference()])
+        _note(f"Speaking {count} sentences alone, then batched")
+        warm_up(client, options)
+        recordings = [
+            record(client, "alone", texts, options),
+            record(client, "batched", texts, options, count),
+        ]
+    if both_modes:
+        _note("Starting the model again, without async_chunk")
+        with (
+            private_server(deploy, model, device, async_chunk=False) as server,
+            Client(server.grpc_address) as client,
+        ):
+            warm_up(client, options)
+            recordings.append(record(client, "whole", texts, options))
+    return recordings
+
+
+def _note(message: str) -> None:
+    typer.echo(message, err=True)
+
+
+def _save(folder: Path, recordings: Sequence["Recording"]) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for recording in recordings:
+            for number, take in enumerate(recording.takes, 1):
+                with wave.open(str(folder / f"{recording.name}-{number:02}.wav"), "wb") as file:
+                    file.setparams((1, 2, take.result.sample_rate, 0, "NONE", ""))
+                    file.writeframes(take.pcm)
+    except OSError as error:
+        raise ConfigurationError(f"cannot write to {folder}: {error.strerror}") from error
+
+
+def _print(scores: Sequence["Score"], faults: Sequence[str]) -> None:
+    misheard = dict.fromkeys(
+        (s.text, s.heard) for score in scores for s in score.sentences if s.word_error_rate
+    )
+    if misheard:
+        print_table(["Said", "Heard"], misheard)
+        typer.echo()
+    print_table(
+        ["Pass", "Word error rate", "First audio", "Real-time factor", "Same as alone"],
+        [
+            (
+                score.name,
+                f"{score.word_error_rate:.1%}",
+                f"{score.first_audio_s * 1000:,.0f} ms",
+                f"{score.real_time_factor:.3f}",
+                "" if score is scores[0] else f"{score.same_audio} of {len(score.sentences)}",
+            )
+            for score in scores
+        ],
+    )
+    typer.echo("\n" + ("\n".join(f"FAILED {fault}" for fault in faults) or "PASSED"))

@@ -1,0 +1,1 @@
+"""Checks that a checkpoint speaks: `legato verify`."""
