@@ -1,0 +1,69 @@
+"""The talker's speech embedding, output layer and repetition-aware sampling."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from legato.engine import Cue, Emission, Head
+from legato.engine.linear import Linear
+from legato.engine.sampling import Sampler, draw_key
+from legato.models.cosyvoice3.geometry import SPEECH_TOKENS
+from legato.models.interface import Frames
+
+START, TASK = SPEECH_TOKENS, SPEECH_TOKENS + 2
+VOCABULARY = SPEECH_TOKENS + 200
+"""Every id beyond the speech tokens ends the segment."""
+
+_WINDOW = 10
+_NO_TOKEN = -1
+
+
+class RepetitionAwareSampler:
+    """Draws from the nucleus. If that repeats a recent token, draws again from all the others."""
+
+    def __init__(self, sampling: Mapping[str, Any]) -> None:
+        temperature = sampling.get("temperature", 1.0)
+        top_k, top_p = sampling.get("top_k", 25), sampling.get("top_p", 0.8)
+        self._nucleus = Sampler(top_k, top_p, temperature, top_p_of_all=True)
+        self._anything = Sampler(temperature=temperature, stream=1)
+
+    def __call__(self, logits: Tensor, recent: Tensor, key: Tensor) -> Tensor:
+        """logits [rows, vocabulary] and recent [rows, window] give ids [rows]."""
+        first = self._nucleus(logits, key)[:, None]
+        second = self._anything(logits.scatter(-1, first, -torch.inf), key)
+        return torch.where((recent == first).any(-1), second, first[:, 0])
+
+
+def cue(seed: int, min_frames: int, frames: Frames) -> Cue:
+    recent = np.full(_WINDOW, _NO_TOKEN, np.int64)
+    recent[: len(frames)] = frames.tokens[-_WINDOW:, 0]
+    return {
+        "key": draw_key(seed, len(frames)),
+        "recent": recent,
+        "too_soon": np.bool_(len(frames) < min_frames),
+    }
+
+
+class SpeechHead(Head):
+    token_width = 1
+
+    def __init__(self, width: int, sampling: Mapping[str, Any]) -> None:
+        super().__init__()
+        self.speech_embedding = nn.Embedding(VOCABULARY, width)
+        self.llm_decoder = Linear(width, VOCABULARY, bias=False)
+        self._sample = RepetitionAwareSampler(sampling)
+
+    def blank_cue(self) -> Cue:
+        return cue(0, 0, Frames.of_tokens(np.empty((0, 1), np.int32)))
+
+    def embed(self, tokens: Tensor, latents: Tensor, index: Tensor) -> Tensor:
+        return self.speech_embedding(tokens[:, 0])
+
+    def emit(self, hidden: Tensor, cue: Mapping[str, Tensor]) -> Emission:
+        logits = self.llm_decoder(hidden.float())
+        logits[:, SPEECH_TOKENS:].masked_fill_(cue["too_soon"][:, None], -torch.inf)
+        tokens = self._sample(logits, cue["recent"], cue["key"])
+        return Emission(stop=tokens >= SPEECH_TOKENS, tokens=tokens[:, None])

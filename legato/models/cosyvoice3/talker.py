@@ -1,0 +1,104 @@
+"""CosyVoice3's talker: Qwen2, from text to speech tokens at 25 Hz."""
+
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+from legato.engine import EngineTalker, Script, StockBackbone, start_engine
+from legato.engine.llama import FUSED, LlamaConfig, LlamaStack
+from legato.errors import ConfigurationError
+from legato.models.common.checkpoint import find_checkpoint, read_json
+from legato.models.common.device import place
+from legato.models.common.weights import Weights, load_module
+from legato.models.cosyvoice3 import tokenizer, voice
+from legato.models.cosyvoice3.head import START, TASK, SpeechHead, cue
+from legato.models.cosyvoice3.prompt import PromptBuilder
+from legato.models.interface import Capabilities, PreparedVoice, TalkRequest, VoiceSource
+from legato.models.settings import StageSettings
+
+_WEIGHTS = "llm.pt"
+_QWEN_FOLDER = "CosyVoice-BlankEN"
+_QWEN_PREFIX = "llm.model.model."
+_MAX_POSITIONS = 8192
+
+
+def load(settings: StageSettings) -> "CosyVoice3Talker":
+    qwen_files = [f"{_QWEN_FOLDER}/{name}" for name in ("config.json", *tokenizer.FILES)]
+    return CosyVoice3Talker(find_checkpoint(settings.model, [_WEIGHTS, *qwen_files, *voice.FILES]), settings)
+
+
+def load_head(weights: Weights, width: int, sampling: Mapping[str, Any], device: torch.device) -> SpeechHead:
+    """Always in float32: bfloat16 would round the logits to steps of several percent in probability."""
+    with torch.device("meta"):
+        head = SpeechHead(width, sampling)
+    return load_module(head, weights, device=device, dtype=torch.float32)
+
+
+def load_text_embedding(
+    weights: Weights, width: int, device: torch.device, dtype: torch.dtype
+) -> nn.Embedding:
+    weights.ignore("llm.model.lm_head.weight")
+    table = weights.under(f"{_QWEN_PREFIX}embed_tokens.")
+    embedding = nn.Embedding(table.shape("weight")[0], width, device="meta")
+    return load_module(embedding, table, device=device, dtype=dtype)
+
+
+def load_backbone(
+    weights: Weights, config: LlamaConfig, device: torch.device, dtype: torch.dtype
+) -> LlamaStack:
+    with torch.device("meta"):
+        stack = LlamaStack(config)
+    return load_module(stack, weights.under(_QWEN_PREFIX), device=device, dtype=dtype, fused=FUSED)
+
+
+class CosyVoice3Talker(EngineTalker):
+    capabilities = Capabilities(
+        max_segment_chars=240,  # the makers' 80 Chinese characters
+        max_speaker_clips=1,
+        needs_reference=True,
+        instructions=True,
+        tags=tokenizer.TAGS,
+    )
+
+    def __init__(self, folder: Path, settings: StageSettings) -> None:
+        placement = place(settings)
+        device, dtype = placement.device, placement.dtype
+        qwen = read_json(folder / _QWEN_FOLDER / "config.json")
+        config = LlamaConfig.from_transformers(qwen)
+        weights = Weights.open(folder / _WEIGHTS)
+        self._head = load_head(weights, config.width, settings.sampling, device)
+        self._text_embedding = load_text_embedding(weights, config.width, device, dtype)
+
+        text_tokenizer = tokenizer.TextTokenizer(folder / _QWEN_FOLDER)
+        if text_tokenizer.size > self._text_embedding.num_embeddings:
+            raise ConfigurationError(
+                f"{folder}: the tokenizer has {text_tokenizer.size} ids, but {_WEIGHTS} embeds only "
+                f"{self._text_embedding.num_embeddings}"
+            )
+        self._prompts = PromptBuilder(text_tokenizer)
+        self._voices = voice.VoicePreparer(folder, settings)
+        super().__init__(
+            start_engine(
+                settings,
+                self._head,
+                native=lambda: load_backbone(weights, config, device, dtype),
+                stock=StockBackbone("qwen2", qwen, [folder / _WEIGHTS], _QWEN_PREFIX),
+                max_positions=_MAX_POSITIONS,
+                resident=[self._text_embedding],
+            )
+        )
+
+    def prepare_voice(self, source: VoiceSource) -> PreparedVoice:
+        return self._voices.prepare(source)
+
+    def script(self, request: TalkRequest) -> Script:
+        prompt = self._prompts.build(request)
+        device = self._text_embedding.weight.device
+        text = self._text_embedding(torch.tensor(prompt.text_ids, device=device))
+        speech = self._head.speech_embedding(torch.tensor([START, TASK, *prompt.clip_tokens], device=device))
+        inputs = torch.cat((speech[:1], text, speech[1:]))
+        return Script(inputs, prompt.max_frames, partial(cue, request.seed, prompt.min_frames))
