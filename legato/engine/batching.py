@@ -93,7 +93,8 @@ class Engine:
 
     @torch.inference_mode()
     def open(self, job: Job) -> Stream:
-        return Stream(job, self.runner.reserve(len(job.script.inputs) - 1 + job.max_frames))
+        made = min(len(job.resume), job.max_frames)
+        return Stream(job, self.runner.reserve(len(job.script.inputs) - 1 + made, job.max_frames - made))
 
     @torch.inference_mode()
     def close(self, stream: Stream) -> None:

@@ -60,8 +60,8 @@ class NativeRunner(Runner[Pages]):
             self._pool.grow(self._pool.max_positions if settings.kv_cache_memory_bytes else usual)
             self._capture_usual_shapes()
 
-    def reserve(self, positions: int) -> Pages:
-        return self._pool.reserve(positions)
+    def reserve(self, prefill: int, steps: int) -> Pages:
+        return self._pool.reserve(prefill + steps)
 
     def release(self, seat: Pages, written: int) -> None:
         self._pool.release(seat, written)

@@ -94,8 +94,8 @@ class Runner(ABC, Generic[Seat]):
     """Positions in one call of `prefill`."""
 
     @abstractmethod
-    def reserve(self, positions: int) -> Seat:
-        """Raises `OverloadedError` if they do not fit."""
+    def reserve(self, prefill: int, steps: int) -> Seat:
+        """Room for `prefill` positions and one for each decode step, or an `OverloadedError`."""
 
     @abstractmethod
     def release(self, seat: Seat, written: int) -> None: ...

@@ -44,21 +44,27 @@ def start_engine(
 
     runner: Runner[Any]
     if settings.engine == "vllm":
-        raise ConfigurationError(f"{settings.pipeline} runs only on the native engine: set `engine: native`")
-    if settings.tensor_parallel_size > 1:
+        if stock is None:
+            raise ConfigurationError(f"{settings.pipeline} does not run on vLLM: set `engine: native`")
+        # Imported here because that package builds on this one.
+        from legato.vllm_backend.runner import VllmRunner
+
+        runner = VllmRunner(stock, head, settings, max_positions=max_positions, max_prefill=max_prefill)
+    elif settings.tensor_parallel_size > 1:
         raise ConfigurationError(
             "the native engine uses one device: set `tensor_parallel_size: 1`, or `engine: vllm`"
         )
-    backbone = native()
-    cache_bytes = placement.state_bytes(backbone, head, *resident, reserve=_WORKING_BYTES[kind])
-    runner = NativeRunner(
-        backbone,
-        head,
-        settings,
-        max_positions=max_positions,
-        max_prefill=max_prefill,
-        cache_bytes=cache_bytes,
-    )
+    else:
+        backbone = native()
+        cache_bytes = placement.state_bytes(backbone, head, *resident, reserve=_WORKING_BYTES[kind])
+        runner = NativeRunner(
+            backbone,
+            head,
+            settings,
+            max_positions=max_positions,
+            max_prefill=max_prefill,
+            cache_bytes=cache_bytes,
+        )
     return Engine(
         head, runner, max_rows=settings.max_num_seqs, max_frames=settings.sampling.get("max_tokens")
     )
