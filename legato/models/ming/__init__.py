@@ -1,23 +1,34 @@
-"""Ming-omni-tts."""
+"""Ming-omni-tts: a dense or MoE language model and a flow head make patches of latents for a VAE."""
 
 from dataclasses import replace
 
-from legato.models.pipeline import Pipeline
+from legato.models.pipeline import Option, Pipeline
 
 DENSE = Pipeline(
     name="ming_tts",
     default_model="inclusionAI/Ming-omni-tts-0.5B",
     talker="legato.models.ming.talker:load",
     decoder="legato.models.ming.decoder:load",
+    random_checkpoint="legato.models.ming.random_checkpoint:write_dense",
     initial_chunk_frames=1,
     chunk_frames=2,
     left_context_frames=0,
     engines=("native", "vllm"),
     model_hints=("ming-omni-tts-0.5b",),
+    options={
+        "max_decode_steps": Option(int, "the most patches in one segment; the makers use 200", minimum=1),
+        "vae_encoder_layers": Option(
+            int,
+            "layers of the VAE's encoder that a reference clip passes; the makers' code runs 4",
+            minimum=1,
+        ),
+    },
+    sampling_keys=("max_tokens",),
 )
 MOE = replace(
     DENSE,
     name="ming_tts_moe",
     default_model="inclusionAI/Ming-omni-tts-16.8B-A3B",
+    random_checkpoint="legato.models.ming.random_checkpoint:write_moe",
     model_hints=("ming-omni-tts-16.8b",),
 )

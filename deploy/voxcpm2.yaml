@@ -1,0 +1,35 @@
+# VoxCPM2 on one GPU of 16 GB or more, with batching and CUDA graphs in both stages.
+# `legato check voxcpm2` says what every key does.
+pipeline: voxcpm2
+model: openbmb/VoxCPM2
+dtype: bfloat16
+
+async_chunk: true
+scheduling: deadline
+chunking: adaptive
+
+connectors:
+  talker_to_code2wav:
+    name: SharedMemoryConnector
+    extra:
+      # A frame is one patch: 160 ms of audio. The first leaves as soon as it is made.
+      initial_latent_chunk_size: 1
+      latent_chunk_size: 2
+      # code2wav carries each stream's state, and a failover sends whatever context it needs.
+      latent_left_context: 0
+
+stages:
+  - stage_id: 0
+    devices: "0"
+    gpu_memory_utilization: 0.7
+    max_num_seqs: 16
+    max_model_len: 4096
+    output_connectors:
+      to_stage_1: talker_to_code2wav
+
+  - stage_id: 1
+    devices: "0"
+    gpu_memory_utilization: 0.2
+    max_num_seqs: 16
+    input_connectors:
+      from_stage_0: talker_to_code2wav

@@ -1,0 +1,56 @@
+"""Checked reading of a checkpoint's config and tokenizer, and of a request's `extra_params`."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+from tokenizers import Tokenizer
+
+from legato.errors import ConfigurationError, InvalidRequestError
+from legato.models.common.checkpoint import read_json
+
+Config = TypeVar("Config", bound=BaseModel)
+
+
+def read_config(kind: type[Config], folder: Path, model_name: str) -> Config:
+    path = folder / "config.json"
+    try:
+        return kind.model_validate(read_json(path))
+    except ValidationError as error:
+        fault = error.errors()[0]
+        key = ".".join(str(part) for part in fault["loc"])
+        raise ConfigurationError(
+            f"{path} is not a {model_name} config that Legato can run: {key}: {fault['msg']}"
+        ) from error
+
+
+def read_tokenizer(folder: Path) -> Tokenizer:
+    """It reads special tokens as plain text, so that a request cannot write the prompt's own markers."""
+    path = folder / "tokenizer.json"
+    try:
+        tokenizer = Tokenizer.from_file(str(path))
+    except Exception as error:  # the library raises nothing narrower
+        raise ConfigurationError(f"cannot read {path}: {error}") from error
+    tokenizer.encode_special_tokens = True
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    return tokenizer
+
+
+def number_param(params: Mapping[str, Any], name: str, default: float, *, maximum: float) -> float:
+    value = params.get(name, default)
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= maximum:
+        raise InvalidRequestError(
+            f"extra_params.{name} must be a number from 0 to {maximum:g}", param="extra_params"
+        )
+    return float(value)
+
+
+def choice_param(params: Mapping[str, Any], name: str, default: str, choices: Sequence[str]) -> str:
+    value = params.get(name, default)
+    if not isinstance(value, str) or value not in choices:
+        raise InvalidRequestError(
+            f"extra_params.{name} must be one of {', '.join(choices)}", param="extra_params"
+        )
+    return value

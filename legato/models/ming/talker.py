@@ -1,0 +1,113 @@
+"""Ming's talker: lays out a request's prompt for the engine."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+
+from legato.engine import Engine, EngineTalker, Script, start_engine
+from legato.models.common.checkpoint import find_checkpoint
+from legato.models.common.device import place
+from legato.models.common.speaker import SpeakerEncoder
+from legato.models.common.weights import Weights
+from legato.models.interface import Capabilities, PreparedVoice, TalkRequest, VoiceSource
+from legato.models.latent.inputs import choice_param, number_param, read_config, read_tokenizer
+from legato.models.latent.packing import pack_linears
+from legato.models.ming import dialogue, prompt, vae_encoder, voice
+from legato.models.ming.backbone import load_backbone, stock_backbone
+from legato.models.ming.config import SPEAKER_WIDTH, Config
+from legato.models.ming.head import MingHead, Sampling, load_head
+from legato.models.ming.instructions import caption
+from legato.models.settings import StageSettings
+
+_FILES = ["config.json", "tokenizer.json", "campplus.onnx", "*.safetensors"]
+_MAX_PATCHES = 200
+_SOUND_SAMPLING = Sampling(cfg=4.5, sigma=0.3, temperature=2.5)
+
+
+class MingTalker(EngineTalker):
+    capabilities = Capabilities(
+        max_segment_chars=500,
+        open_voice_names=True,
+        max_speaker_clips=dialogue.MAX_SPEAKERS,
+        speaker_embedding_width=SPEAKER_WIDTH,
+        instructions=True,
+        params=("task", "cfg", "sigma", "temperature"),
+        tags=dialogue.TAGS,
+    )
+
+    def __init__(
+        self,
+        engine: Engine,
+        head: MingHead,
+        build_prompt: prompt.PromptBuilder,
+        prepare: voice.VoicePreparer,
+        max_patches: int,
+    ) -> None:
+        super().__init__(engine)
+        self._head = head
+        self._build_prompt = build_prompt
+        self._prepare = prepare
+        self._max_patches = max_patches
+
+    def prepare_voice(self, source: VoiceSource) -> PreparedVoice:
+        return self._prepare(source)
+
+    def script(self, request: TalkRequest) -> Script:
+        head, arrays = self._head, request.voice.arrays
+        task = choice_param(request.params, "task", "speech", list(prompt.TASKS))
+        sampling = _sampling(request.params, _SOUND_SAMPLING if task == "sound" else Sampling())
+        # Speech in no given voice has one speaker, whose embedding is zero. Music and sounds have none.
+        no_speakers = np.zeros((int(task == "speech"), head.embed_tokens.embedding_dim), np.float32)
+        speakers = arrays.get(voice.SPEAKERS, no_speakers)
+        text = dialogue.lay_out(request.text, len(speakers), "input") if len(speakers) > 1 else request.text
+        layout = self._build_prompt(
+            task,
+            " " + text.lstrip() if task == "music" else text,
+            len(speakers),
+            arrays[voice.TRANSCRIPT].tobytes().decode() if voice.TRANSCRIPT in arrays else "",
+            caption(request.instructions, request.voice.name),
+        )
+        inputs = head.embed_text(layout.ids)
+        inputs[layout.speaker_slots] = torch.tensor(speakers).to(inputs)
+        if voice.CLIP in arrays:
+            inputs = torch.cat([inputs, torch.tensor(arrays[voice.CLIP]).to(inputs)])
+        history = arrays.get(voice.HISTORY, np.empty((0, head.latent_width), np.float32))
+        return Script(
+            inputs=inputs,
+            max_frames=self._max_patches,
+            cue=lambda frames: head.cue(request.seed, sampling, history, frames.latents),
+        )
+
+
+def _sampling(params: Mapping[str, Any], default: Sampling) -> Sampling:
+    return Sampling(
+        cfg=number_param(params, "cfg", default.cfg, maximum=10),
+        sigma=number_param(params, "sigma", default.sigma, maximum=2),
+        temperature=number_param(params, "temperature", default.temperature, maximum=10),
+    )
+
+
+def load(settings: StageSettings) -> MingTalker:
+    placement = place(settings)
+    device, dtype = placement.device, placement.dtype
+    folder = find_checkpoint(settings.model, _FILES, ["*.safetensors.index.json"])
+    config = read_config(Config, folder, "Ming-omni-tts")
+    build_prompt = prompt.PromptBuilder(read_tokenizer(folder), prompt.MOE if config.is_moe else prompt.DENSE)
+    weights = Weights.open(folder)
+    head = pack_linears(load_head(config, weights, device, dtype))
+    layers = settings.options.get("vae_encoder_layers", vae_encoder.DEFAULT_LAYERS)
+    encoder = pack_linears(vae_encoder.load_encoder(config, weights, device, dtype, layers))
+    prepare = voice.VoicePreparer(config, SpeakerEncoder(folder / "campplus.onnx"), encoder, head)
+    engine = start_engine(
+        settings,
+        head,
+        native=lambda: pack_linears(load_backbone(config, weights, device, dtype)),
+        stock=stock_backbone(config, folder),
+        max_positions=config.llm_config.max_position_embeddings,
+        resident=[encoder],
+    )
+    return MingTalker(
+        engine, head, build_prompt, prepare, settings.options.get("max_decode_steps", _MAX_PATCHES)
+    )

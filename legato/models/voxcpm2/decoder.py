@@ -1,0 +1,40 @@
+"""VoxCPM2's code2wav.
+
+Speech that continues a clip is decoded after the clip's last patches, whose audio is dropped. Each frame's
+one token says whether it does, since only the talker knows how a request uses its voice.
+"""
+
+from legato.models.common.checkpoint import find_checkpoint
+from legato.models.common.device import place
+from legato.models.interface import DecodeRequest, Feed
+from legato.models.latent.decoder import PatchDecoder, Stream
+from legato.models.latent.inputs import read_config
+from legato.models.latent.packing import pack_linears
+from legato.models.settings import StageSettings
+from legato.models.voxcpm2 import vae, with_graph_options
+from legato.models.voxcpm2.config import Config
+from legato.models.voxcpm2.voice import LEAD_IN
+
+
+class VoxCpmDecoder(PatchDecoder):
+    def open(self, request: DecodeRequest) -> Stream:
+        stream = super().open(request)
+        # The lead-in runs at once, while the talker is still on its prompt.
+        if request.first_frame == 0 and LEAD_IN in request.voice.arrays:
+            stream.waiting = request.voice.arrays[LEAD_IN]
+            stream.skip = len(stream.waiting) * int(self.spec.samples_per_frame)
+        return stream
+
+    def _take(self, feed: Feed[Stream]) -> None:
+        stream = feed.slot
+        if not stream.fed and len(feed.frames) and not feed.frames.tokens[0, 0]:
+            stream.state, stream.waiting, stream.skip = self._blank_state, self._zeros(0), 0
+        super()._take(feed)
+
+
+def load(settings: StageSettings) -> VoxCpmDecoder:
+    placement = place(settings)
+    folder = find_checkpoint(settings.model, ["config.json", vae.FILES])
+    decoder = vae.VaeDecoder(read_config(Config, folder, "VoxCPM2"), vae.open_weights(folder))
+    pack_linears(decoder.to(placement.device))
+    return VoxCpmDecoder(decoder, placement, with_graph_options(settings))

@@ -1,0 +1,118 @@
+"""VoxCPM2's talker: lays out a request's prompt for the engine."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from legato.engine import Engine, EngineTalker, Script, start_engine
+from legato.errors import InvalidRequestError
+from legato.models.common.checkpoint import find_checkpoint
+from legato.models.common.device import place
+from legato.models.common.weights import Weights
+from legato.models.interface import Capabilities, PreparedVoice, TalkRequest, VoiceSource
+from legato.models.latent.inputs import choice_param, number_param, read_config, read_tokenizer
+from legato.models.latent.packing import pack_linears
+from legato.models.settings import StageSettings
+from legato.models.voxcpm2 import RUNTIME, vae, voice, with_graph_options
+from legato.models.voxcpm2.backbone import load_backbone
+from legato.models.voxcpm2.config import Config
+from legato.models.voxcpm2.head import Solver, VoxCpmHead, load_head
+from legato.models.voxcpm2.text import AUDIO_START, REFERENCE_END, REFERENCE_START, TextEncoder, target_text
+
+_CLONE_MODES = ("reference", "continuation", "both")
+_MAX_PATCHES = 4096
+_MAX_GUIDANCE = 10
+
+
+class VoxCpmTalker(EngineTalker):
+    def __init__(
+        self,
+        engine: Engine,
+        config: Config,
+        head: VoxCpmHead,
+        encoder: vae.VaeEncoder,
+        encode_text: TextEncoder,
+        solver: Solver,
+    ) -> None:
+        super().__init__(engine)
+        self._config = config
+        self._head = head
+        self._encoder = encoder
+        self._encode_text = encode_text
+        self._solver = solver
+        self.capabilities = Capabilities(
+            max_segment_chars=500,
+            max_speaker_clips=1,
+            instructions=True,
+            params=("clone_mode",) if solver.guidance == 1 else ("clone_mode", "cfg_value"),
+        )
+
+    @torch.inference_mode()
+    def prepare_voice(self, source: VoiceSource) -> PreparedVoice:
+        if len(source.clips) != 1:
+            raise InvalidRequestError("VoxCPM2 takes a voice from exactly one clip", param="ref_audio")
+        return voice.prepare(source.clips[0], self._config, self._encoder, self._head)
+
+    def script(self, request: TalkRequest) -> Script:
+        head, arrays = self._head, request.voice.arrays
+        guidance = number_param(request.params, "cfg_value", self._solver.guidance, maximum=_MAX_GUIDANCE)
+        mode = _clone_mode(request)
+        text = target_text(request.text, request.instructions)
+        max_patches = min(6 * len(self._encode_text(text)) + 10, _MAX_PATCHES)
+
+        before: list[Tensor] = []
+        after: list[Tensor] = []
+        continued = np.empty((0, head.latent_width), np.float32)
+        if mode in ("reference", "both"):
+            opener, closer = head.embed_text([REFERENCE_START, REFERENCE_END]).split(1)
+            before = [opener, torch.tensor(arrays[voice.REFERENCE]), closer]
+        if mode in ("continuation", "both"):
+            text = arrays[voice.TRANSCRIPT].tobytes().decode() + text
+            after, continued = [torch.tensor(arrays[voice.CONTINUATION])], arrays[voice.LEAD_IN]
+        words = head.embed_text([*self._encode_text(text), AUDIO_START])
+        return Script(
+            inputs=torch.cat([part.to(words) for part in (*before, words, *after)]),
+            max_frames=max_patches,
+            cue=lambda frames: head.cue(request.seed, guidance, continued, frames.latents),
+        )
+
+
+def _clone_mode(request: TalkRequest) -> str | None:
+    arrays = request.voice.arrays
+    transcribed = voice.TRANSCRIPT in arrays
+    # After a transcript, a description would no longer open the text, and would be read aloud.
+    described = bool(request.instructions.strip())
+    default = "both" if transcribed and not described else "reference"
+    mode = choice_param(request.params, "clone_mode", default, _CLONE_MODES)
+    if mode != "reference" and not transcribed:
+        raise InvalidRequestError(f"clone_mode '{mode}' needs a clip and its transcript", param="ref_text")
+    if mode != "reference" and described:
+        raise InvalidRequestError(
+            f"instructions work with clone_mode 'reference', not '{mode}'", param="instructions"
+        )
+    return mode if voice.REFERENCE in arrays else None
+
+
+def load(settings: StageSettings) -> VoxCpmTalker:
+    placement = place(settings)
+    device, dtype = placement.device, placement.dtype
+    folder = find_checkpoint(
+        settings.model, ["config.json", "tokenizer.json", "model.safetensors", vae.FILES]
+    )
+    config = read_config(Config, folder, "VoxCPM2")
+    encode_text = TextEncoder(read_tokenizer(folder))
+    solver = Solver(
+        steps=settings.options.get(RUNTIME + "inference_timesteps", Solver.steps),
+        guidance=settings.options.get(RUNTIME + "cfg_value", Solver.guidance),
+    )
+    weights = Weights.open(folder / "model.safetensors")
+    head = pack_linears(load_head(config, weights, device, dtype, solver))
+    encoder = pack_linears(vae.VaeEncoder(config, vae.open_weights(folder)).to(device))
+    engine = start_engine(
+        with_graph_options(settings),
+        head,
+        native=lambda: pack_linears(load_backbone(config, weights, device, dtype)),
+        max_positions=config.max_length,
+        resident=[encoder],
+    )
+    return VoxCpmTalker(engine, config, head, encoder, encode_text, solver)
