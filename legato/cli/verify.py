@@ -54,8 +54,9 @@ def verify(
     )
     options_message(options)
     plan = load_plan(deploy, model=model, device=device)
-    if compare_modes and load_plan(deploy, model=model, device=device, async_chunk=False).chunks.streaming:
-        raise ConfigurationError("this deploy file always streams, so it has no second mode to compare")
+    for mode in (True, False) if compare_modes else ():
+        if load_plan(deploy, model=model, device=device, async_chunk=mode).chunks.streaming != mode:
+            raise ConfigurationError("this deploy file runs in one mode only, so there is nothing to compare")
     try:
         from legato.verify.scoring import Scorer, find_faults
         from legato.verify.whisper import Transcriber
