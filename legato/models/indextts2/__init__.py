@@ -1,16 +1,43 @@
-"""IndexTTS2."""
+"""IndexTTS2: a GPT-2 talker with emotion control, a flow-matching DiT and BigVGAN."""
 
-from legato.models.pipeline import Pipeline
+from legato.models.pipeline import Option, Pipeline
+
+OPTIONS = {
+    "diffusion_steps": Option(int, "Euler steps of the flow; the makers use 25, the default", minimum=1),
+    "inference_cfg_rate": Option(float, "strength of the flow's guidance (default 0.7)", minimum=0),
+    "s2mel_cfm_batch_size": Option(int, "most streams in one flow batch (default max_num_seqs)", minimum=1),
+    "s2mel_dit_bf16": Option(bool, "on a GPU, runs the flow in bfloat16 if true and in float32 if false"),
+    "s2mel_vocoder_bf16": Option(bool, "on a GPU, runs BigVGAN in bfloat16 if true and in float32 if false"),
+    "s2mel_dit_cuda_graph": Option(bool, "on a GPU, replays flow steps of recurring shapes from CUDA graphs"),
+    "s2mel_dit_cuda_graph_max_graphs": Option(int, "most flow shapes that hold a CUDA graph", minimum=1),
+    "s2mel_vocoder_cuda_graph": Option(bool, "on a GPU, replays BigVGAN from CUDA graphs"),
+    "s2mel_vocoder_capture_sizes": Option(
+        list, "BigVGAN's window sizes in mel frames: each gets a CUDA graph, and the largest bounds one call"
+    ),
+    "s2mel_vocoder_compile_shapes": Option(
+        list, "BigVGAN is replayed from CUDA graphs, and is not given to torch.compile", applied=False
+    ),
+    "s2mel_stream_chunk_codes": Option(
+        list, "when streaming, the audio in a segment's successive chunks, in 20 ms codes; the last repeats"
+    ),
+    "s2mel_stream_context_codes": Option(
+        int, "when streaming, how much finished speech the flow continues from, in 20 ms codes", minimum=10
+    ),
+    "emo_text_model": Option(bool, "loads the model that reads emotion from text (default true; 1.2 GB)"),
+}
 
 PIPELINE = Pipeline(
     name="indextts2",
     default_model="IndexTeam/IndexTTS-2",
     talker="legato.models.indextts2.talker:load",
     decoder="legato.models.indextts2.decoder:load",
+    random_checkpoint="legato.models.indextts2.random_checkpoint:write",
     initial_chunk_frames=25,
-    chunk_frames=50,
+    chunk_frames=35,
     left_context_frames=25,
     engines=("native", "vllm"),
     model_hints=("indextts",),
     telltale_keys=("s2mel_",),
+    options=OPTIONS,
+    sampling_keys=("temperature", "top_k", "top_p", "repetition_penalty", "max_tokens"),
 )

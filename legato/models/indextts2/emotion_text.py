@@ -1,0 +1,69 @@
+"""Reads emotion weights from text, with the Qwen3 fine-tune that comes with the checkpoint."""
+
+import re
+import threading
+from functools import lru_cache
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError
+from transformers import AutoTokenizer, Qwen3ForCausalLM
+
+from legato.errors import ConfigurationError
+from legato.models.indextts2.emotion import EMOTIONS, MAX_WEIGHT
+
+INSTRUCTION = "文本情感分类"
+LABELS = ("高兴", "愤怒", "悲伤", "恐惧", "反感", "低落", "惊讶", "自然")  # in the order of EMOTIONS
+
+_SCORE = re.compile(rf"({'|'.join(LABELS)})\"?\s*:\s*(-?\d*\.?\d+)")
+_MELANCHOLY = re.compile("低落|melanchol(?:y|ic)|depress(?:ion|ed)|gloomy", re.IGNORECASE)
+_LONGEST_ANSWER = 192  # tokens; eight scores take under half of that
+
+
+def weights_from_answer(answer: str, text: str) -> tuple[float, ...]:
+    """The model's answer about `text` should be a JSON object, but whatever scores it holds are taken."""
+    found = {label: float(score) for label, score in _SCORE.findall(answer.rpartition("</think>")[2])}
+    weights = {
+        emotion: min(max(found.get(label, 0.0), 0.0), MAX_WEIGHT)
+        for emotion, label in zip(EMOTIONS, LABELS, strict=True)
+    }
+    if _MELANCHOLY.search(text):  # the model calls melancholy sadness, even when it is named
+        weights["sad"], weights["melancholic"] = weights["melancholic"], weights["sad"]
+    if not any(weights.values()):
+        weights["calm"] = 1.0
+    return tuple(weights.values())
+
+
+class EmotionReader:
+    def __init__(self, folder: Path, device: torch.device, dtype: torch.dtype) -> None:
+        try:
+            self._tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+            model, report = Qwen3ForCausalLM.from_pretrained(folder, dtype=dtype, output_loading_info=True)
+            if report["missing_keys"]:  # transformers would leave them random
+                raise ValueError(f"the tensor '{min(report['missing_keys'])}' is missing")
+        except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+            raise ConfigurationError(
+                f"cannot load {folder} ({error}); set `emo_text_model: false` to serve without it"
+            ) from error
+        self.model = torch.nn.Module.to(model, device)
+        self._one_at_a_time = threading.Lock()
+        self._answers = lru_cache(maxsize=1024)(self._ask)  # each segment of a request asks the same
+
+    def __call__(self, text: str) -> tuple[float, ...]:
+        with self._one_at_a_time:
+            return weights_from_answer(self._answers(text), text)
+
+    def _ask(self, text: str) -> str:
+        chat = [{"role": "system", "content": INSTRUCTION}, {"role": "user", "content": text}]
+        prompt = self._tokenizer.apply_chat_template(
+            chat, add_generation_prompt=True, enable_thinking=False, tokenize=False
+        )
+        inputs = self._tokenizer(prompt, return_tensors="pt").to(self.model.device)
+        # Greedy, so that the audio depends on the request and its seed alone.
+        output = self.model.generate(
+            **inputs,
+            do_sample=False,
+            max_new_tokens=_LONGEST_ANSWER,
+            pad_token_id=self._tokenizer.eos_token_id,
+        )
+        return self._tokenizer.decode(output[0, inputs["input_ids"].shape[1] :])

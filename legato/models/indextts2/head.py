@@ -1,0 +1,90 @@
+"""The talker around its backbone: the prompt's layout, the codes' embeddings, sampling and the latents."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from legato.engine.contract import Cue, Emission, Head
+from legato.engine.sampling import Sampler, draw_key, penalise_repeats
+from legato.models.common.weights import Weights, load_module
+from legato.models.indextts2.config import LATENT_WIDTH, GptConfig
+from legato.models.indextts2.files import s2mel_part
+
+_DEFAULT_SAMPLING = {"temperature": 0.8, "top_k": 30, "top_p": 0.8, "repetition_penalty": 10.0}
+_PLACEHOLDER_ID = 1
+"""The makers fill the prompt's rows with this id, so their penalty covers that code from the start."""
+
+
+class CodeHead(Head):
+    token_width = 1
+    latent_width = LATENT_WIDTH
+
+    def __init__(self, config: GptConfig, sampling: Mapping[str, Any]) -> None:
+        super().__init__()
+        width, sampling = config.model_dim, {**_DEFAULT_SAMPLING, **sampling}
+        self.config = config
+        self._sample = Sampler(sampling["top_k"], sampling["top_p"], sampling["temperature"])
+        self._penalty = sampling["repetition_penalty"]
+        self.speed_emb = nn.Embedding(2, width)
+        self.text_embedding = nn.Embedding(config.number_text_tokens + 1, width)
+        self.text_pos_embedding = nn.Embedding(config.max_text_tokens + 2, width)
+        self.mel_embedding = nn.Embedding(config.number_mel_codes, width)
+        self.mel_pos_embedding = nn.Embedding(config.max_mel_tokens + 3, width)
+        self.final_norm = nn.LayerNorm(width)
+        self.mel_head = nn.Linear(width, config.number_mel_codes)
+        self.narrow = nn.Sequential(
+            nn.Linear(width, 2 * LATENT_WIDTH), nn.Linear(2 * LATENT_WIDTH, LATENT_WIDTH)
+        )
+
+    @property
+    def max_positions(self) -> int:
+        config = self.config
+        return config.condition_num_latent + 2 + config.max_text_tokens + 2 + 1 + config.max_mel_tokens
+
+    def prompt(self, speaker: Tensor, text: Sequence[int]) -> Tensor:
+        """All the rows before the first code. `speaker` [latents, width] has the emotion added already."""
+        config, like = self.config, self.mel_embedding.weight
+        ids = torch.tensor([config.start_text_token, *text, config.stop_text_token], device=like.device)
+        words = self.text_embedding(ids) + self.text_pos_embedding.weight[: len(ids)]
+        start = self.mel_embedding.weight[config.start_mel_token] + self.mel_pos_embedding.weight[0]
+        return torch.cat([speaker.to(like), self.speed_emb.weight.flip(0), words, start[None]])
+
+    def cue(self, seed: int, codes: NDArray[np.int32]) -> Cue:
+        """For the code that follows `codes`."""
+        seen = np.full(self.config.max_mel_tokens + 1, _PLACEHOLDER_ID, np.int64)
+        seen[: len(codes)] = codes
+        return {"seen": seen, "key": draw_key(seed, len(codes))}
+
+    def blank_cue(self) -> Cue:
+        return self.cue(0, np.empty(0, np.int32))
+
+    def embed(self, tokens: Tensor, latents: Tensor, index: Tensor) -> Tensor:
+        return self.mel_embedding(tokens[:, 0]) + self.mel_pos_embedding(index + 1)
+
+    def emit(self, hidden: Tensor, cue: Mapping[str, Tensor]) -> Emission:
+        state = self.final_norm(hidden)
+        logits = penalise_repeats(self.mel_head(state).float(), cue["seen"], self._penalty)
+        logits[:, self.config.start_mel_token].fill_(-torch.inf)  # the codec has no such code
+        codes = self._sample(logits, cue["key"])
+        stop = codes == self.config.stop_mel_token
+        return Emission(stop=stop, tokens=codes[:, None], latents=self.narrow(state).float())
+
+
+def load_head(
+    config: GptConfig,
+    gpt: Weights,
+    s2mel: Weights,
+    sampling: Mapping[str, Any],
+    device: torch.device,
+    dtype: torch.dtype,
+) -> CodeHead:
+    with torch.device("meta"):
+        head = CodeHead(config, sampling)
+    narrow = load_module(head.narrow, s2mel_part(s2mel, "gpt_layer"), device=device, dtype=dtype)
+    loaded = {f"narrow.{key}": tensor.detach for key, tensor in narrow.state_dict().items()}
+    renames = [(r"_pos_embedding\.", "_pos_embedding.emb.")]
+    return load_module(head, gpt, device=device, dtype=dtype, renames=renames, derived=loaded)

@@ -1,0 +1,79 @@
+from dataclasses import replace
+
+import pytest
+import torch
+
+from legato.models.common.weights import Weights
+from legato.models.indextts2 import decoder, random_checkpoint, talker
+from legato.models.indextts2.config import FlowConfig, VocoderConfig
+from legato.models.interface import Voice, VoiceSource
+from legato.models.settings import StageSettings
+from tests.support.indextts2 import hum
+
+# The tiny checkpoint is pared down for speed. This one has the release's structure: several heads, nested
+# skips, the WaveNet's reach and every stage of the vocoder.
+_FLOW = {
+    "length_regulator": {"channels": 24},
+    "DiT": {"hidden_dim": 16, "num_heads": 2, "depth": 5},
+    "wavenet": {"hidden_dim": 16},
+}
+SMALL = replace(
+    random_checkpoint.TINY,
+    config=random_checkpoint.TINY.config.model_copy(update={"s2mel": FlowConfig.model_validate(_FLOW)}),
+    vocoder=VocoderConfig(upsample_initial_channel=128),
+)
+
+
+@pytest.fixture(autouse=True)
+def _no_gradients():
+    with torch.no_grad():
+        yield
+
+
+class Checkpoint:
+    def __init__(self, folder, sizes):
+        self.folder, self.config, self.vocoder = folder, sizes.config, sizes.vocoder
+
+    def weights(self, file):
+        return Weights.open(self.folder / file)
+
+    def tensors(self, file):
+        weights = self.weights(file)
+        return {key: weights.take(key).clone() for key in weights.keys()}  # noqa: SIM118
+
+    def decoder(self, options=(), **settings):
+        options = {"diffusion_steps": 3, **dict(options)}
+        return decoder.load(StageSettings("indextts2", str(self.folder), options=options, **settings))
+
+    def talker(self, **settings):
+        return talker.load(StageSettings("indextts2", str(self.folder), **settings))
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("indextts2-tiny")
+    random_checkpoint.write(folder)
+    return Checkpoint(folder, random_checkpoint.TINY)
+
+
+@pytest.fixture(scope="session")
+def small(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("indextts2-small")
+    random_checkpoint.write_speech_models(folder, SMALL)
+    return Checkpoint(folder, SMALL)
+
+
+@pytest.fixture(scope="session")
+def tiny_talker(tiny):
+    return tiny.talker()
+
+
+@pytest.fixture(scope="session")
+def prepared(tiny_talker):
+    return tiny_talker.prepare_voice(VoiceSource([hum(1.5), hum(1, pitch=230, role="emo_audio")]))
+
+
+@pytest.fixture(scope="session")
+def voice(prepared):
+    """The talker's half, without the emotion clip."""
+    return Voice(arrays={name: array for name, array in prepared.talker.items() if name != "emo_audio"})
