@@ -1,4 +1,4 @@
-"""Checked reading of a checkpoint's config and tokenizer, and of a request's `extra_params`."""
+"""Checked reading of a checkpoint's files, and of a request's `extra_params`."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -9,6 +9,7 @@ from tokenizers import Tokenizer
 
 from legato.errors import ConfigurationError, InvalidRequestError
 from legato.models.common.checkpoint import read_json
+from legato.models.common.weights import Weights
 
 Config = TypeVar("Config", bound=BaseModel)
 
@@ -36,6 +37,12 @@ def read_tokenizer(folder: Path) -> Tokenizer:
     tokenizer.no_padding()
     tokenizer.no_truncation()
     return tokenizer
+
+
+def refuse_unused(weights: Weights) -> None:
+    """A tensor that nothing took belongs to a part that we would silently skip."""
+    if unused := weights.unexplained():
+        raise ConfigurationError(f"{weights.name}: config.json leaves no place for the tensor '{unused[0]}'")
 
 
 def number_param(params: Mapping[str, Any], name: str, default: float, *, maximum: float) -> float:

@@ -13,6 +13,7 @@ from legato.engine import Cue, Emission, Head
 from legato.models.common import noise
 from legato.models.common.weights import Weights, load_module
 from legato.models.latent.flow import Latents, TimeEmbedding, recent_frames
+from legato.models.latent.inputs import refuse_unused
 from legato.models.latent.transformer import Rotation, Shape, ShortTransformer, rope_frequencies
 from legato.models.ming.backbone import embedding_key
 from legato.models.ming.config import SPEAKER_WIDTH, Config, FlowStack
@@ -174,5 +175,7 @@ def load_head(config: Config, weights: Weights, device: torch.device, dtype: tor
     weights.ignore("*.rotary_embed.inv_freq")  # the usual frequencies, perhaps rounded
     renames = [(r"^embed_tokens\.weight", embedding_key(config)), *_RENAMES]
     load_module(head, weights, device=device, dtype=dtype, renames=renames, fused=_FUSED)
+    refuse_unused(weights.under("linear_proj_audio."))
+    refuse_unused(weights.under("flowloss."))
     head.dit.embed_times()
     return head

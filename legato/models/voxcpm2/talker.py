@@ -10,7 +10,7 @@ from legato.models.common.checkpoint import find_checkpoint
 from legato.models.common.device import place
 from legato.models.common.weights import Weights
 from legato.models.interface import Capabilities, PreparedVoice, TalkRequest, VoiceSource
-from legato.models.latent.inputs import choice_param, number_param, read_config, read_tokenizer
+from legato.models.latent.inputs import choice_param, number_param, read_config, read_tokenizer, refuse_unused
 from legato.models.latent.packing import pack_linears
 from legato.models.settings import StageSettings
 from legato.models.voxcpm2 import RUNTIME, vae, voice, with_graph_options
@@ -115,4 +115,5 @@ def load(settings: StageSettings) -> VoxCpmTalker:
         max_positions=config.max_length,
         resident=[encoder],
     )
+    refuse_unused(weights)
     return VoxCpmTalker(engine, config, head, encoder, encode_text, solver)
