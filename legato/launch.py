@@ -10,9 +10,10 @@ import sys
 import threading
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from importlib.util import find_spec
 from typing import NoReturn, TypeVar
 
-from legato.errors import LegatoError
+from legato.errors import ConfigurationError, LegatoError
 
 # Settings travel in the environment, because they hold secrets and a command line is public.
 _VARIABLE = "_LEGATO_LAUNCH"
@@ -22,8 +23,10 @@ _VARIABLE = "_LEGATO_LAUNCH"
 class Launch:
     log_level: str = "info"
     stage_token: str | None = None
-    supervised: bool = False
-    """Stop when standard input closes, which it does however the supervisor dies."""
+    report_fd: int | None = None
+    """Set by a supervisor, which reads lines of JSON there: the gateway's addresses once it is ready, or the
+    error that stops a service. A supervised service also stops when its standard input closes, as it does
+    however the supervisor dies."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,11 +58,18 @@ class GatewayLaunch(Launch):
     allowed_media_hosts: Sequence[str] = ()
     allowed_media_dir: str | None = None
     log_text: bool = False
-    ready_fd: int | None = None
-    """Gets one line of JSON: the bound addresses once speech can be made, or the error that prevents it."""
 
 
 SomeLaunch = TypeVar("SomeLaunch", bound=Launch)
+
+
+def require_services() -> None:
+    for module in ("numpy", "grpc_health", "prometheus_client", "uvloop"):
+        if find_spec(module) is None:
+            raise ConfigurationError(
+                f"running a server needs Legato's `serve` extra ({module} is missing): "
+                "install it again with [serve] after its name or path"
+            )
 
 
 def command(service: str) -> list[str]:
@@ -74,13 +84,14 @@ def environment(launch: Launch) -> dict[str, str]:
 
 def become(service: str, launch: Launch) -> NoReturn:
     """Replace this process with the service, so that signals reach it directly."""
+    require_services()
     os.execve(sys.executable, command(service), environment(launch))
 
 
 def run_service(
     service: str, kind: type[SomeLaunch], serve: Callable[[SomeLaunch, asyncio.Event], Awaitable[None]]
 ) -> NoReturn:
-    """A service's `main`. The first SIGTERM or SIGINT sets the event, asking it to drain; a second ends it."""
+    """A service's `main`. A first SIGTERM or SIGINT sets the event, to drain; a second ends it."""
     import uvloop
 
     if _VARIABLE not in os.environ:
@@ -89,7 +100,7 @@ def run_service(
     logging.basicConfig(format=f"%(asctime)s {service} %(levelname)s %(message)s", level=logging.WARNING)
     for package in ("legato", f"legato_{service}"):
         logging.getLogger(package).setLevel(launch.log_level.upper())
-    if launch.supervised:
+    if launch.report_fd is not None:
         threading.Thread(target=_exit_with_supervisor, daemon=True).start()
 
     async def main() -> None:
@@ -101,7 +112,10 @@ def run_service(
         try:
             await serve(launch, stop)
         except LegatoError as error:
-            print(f"Error: {error.message}", file=sys.stderr)
+            if launch.report_fd is None:
+                print(f"Error: {error.message}", file=sys.stderr)
+            else:
+                os.write(launch.report_fd, json.dumps({"error": error.message}).encode() + b"\n")
             _exit(1)
         except Exception:
             logging.getLogger("legato").exception("stopping after a failure")

@@ -10,10 +10,7 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from legato.errors import ConfigurationError
-
-
-def join_address(host: str, port: int) -> str:
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+from legato.rpc import join_address
 
 
 def is_local(address: str) -> bool:

@@ -59,6 +59,10 @@ _BY_STATUS: dict[grpc.StatusCode, type[LegatoError]] = {
 }
 
 
+def join_address(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
 async def abort(context: grpc.aio.ServicerContext, error: LegatoError, request_id: str = "") -> NoReturn:
     """End a call with the error's status and trailers."""
     trailers = [(_ORIGIN_KEY, type(error).__name__)]

@@ -162,6 +162,8 @@ class TalkRequest:
     params: Mapping[str, Any] = field(default_factory=dict)
     resume: Frames | None = None
     """The segment's frames so far, made by another replica. Steps return only those that follow."""
+    stream_seed: int = 0
+    """The whole request's seed, for choices that must hold from one segment to the next."""
 
 
 @dataclass(frozen=True, eq=False)

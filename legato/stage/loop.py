@@ -160,8 +160,7 @@ class StepLoop:
         elif row.slot is None and isinstance(row.result, OverloadedError):
             self._await_memory(row)
         elif isinstance(row.result, LegatoError):
-            logger.warning("request %s failed: %s", stream.request_id, row.result)
-            stream.fail(row.result)
+            self._fail(stream, row.result)
         else:
             stream.begin_s = 0.0
             audio_s, finished = stream.accept(row.work, row.result)
@@ -175,15 +174,21 @@ class StepLoop:
         stream, stage = row.stream, self._role.stage
         in_use = self._to_close or any(other.slot is not None for other in self._streams)
         if not in_use:
-            stream.fail(
-                InvalidRequestError(f"the request does not fit in the {stage} stage's memory: {row.result}")
+            self._fail(
+                stream,
+                InvalidRequestError(f"the request does not fit in the {stage} stage's memory: {row.result}"),
             )
         elif stream.refusable:
             message = f"the {stage} stage has no memory for one more stream"
-            stream.fail(OverloadedError(message, param="memory", retry_after_s=_MEMORY_RETRY_S))
+            self._fail(stream, OverloadedError(message, retry_after_s=_MEMORY_RETRY_S))
         else:
             stream.opener = stream.opener or row.opener
             self._short_of_memory.add(stream)
+
+    def _fail(self, stream: Stream, error: LegatoError) -> None:
+        logger.warning("request %s failed: %s", stream.request_id, error)
+        self.remove(stream)
+        stream.replies.put_nowait(error)
 
     def _release(self, stream: Stream) -> None:
         if stream.slot is not None:

@@ -101,7 +101,7 @@ async def serve(service_type: type[StageService], launch: StageLaunch, stop: asy
         try:
             prometheus_client.start_http_server(launch.metrics_port, launch.metrics_host)
         except OSError as error:
-            address = listen.join_address(launch.metrics_host, launch.metrics_port)
+            address = rpc.join_address(launch.metrics_host, launch.metrics_port)
             raise listen.cannot_listen(address, "--metrics-port", error) from error
     await health.set(False)
     await server.start()

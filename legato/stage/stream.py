@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
 
-from legato.errors import InvalidRequestError, LegatoError
+from legato.errors import InvalidRequestError
 from legato.models.interface import Voice
 from legato.streaming.scheduler import Job
 from legato.v1 import stages_pb2 as pb
@@ -19,6 +19,7 @@ class Stream(Job, ABC):
     def __init__(self, opening: pb.Open) -> None:
         now = time.monotonic()
         super().__init__(arrived_at=now, whole_file=opening.whole_file, ready_at=now)
+        self.playback_rate = seconds(opening.playback_rate) or 1.0
         self.request_id = opening.request_id[:64]
         self.voice = Voice(opening.voice_name, opening.voice_key)
         self.take_pace(opening.pace)
@@ -40,10 +41,6 @@ class Stream(Job, ABC):
         if not self.ready_s:
             self.ready_at = time.monotonic()
         self.ready_s = audio_s
-
-    def fail(self, error: LegatoError) -> None:
-        self.ready_s = 0.0
-        self.replies.put_nowait(error)
 
     @abstractmethod
     async def receive(self, request: Any) -> None:

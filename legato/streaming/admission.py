@@ -43,7 +43,7 @@ def device_cost(costs: Costs, streams: int, neighbour_cost: float, now: float) -
 def load(jobs: Iterable[Job], costs: Costs, neighbour_cost: float, now: float) -> float:
     """The share of the next seconds that is promised. Unlike utilisation, running ahead does not raise it."""
     active = listeners(jobs, now)
-    due_s = sum(min(max(_LOAD_HORIZON_S - _due_in(job, now), 0.0), _owed(job)) for job in active)
+    due_s = _audio_due(active, _LOAD_HORIZON_S, now)[0][1]
     return device_cost(costs, len(active), neighbour_cost, now) * due_s / _LOAD_HORIZON_S
 
 
@@ -63,8 +63,8 @@ def refusal(
         prefills_s + cost * due_s - start_s - _USABLE_SHARE * (horizon_s - start_s)
         for horizon_s, due_s in _audio_due(everyone, start_s, now)
     )
-    endless = sum(math.isinf(job.remaining_s) for job in everyone)
-    if endless > 1 and endless * cost > _USABLE_SHARE:
+    endless = [job.playback_rate for job in everyone if math.isinf(job.remaining_s)]
+    if len(endless) > 1 and sum(endless) * cost > _USABLE_SHARE:
         return _RETRY_RANGE_S[1]
     return None if excess_s <= 0 else min(max(excess_s, _RETRY_RANGE_S[0]), _RETRY_RANGE_S[1])
 
@@ -79,16 +79,16 @@ def _owed(job: Job) -> float:
 
 def _audio_due(jobs: Sequence[Job], first_s: float, now: float) -> list[tuple[float, float]]:
     """The audio that falls due within `first_s`, and within each later horizon where its rate changes."""
-    changes = [(first_s, 0)]
+    changes = [(first_s, 0.0)]
     for job in jobs:
         begin_s = _due_in(job, now)
-        changes.append((begin_s, 1))
+        changes.append((begin_s, job.playback_rate))
         if math.isfinite(_owed(job)):
-            changes.append((begin_s + _owed(job), -1))
-    points, due_s, playing, previous_s = [], 0.0, 0, 0.0
+            changes.append((begin_s + _owed(job) / job.playback_rate, -job.playback_rate))
+    points, due_s, rate, previous_s = [], 0.0, 0.0, 0.0
     for horizon_s, change in sorted(changes):
-        due_s += playing * (horizon_s - previous_s)
-        playing, previous_s = playing + change, horizon_s
+        due_s += rate * (horizon_s - previous_s)
+        rate, previous_s = rate + change, horizon_s
         if horizon_s >= first_s:
             points.append((horizon_s, due_s))
     return points

@@ -42,3 +42,7 @@ class Playout:
     def excuse(self) -> None:
         """The wait for the next audio is the client's doing, so the player pauses if it runs dry."""
         self._excused = True
+
+    def expect(self) -> None:
+        """Take back an excuse: the client did its part in good time after all."""
+        self._excused = False

@@ -20,6 +20,8 @@ class Job:
 
     arrived_at: float
     whole_file: bool = False
+    playback_rate: float = 1.0
+    """Above 1 when the gateway speeds the audio up."""
     playing: bool = False
     due_at: float = 0.0
     """When the listener needs the next audio that this stage makes. Holds only while `playing`."""
@@ -38,8 +40,8 @@ class Job:
         self.due_at, self.lead_s = now + slack_s, slack_s
 
     def advance(self, audio_s: float) -> None:
-        self.due_at += audio_s
-        self.lead_s += audio_s
+        self.due_at += audio_s / self.playback_rate
+        self.lead_s += audio_s / self.playback_rate
         self.remaining_s = max(0.0, self.remaining_s - audio_s)
 
     def slack(self, now: float) -> float:

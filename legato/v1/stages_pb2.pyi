@@ -233,7 +233,7 @@ class Pace(_message.Message):
     def __init__(self, slack_s: _Optional[float] = ..., playing: bool = ..., remaining_s: _Optional[float] = ...) -> None: ...
 
 class Open(_message.Message):
-    __slots__ = ("request_id", "configuration_id", "pace", "voice_name", "voice_key", "whole_file", "resumed", "first_audio_budget_s", "first_segment_s", "neighbour_cost")
+    __slots__ = ("request_id", "configuration_id", "pace", "voice_name", "voice_key", "whole_file", "resumed", "first_audio_budget_s", "first_segment_s", "neighbour_cost", "playback_rate")
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
     CONFIGURATION_ID_FIELD_NUMBER: _ClassVar[int]
     PACE_FIELD_NUMBER: _ClassVar[int]
@@ -244,6 +244,7 @@ class Open(_message.Message):
     FIRST_AUDIO_BUDGET_S_FIELD_NUMBER: _ClassVar[int]
     FIRST_SEGMENT_S_FIELD_NUMBER: _ClassVar[int]
     NEIGHBOUR_COST_FIELD_NUMBER: _ClassVar[int]
+    PLAYBACK_RATE_FIELD_NUMBER: _ClassVar[int]
     request_id: str
     configuration_id: str
     pace: Pace
@@ -254,7 +255,8 @@ class Open(_message.Message):
     first_audio_budget_s: float
     first_segment_s: float
     neighbour_cost: float
-    def __init__(self, request_id: _Optional[str] = ..., configuration_id: _Optional[str] = ..., pace: _Optional[_Union[Pace, _Mapping]] = ..., voice_name: _Optional[str] = ..., voice_key: _Optional[str] = ..., whole_file: bool = ..., resumed: bool = ..., first_audio_budget_s: _Optional[float] = ..., first_segment_s: _Optional[float] = ..., neighbour_cost: _Optional[float] = ...) -> None: ...
+    playback_rate: float
+    def __init__(self, request_id: _Optional[str] = ..., configuration_id: _Optional[str] = ..., pace: _Optional[_Union[Pace, _Mapping]] = ..., voice_name: _Optional[str] = ..., voice_key: _Optional[str] = ..., whole_file: bool = ..., resumed: bool = ..., first_audio_budget_s: _Optional[float] = ..., first_segment_s: _Optional[float] = ..., neighbour_cost: _Optional[float] = ..., playback_rate: _Optional[float] = ...) -> None: ...
 
 class Opened(_message.Message):
     __slots__ = ("needs_voice",)
@@ -305,7 +307,7 @@ class Credit(_message.Message):
     def __init__(self, segment: _Optional[int] = ..., frames: _Optional[int] = ..., pace: _Optional[_Union[Pace, _Mapping]] = ...) -> None: ...
 
 class TalkSegment(_message.Message):
-    __slots__ = ("credit", "text", "seed", "instructions", "speed", "max_frames", "params_json", "expected_s", "resume")
+    __slots__ = ("credit", "text", "seed", "instructions", "speed", "max_frames", "params_json", "expected_s", "resume", "stream_seed")
     CREDIT_FIELD_NUMBER: _ClassVar[int]
     TEXT_FIELD_NUMBER: _ClassVar[int]
     SEED_FIELD_NUMBER: _ClassVar[int]
@@ -315,6 +317,7 @@ class TalkSegment(_message.Message):
     PARAMS_JSON_FIELD_NUMBER: _ClassVar[int]
     EXPECTED_S_FIELD_NUMBER: _ClassVar[int]
     RESUME_FIELD_NUMBER: _ClassVar[int]
+    STREAM_SEED_FIELD_NUMBER: _ClassVar[int]
     credit: Credit
     text: str
     seed: int
@@ -324,7 +327,8 @@ class TalkSegment(_message.Message):
     params_json: str
     expected_s: float
     resume: Frames
-    def __init__(self, credit: _Optional[_Union[Credit, _Mapping]] = ..., text: _Optional[str] = ..., seed: _Optional[int] = ..., instructions: _Optional[str] = ..., speed: _Optional[float] = ..., max_frames: _Optional[int] = ..., params_json: _Optional[str] = ..., expected_s: _Optional[float] = ..., resume: _Optional[_Union[Frames, _Mapping]] = ...) -> None: ...
+    stream_seed: int
+    def __init__(self, credit: _Optional[_Union[Credit, _Mapping]] = ..., text: _Optional[str] = ..., seed: _Optional[int] = ..., instructions: _Optional[str] = ..., speed: _Optional[float] = ..., max_frames: _Optional[int] = ..., params_json: _Optional[str] = ..., expected_s: _Optional[float] = ..., resume: _Optional[_Union[Frames, _Mapping]] = ..., stream_seed: _Optional[int] = ...) -> None: ...
 
 class TalkRequest(_message.Message):
     __slots__ = ("open", "voice", "segment", "credit")

@@ -5,6 +5,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from legato.errors import OverloadedError
+
+
+class RefusedError(OverloadedError):
+    """A refusal, with the label that it has in the metrics."""
+
+    def __init__(self, message: str, reason: str, retry_after_s: float | None) -> None:
+        super().__init__(message, retry_after_s=retry_after_s)
+        self.reason = reason
+
 
 class Split(enum.Enum):
     """Where text is cut into segments. A segment that outgrows the model's limit is cut regardless."""

@@ -36,7 +36,7 @@ class TalkStream(Stream):
     async def _begin(self, segment: pb.TalkSegment) -> None:
         if self._segment is not None:
             raise InvalidRequestError(f"segment {self._segment} has not finished")
-        if not 0.25 <= segment.speed <= 4 or segment.seed >= 2**63:
+        if not 0.25 <= segment.speed <= 4 or max(segment.seed, segment.stream_seed) >= 2**63:
             raise InvalidRequestError("a segment needs a speed of 0.25 to 4 and a seed below 2**63")
         if len(segment.text) > 4 * self._talker.capabilities.max_segment_chars:
             raise InvalidRequestError("the segment's text is too long for this model")
@@ -44,6 +44,7 @@ class TalkStream(Stream):
         request = TalkRequest(
             text=segment.text,
             seed=segment.seed,
+            stream_seed=segment.stream_seed,
             voice=self.voice,
             instructions=segment.instructions,
             speed=segment.speed,

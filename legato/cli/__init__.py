@@ -1,0 +1,52 @@
+"""The `legato` command."""
+
+import logging
+import signal
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from legato.cli import bench, check, random_checkpoint, say, services, verify, voices
+from legato.errors import LegatoError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for _command in (
+    say.say,
+    services.serve,
+    services.gateway,
+    services.talker,
+    services.code2wav,
+    check.check,
+    bench.bench,
+    verify.verify,
+    random_checkpoint.random_checkpoint,
+):
+    app.command()(_command)
+app.add_typer(voices.app, name="voices")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"legato {version('legato')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Streaming text-to-speech that starts early and does not stutter."""
+
+
+def main() -> None:
+    logging.basicConfig(format="%(asctime)s legato %(levelname)s %(message)s")
+    # Unwind as on Ctrl-C, so that services are stopped and half-written files removed.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app(prog_name="legato")
+    except LegatoError as error:
+        sys.exit(f"Error: {error.message}")

@@ -1,0 +1,19 @@
+"""Lets tasks wait for a change in what they share."""
+
+import asyncio
+import contextlib
+
+
+class Change:
+    def __init__(self) -> None:
+        self._event = asyncio.Event()
+
+    def notify(self) -> None:
+        self._event.set()
+        self._event.clear()
+
+    async def wait(self, timeout_s: float | None = None) -> None:
+        """Until the next `notify`, or the time is up."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(timeout_s):
+                await self._event.wait()

@@ -1,0 +1,145 @@
+"""A stream's hold on one stage: a call to one replica at a time, replaced when that replica is lost."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from typing import Any
+
+import grpc
+
+from legato.errors import LegatoError, OverloadedError, UnavailableError
+from legato.v1 import stages_pb2 as pb
+from legato_gateway import metrics
+from legato_gateway.fleet import Fleet
+from legato_gateway.pool import Pool
+from legato_gateway.replica import TICK_S, Replica, SeverableCall
+from legato_gateway.request import RefusedError
+
+logger = logging.getLogger(__name__)
+
+_MOST_LOSSES = 3
+"""Replicas that a stream may lose without getting further. It may be what kills them."""
+
+
+class Link(SeverableCall):
+    """One bidirectional call. Sending never blocks: credits and chunks in flight bound the queue."""
+
+    def __init__(self, replica: Replica) -> None:
+        is_talker = replica.stage == "talker"
+        method = replica.talker_stub.Talk if is_talker else replica.code2wav_stub.Decode
+        super().__init__(method(metadata=replica.metadata), replica)
+        self._request_type = pb.TalkRequest if is_talker else pb.DecodeRequest
+        self._outbox: asyncio.Queue[Any] = asyncio.Queue()
+        writer = asyncio.create_task(self._write())
+        # A write that fails after the peer has aborted would replace the real status with INTERNAL.
+        self.call.add_done_callback(lambda _: writer.cancel())
+
+    def send(self, **message: Any) -> None:
+        self._outbox.put_nowait(self._request_type(**message))
+
+    async def receive(self) -> Any:
+        response = await self.wait(self.call.read())
+        if response is grpc.aio.EOF:
+            raise self.lost("it ended the stream")
+        return response
+
+    async def _write(self) -> None:
+        try:
+            while True:
+                await self.call.write(await self._outbox.get())
+        except (grpc.RpcError, asyncio.InvalidStateError):
+            return  # `receive` reports it
+
+
+class Lease:
+    def __init__(
+        self,
+        fleet: Fleet,
+        pool: Pool,
+        opening: Callable[[], pb.Open],
+        voice: pb.Conditioning | None,
+        timeout_s: float,
+    ) -> None:
+        self._fleet, self._pool, self._opening, self._voice, self._timeout_s = (
+            fleet,
+            pool,
+            opening,
+            voice,
+            timeout_s,
+        )
+        self._link: Link | None = None
+        self._losses = 0
+        self._status = pb.WatchResponse()
+
+    @property
+    def link(self) -> Link:
+        assert self._link is not None
+        return self._link
+
+    @property
+    def alone(self) -> bool:
+        """Whether no other stream of this gateway is on the replica."""
+        return self._link is None or len(self._link.replica.calls) <= 1
+
+    def report(self) -> pb.WatchResponse:
+        """The status of the replica that has the stream, or had it last."""
+        if self._link is not None:
+            self._status = self._link.replica.status
+        return self._status
+
+    async def admit(self, *, resumed: bool = False, avoid: Replica | None = None) -> None:
+        """Try each replica in turn. A refusal is a better answer than a failure, so it is the one raised."""
+        errors: list[LegatoError] = []
+        for replica in sorted(self._pool.candidates(), key=lambda replica: replica is avoid):
+            try:
+                return await self._open(replica, resumed)
+            except OverloadedError as error:
+                self.close()
+                errors.insert(
+                    0, RefusedError(error.message, reason=replica.stage, retry_after_s=error.retry_after_s)
+                )
+            except UnavailableError as error:
+                self.close()
+                errors.append(error)
+        raise errors[0] if errors else UnavailableError(self._pool.unready_reason or "no replica is ready")
+
+    async def replace(self, cause: UnavailableError) -> None:
+        lost = self.link.replica
+        self.close()
+        self._losses += 1
+        if self._losses >= _MOST_LOSSES:
+            raise UnavailableError(f"gave up after losing {self._losses} replicas in a row; last, {cause}")
+        logger.warning("request %s is moving: %s", self._opening().request_id, cause)
+        try:
+            async with asyncio.timeout(self._timeout_s):
+                while self._link is None:
+                    await self._fleet.until(self._pool.candidates)
+                    try:
+                        await self.admit(resumed=True, avoid=lost)
+                    except (OverloadedError, UnavailableError):
+                        await asyncio.sleep(TICK_S)
+        except TimeoutError:
+            raise UnavailableError(f"{cause}; no replica took over within {self._timeout_s:g} s") from None
+        metrics.FAILOVERS.labels(self._pool.stage).inc()
+
+    def progressed(self) -> None:
+        self._losses = 0
+
+    def close(self) -> None:
+        if self._link is not None:
+            self.report()
+            self._link.close()
+            self._link = None
+
+    async def _open(self, replica: Replica, resumed: bool) -> None:
+        opening = self._opening()
+        opening.configuration_id, opening.resumed = replica.configuration_id or "", resumed
+        other = self._fleet.code2wavs if self._pool is self._fleet.talkers else self._fleet.talkers
+        neighbours = [
+            r.status for r in other.replicas if r.ready and r.status.device_id == replica.status.device_id
+        ]
+        opening.neighbour_cost = max((status.batched_cost for status in neighbours), default=0.0)
+        link = self._link = Link(replica)
+        link.send(open=opening)
+        if (await link.receive()).opened.needs_voice:
+            link.send(voice=self._voice)

@@ -1,0 +1,60 @@
+"""The gateway's Prometheus series. Every label takes its values from a short, fixed list."""
+
+from prometheus_client import Counter, Gauge, Histogram
+
+STAGES = ("talker", "code2wav")
+
+FIRST_AUDIO = Histogram(
+    "legato_first_audio_seconds",
+    "From a stream's first text to its first audio; whole files are left out",
+    buckets=(0.025, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.5, 0.75, 1, 1.5, 2.5, 5, 10),
+)
+UNDERRUN = Histogram(
+    "legato_underrun_seconds",
+    "Each stream's worst negative slack, however it ended",
+    buckets=(0, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10),
+)
+SLACK = Histogram(
+    "legato_slack_seconds",
+    "Audio that a listener had left when more came",
+    buckets=(-1, -0.1, 0, 0.1, 0.25, 0.5, 1, 2, 5, 10),
+)
+REAL_TIME_FACTOR = Histogram(
+    "legato_real_time_factor",
+    "Time that a complete stream took for each second of its audio, less waits for its client",
+    buckets=(0.025, 0.05, 0.1, 0.2, 0.3, 0.5, 0.75, 1, 1.5, 3),
+)
+QUEUE = Histogram(
+    "legato_queue_seconds",
+    "From a request's first text to its admission",
+    buckets=(0.001, 0.005, 0.025, 0.1, 0.5, 1, 5, 30, 120),
+)
+CHUNK = Histogram(
+    "legato_chunk_seconds",
+    "New frames in a chunk, as seconds of audio",
+    buckets=(0.05, 0.1, 0.2, 0.3, 0.5, 1, 2, 4, 8),
+)
+AUDIO = Counter("legato_audio_seconds", "Audio made")
+REQUESTS = Counter("legato_requests", "Requests by how they ended", ["outcome"])
+PLAYBACKS = Counter(
+    "legato_playbacks", "Streams that began to play; one that failed is not continuous", ["continuous"]
+)
+GAPS = Counter("legato_gaps", "Gaps over 100 ms, by the stage that the stream waited for most", ["stage"])
+REFUSALS = Counter("legato_refusals", "Requests refused for load", ["reason"])
+FAILOVERS = Counter(
+    "legato_failovers", "Streams that left a replica for another, or for its restart", ["stage"]
+)
+OPEN_STREAMS = Gauge("legato_open_streams", "Requests in progress, whole files included")
+QUEUED_FILES = Gauge("legato_queued_files", "Whole-file requests that wait for a turn")
+REPLICAS = Gauge("legato_ready_replicas", "Replicas that this gateway can use", ["stage"])
+
+# A series that appears with its first event has no rate until its second.
+for _counter, _values in (
+    (REQUESTS, ("complete", "capped", "cancelled", "refused", "invalid", "error")),
+    (PLAYBACKS, ("true", "false")),
+    (GAPS, STAGES),
+    (FAILOVERS, STAGES),
+    (REFUSALS, (*STAGES, "memory", "open_streams", "file_queue")),
+):
+    for _value in _values:
+        _counter.labels(_value)

@@ -1,0 +1,71 @@
+"""Refuses, by name, whatever in a request is out of range or beyond the model."""
+
+import json
+from collections.abc import Sequence
+
+from legato.deploy.plan import Plan
+from legato.errors import InvalidRequestError
+from legato.models.interface import Capabilities
+from legato_gateway.request import Reference, SpeechOptions
+
+_MAX_INSTRUCTIONS_CHARS = 2000
+_MAX_TRANSCRIPT_CHARS = 10_000
+_MAX_PARAMS_CHARS = 100_000
+
+
+def check_options(options: SpeechOptions, capabilities: Capabilities, plan: Plan) -> None:
+    _check_range("speed", options.speed, 0.25, 4)
+    _check_range("seed", options.seed, -(2**63), 2**63 - 1)
+    _check_range("max_new_tokens", options.max_new_tokens, 1, 2**31 - 1)
+    _check_range("initial_chunk_frames", options.initial_chunk_frames, 0, 4096)
+    _check_range("startup_buffer_s", options.startup_buffer_s, 0, 60)
+    _check_range("first_audio_budget_s", options.first_audio_budget_s, 0, 3600)
+    if options.instructions and not capabilities.instructions:
+        raise InvalidRequestError(f"{plan.pipeline} does not take `instructions`", param="instructions")
+    _check_text("instructions", options.instructions, _MAX_INSTRUCTIONS_CHARS)
+    _check_text("voice", options.voice, _MAX_INSTRUCTIONS_CHARS)
+    for name in options.extra_params:
+        if name not in capabilities.params:
+            known = ", ".join((*capabilities.params, *capabilities.audio_params)) or "none"
+            raise InvalidRequestError(
+                f"{plan.pipeline} has no extra parameter {name[:100]!r}; it takes: {known}",
+                param="extra_params",
+            )
+    _check_text("extra_params", json.dumps(dict(options.extra_params), ensure_ascii=False), _MAX_PARAMS_CHARS)
+
+
+def check_voice_source(
+    references: Sequence[Reference], embedding: Sequence[float], capabilities: Capabilities, plan: Plan
+) -> None:
+    most = capabilities.max_speaker_clips
+    if sum(reference.role == "speaker" for reference in references) > most:
+        fault = f"takes at most {most} reference clip{'s' * (most > 1)}" if most else "cannot clone voices"
+        raise InvalidRequestError(f"{plan.pipeline} {fault}", param="ref_audio")
+    for reference in references:
+        if reference.role not in ("speaker", *capabilities.audio_params):
+            raise InvalidRequestError(
+                f"{plan.pipeline} does not take `{reference.role}`", param="extra_params"
+            )
+        _check_text("ref_text", reference.transcript, _MAX_TRANSCRIPT_CHARS)
+    width = capabilities.speaker_embedding_width
+    if embedding and (len(embedding) != width or not all(abs(value) < 1e30 for value in embedding)):
+        fault = f"needs {width} finite numbers in" if width else "does not take"
+        raise InvalidRequestError(f"{plan.pipeline} {fault} `speaker_embedding`", param="speaker_embedding")
+
+
+def check_unicode(name: str, text: str) -> None:
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise InvalidRequestError(f"`{name}` holds half of a surrogate pair", param=name) from None
+
+
+def _check_text(name: str, text: str, limit: int) -> None:
+    if len(text) > limit:
+        raise InvalidRequestError(f"`{name}` is over the limit of {limit:,} characters", param=name)
+    check_unicode(name, text)
+
+
+def _check_range(name: str, value: float | None, low: float, high: float) -> None:
+    if value is not None and not low <= value <= high:
+        raise InvalidRequestError(f"`{name}` must be from {low} to {high}, not {value}", param=name)

@@ -1,0 +1,33 @@
+import functools
+
+import pytest
+
+from legato.models.pipeline import resolve
+from legato.models.registry import PIPELINES
+from tests.support.servers import ROOT, serve
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu"):
+        import torch
+
+        if not torch.cuda.is_available():
+            pytest.skip("needs a CUDA device")
+
+
+@pytest.fixture(scope="session")
+def piper_server():
+    """Its budget is generous, so that on a busy machine a test's streams wait rather than be refused."""
+    with serve(str(ROOT / "tests/support/patient_piper.yaml")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def tiny_checkpoint(tmp_path_factory):
+    @functools.cache
+    def make(pipeline):
+        folder = tmp_path_factory.mktemp(pipeline)
+        resolve(PIPELINES[pipeline].random_checkpoint)(folder, False)
+        return folder
+
+    return make
