@@ -1,4 +1,4 @@
-"""Legato: streaming text-to-speech. These names are the SDK; every submodule is private."""
+"""Legato: streaming text-to-speech. These names, and the stubs in `legato.v1`, are all that is public."""
 
 from legato.client.aio import AsyncAudioStream, AsyncClient, AsyncLiveStream
 from legato.client.requests import Options
