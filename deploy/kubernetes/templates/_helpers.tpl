@@ -1,0 +1,89 @@
+{{/* Short enough to leave room for a suffix within a DNS label. */}}
+{{- define "legato.name" -}}
+{{- ternary .Release.Name (printf "%s-legato" .Release.Name) (contains "legato" .Release.Name) | trunc 50 | trimSuffix "-" -}}
+{{- end }}
+
+{{/* The helpers below take a dict of `root` and `component`. */}}
+{{- define "legato.selector" -}}
+app.kubernetes.io/name: legato
+app.kubernetes.io/instance: {{ .root.Release.Name | quote }}
+app.kubernetes.io/component: {{ .component }}
+{{- end }}
+
+{{- define "legato.labels" -}}
+{{ include "legato.selector" . }}
+app.kubernetes.io/version: {{ .root.Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .root.Release.Service }}
+{{- end }}
+
+{{- define "legato.metadata" -}}
+name: {{ include "legato.name" .root }}-{{ .component }}
+labels:
+  {{- include "legato.labels" . | nindent 2 }}
+{{- end }}
+
+{{/* Also takes `metricsPort`. */}}
+{{- define "legato.podMetadata" -}}
+labels:
+  {{- include "legato.labels" . | nindent 2 }}
+annotations:
+  prometheus.io/scrape: "true"
+  prometheus.io/port: {{ .metricsPort | quote }}
+  {{- if and (eq .component "gateway") .root.Values.secrets.tls }}
+  prometheus.io/scheme: https
+  {{- end }}
+  checksum/deploy: {{ list .root.Values.deploy .root.Values.deployFile .root.Values.model | toJson | sha256sum | quote }}
+  {{- with (get .root.Values .component).podAnnotations }}
+  {{- toYaml . | nindent 2 }}
+  {{- end }}
+{{- end }}
+
+{{- define "legato.pod" -}}
+# Service links would set LEGATO_* variables, which the services read as flags.
+enableServiceLinks: false
+automountServiceAccountToken: false
+terminationGracePeriodSeconds: {{ .root.Values.terminationGracePeriodSeconds }}
+securityContext:
+  runAsNonRoot: true
+  runAsUser: 10001
+  runAsGroup: 10001
+  fsGroup: 10001
+  fsGroupChangePolicy: OnRootMismatch
+  seccompProfile:
+    type: RuntimeDefault
+{{- with .root.Values.images.pullSecrets }}
+imagePullSecrets:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- range $key, $value := pick (get .root.Values .component) "nodeSelector" "tolerations" "affinity" }}
+{{- if $value }}
+{{ $key }}:
+  {{- toYaml $value | nindent 2 }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "legato.container" -}}
+{{- $images := .root.Values.images -}}
+name: {{ .component }}
+image: "{{ $images.prefix }}legato-{{ .component }}:{{ coalesce (get .root.Values .component).tag $images.tag .root.Chart.AppVersion }}"
+imagePullPolicy: {{ $images.pullPolicy }}
+securityContext:
+  allowPrivilegeEscalation: false
+  capabilities:
+    drop: [ALL]
+{{- end }}
+
+{{/* Takes a list of the variable, the Secret and its key. */}}
+{{- define "legato.secretVariable" -}}
+- name: {{ index . 0 }}
+  valueFrom:
+    secretKeyRef:
+      name: {{ index . 1 | quote }}
+      key: {{ index . 2 }}
+{{- end }}
+
+{{- define "legato.stageToken" -}}
+{{- $secret := .Values.secrets.stageToken | default (printf "%s-stage-token" (include "legato.name" .)) -}}
+{{- include "legato.secretVariable" (list "LEGATO_STAGE_TOKEN" $secret "token") -}}
+{{- end }}

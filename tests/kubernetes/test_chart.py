@@ -1,0 +1,114 @@
+"""The Helm chart: linted, rendered, and validated against Kubernetes' schemas. No cluster is involved."""
+
+import re
+import subprocess
+from importlib.metadata import version
+from pathlib import Path
+
+import kubernetes_validate
+import pytest
+import yaml
+
+from tests.support.programs import ROOT, require
+
+CHART = ROOT / "deploy/kubernetes"
+OLDEST, NEWEST = "1.27", "1.34"
+DEPLOY_FILE = "pipeline: ming_tts_moe  # café\nmodel: ${oc.env:MODEL,a/b}\n"
+EVERYTHING = {
+    "deployFile": DEPLOY_FILE,
+    "model": "owner/name",
+    "images": {"prefix": "registry.example/tts/", "pullSecrets": [{"name": "pull"}]},
+    "secrets": {"stageToken": "token", "apiKey": "key", "tls": "certificate", "hubToken": "hub"},
+    "service": {"annotations": {"a": "b"}},
+    "voices": {"accessMode": "ReadWriteMany", "storageClass": "nfs"},
+    "models": {"existingClaim": "models"},
+    "gateway": {"autoscaling": {"enabled": True}, "env": [{"name": "LEGATO_LOG_LEVEL", "value": "debug"}]},
+    "talker": {
+        "gpus": 2,
+        "tag": "vllm",
+        "autoscaling": {"enabled": True},
+        "nodeSelector": {"gpu": "large"},
+        "tolerations": [{"key": "nvidia.com/gpu", "operator": "Exists"}],
+        "podAnnotations": {"a": "b"},
+    },
+    "code2wav": {"gpus": 1, "autoscaling": {"enabled": True}},
+}
+PROFILES = {"defaults": {}, "everything": EVERYTHING}
+
+
+def helm(*arguments, values):
+    command = [require("helm"), *arguments, str(CHART), "--kube-version", NEWEST, "--values", "-"]
+    return subprocess.run(command, input=yaml.safe_dump(values), capture_output=True, text=True)
+
+
+def render(values):
+    result = helm("template", "tts", values=values)
+    assert result.returncode == 0, result.stderr
+    objects = filter(None, yaml.safe_load_all(result.stdout))
+    return {(item["kind"], item["metadata"]["name"].removeprefix("tts-legato-")): item for item in objects}
+
+
+def container(objects, component):
+    return objects["Deployment", component]["spec"]["template"]["spec"]["containers"][0]
+
+
+def environment(objects, component):
+    variables = container(objects, component)["env"]
+    return {variable["name"]: variable.get("value") or variable["valueFrom"] for variable in variables}
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+def test_lint(profile):
+    result = helm("lint", "--strict", values=PROFILES[profile])
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+@pytest.mark.parametrize(("profile", "kubernetes"), [("defaults", NEWEST), ("everything", OLDEST)])
+def test_objects_match_the_schemas(profile, kubernetes):
+    for item in render(PROFILES[profile]).values():
+        kubernetes_validate.validate(item, kubernetes, strict=True)
+
+
+def test_the_schemas_would_catch_a_misspelt_field():
+    objects = render({})
+    container(objects, "talker")["readynessProbe"] = {}
+    with pytest.raises(kubernetes_validate.ValidationError):
+        kubernetes_validate.validate(objects["Deployment", "talker"], NEWEST, strict=True)
+
+
+@pytest.mark.parametrize("stage", ["talker", "code2wav"])
+def test_the_gateway_finds_blank_replicas_on_the_images_port(stage):
+    objects = render({})
+    service, pod = objects["Service", stage], objects["Deployment", stage]["spec"]["template"]
+    port = re.search(r"LEGATO_PORT=(\d+)", (ROOT / "services" / stage / "Dockerfile").read_text())[1]
+    assert (
+        environment(objects, "gateway")[f"LEGATO_{stage.upper()}"] == f"{service['metadata']['name']}:{port}"
+    )
+    assert container(objects, stage)["readinessProbe"]["grpc"]["port"] == int(port)
+    assert (service["spec"]["clusterIP"], service["spec"]["publishNotReadyAddresses"]) == ("None", True)
+    assert service["spec"]["selector"].items() <= pod["metadata"]["labels"].items()
+    token = environment(objects, stage)["LEGATO_STAGE_TOKEN"]
+    assert token == environment(objects, "gateway")["LEGATO_STAGE_TOKEN"]
+    assert token["secretKeyRef"]["name"] == objects["Secret", "stage-token"]["metadata"]["name"]
+
+
+def test_gpus_autoscaling_and_the_deploy_file():
+    objects = render(EVERYTHING)
+    assert container(objects, "talker")["resources"]["limits"] == {"nvidia.com/gpu": 2}
+    assert container(objects, "talker")["image"] == "registry.example/tts/legato-talker:vllm"
+    assert environment(objects, "talker")["LEGATO_DEVICE"] == "cuda:0,1"
+    assert environment(objects, "code2wav")["LEGATO_DEVICE"] == "cuda:0"
+    assert environment(render({}), "talker")["LEGATO_DEVICE"] == "cpu"
+    assert "replicas" not in objects["Deployment", "talker"]["spec"]
+    metric = objects["HorizontalPodAutoscaler", "talker"]["spec"]["metrics"][0]["pods"]["metric"]["name"]
+    assert f'"{metric}"' in (ROOT / "legato/stage/metrics.py").read_text()
+    file_name = Path(environment(objects, "gateway")["LEGATO_DEPLOY"]).name
+    assert objects["ConfigMap", "deploy"]["data"] == {file_name: DEPLOY_FILE}
+
+
+def test_several_gateways_need_a_shared_volume():
+    assert "voices.accessMode=ReadWriteMany" in helm("template", values={"gateway": {"replicas": 2}}).stderr
+
+
+def test_default_image_tag_is_the_packages_version():
+    assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] == version("legato")
