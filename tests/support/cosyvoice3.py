@@ -1,19 +1,48 @@
 """Drives CosyVoice3's decoder, and builds vLLM-Omni's modules on the same weights."""
 
 import contextlib
+import functools
+import itertools
 from unittest import mock
 
 import numpy as np
 import torch
 
 from legato.errors import LegatoError
+from legato.models.common.device import place
+from legato.models.common.weights import Weights
+from legato.models.cosyvoice3 import random_checkpoint as sizes
+from legato.models.cosyvoice3.decoder import CosyVoice3Decoder
 from legato.models.cosyvoice3.excitation import source_noise
 from legato.models.cosyvoice3.flow import official_noise
 from legato.models.cosyvoice3.geometry import BLOCK_FRAMES, SPEECH_TOKENS
+from legato.models.cosyvoice3.loading import load_flow, load_hift
 from legato.models.interface import DecodeRequest, Feed, Frames, Voice
+from legato.models.settings import StageSettings
 from tests.support.references import Attention, reference
 
 _CORE = "vllm_omni.model_executor.models.cosyvoice3"
+
+
+@functools.cache
+def tiny_modules(device="cpu", dtype=torch.float32):
+    flow, hift = sizes.flow_tensors(sizes.TINY_FLOW), sizes.hift_tensors(sizes.TINY_HIFT_WIDTH)
+    return load_flow(Weights("flow", flow), device, dtype), load_hift(Weights("hift", hift), device)
+
+
+def tiny_decoder(pages=64, rows=8, device="cpu", dtype="float32", enforce_eager=False, **options):
+    settings = StageSettings(
+        "cosyvoice3",
+        "tiny",
+        device=device,
+        dtype=dtype,
+        max_num_seqs=rows,
+        kv_cache_memory_bytes=pages * sizes.TINY_FLOW.page.nbytes(torch.float32),
+        enforce_eager=enforce_eager,
+        options=options,
+    )
+    placement = place(settings)
+    return CosyVoice3Decoder(*tiny_modules(placement.device, placement.dtype), placement, settings)
 
 
 def random_tokens(count, seed=0):
@@ -52,6 +81,35 @@ def decode(decoder, voice, tokens, chunk=None):
         return np.concatenate([feed(decoder, slot, part, last=part is chunks[-1]) for part in chunks])
     finally:
         decoder.close(slot)
+
+
+def decode_together(decoder, jobs):
+    """Each job is a voice, its tokens and its chunk size. They join a step apart, and sit out every fifth."""
+    slots, fed, parts = {}, [0] * len(jobs), [[] for _ in jobs]
+    for step in itertools.count():
+        if step < len(jobs):
+            slots[step] = decoder.open(
+                DecodeRequest(0, jobs[step][0], expected_frames=len(jobs[step][1]) // 2)
+            )
+        if not slots:
+            break
+        feeds = {}
+        for number in (number for number in slots if (step + 2 * number) % 5):
+            _, tokens, chunk = jobs[number]
+            frames = Frames.of_tokens(tokens[fed[number] : fed[number] + chunk, None])
+            fed[number] += len(frames)
+            feeds[number] = Feed(slots[number], frames, last=fed[number] == len(tokens))
+        for number, result in zip(feeds, decoder.decode(list(feeds.values())), strict=True):
+            parts[number].append(result.samples)
+            if result.finished:
+                decoder.close(slots.pop(number))
+    return [np.concatenate(audio) for audio in parts]
+
+
+def decibels(audio, expected):
+    """How far below `expected` the difference lies."""
+    assert audio.shape == expected.shape
+    return 10 * np.log10(np.var(expected) / (np.mean(np.square(audio - expected)) + 1e-20))
 
 
 def omni_code2wav(flow, flow_tensors, hift_tensors):

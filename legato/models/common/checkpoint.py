@@ -21,8 +21,8 @@ def find_checkpoint(model: str, files: Sequence[str], optional: Sequence[str] = 
     only `files` and `optional` are downloaded.
     """
     folder = Path(model).expanduser()
-    if not folder.is_dir():
-        if folder.exists():
+    if not model or not folder.is_dir():
+        if folder.is_file():
             raise ConfigurationError(f"the model '{model}' is a file; give the checkpoint's folder")
         if not _HUB_ID.fullmatch(model):
             raise ConfigurationError(f"the model '{model}' is neither a folder nor a hub id (owner/name)")
@@ -43,14 +43,13 @@ def read_json(path: Path) -> dict[str, Any]:
 
 
 def _missing(folder: Path, files: Sequence[str]) -> list[str]:
-    return [pattern for pattern in files if not any(path.exists() for path in folder.glob(pattern))]
+    return [pattern for pattern in files if not _complete([p for p in folder.glob(pattern) if p.exists()])]
 
 
-def _shards_complete(folder: Path, files: Sequence[str]) -> bool:
-    """A glob is satisfied by the first shard of an interrupted download; the shard's name says how many."""
-    names = (path.name for pattern in files for path in folder.glob(pattern))
-    totals = [int(match[1]) for name in names if (match := re.search(r"-of-(\d+)\.safetensors$", name))]
-    return len(totals) >= max(totals, default=0)
+def _complete(matches: Sequence[Path]) -> bool:
+    """An interrupted download may leave some shards of several. A shard's name says how many there are."""
+    totals = (re.search(r"-of-(\d+)\.safetensors$", path.name) for path in matches)
+    return len(matches) >= max((int(total[1]) for total in totals if total), default=1)
 
 
 def _from_hub(model: str, files: Sequence[str], optional: Sequence[str]) -> Path:
@@ -62,7 +61,7 @@ def _from_hub(model: str, files: Sequence[str], optional: Sequence[str]) -> Path
     except (OSError, ValueError):
         pass  # not cached, or not all of it
     else:
-        if not _missing(cached, files) and _shards_complete(cached, files):
+        if not _missing(cached, files):
             return cached
     log.info("downloading %s", model)
     try:

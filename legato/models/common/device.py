@@ -51,6 +51,8 @@ def place(settings: StageSettings, default_dtype: torch.dtype = torch.bfloat16) 
 
     device = _cuda_device(settings.device)
     torch.cuda.set_device(device)
+    # cuDNN plans its attention anew for every shape, which takes longer than many steps.
+    torch.backends.cuda.enable_cudnn_sdp(False)
     dtype = default_dtype if settings.dtype is None else _DTYPES[settings.dtype]
     if dtype == torch.bfloat16 and not torch.cuda.is_bf16_supported(including_emulation=False):
         raise ConfigurationError(f"{device} has no bfloat16: set the stage's dtype to float32 or float16")

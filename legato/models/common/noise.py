@@ -2,7 +2,8 @@
 
 There is no generator state, so a stream draws the same numbers in any batch, in any slicing and on any
 replica. Only elementwise tensor operations are used: nothing waits for the host, and a CUDA graph can hold
-a draw. The hash is SplitMix64's finaliser, on int64 arithmetic that wraps.
+a draw. The hash is SplitMix64's two multiplying rounds, on int64 arithmetic that wraps. Its closing shift
+is left out: that alters only low bits, which are either mixed again or dropped.
 """
 
 import math

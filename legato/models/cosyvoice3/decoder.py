@@ -64,7 +64,7 @@ class CosyVoice3Decoder(Decoder[Slot]):
         self._max_rows = settings.max_num_seqs
 
         self._page_bytes = flow.config.page.nbytes(placement.dtype)
-        # A row works on one layer's gathered keys and values, or on the vocoder's signals: under a 16-bit page.
+        # One layer's gathered keys and values, or the vocoder's signals, take under a 16-bit page a row.
         working = self._max_rows * flow.config.page.nbytes(torch.float16)
         self._pool = PagePool(placement.state_bytes(flow, hift, reserve=working) // self._page_bytes)
         graphs = not settings.enforce_eager

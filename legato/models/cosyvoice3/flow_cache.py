@@ -71,7 +71,7 @@ class Past:
         self._bias = bias[..., :length]
 
     def extend(self, entry: int, x: Tensor) -> Tensor:
-        """Put the previous block's tail before `x`, `[rows, frames, branches, width]`, and keep this one's."""
+        """Prefix `[rows, frames, branches, width]` with the previous block's tail, and keep this one's."""
         self._tails.index_copy_(0, self._own_tail[entry], x[:, 1 - POSITION_KERNEL :])
         tail = self._tails.index_select(0, self._previous_tail[entry]).masked_fill_(self._is_first, 0)
         return torch.cat([tail, x], dim=1)

@@ -123,6 +123,6 @@ class FlowStream:
         """Waiting or retrying cannot help a segment that the whole pool is too small for."""
         if pages > self._pool.size:
             raise ConfigurationError(
-                f"code2wav's memory holds {self._pool.size} s of voice prompt and speech, and this segment needs "
-                "more: raise its gpu_memory_utilization, set flow_window_frames, or use a shorter reference"
+                f"code2wav's memory holds {self._pool.size} s of voice prompt and speech, and this segment "
+                "needs more: raise gpu_memory_utilization, set flow_window_frames, or use a shorter reference"
             )

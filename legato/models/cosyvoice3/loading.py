@@ -108,13 +108,12 @@ def load_hift(weights: Weights, device: torch.device) -> Hift:
 
 def _flow_config(weights: Weights, dit: Weights) -> FlowConfig:
     blocks = dit.under("transformer_blocks.")
-    inner, width = blocks.shape("0.attn.to_q.weight")
     rotary = "rotary_embed.inv_freq"
     head_size = 2 * dit.shape(rotary)[0] if rotary in dit else FlowConfig.head_size
     return FlowConfig(
         layers=1 + max(int(key.partition(".")[0]) for key in blocks.keys()),  # noqa: SIM118 - not a dict
-        width=width,
-        heads=inner // head_size,
+        width=dit.shape("input_embed.proj.weight")[0],
+        heads=blocks.shape("0.attn.to_q.weight")[0] // head_size,
         head_size=head_size,
         ffn_width=blocks.shape("0.ff.ff.0.0.weight")[0],
         lookahead_width=weights.shape("pre_lookahead_layer.conv1.weight")[0],
