@@ -1,8 +1,10 @@
 """Streaming convolutions, as matrix products over tiles of rows.
 
 Each carries the input rows that later outputs need, so nothing is computed twice, and is padded with zeros
-only at the two ends of the whole signal. ONNX Runtime's own Conv is avoided: Winograd's form needs two to
+only at the two ends of the whole signal. ONNX Runtime's own Conv is not used: Winograd's form needs two to
 four times fewer multiplications.
+
+A run's tiles start at its first row. Runs of whole tiles therefore round alike however they are grouped.
 """
 
 from dataclasses import dataclass, replace
@@ -14,23 +16,26 @@ from legato.models.piper import winograd
 from legato.models.piper.graph import Graph, Signal, Span
 from legato.models.piper.weights import Conv, Floats
 
+# ONNX Runtime packs a matrix ahead of time only if it has a node of its own. For weights this large, that
+# saves more than it costs to split their input and join their outputs.
+_WORTH_PACKING = 128 * 128
+
 
 @dataclass(frozen=True)
-class Method:
+class Direct:
+    """One product with the kernel, for `tile` rows abreast. Only for a layer with no dilation."""
+
     tile: int = 1
-    """Output rows made together."""
-    fast: bool = False
-    """Winograd's form. It does less arithmetic on larger weights, so it pays only over many rows."""
 
 
-DIRECT = Method()
+@dataclass(frozen=True)
+class Winograd:
+    """Less arithmetic on larger weights, which pays over many rows. `tile + taps` must be odd."""
+
+    tile: int
 
 
-def fast(layer: Conv, products: int) -> Method:
-    """Winograd's form with `products` multiplications a tile, if the kernel has one."""
-    taps = len(layer.kernel)
-    tile = products - taps + 1
-    return Method(tile, fast=True) if taps > 1 and tile > 1 else DIRECT
+Method = Direct | Winograd
 
 
 def reach(layer: Conv) -> int:
@@ -39,13 +44,13 @@ def reach(layer: Conv) -> int:
 
 
 class Window:
-    """A signal with the rows around it: its carried past, and zeros beyond its ends.
+    """A signal with the rows around it: its carried past, and `padding` zeros beyond each end.
 
     Step `i` of a convolution reads the `extent + 1` rows that start at row `i`.
     """
 
     def __init__(self, graph: Graph, x: Signal, extent: int, padding: int, grain: int, hold: int = 0) -> None:
-        """`hold` delays the steps further. The rows are filled out to a whole number of `grain` steps."""
+        """`hold` delays the steps by that many rows. Zeros fill out the last tile of `grain` steps."""
         self._graph, self._grain, self._padding = graph, grain, padding
         self.steps = replace(x, lag=x.lag + extent - padding + hold)
         self._extra_steps = 2 * padding - extent
@@ -54,27 +59,27 @@ class Window:
             return (padding if span.first else extent + hold) + x.rows(span)
 
         def zeros(span: Span) -> Floats:
-            rows = (self.tiles(span) - hold // -grain) * grain + extent
+            rows = (self.tiles(span) + _divide_up(hold, grain)) * grain + extent
             return np.zeros((rows - known(span), x.channels), np.float32)
 
         past = graph.carry(np.zeros((padding, x.channels), np.float32))
         self.rows = graph.op("Concat", past, x.name, graph.derive(zeros, np.float32), axis=0)
-        graph.keep(past, self.rows, graph.derive(self.count), graph.derive(known))
-
-    def count(self, span: Span) -> int:
-        return self.steps.rows(span) + self._extra_steps * span.last
+        graph.keep(past, self.rows, graph.derive(self._count), graph.derive(known))
 
     def tiles(self, span: Span) -> int:
-        return -(self.count(span) // -self._grain)
+        return _divide_up(self._count(span), self._grain)
 
     def shifted(self, offset: int) -> Signal:
         """The row at `offset` in each step."""
-        stop = self._graph.derive(lambda span: offset + self.count(span))
+        stop = self._graph.derive(lambda span: offset + self._count(span))
         return replace(self.steps, name=self._graph.op("Slice", self.rows, self._graph.ints(offset), stop))
 
     def centre(self) -> Signal:
         """The signal itself, delayed to keep time with the convolution's output."""
         return self.shifted(self._padding)
+
+    def _count(self, span: Span) -> int:
+        return self.steps.rows(span) + self._extra_steps * span.last
 
 
 def in_step(graph: Graph, x: Signal, later: Signal) -> Signal:
@@ -89,10 +94,7 @@ def convolve(
     padding = reach(layer)
     window = Window(graph, x, 2 * padding, padding, method.tile * layer.dilation, hold)
     y = replace(window.steps, channels=layer.kernel.shape[2])
-    rows = graph.reshape(_tiled(graph, window, layer, method, leak), -1, y.channels)
-    if method.tile * layer.dilation > 1:
-        rows = graph.op("Slice", rows, graph.ints(0), graph.derive(y.rows))
-    return replace(y, name=rows), window
+    return _apply(graph, window, layer, method, leak, y, crop=0), window
 
 
 def upsample(graph: Graph, x: Signal, layer: Conv, method: Method, *, leak: float) -> Signal:
@@ -100,13 +102,10 @@ def upsample(graph: Graph, x: Signal, layer: Conv, method: Method, *, leak: floa
     width, inputs, outputs = layer.kernel.shape
     taps, crop = width // layer.stride, (width - layer.stride) // 2
     kernel = layer.kernel.reshape(taps, layer.stride, inputs, outputs)[::-1].transpose(0, 2, 1, 3)
-    phases = Conv(kernel.reshape(taps, inputs, -1), np.tile(layer.bias, layer.stride))
+    plain = Conv(kernel.reshape(taps, inputs, -1), np.tile(layer.bias, layer.stride))
     window = Window(graph, x, taps - 1, taps - 1, method.tile)
-    y = Signal("", outputs, x.rate * layer.stride, x.lag * layer.stride + crop)
-    rows = graph.reshape(_tiled(graph, window, phases, method, leak), -1, outputs)
-    start = graph.derive(lambda span: crop * span.first)
-    stop = graph.derive(lambda span: crop * span.first + y.rows(span))
-    return replace(y, name=graph.op("Slice", rows, start, stop))
+    y = replace(x, channels=outputs, rate=x.rate * layer.stride, lag=x.lag * layer.stride + crop)
+    return _apply(graph, window, plain, method, leak, y, crop)
 
 
 def depthwise(graph: Graph, x: Signal, layer: Conv) -> Signal:
@@ -119,41 +118,52 @@ def depthwise(graph: Graph, x: Signal, layer: Conv) -> Signal:
     return replace(window.steps, name=graph.sum(*terms, graph.bias(layer.bias)))
 
 
-def _tiled(graph: Graph, window: Window, layer: Conv, method: Method, leak: float | None) -> str:
-    """`[tiles, tile * dilation * outputs]`: the output rows in order, and then some that mean nothing."""
+def _apply(
+    graph: Graph, window: Window, layer: Conv, method: Method, leak: float | None, y: Signal, crop: int
+) -> Signal:
+    """Computes `y`, which starts `crop` rows into what the first step makes."""
     taps, inputs, outputs = layer.kernel.shape
     tile, dilation = method.tile, layer.dilation
-    size = tile + taps - 1
     rows = window.rows if leak is None else graph.op("LeakyRelu", window.rows, alpha=leak)
-    bias = graph.bias(np.tile(layer.bias, tile * dilation))
     # With `dilation` rows laid side by side, a dilated convolution is a plain one.
     rows = graph.reshape(rows, -1, dilation * inputs)
+    bias = graph.bias(np.tile(layer.bias, tile * dilation))
 
-    def positions(span: Span) -> NDArray[np.int64]:  # [size, tiles]
-        return np.arange(size)[:, None] + np.arange(window.tiles(span)) * tile
+    def sources(span: Span) -> NDArray[np.int64]:  # [tile + taps - 1, tiles]
+        return np.arange(tile + taps - 1)[:, None] + np.arange(window.tiles(span)) * tile
 
-    if not method.fast and dilation == 1:
-        tiles = graph.op("Gather", rows, graph.derive(lambda span: positions(span).T, np.int32))
-        matrix = graph.constant(_banded(layer.kernel, tile))
-        return graph.op("Gemm", graph.reshape(tiles, -1, size * inputs), matrix, bias)
+    if isinstance(method, Direct):
+        matrix = _banded(layer.kernel, tile)
+        tiles = graph.op("Gather", rows, graph.derive(lambda span: sources(span).T, np.int32))
+        made = graph.op("Gemm", graph.reshape(tiles, -1, len(matrix)), graph.constant(matrix), bias)
+        start = graph.derive(lambda span: crop * span.first)
+        stop = graph.derive(lambda span: crop * span.first + y.rows(span))
+        return replace(y, name=graph.op("Slice", graph.reshape(made, -1, y.channels), start, stop))
 
-    forms = winograd.transforms(tile, taps)
-    kernel = np.tensordot(forms.kernel, layer.kernel, 1)  # [size, inputs, outputs]
-    tiles = graph.op("Gather", rows, graph.derive(positions, np.int32))
-    spectra = graph.op("MatMul", graph.constant(forms.inputs), graph.reshape(tiles, size, -1))
-    if kernel[0].size >= SPLIT:
-        parts = graph.split(graph.reshape(spectra, size, -1, inputs), [1] * size, axis=0)
-        products = graph.op(
-            "Concat", *(graph.op("MatMul", p, graph.constant(k)) for p, k in zip(parts, kernel)), axis=0
-        )
+    def in_order(span: Span) -> NDArray[np.int64]:
+        places = np.arange(tile * window.tiles(span) * dilation * outputs // y.channels)
+        by_tile = places.reshape(tile, window.tiles(span), -1).transpose(1, 0, 2)
+        return by_tile.ravel()[crop * span.first :][: y.rows(span)]
+
+    made = _winograd(graph, graph.op("Gather", rows, graph.derive(sources, np.int32)), layer.kernel, tile)
+    made = graph.op("Add", graph.reshape(made, -1, tile * dilation * outputs), bias)
+    made = graph.op("Gather", graph.reshape(made, -1, y.channels), graph.derive(in_order, np.int32))
+    return replace(y, name=made)
+
+
+def _winograd(graph: Graph, tiles: str, kernel: Floats, tile: int) -> str:
+    """`[tile + taps - 1, n * inputs]` to `[tile, n * outputs]`, for any `n` tiles."""
+    forms = winograd.transforms(tile, len(kernel))
+    kernel = np.tensordot(forms.kernel, kernel, 1).astype(np.float32)
+    points, inputs, outputs = kernel.shape
+    values = graph.op("MatMul", graph.constant(forms.inputs), graph.reshape(tiles, points, -1))
+    values = graph.reshape(values, points, -1, inputs)
+    if inputs * outputs < _WORTH_PACKING:
+        products = graph.op("MatMul", values, graph.constant(kernel))
     else:
-        products = graph.op("MatMul", graph.reshape(spectra, size, -1, inputs), graph.constant(kernel))
-    phases = graph.op("MatMul", graph.constant(forms.outputs), graph.reshape(products, size, -1))
-    ordered = graph.op("Transpose", graph.reshape(phases, tile, -1, dilation * outputs), perm=(1, 0, 2))
-    return graph.op("Add", graph.reshape(ordered, -1, tile * dilation * outputs), bias)
-
-
-SPLIT = 128 * 128
+        parts = zip(graph.split(values, [1] * points, axis=0), kernel, strict=True)
+        products = graph.op("Concat", *(graph.op("MatMul", x, graph.constant(w)) for x, w in parts), axis=0)
+    return graph.op("MatMul", graph.constant(forms.outputs), graph.reshape(products, points, -1))
 
 
 def _banded(kernel: Floats, tile: int) -> Floats:
@@ -163,3 +173,7 @@ def _banded(kernel: Floats, tile: int) -> Floats:
     for row in range(tile):
         matrix[row : row + taps, :, row] = kernel
     return matrix.reshape(-1, tile * outputs)
+
+
+def _divide_up(count: int, size: int) -> int:
+    return -(count // -size)

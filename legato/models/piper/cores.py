@@ -1,16 +1,22 @@
-"""Shares the processor among the rows of a step."""
+"""Shares the processor among the rows of a step, and within a row."""
 
 import math
 import os
-import time
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import TypeVar
 
+import numpy as np
 import psutil
 
-STEP_S = 0.03
-"""No piece of work starts later than this in a step, so that a stream in need soon gets its turn."""
+from legato.models.piper.weights import Floats
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_SHORTEST_SHARED, _LONGEST_PART = 48, 192  # rows
 
 
 def usable_cores(cgroups: Path = Path("/sys/fs/cgroup")) -> int:
@@ -29,34 +35,49 @@ def usable_cores(cgroups: Path = Path("/sys/fs/cgroup")) -> int:
 
 
 class Cores:
-    """Rows run side by side, a core each, which wastes nothing. Only a stream on its own gets several."""
+    """Runs coarse pieces of work side by side, a core each.
+
+    ONNX Runtime's own threads meet after every operation. They must spin to do that quickly, and then take
+    twice the time whenever the other stage, or anything else, wants a core.
+    """
 
     def __init__(self, count: int) -> None:
         self.count = count
-        self.lone = False
-        """Whether the running row may spread over the cores."""
-        self._helpers = ThreadPoolExecutor(max(count - 1, 1), thread_name_prefix="piper")
+        self._helpers = ThreadPoolExecutor(max(1, count - 1), thread_name_prefix="piper")
 
-    def run(self, rows: Sequence[Iterator[None]], *, lone: bool) -> None:
-        """Drive the rows, in order, until they end or time is up. A row yields before each piece of work."""
-        self.lone = lone and len(rows) == 1
-        deadline = time.monotonic() + STEP_S
-        waiting = iter(rows)
+    def map(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """The caller works too, and waits only for work that has begun, so calls may nest."""
+        results: dict[int, Result] = {}
+        waiting = deque(enumerate(items))
 
-        def work() -> None:
-            started = False
-            for row in waiting:
-                for _ in row:
-                    if started and time.monotonic() > deadline:
-                        return
-                    started = True
+        def drain() -> None:
+            while True:
+                try:
+                    index, item = waiting.popleft()
+                except IndexError:
+                    return
+                results[index] = work(item)
 
-        helpers = [self._helpers.submit(work) for _ in range(min(self.count, len(rows)) - 1)]
-        try:
-            work()
-        finally:
-            for helper in helpers:
+        helpers = [self._helpers.submit(drain) for _ in range(min(self.count, len(items)) - 1)]
+        drain()
+        for helper in helpers:
+            if not helper.cancel():
                 helper.result()
+        return [results[index] for index in range(len(items))]
+
+    def by_rows(self, work: Callable[[slice], Floats], rows: int, reach: int) -> Floats:
+        """`work(slice(0, rows))` in overlapping parts, where a row depends on `reach` rows to each side.
+
+        The parts do not depend on the number of cores, so neither does the rounding.
+        """
+        parts = 1 if rows < _SHORTEST_SHARED else 2 * math.ceil(rows / (2 * _LONGEST_PART))
+
+        def part(index: int) -> Floats:
+            start, stop = rows * index // parts, rows * (index + 1) // parts
+            before = min(start, reach)
+            return work(slice(start - before, min(stop + reach, rows)))[before:][: stop - start]
+
+        return np.concatenate(self.map(part, range(parts)))
 
     def shutdown(self) -> None:
         self._helpers.shutdown()

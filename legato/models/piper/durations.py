@@ -1,6 +1,5 @@
 """VITS's stochastic duration predictor: two channels of noise, bent by splines that depend on the text."""
 
-from collections.abc import Generator
 from functools import partial
 
 import numpy as np
@@ -15,26 +14,30 @@ from legato.models.piper.weights import Floats, Weights
 Doubles = NDArray[np.float64]
 
 _BOUND = 5.0  # a spline is the identity outside plus and minus this
+_LONGEST = 1000  # frames: a rare draw of noise must not hold a phoneme for minutes
 _FLOOR = 1e-3  # of a bin's share, and of a slope
 
 
 class DurationPredictor:
     def __init__(self, weights: Weights, cores: Cores) -> None:
-        self._context = Program(partial(_context, weights), cores)
+        self._cores = cores
+        self._context = Program(partial(_context, weights))
         numbers = reversed(weights.numbered("dp.flows.{}.pre"))
-        self._splines = [Program(partial(_spline, weights, f"dp.flows.{n}"), cores) for n in numbers]
+        self._splines = [Program(partial(_spline, weights, f"dp.flows.{n}")) for n in numbers]
         self._shift, self._scale = weights.duration_affine()
         weights.check_all_read("dp.")
 
-    def predict(self, text: Floats, noise: Floats, speaker: int) -> Generator[None, None, Doubles]:
+    def predict(self, text: Floats, noise: Floats, speaker: int) -> Doubles:
         """Each phoneme's frames, unrounded, from `text` `[phonemes, width]` and `noise` `[phonemes, 2]`."""
-        context = self._context(text, speaker=speaker)
+        context = self._run(self._context, text, speaker)
         bent, given = noise.T
         for spline in self._splines:
-            yield
-            knots = spline(context, np.array(given[:, None], np.float32))
+            knots = self._run(spline, np.hstack([context, given[:, None]], dtype=np.float32), speaker)
             bent, given = given, invert_spline(bent, knots, context.shape[1] ** -0.5)
-        return np.exp((given - self._shift) * self._scale, dtype=np.float64)
+        return np.minimum(np.exp((given - self._shift) * self._scale, dtype=np.float64), _LONGEST)
+
+    def _run(self, program: Program, x: Floats, speaker: int) -> Floats:
+        return self._cores.by_rows(lambda rows: program(x[rows], speaker), len(x), program.output.lag)
 
 
 def invert_spline(y: NDArray[np.floating], knots: Floats, temper: float) -> Doubles:
@@ -68,8 +71,9 @@ def _context(weights: Weights, graph: Graph) -> Signal:
 
 def _spline(weights: Weights, name: str, graph: Graph) -> Signal:
     first = weights.conv(f"{name}.pre")
-    context = graph.signal("context", first.kernel.shape[2])
-    x = graph.map("Add", context, graph.linear(graph.signal("given", 1), first).name)
+    width = first.kernel.shape[2]
+    context, given = graph.split(graph.signal("context and given", width + 1).name, [width, 1], axis=1)
+    x = graph.map("Add", graph.linear(Signal(given, 1), first), context)
     return graph.linear(_separable(graph, x, weights, f"{name}.convs"), weights.conv(f"{name}.proj"))
 
 
@@ -79,5 +83,5 @@ def _separable(graph: Graph, x: Signal, weights: Weights, name: str) -> Signal:
         y = graph.map("Gelu", graph.layer_norm(y, weights, f"{name}.norms_1.{index}"))
         y = graph.linear(y, weights.conv(f"{name}.convs_1x1.{index}"))
         y = graph.map("Gelu", graph.layer_norm(y, weights, f"{name}.norms_2.{index}"))
-        x = graph.map("Add", x, y.name)
+        x = graph.map("Add", y, x.name)
     return x

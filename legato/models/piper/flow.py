@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from legato.models.piper.convolution import convolve, fast, in_step
+from legato.models.piper.convolution import Winograd, convolve, in_step
 from legato.models.piper.graph import Graph, Signal
 from legato.models.piper.weights import Conv, Weights
 
-TUNE = dict(p=8)
+TILE = 6
+"""Frames that its convolutions make together."""
 
 
 def build_flow(graph: Graph, weights: Weights) -> Signal:
@@ -38,7 +39,7 @@ def _wavenet(graph: Graph, x: Signal, weights: Weights, name: str, order: slice)
     total = None
     for index in range(depth):
         layer = weights.conv(f"{name}.enc.in_layers.{index}").plus(speakers[:, index])
-        y, window = convolve(graph, x, layer, fast(layer, TUNE["p"]))
+        y, window = convolve(graph, x, layer, Winograd(TILE))
         signal, gate = graph.split(y.name, [width, width], axis=1)
         y = replace(
             y, name=graph.op("Mul", graph.op("Tanh", signal), graph.op("Sigmoid", gate)), channels=width

@@ -13,12 +13,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import onnx
 from numpy.typing import NDArray
-from onnx import helper
+from onnx import helper, numpy_helper
 
 from legato.models.piper.weights import Conv, Floats, Weights
 
 SPEAKER = "speaker"
 _OPSET, _IR_VERSION = 20, 9
+_INLINE_SIZE = 1024
 
 
 class Span(NamedTuple):
@@ -44,31 +45,25 @@ class Signal:
         return span.rows * self.rate + self.lag * (span.last - span.first)
 
 
-@dataclass(frozen=True, eq=False)
-class Carried:
-    """Rows that one run leaves to the next: the output `name + ".next"` is then the input `name`."""
-
-    name: str
-    initial: Floats
-
-
 class Graph:
+    source: Signal
+
     def __init__(self) -> None:
-        self.constants: dict[str, NDArray[Any]] = {}
+        self._constants: dict[str, NDArray[Any]] = {}
         self.derived: dict[str, Callable[[Span], NDArray[Any]]] = {}
-        self.signals: list[Signal] = []
-        self.carried: list[Carried] = []
+        self.carried: dict[str, Floats] = {}
         self._nodes: list[onnx.NodeProto] = []
-        self._inputs: dict[str, np.dtype[Any]] = {}
+        self._inputs: dict[str, type] = {}
         self._names = map("t{}".format, count())
 
     def input(self, name: str, dtype: type = np.float32) -> str:
-        self._inputs[name] = np.dtype(dtype)
+        self._inputs[name] = dtype
         return name
 
     def signal(self, name: str, channels: int) -> Signal:
-        self.signals.append(Signal(self.input(name), channels))
-        return self.signals[-1]
+        """The input that sets the span. A graph has one."""
+        self.source = Signal(self.input(name), channels)
+        return self.source
 
     def derive(self, value: Callable[[Span], Any], dtype: type = np.int64) -> str:
         """An input that depends on the span alone."""
@@ -78,15 +73,16 @@ class Graph:
 
     def carry(self, initial: Floats) -> str:
         """An input that holds `initial` in the first run, and afterwards what the last one gave `keep`."""
-        self.carried.append(Carried(self.input(next(self._names)), initial))
-        return self.carried[-1].name
+        name = self.input(next(self._names))
+        self.carried[name] = initial
+        return name
 
     def keep(self, carried: str, tensor: str, start: str, stop: str) -> None:
         self._nodes.append(helper.make_node("Slice", [tensor, start, stop], [f"{carried}.next"]))
 
     def constant(self, value: Any, dtype: type = np.float32) -> str:
         name = next(self._names)
-        self.constants[name] = np.ascontiguousarray(value, dtype)
+        self._constants[name] = np.ascontiguousarray(value, dtype)
         return name
 
     def ints(self, *values: int) -> str:
@@ -127,21 +123,34 @@ class Graph:
         gain, shift = (self.constant(weights.tensor(f"{name}.{part}")) for part in ("gamma", "beta"))
         return self.map("LayerNormalization", x, gain, shift)
 
-    def model(self, outputs: Sequence[str]) -> onnx.ModelProto:
-        """The graph, with every constant named but left out, for the session to take from `constants`."""
+    def export(self, outputs: Sequence[str]) -> tuple[bytes, dict[str, Floats]]:
+        """The model and, apart, its large weights: a session holds on to the bytes that it was made from."""
+        constants, self._constants = self._constants, {}
+        matrices = {name: value for name, value in constants.items() if value.size > _INLINE_SIZE}
         graph = helper.make_graph(
             self._nodes,
             "piper",
+            [_declare(name, dtype) for name, dtype in self._inputs.items()],
+            [_declare(name, np.float32) for name in outputs],
             [
-                helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(dtype), None)
-                for name, dtype in self._inputs.items()
+                _external(name, value) if name in matrices else numpy_helper.from_array(value, name)
+                for name, value in constants.items()
             ],
-            [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in outputs],
-            [onnx.numpy_helper.from_array(value, name) for name, value in self.constants.items()],
         )
-        return helper.make_model(
-            graph, ir_version=_IR_VERSION, opset_imports=[helper.make_opsetid("", _OPSET)]
-        )
+        opsets = [helper.make_opsetid("", _OPSET)]
+        model = helper.make_model(graph, ir_version=_IR_VERSION, opset_imports=opsets)
+        return model.SerializeToString(), matrices
 
     def takes(self, name: str) -> bool:
         return name in self._inputs
+
+
+def _declare(name: str, dtype: type) -> onnx.ValueInfoProto:
+    return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), None)
+
+
+def _external(name: str, value: Floats) -> onnx.TensorProto:
+    tensor = onnx.TensorProto(name=name, data_type=onnx.TensorProto.FLOAT, dims=value.shape)
+    tensor.data_location = onnx.TensorProto.EXTERNAL
+    tensor.external_data.add(key="location", value=name)
+    return tensor

@@ -1,49 +1,50 @@
-"""Runs a graph on ONNX Runtime, over a whole signal or a stream."""
+"""Runs a graph on ONNX Runtime, over whole signals or a stream."""
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
+import ctypes
+import platform
+from collections.abc import Callable, Mapping
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
-import onnxruntime
+import onnxruntime as ort
 from numpy.typing import NDArray
 
-from legato.models.piper.cores import Cores
 from legato.models.piper.graph import SPEAKER, Graph, Signal, Span
 from legato.models.piper.weights import Floats
 
-_MAX_THREADS = 4  # for one row: its matrices are too small to keep more busy
+_MAX_THREADS = 4  # for one run: its matrices are too small to keep more busy
+_CACHED_SPANS = 16
 
 
 class Program:
-    def __init__(self, build: Callable[[Graph], Signal], cores: Cores) -> None:
+    def __init__(self, build: Callable[[Graph], Signal], threads: int = 1) -> None:
         graph = Graph()
         self.output = build(graph)
-        self.inputs = graph.signals
-        self.initial_state = {carried.name: carried.initial for carried in graph.carried}
+        self.input = graph.source
+        self.initial_state = graph.carried
+        self.spread = False
+        """Whether a run uses `threads`. A session's count is fixed, so that takes a second one."""
         self._takes_speaker = graph.takes(SPEAKER)
-        self._cores = cores
         derived = graph.derived
-        self._derived = lru_cache(48)(lambda span: {name: value(span) for name, value in derived.items()})
+        self._derived = lru_cache(_CACHED_SPANS)(lambda span: {name: f(span) for name, f in derived.items()})
         self._outputs = [self.output.name, *(f"{name}.next" for name in self.initial_state)]
-        model = graph.model(self._outputs).SerializeToString()
-        threads = min(cores.count, _MAX_THREADS)
-        self._narrow = _session(model, 1)
-        self._wide = _session(model, threads) if threads > 1 else self._narrow
+        model, matrices = graph.export(self._outputs)
+        self._narrow = _session(model, matrices, 1)
+        self._wide = _session(model, matrices, min(threads, _MAX_THREADS)) if threads > 1 else self._narrow
 
-    def __call__(self, *signals: Floats, speaker: int = 0) -> Floats:
-        """The output for whole signals."""
-        return self.run(Span(len(signals[0])), signals, self.initial_state, speaker)[0]
+    def __call__(self, signal: Floats, speaker: int = 0, **others: NDArray[Any]) -> Floats:
+        """The output for a whole signal."""
+        return self.run(
+            Span(len(signal)), {self.input.name: signal, **self.initial_state, **others}, speaker
+        )[0]
 
-    def run(
-        self, span: Span, signals: Sequence[Floats], state: Mapping[str, Floats], speaker: int
-    ) -> tuple[Floats, dict[str, Floats]]:
-        feed: dict[str, NDArray[Any]] = {**self._derived(span), **state}
-        feed.update(zip((signal.name for signal in self.inputs), signals, strict=True))
+    def run(self, span: Span, inputs: Mapping[str, NDArray[Any]], speaker: int) -> list[Floats]:
+        """The output, and then the state for the next span."""
+        feed = {**self._derived(span), **inputs}
         if self._takes_speaker:
             feed[SPEAKER] = np.array([speaker], np.int64)
-        output, *carried = (self._wide if self._cores.lone else self._narrow).run(self._outputs, feed)
-        return output, dict(zip(state, carried, strict=True))
+        return (self._wide if self.spread else self._narrow).run(self._outputs, feed)
 
 
 class Stream:
@@ -57,16 +58,33 @@ class Stream:
     def push(self, rows: Floats, *, last: bool) -> Floats:
         """Unless it is also the last, the first push must be longer than the program's lag."""
         span = Span(len(rows), first=not self.started, last=last)
-        output, self._state = self._program.run(span, [rows], self._state, self._speaker)
-        self.started = True
+        inputs = {self._program.input.name: rows, **self._state}
+        output, *state = self._program.run(span, inputs, self._speaker)
+        self._state, self.started = dict(zip(self._state, state, strict=True)), True
         return output
 
 
-def _session(model: bytes, threads: int) -> onnxruntime.InferenceSession:
-    options = onnxruntime.SessionOptions()
+def release_spare_memory() -> None:
+    """Building programs frees about 100 MB, which glibc would otherwise keep."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
+def _session(model: bytes, matrices: Mapping[str, Floats], threads: int) -> ort.InferenceSession:
+    _share_one_arena()
+    options = ort.SessionOptions()
     options.intra_op_num_threads = threads
-    # Threads spin between the operations of a run, but never after it: the next stage needs their cores.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.enable_mem_pattern = False
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    options.add_session_config_entry("session.use_env_allocators", "1")
+    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL  # nothing is left to fold
+    options.enable_mem_pattern = False  # it would plan again for every new length
+    values = [ort.OrtValue.ortvalue_from_numpy(matrix) for matrix in matrices.values()]
+    options.add_external_initializers(list(matrices), values)  # the session copies them
+    return ort.InferenceSession(model, options, providers=["CPUExecutionProvider"], enable_fallback=False)
+
+
+@cache
+def _share_one_arena() -> None:
+    """With an arena each, every layer of the encoder would keep the memory of its longest text."""
+    memory = ort.OrtMemoryInfo("Cpu", ort.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, ort.OrtMemType.DEFAULT)
+    ort.create_and_register_allocator(memory, None)

@@ -2,64 +2,59 @@
 
 from dataclasses import replace
 
-from legato.models.piper.convolution import DIRECT, Method, convolve, fast, in_step, reach, upsample
+from legato.models.piper.convolution import Direct, Method, Winograd, convolve, in_step, reach, upsample
 from legato.models.piper.graph import Graph, Signal
 from legato.models.piper.weights import Conv, Weights
+from legato.models.piper.winograd import MAX_PRODUCTS
 
-_LEAK = 0.1
-_LAST_LEAK = 0.01
+BLOCK_FRAMES = 9
+"""Tiles are chosen to fit this many frames, which at 22,050 Hz are the first 100 ms."""
 
-Block = list[list[Conv]]
+_LEAK, _LAST_LEAK = 0.1, 0.01
+_MAX_TILE = 9  # beyond this the transforms cost as much as they save
+_SAMPLES_ABREAST = 16  # the last layer has one channel, which would leave the processor's vectors empty
+
+Branch = list[list[Conv]]
 """Residual units, each a chain of convolutions."""
-
-TUNE = dict(k3=8, k5=12, k7=12, k11=16, u1=5, u8=1, post=16)
 
 
 def build_vocoder(graph: Graph, weights: Weights) -> Signal:
-    """`latents` `[frames, width]` to `[samples, 1]`."""
+    """`[frames, width]` to `[samples, 1]`, which lag by a whole number of frames."""
     first = weights.conv("dec.conv_pre").plus(weights.speaker_bias("dec.cond"))
-    x, _ = convolve(graph, graph.signal("latents", first.kernel.shape[1]), first, DIRECT)
-    blocks = _residual_blocks(weights)
-    levels = weights.depth("dec.ups.{}")
-    branches = len(blocks) // levels
-    gain = 1.0  # A level's mean is left as a sum: leaky ReLU commutes with the division, which moves on.
+    x, _ = convolve(graph, graph.signal("latents", first.kernel.shape[1]), first, Direct())
+    branches, levels = _branches(weights), weights.depth("dec.ups.{}")
+    abreast = len(branches) // levels
+    gain = 1.0  # A level's mean is left as a sum. Leaky ReLU commutes with the division, so it moves on.
     for level in range(levels):
         layer = _scaled(weights.conv(f"dec.ups.{level}"), gain)
-        x = upsample(
-            graph,
-            x,
-            layer,
-            DIRECT if x.rate == 1 or TUNE["u8"] == 1 else Method(TUNE["u8"], fast=True),
-            leak=_LEAK,
-        )
-        x = _sum_of_blocks(graph, x, blocks[level * branches : (level + 1) * branches])
-        gain = 1 / branches
+        x = upsample(graph, x, layer, _upsampling_method(x, layer), leak=_LEAK)
+        x = _sum_of_branches(graph, x, branches[level * abreast : (level + 1) * abreast])
+        gain = 1 / abreast
     last = _scaled(weights.conv("dec.conv_post"), gain)
-    to_whole_frames = -(x.lag + reach(last)) % x.rate
-    # One output channel would leave the processor's vectors empty, so 16 samples are made abreast.
-    x, _ = convolve(graph, x, last, Method(tile=16), leak=_LAST_LEAK, hold=to_whole_frames)
+    hold = -(x.lag + reach(last)) % x.rate
+    x, _ = convolve(graph, x, last, Direct(_SAMPLES_ABREAST), leak=_LAST_LEAK, hold=hold)
     weights.check_all_read("dec.")
     return graph.map("Tanh", x)
 
 
-def _residual_blocks(weights: Weights) -> list[Block]:
+def _branches(weights: Weights) -> list[Branch]:
     """High-quality voices have two convolutions in each unit, and the others one."""
     chain = ("convs1", "convs2") if weights.has_conv("dec.resblocks.0.convs1.0") else ("convs",)
     return [
         [
-            [weights.conv(f"dec.resblocks.{block}.{link}.{unit}") for link in chain]
-            for unit in range(weights.depth(f"dec.resblocks.{block}.{chain[0]}.{{}}"))
+            [weights.conv(f"dec.resblocks.{branch}.{link}.{unit}") for link in chain]
+            for unit in range(weights.depth(f"dec.resblocks.{branch}.{chain[0]}.{{}}"))
         ]
-        for block in range(weights.depth(f"dec.resblocks.{{}}.{chain[0]}.0"))
+        for branch in range(weights.depth(f"dec.resblocks.{{}}.{chain[0]}.0"))
     ]
 
 
-def _sum_of_blocks(graph: Graph, x: Signal, blocks: list[Block]) -> Signal:
-    reaches = [sum(reach(layer) for unit in block for layer in unit) for block in blocks]
+def _sum_of_branches(graph: Graph, x: Signal, branches: list[Branch]) -> Signal:
+    reaches = [sum(reach(layer) for unit in branch for layer in unit) for branch in branches]
     outputs = []
-    for block, own_reach in zip(blocks, reaches, strict=True):
-        y = _unit(graph, x, block[0], hold=max(reaches) - own_reach)  # keeps time with the widest block
-        for unit in block[1:]:
+    for branch, own_reach in zip(branches, reaches, strict=True):
+        y = _unit(graph, x, branch[0], hold=max(reaches) - own_reach)  # keeps time with the widest branch
+        for unit in branch[1:]:
             y = _unit(graph, y, unit)
         outputs.append(y)
     return replace(outputs[0], name=graph.sum(*(y.name for y in outputs)))
@@ -68,13 +63,24 @@ def _sum_of_blocks(graph: Graph, x: Signal, blocks: list[Block]) -> Signal:
 def _unit(graph: Graph, x: Signal, chain: list[Conv], hold: int = 0) -> Signal:
     y = x
     for layer in chain:
-        y, window = convolve(graph, y, layer, _method(layer), leak=_LEAK, hold=hold if y is x else 0)
+        method = _best_tile(x, len(layer.kernel), layer.dilation)
+        y, window = convolve(graph, y, layer, method, leak=_LEAK, hold=hold if y is x else 0)
     residual = window.centre() if len(chain) == 1 else in_step(graph, x, y)
     return graph.map("Add", y, residual.name)
 
 
-def _method(layer: Conv) -> Method:
-    return fast(layer, TUNE[f"k{len(layer.kernel)}"])
+def _upsampling_method(x: Signal, layer: Conv) -> Method:
+    """With two taps Winograd saves little: it pays only with many rows and many channels."""
+    if x.rate == 1 or x.channels < 128:
+        return Direct()
+    return _best_tile(x, len(layer.kernel) // layer.stride, dilation=1)
+
+
+def _best_tile(x: Signal, taps: int, dilation: int) -> Winograd:
+    """The largest tile that fits a block a whole number of times, or failing that the largest."""
+    rows = BLOCK_FRAMES * x.rate
+    tiles = range(1 + taps % 2, min(_MAX_TILE, MAX_PRODUCTS - taps + 1) + 1, 2)
+    return Winograd(max(tiles, key=lambda tile: (rows % (tile * dilation) == 0, tile)))
 
 
 def _scaled(layer: Conv, gain: float) -> Conv:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from piper import PiperConfig
@@ -9,6 +10,7 @@ from piper import PiperConfig
 from legato.errors import ConfigurationError, NotFoundError
 from legato.models.common.checkpoint import find_checkpoint, read_json
 from legato.models.piper import PIPELINE
+from legato.models.piper.weights import Weights
 
 _CATALOGUE = "rhasspy/piper-voices"
 _VOICE_NAME = re.compile(
@@ -34,6 +36,17 @@ class VoiceFiles:
         if (number := self.speakers.get(name)) is None:
             raise NotFoundError(f"the model {self.model.stem} has no voice '{name}'", param="voice")
         return number
+
+    def read_weights(self) -> Weights:
+        weights = Weights(self.model)
+        symbols = max(chain(*self.config.phoneme_id_map.values()), default=0)
+        speakers = max(self.config.default_speaker_id, *self.speakers.values())
+        if symbols >= len(weights.phoneme_table()) or speakers >= weights.speaker_count():
+            raise ConfigurationError(
+                f"the description beside {self.model} does not belong to it: "
+                "it names phonemes or speakers that the model lacks"
+            )
+        return weights
 
 
 def find_voice(model: str) -> VoiceFiles:

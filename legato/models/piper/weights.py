@@ -89,12 +89,15 @@ class Weights:
         """`[symbols, width]`."""
         return self.tensor(self._reader("input", "Gather").input[0])
 
+    def speaker_count(self) -> int:
+        return len(self._speaker_table()) if self.has_conv("dec.cond") else 1
+
     def speaker_bias(self, name: str) -> Floats:
         """`[speakers, outputs]`: what the layer `name` makes of each speaker. A lone speaker adds zero."""
         if not self.has_conv(name):
             return np.zeros((1, 1), np.float32)
         layer = self.conv(name)
-        return self.tensor(self._reader("sid", "Gather").input[0]) @ layer.kernel[0] + layer.bias
+        return self._speaker_table() @ layer.kernel[0] + layer.bias
 
     def duration_affine(self) -> tuple[float, float]:
         """The shift and the scale that turn the duration flow's output into a log duration."""
@@ -106,6 +109,9 @@ class Weights:
         """Refuse a variant of the architecture, which would load and then speak noise."""
         if unread := sorted(name for name in self._unread if name.startswith(prefix)):
             raise self._unsupported(f"it has a layer that Piper's VITS lacks, {unread[0]}")
+
+    def _speaker_table(self) -> Floats:
+        return self.tensor(self._reader("sid", "Gather").input[0])
 
     def _reader(self, name: str, op_type: str) -> onnx.NodeProto:
         for node in self._nodes:

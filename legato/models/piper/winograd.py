@@ -41,4 +41,5 @@ def transforms(tile: int, taps: int) -> Transforms:
         at_infinity = np.eye(terms)[-1]
         return np.vstack([np.vander(points, terms, increasing=True), at_infinity])
 
-    return Transforms(np.linalg.inv(evaluation(products)).T, evaluation(taps), evaluation(tile).T)
+    interpolation = np.linalg.inv(evaluation(products)).astype(np.float64)
+    return Transforms(interpolation.T, evaluation(taps), evaluation(tile).T)
