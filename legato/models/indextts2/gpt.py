@@ -7,9 +7,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from legato.engine.contract import Attention, Backbone, KvShape
+from legato.models.common.packing import pack_linears
 from legato.models.common.weights import Weights, load_module
 from legato.models.indextts2.config import GptConfig
-from legato.models.latent.packing import pack_linears
 
 PREFIX = "gpt."
 

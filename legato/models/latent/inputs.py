@@ -1,15 +1,18 @@
-"""Checked reading of a checkpoint's files, and of a request's `extra_params`."""
+"""Checked reading of a checkpoint's files, and of a request's voice and `extra_params`."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel, ValidationError
 from tokenizers import Tokenizer
 
 from legato.errors import ConfigurationError, InvalidRequestError
 from legato.models.common.checkpoint import read_json
 from legato.models.common.weights import Weights
+from legato.models.interface import Voice
 
 Config = TypeVar("Config", bound=BaseModel)
 
@@ -43,6 +46,18 @@ def refuse_unused(weights: Weights) -> None:
     """A tensor that nothing took belongs to a part that we would silently skip."""
     if unused := weights.unexplained():
         raise ConfigurationError(f"{weights.name}: config.json leaves no place for the tensor '{unused[0]}'")
+
+
+def voice_rows(voice: Voice, name: str, width: int) -> NDArray[np.float32]:
+    """One of a prepared voice's arrays, [n, width]. It has no rows if the voice lacks it."""
+    rows = voice.arrays.get(name, np.empty((0, width), np.float32))
+    if rows.dtype != np.float32 or rows.shape[1:] != (width,):
+        raise InvalidRequestError(f"the voice's '{name}' was not prepared by this model", param="voice")
+    return rows
+
+
+def voice_text(voice: Voice, name: str) -> str:
+    return voice.arrays[name].tobytes().decode(errors="replace") if name in voice.arrays else ""
 
 
 def number_param(params: Mapping[str, Any], name: str, default: float, *, maximum: float) -> float:

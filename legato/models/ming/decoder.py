@@ -14,11 +14,11 @@ from torch.nn import functional
 from legato.engine.llama import FUSED, LlamaStack
 from legato.models.common.checkpoint import find_checkpoint
 from legato.models.common.device import place
+from legato.models.common.packing import pack_linears
 from legato.models.common.weights import Weights, load_module
 from legato.models.interface import FrameSpec
 from legato.models.latent.decoder import PatchDecoder, State, StreamingVae
 from legato.models.latent.inputs import read_config
-from legato.models.latent.packing import pack_linears
 from legato.models.ming.config import Config
 from legato.models.ming.window import WindowAttention, blank_cache
 from legato.models.settings import StageSettings
@@ -29,6 +29,8 @@ _MAX_MAGNITUDE = 100.0
 
 class InverseStft(nn.Module):
     """Always in float32."""
+
+    window: Tensor
 
     def __init__(self, hop: int) -> None:
         super().__init__()
@@ -126,4 +128,5 @@ def load(settings: StageSettings) -> PatchDecoder:
     folder = find_checkpoint(settings.model, ["config.json", "*.safetensors"], ["*.safetensors.index.json"])
     config = read_config(Config, folder, "Ming-omni-tts")
     decoder = load_decoder(config, Weights.open(folder), placement.device, placement.dtype)
+    torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for every shape, which outlasts a pass
     return PatchDecoder(pack_linears(decoder), placement, settings)

@@ -9,11 +9,18 @@ import torch
 from legato.engine import Engine, EngineTalker, Script, start_engine
 from legato.models.common.checkpoint import find_checkpoint
 from legato.models.common.device import place
+from legato.models.common.packing import pack_linears
 from legato.models.common.speaker import SpeakerEncoder
 from legato.models.common.weights import Weights
 from legato.models.interface import Capabilities, PreparedVoice, TalkRequest, VoiceSource
-from legato.models.latent.inputs import choice_param, number_param, read_config, read_tokenizer
-from legato.models.latent.packing import pack_linears
+from legato.models.latent.inputs import (
+    choice_param,
+    number_param,
+    read_config,
+    read_tokenizer,
+    voice_rows,
+    voice_text,
+)
 from legato.models.ming import dialogue, prompt, vae_encoder, voice
 from legato.models.ming.backbone import load_backbone, stock_backbone
 from legato.models.ming.config import SPEAKER_WIDTH, Config
@@ -55,27 +62,26 @@ class MingTalker(EngineTalker):
         return self._prepare(source)
 
     def script(self, request: TalkRequest) -> Script:
-        head, arrays = self._head, request.voice.arrays
+        head, width = self._head, self._head.embed_tokens.embedding_dim
         task = choice_param(request.params, "task", "speech", list(prompt.TASKS))
         sampling = _sampling(request.params, _SOUND_SAMPLING if task == "sound" else Sampling())
-        # Speech in no given voice has one speaker, whose embedding is zero. Music and sounds have none.
-        no_speakers = np.zeros((int(task == "speech"), head.embed_tokens.embedding_dim), np.float32)
-        speakers = arrays.get(voice.SPEAKERS, no_speakers)
+        speakers = voice_rows(request.voice, voice.SPEAKERS, width)
+        if task == "speech" and not len(speakers):
+            speakers = np.zeros((1, width), np.float32)  # how the model is told to choose a voice itself
         text = dialogue.lay_out(request.text, len(speakers), "input") if len(speakers) > 1 else request.text
         layout = self._build_prompt(
             task,
             " " + text.lstrip() if task == "music" else text,
             len(speakers),
-            arrays[voice.TRANSCRIPT].tobytes().decode() if voice.TRANSCRIPT in arrays else "",
+            voice_text(request.voice, voice.TRANSCRIPT),
             caption(request.instructions, request.voice.name),
         )
         inputs = head.embed_text(layout.ids)
         inputs[layout.speaker_slots] = torch.tensor(speakers).to(inputs)
-        if voice.CLIP in arrays:
-            inputs = torch.cat([inputs, torch.tensor(arrays[voice.CLIP]).to(inputs)])
-        history = arrays.get(voice.HISTORY, np.empty((0, head.latent_width), np.float32))
+        clip = torch.tensor(voice_rows(request.voice, voice.CLIP, width)).to(inputs)
+        history = voice_rows(request.voice, voice.HISTORY, head.latent_width)
         return Script(
-            inputs=inputs,
+            inputs=torch.cat([inputs, clip]),
             max_frames=self._max_patches,
             cue=lambda frames: head.cue(request.seed, sampling, history, frames.latents),
         )

@@ -6,10 +6,10 @@ one token says whether it does, since only the talker knows how a request uses i
 
 from legato.models.common.checkpoint import find_checkpoint
 from legato.models.common.device import place
+from legato.models.common.packing import pack_linears
 from legato.models.interface import DecodeRequest, Feed
 from legato.models.latent.decoder import PatchDecoder, Stream
-from legato.models.latent.inputs import read_config
-from legato.models.latent.packing import pack_linears
+from legato.models.latent.inputs import read_config, voice_rows
 from legato.models.settings import StageSettings
 from legato.models.voxcpm2 import vae, with_graph_options
 from legato.models.voxcpm2.config import Config
@@ -18,11 +18,12 @@ from legato.models.voxcpm2.voice import LEAD_IN
 
 class VoxCpmDecoder(PatchDecoder):
     def open(self, request: DecodeRequest) -> Stream:
+        lead_in = voice_rows(request.voice, LEAD_IN, self.spec.latent_width)
         stream = super().open(request)
         # The lead-in runs at once, while the talker is still on its prompt.
-        if request.first_frame == 0 and LEAD_IN in request.voice.arrays:
-            stream.waiting = request.voice.arrays[LEAD_IN]
-            stream.skip = len(stream.waiting) * int(self.spec.samples_per_frame)
+        if request.first_frame == 0:
+            stream.waiting = lead_in
+            stream.skip = len(lead_in) * int(self.spec.samples_per_frame)
         return stream
 
     def _take(self, feed: Feed[Stream]) -> None:

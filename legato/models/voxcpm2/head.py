@@ -77,6 +77,7 @@ class LocEnc(nn.Module):
 
 class LocDit(nn.Module):
     time_tokens: Tensor  # [evaluations, width]
+    intervals: Tensor  # [evaluations]
 
     def __init__(self, config: Config) -> None:
         super().__init__()
@@ -88,7 +89,6 @@ class LocDit(nn.Module):
         self.delta_time_mlp = TimeEmbedding(local.width, local.width)
         length = _CONDITION_TOKENS + 2 * config.patch_size
         self.stack = _local_stack(local, length, slice(-config.patch_size, None))
-        self._intervals: list[float] = []
 
     def schedule(self, steps: int) -> None:
         """Fix the solver's knots, and embed their times.
@@ -97,16 +97,16 @@ class LocDit(nn.Module):
         thousandfold, so in bfloat16 the model hears a different one if the rounding differs.
         """
         like = self.in_proj.weight
-        even = torch.linspace(1, 0, steps + 1, dtype=like.dtype, device="cpu")
+        even = torch.linspace(1, 0, steps + 1, dtype=like.dtype, device=like.device)
         knots = even + (torch.cos(torch.pi / 2 * even) - 1 + even)
         time, times, intervals = knots[0], [], []
         for knot in knots[1:]:
             times.append(time)
-            intervals.append(float(time - knot))
-            time = time - (time - knot)
+            intervals.append(time - knot)
+            time = time - intervals[-1]
         idle = max(1, int(0.04 * (steps + 1)))  # the first intervals have zero velocity
-        self._intervals = intervals[idle:]
-        evaluated = torch.stack(times[idle:]).to(like.device)
+        self.register_buffer("intervals", torch.stack(intervals[idle:]).float(), persistent=False)
+        evaluated = torch.stack(times[idle:])
         tokens = self.time_mlp(evaluated) + self.delta_time_mlp(evaluated.new_zeros(1))
         self.register_buffer("time_tokens", tokens, persistent=False)
 
@@ -119,13 +119,13 @@ class LocDit(nn.Module):
         if guidance is not None:
             prompt = torch.cat([prompt, torch.zeros_like(prompt)])
         context = self.cond_proj(previous.to(prompt.dtype)).repeat(copies, 1, 1)
-        for time, interval in zip(self.time_tokens, self._intervals, strict=True):
+        for time, interval in zip(self.time_tokens, self.intervals, strict=True):
             noisy = self.in_proj(x.to(prompt.dtype)).repeat(copies, 1, 1)
             tokens = torch.cat([prompt, time.expand(len(prompt), 1, -1), context, noisy], dim=1)
             velocity = self.out_proj(self.stack(tokens)).float()
             if guidance is not None:
                 velocity = _guided(velocity, guidance)
-            x = x.sub(velocity, alpha=interval)
+            x = torch.addcmul(x, velocity, interval, value=-1)
         return x
 
 

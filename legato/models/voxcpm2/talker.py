@@ -8,10 +8,18 @@ from legato.engine import Engine, EngineTalker, Script, start_engine
 from legato.errors import InvalidRequestError
 from legato.models.common.checkpoint import find_checkpoint
 from legato.models.common.device import place
+from legato.models.common.packing import pack_linears
 from legato.models.common.weights import Weights
 from legato.models.interface import Capabilities, PreparedVoice, TalkRequest, VoiceSource
-from legato.models.latent.inputs import choice_param, number_param, read_config, read_tokenizer, refuse_unused
-from legato.models.latent.packing import pack_linears
+from legato.models.latent.inputs import (
+    choice_param,
+    number_param,
+    read_config,
+    read_tokenizer,
+    refuse_unused,
+    voice_rows,
+    voice_text,
+)
 from legato.models.settings import StageSettings
 from legato.models.voxcpm2 import RUNTIME, vae, voice, with_graph_options
 from legato.models.voxcpm2.backbone import load_backbone
@@ -54,7 +62,7 @@ class VoxCpmTalker(EngineTalker):
         return voice.prepare(source.clips[0], self._config, self._encoder, self._head)
 
     def script(self, request: TalkRequest) -> Script:
-        head, arrays = self._head, request.voice.arrays
+        head = self._head
         guidance = number_param(request.params, "cfg_value", self._solver.guidance, maximum=_MAX_GUIDANCE)
         mode = _clone_mode(request)
         text = target_text(request.text, request.instructions)
@@ -65,16 +73,20 @@ class VoxCpmTalker(EngineTalker):
         continued = np.empty((0, head.latent_width), np.float32)
         if mode in ("reference", "both"):
             opener, closer = head.embed_text([REFERENCE_START, REFERENCE_END]).split(1)
-            before = [opener, torch.tensor(arrays[voice.REFERENCE]), closer]
+            before = [opener, self._clip_inputs(request, voice.REFERENCE), closer]
         if mode in ("continuation", "both"):
-            text = arrays[voice.TRANSCRIPT].tobytes().decode() + text
-            after, continued = [torch.tensor(arrays[voice.CONTINUATION])], arrays[voice.LEAD_IN]
+            text = voice_text(request.voice, voice.TRANSCRIPT) + text
+            after = [self._clip_inputs(request, voice.CONTINUATION)]
+            continued = voice_rows(request.voice, voice.LEAD_IN, head.latent_width)
         words = head.embed_text([*self._encode_text(text), AUDIO_START])
         return Script(
             inputs=torch.cat([part.to(words) for part in (*before, words, *after)]),
             max_frames=max_patches,
             cue=lambda frames: head.cue(request.seed, guidance, continued, frames.latents),
         )
+
+    def _clip_inputs(self, request: TalkRequest, name: str) -> Tensor:
+        return torch.tensor(voice_rows(request.voice, name, self._config.base_lm.width + 1))
 
 
 def _clone_mode(request: TalkRequest) -> str | None:

@@ -18,8 +18,9 @@ class TextEncoder:
     def __call__(self, text: str) -> list[int]:
         """The model was trained on Chinese a character at a time, so BPE's words are taken apart again."""
         ids = []
-        for number in self._tokenizer.encode(text, add_special_tokens=False).ids:
-            word = self._tokenizer.id_to_token(number).replace("▁", "")
+        encoding = self._tokenizer.encode(text, add_special_tokens=False)
+        for number, token in zip(encoding.ids, encoding.tokens, strict=True):
+            word = token.replace("▁", "")
             if _HAN_WORD.fullmatch(word) and self._tokenizer.token_to_id(word) is not None:
                 ids += [self._tokenizer.token_to_id(character) or self._unknown for character in word]
             else:

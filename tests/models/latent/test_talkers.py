@@ -40,6 +40,14 @@ def test_batched_equals_alone(talker, requests, alone):
     assert talker.memory().used_bytes == 0
 
 
+def test_a_voice_from_another_model_fails_before_it_reaches_a_step(talker, requests):
+    voice = requests[0].voice
+    for name in (name for name, array in voice.arrays.items() if array.ndim == 2):
+        foreign = replace(voice, arrays={**voice.arrays, name: voice.arrays[name][:, 1:]})
+        with pytest.raises(InvalidRequestError, match=name):
+            talker.prompt(replace(requests[0], voice=foreign))
+
+
 def test_the_seed_matters(talker, requests, alone):
     other = talk_alone(talker, replace(requests[0], seed=2, max_frames=1))
     assert np.abs(other.latents - alone[0].latents[:1]).max() > 0.5

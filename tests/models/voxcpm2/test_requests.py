@@ -61,6 +61,11 @@ def test_the_cap_follows_the_target_text_alone(talker, transcribed, folder):
     assert talker.prompt(TalkRequest("Hello there.", 1, transcribed[0])).max_frames == 6 * tokens + 10
 
 
+def test_the_decoder_refuses_a_lead_in_of_the_wrong_shape(decoder):
+    with pytest.raises(InvalidRequestError, match="lead_in"):
+        decoder.open(DecodeRequest(0, Voice(arrays={"lead_in": np.zeros((3, 64), np.float32)})))
+
+
 def test_a_server_without_guidance_takes_no_scale(folder):
     unguided = load_talker("voxcpm2", folder, options={RUNTIME + "cfg_value": 1.0})
     assert "cfg_value" not in unguided.capabilities.params

@@ -5,7 +5,7 @@ import torch
 from torch import nn
 
 from legato.models.common.device import weight_bytes
-from legato.models.latent.packing import PackedLinear, pack_linears
+from legato.models.common.packing import PackedLinear, pack_linears
 
 
 def test_packed_layers_compute_the_same():
