@@ -14,9 +14,9 @@ connectors:
     name: SharedMemoryConnector
     extra:
       # A frame is 11.6 ms of audio.
-      initial_codec_chunk_frames: 12
-      codec_chunk_frames: 32
-      codec_left_context_frames: 24
+      initial_codec_chunk_frames: 9
+      codec_chunk_frames: 36
+      codec_left_context_frames: 22
 
 stages:
   - stage_id: 0

@@ -82,6 +82,8 @@ def _syntax_fault(error: yaml.MarkedYAMLError, source: str) -> ConfigurationErro
     mark = error.problem_mark
     if "'\\t'" in problem:
         fix = "use spaces, not tabs"
+    elif "'`'" in problem:
+        fix = "remove the Markdown fence"
     elif error.context_mark and ("quoted scalar" in str(error.context) or "flow" in str(error.context)):
         mark, fix = error.context_mark, "close the quote or bracket that opens on this line"
     else:

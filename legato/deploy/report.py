@@ -6,6 +6,7 @@ from typing import Any
 from legato.deploy.effects import Status
 from legato.deploy.plan import StagePlan
 from legato.deploy.resolve import Deployment
+from legato.vllm_backend.arguments import vllm_arguments
 
 _HEADINGS = {
     Status.APPLIED: "Applied",
@@ -58,6 +59,7 @@ def describe(deployment: Deployment) -> dict[str, Any]:
 
 def _describe_stage(stage_id: int, role: str, stage: StagePlan, engine_reason: str) -> dict[str, Any]:
     settings = stage.settings
+    arguments, overrides = vllm_arguments(settings) if settings.engine == "vllm" else ({}, {})
     return {
         "stage_id": stage_id,
         "role": role,
@@ -76,11 +78,13 @@ def _describe_stage(stage_id: int, role: str, stage: StagePlan, engine_reason: s
         "default_sampling_params": settings.sampling,
         # Values may be secrets, and this report gets pasted into bug reports.
         "env": sorted(settings.env),
+        "engine_args": arguments,
+        "engine_overrides": overrides,
     }
 
 
 def render(report: dict[str, Any]) -> str:
-    top = {name: value for name, value in report.items() if name not in ("stages", "keys")}
+    top = {name: value for name, value in report.items() if name not in ("stages", "keys", "options")}
     sections = [_section("Plan", _rows(top))]
     for stage in report["stages"]:
         rest = {name: value for name, value in stage.items() if name not in ("stage_id", "role")}

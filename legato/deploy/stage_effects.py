@@ -5,6 +5,7 @@ from legato.deploy.effects import Ledger, Status
 from legato.deploy.tree import Node, closest
 from legato.models.pipeline import Pipeline
 from legato.models.settings import StageSettings
+from legato.vllm_backend.arguments import vllm_arguments
 
 _REPORTED_ELSEWHERE = (
     "async_chunk",
@@ -20,7 +21,6 @@ _LEGATO_KEYS = {
     "num_replicas": "replicas that `legato serve` starts",
 }
 _TOKEN_KEYS = {
-    "kv_cache_memory_bytes": "ceiling on the KV cache",
     "max_model_len": "the most positions in one segment, prompt included",
     "max_num_batched_tokens": "the most prompt positions in one step",
 }
@@ -62,7 +62,7 @@ def _effect(name: str, settings: StageSettings, pipeline: Pipeline, is_talker: b
     if name == "dtype" and on_cpu:
         return Status.NO_EFFECT, "a CPU runs in float32"
     if settings.engine == "vllm":
-        return Status.ENGINE, "an argument of vLLM"
+        return _effect_on_vllm(name, settings)
     if name == "max_num_seqs":
         return Status.APPLIED, "rows in one step; further streams take turns"
     if name == "gpu_memory_utilization":
@@ -75,13 +75,23 @@ def _effect(name: str, settings: StageSettings, pipeline: Pipeline, is_talker: b
         if on_cpu:
             return Status.NO_EFFECT, "a CPU has no CUDA graphs"
         return Status.APPLIED, "no CUDA graphs" if settings.enforce_eager else "allows CUDA graphs"
+    if pipeline.cpu_only and name in (*_TOKEN_KEYS, "kv_cache_memory_bytes"):
+        return Status.NO_EFFECT, f"{pipeline.name} keeps no KV cache"
+    if name == "kv_cache_memory_bytes":
+        return Status.APPLIED, "ceiling on the streams' state"
     if name in _TOKEN_KEYS:
         if not is_talker:
             return Status.NO_EFFECT, "code2wav works on chunks, and gpu_memory_utilization bounds its state"
-        if pipeline.cpu_only:
-            return Status.NO_EFFECT, f"{pipeline.name} keeps no KV cache"
         return Status.APPLIED, _TOKEN_KEYS[name]
     reason = _OFF_VLLM.get(name, "an option of vLLM, which this stage does not run on")
     if name not in schema.Stage.model_fields and (match := closest(name, schema.Stage.model_fields)):
         reason += f" (did you mean '{match}'?)"
     return Status.NO_EFFECT, reason
+
+
+def _effect_on_vllm(name: str, settings: StageSettings) -> tuple[Status, str]:
+    arguments, reasons = vllm_arguments(settings)
+    if name not in reasons:
+        return Status.ENGINE, "an argument of vLLM"
+    change = f"overridden with {arguments[name]}" if name in arguments else "not passed to vLLM"
+    return Status.NO_EFFECT, f"{change}: {reasons[name]}"
