@@ -1,0 +1,67 @@
+groups:
+  - name: legato-alerts
+    rules:
+      # One alert, labelled with the stage that caused most gaps. It does not wait: the count of streams
+      # keeps a single unlucky one from firing it.
+      - alert: LegatoListenersHearGaps
+        expr: |
+          topk(1, stage:legato_gaps:increase5m > 0)
+          and on () legato:continuity:ratio_rate5m < 0.99
+          and on () sum(increase(legato_playbacks_total{continuous="false"}[5m])) >= 3
+        labels: {severity: critical}
+        annotations:
+          summary: Over 1% of streams have gaps, mostly from waiting for {{ $labels.stage }}.
+          description: Look at that stage's step time, load and failovers. Its device may be shared or failing.
+
+      - alert: LegatoNoReplica
+        expr: min by (stage) (legato_ready_replicas) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: A gateway has no ready {{ $labels.stage }} replica, and cannot speak.
+          description: The gateway's /health gives the reason. A first download of a large model also fires this.
+
+      - alert: LegatoGatewayDown
+        expr: absent(legato_open_streams)
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Prometheus can scrape no gateway.
+
+      - alert: LegatoRequestsFail
+        expr: legato:failed:ratio_rate5m > 0.01
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of requests end in a server error."
+          description: The gateway logs each with its request id and cause.
+
+      - alert: LegatoRefusingStreams
+        expr: legato:refused:ratio_rate5m > 0.01
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of requests are refused for load."
+          description: legato_refusals_total says what is full. Add replicas of that stage.
+
+      - alert: LegatoSlowFirstAudio
+        expr: legato:first_audio_seconds:p95_5m > 1.5
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: One stream in twenty waits over 1.5 s for its first audio.
+          description: A stage that is slower than real time holds back the start. See its real-time factor.
+
+      - alert: LegatoStageNearlyFull
+        expr: avg_over_time(stage:legato_stage_load:avg[5m]) > 0.8
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The {{ $labels.stage }} replicas are over 80% booked, and will soon refuse streams.
+
+      - alert: LegatoReplicasKeepFailing
+        expr: sum by (stage) (increase(legato_failovers_total[5m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Streams have been leaving {{ $labels.stage }} replicas for 15 minutes.
