@@ -22,4 +22,4 @@ VARIED = (
     "Is this the right platform for the train to Manchester?",
     "Thank you for calling, and have a pleasant weekend.",
 )
-"""Short and long statements, questions and commands, with no numbers for a transcript to spell another way."""
+"""Statements, questions and commands, with no numbers for a transcript to spell another way."""
