@@ -70,8 +70,8 @@ class HiftRunner:
         if self._graph.enabled:
             rows, width = rows + rows[-1:] * (rung(self._rows, len(rows)) - len(rows)), _WIDTH
         mel = np.zeros((len(rows), FRAMES_BEHIND + width + FRAMES_AHEAD, MEL_BINS), np.float32)
-        for window, row in zip(mel, rows, strict=True):
-            window[: len(row.mel)] = row.mel[: len(window)]
+        for window, stream in zip(mel, rows, strict=True):
+            window[: len(stream.mel)] = stream.mel[: len(window)]
         spans = [
             (row.done, min(row.ready, width), row.total if row.ended else _UNKNOWN_TOTAL) for row in rows
         ]

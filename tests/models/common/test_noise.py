@@ -43,6 +43,5 @@ def test_a_graph_can_hold_a_draw():
 
 
 @pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 def test_a_gpu_draws_the_same():
     assert torch.equal(uniform(SEEDS.cuda(), POSITIONS.cuda(), 8).cpu(), uniform(SEEDS, POSITIONS, 8))

@@ -25,7 +25,6 @@ from tests.support.cosyvoice3 import (
 )
 from tests.support.graphs import imitated_graphs
 
-needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 VOICE, TOKENS = random_voice(60), random_tokens(70)
 # Two share a voice, and meet while its prompt is still being solved.
 JOBS = [
@@ -161,7 +160,6 @@ def test_bfloat16_stays_close():
 
 
 @pytest.mark.gpu
-@needs_cuda
 def test_cuda_graphs_equal_eager_and_the_cpu(solo, monkeypatch):
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
     eager = decode_together(tiny_decoder(device="cuda:0", enforce_eager=True), JOBS)
@@ -172,7 +170,6 @@ def test_cuda_graphs_equal_eager_and_the_cpu(solo, monkeypatch):
 
 
 @pytest.mark.gpu
-@needs_cuda
 @pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
 def test_half_precision_stays_finite_on_a_gpu(solo, dtype):
     for audio, expected in zip(

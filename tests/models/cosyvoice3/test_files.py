@@ -21,10 +21,8 @@ META = torch.device("meta")
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("cosyvoice3")
-    sizes.write(folder)
-    return folder
+def folder(tiny_checkpoint):
+    return tiny_checkpoint("cosyvoice3")
 
 
 def source(seconds, rate=16_000, pitch=140):
