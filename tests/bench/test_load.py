@@ -79,7 +79,9 @@ def test_a_listener_hears_each_reply_out_before_asking_again():
     assert [reply.asked_at for reply in run.replies] == approx([0, 2.55, 5.1, 7.65])
     summary = summarise(run)
     assert (summary.continuity, summary.underrun_max_s, summary.refused) == (1, 0, 0)
-    assert (summary.first_audio_p95_s, summary.replies_per_s, summary.audio_per_s) == approx((0.25, 0.4, 0.92))
+    assert (summary.first_audio_p95_s, summary.replies_per_s, summary.audio_per_s) == approx(
+        (0.25, 0.4, 0.92)
+    )
 
 
 @pytest.mark.parametrize(("late_s", "continuity"), [(0.09, 1), (0.3, 0)])
