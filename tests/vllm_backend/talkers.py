@@ -1,7 +1,11 @@
 """The same tiny model on either engine, and requests that any of the models accepts."""
 
+from dataclasses import replace
+from unittest.mock import patch
+
 import numpy as np
 
+from legato.engine.runner import StepEnds
 from legato.models.interface import Clip, TalkRequest, Voice, VoiceSource
 from legato.models.pipeline import resolve
 from legato.models.registry import find_pipeline
@@ -44,6 +48,14 @@ def requests_for(talker, count):
         )
         for seed, arrays in enumerate(voices)
     ]
+
+
+def never_stopping():
+    """A context in which only a cap ends a stream."""
+    fetch = StepEnds.fetch
+    return patch.object(
+        StepEnds, "fetch", lambda ends, spoken: replace(fetch(ends, spoken), stop=[False] * len(spoken))
+    )
 
 
 def assert_same(frames, expected):

@@ -5,9 +5,18 @@ from types import SimpleNamespace
 
 import pytest
 
+from legato.engine.graphs import Graphed
 from legato.errors import OverloadedError
+from tests.support.graphs import imitated_graphs
 from tests.support.talking import talk, talk_alone
-from tests.vllm_backend.talkers import FRAMES, PIPELINES, assert_same, load_talker, requests_for
+from tests.vllm_backend.talkers import (
+    FRAMES,
+    PIPELINES,
+    assert_same,
+    load_talker,
+    never_stopping,
+    requests_for,
+)
 
 pytestmark = pytest.mark.vllm
 
@@ -19,20 +28,37 @@ def model(request, tiny_checkpoint):
     requests = requests_for(native, 5)
     expected = [talk_alone(native, one) for one in requests]
     vllm = load_talker(request.param, folder, "vllm")
-    yield SimpleNamespace(vllm=vllm, core=vllm.engine.runner._core, requests=requests, expected=expected)
+    yield SimpleNamespace(
+        native=native, vllm=vllm, core=vllm.engine.runner._core, requests=requests, expected=expected
+    )
     vllm.shutdown()
 
 
-def test_the_first_fifty_frames_equal_the_native_engines(model):
-    longest = max(range(5), key=lambda number: len(model.expected[number]))
-    frames = talk_alone(model.vllm, model.requests[longest])
-    assert len(frames) == FRAMES
-    assert_same(frames, model.expected[longest])
+def test_the_first_fifty_frames_equal_the_native_engines_alone_and_batched(model):
+    with never_stopping():
+        expected = [talk_alone(model.native, one) for one in model.requests[:2]]
+        assert [len(frames) for frames in expected] == [FRAMES, FRAMES]
+        assert_same(talk_alone(model.vllm, model.requests[0]), expected[0])
+        for (frames, _), alone in zip(talk(model.vllm, model.requests[:2]), expected, strict=True):
+            assert_same(frames, alone)
+
+
+def test_the_comparison_would_notice_a_wrong_backbone(model):
+    stack = model.core._core.model_executor.driver_worker.get_model().model
+    first_matrix = next(
+        value for name, value in stack.named_parameters() if ".0." in name and value.dim() == 2
+    )
+    first_matrix.data.neg_()
+    try:
+        with pytest.raises(AssertionError):
+            assert_same(talk_alone(model.vllm, model.requests[0]), model.expected[0])
+    finally:
+        first_matrix.data.neg_()
 
 
 def test_streams_that_join_and_run_out_of_credit_equal_their_solo_runs(model):
     def no_credit(number, step):
-        return (number == 0 and 10 <= step < 40) or (number + step) % 7 == 0
+        return (number == 0 and 8 <= step < 30) or (number + step) % 7 == 0
 
     together = talk(model.vllm, model.requests, stagger=2, sits_out=no_credit)
     for (frames, _), expected in zip(together, model.expected, strict=True):
@@ -57,8 +83,19 @@ def test_a_cancel_frees_the_request_before_during_and_after_its_prefill(model, s
     assert model.vllm.memory().used_bytes == model.core.blocks_in_use == 0
 
 
+def test_the_heads_padded_graphs_change_nothing(model, monkeypatch):
+    runner = model.vllm.engine.runner
+    with imitated_graphs():
+        monkeypatch.setattr(runner, "_feed", Graphed(runner._ends.feed, runner.device))
+        monkeypatch.setattr(runner, "_speak", Graphed(runner._ends.speak, runner.device))
+        monkeypatch.setattr(runner, "_batch_sizes", (3,))
+    requests = [replace(one, max_frames=4) for one in model.requests[:2]]
+    for (frames, _), expected in zip(talk(model.vllm, requests), model.expected, strict=False):
+        assert_same(frames, expected[:4])
+
+
 def test_a_full_cache_refuses_a_newcomer_and_preempts_nobody(model):
-    prompt, slots = model.vllm.prompt(replace(model.requests[0], max_frames=2)), []
+    prompt, slots = model.vllm.prompt(replace(model.requests[0], max_frames=None)), []
     with pytest.raises(OverloadedError):
         while True:
             slots.append(model.vllm.open(prompt))
