@@ -29,7 +29,7 @@ _RECIPES = {
     Encoding.MP3: _Recipe(
         "mp3", "libmp3lame", 3, {"write_xing": "0", "id3v2_version": "0"}, {"reservoir": "0"}
     ),
-    Encoding.OPUS: _Recipe("ogg", "libopus", 2, {"page_duration": "20000"}, {"compression_level": "5"}),
+    Encoding.OPUS: _Recipe("ogg", "libopus", 2, {"page_duration": "20000"}, {"application": "lowdelay"}),
     Encoding.AAC: _Recipe("adts", "aac", 3, {}, {"aac_coder": "fast"}),
     Encoding.FLAC: _Recipe("flac", "flac", 0, {"metadata_header_padding": "0"}, {"frame_size": "512"}),
     Encoding.MULAW: _Recipe("mulaw", "pcm_mulaw"),
@@ -48,6 +48,7 @@ class Encoder:
         self._resampler = Resampler(source_rate, self.sample_rate)
         self._codec = _Codec(_RECIPES[encoding], self.sample_rate) if encoding in _RECIPES else None
         self._start = b""
+        self._padded_to = 0
 
     @property
     def is_slow(self) -> bool:
@@ -60,10 +61,11 @@ class Encoder:
     def flush(self) -> bytes:
         """Release all the audio so far. A codec that works in blocks gets silence to fill them."""
         data = self._write(self._resampler.process(b"", last=True))
-        if self._codec is not None:
+        if self._codec is not None and self.samples > self._padded_to:
             heard = self.samples
-            while heard and self._codec.released < heard:
+            while self._codec.released < heard:
                 data += self._write(bytes(2 * self._codec.block))
+            self._padded_to = self.samples
         return self._emit(data)
 
     def finish(self) -> bytes:
@@ -119,7 +121,9 @@ class _Codec:
         stream = self._container.add_stream(recipe.codec, rate, recipe.codec_options, layout="mono")
         assert isinstance(stream, av.AudioStream)
         if recipe.bits_per_sample:
-            stream.bit_rate = min(96_000, round(recipe.bits_per_sample * rate / 8000) * 8000)
+            stream.bit_rate = 8000 * min(
+                max(round(recipe.bits_per_sample * rate / 8000), 4), 12
+            )  # 32 to 96 kb/s
         self._stream = stream
         self._rate = rate
         self._written = 0
@@ -152,5 +156,5 @@ class _Codec:
         for packet in self._stream.encode(frame):
             if packet.pts is not None and packet.duration:
                 end = (packet.pts + packet.duration) * packet.time_base * self._rate
-                self.released = round(end) - self._packets_held * self.block
+                self.released = max(0, round(end) - self._packets_held * self.block)
             self._container.mux(packet)
