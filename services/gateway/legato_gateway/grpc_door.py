@@ -4,11 +4,12 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
+from importlib.metadata import version
 from typing import Any
 
 import grpc
+from google.protobuf.message import DecodeError
 
-import legato
 from legato import rpc
 from legato.audio.encode import Encoder
 from legato.errors import InvalidRequestError, LegatoError
@@ -37,6 +38,7 @@ class SpeechService(speech_pb2_grpc.SpeechServicer):
     def __init__(self, gateway: Gateway, api_keys: Sequence[str]) -> None:
         self._gateway = gateway
         self._keys = ApiKeys(api_keys)
+        self._version = version("legato")
         self._idle_timeout_s = gateway.plan.limits.idle_timeout_s
 
     async def Synthesize(self, request: pb.SynthesizeRequest, context: Context) -> None:
@@ -52,7 +54,7 @@ class SpeechService(speech_pb2_grpc.SpeechServicer):
         self, requests: AsyncIterator[pb.SynthesizeLiveRequest], context: Context
     ) -> None:
         async with self._answering(context) as call:
-            requests = aiter(requests)
+            requests = _decodable(requests)
             async with waiting_for_client(self._idle_timeout_s, "send its first message"):
                 first = await anext(requests, pb.SynthesizeLiveRequest(end=pb.End()))
             async with self._opening(first.options, call) as (speech, encoder):
@@ -66,7 +68,7 @@ class SpeechService(speech_pb2_grpc.SpeechServicer):
         async with self._answering(context):
             plan, model = self._gateway.plan, self._gateway.model
             return pb.GetInfoResponse(
-                version=legato.__version__,
+                version=self._version,
                 pipeline=plan.pipeline,
                 model=plan.model,
                 sample_rate=model.spec.sample_rate,
@@ -109,6 +111,8 @@ class SpeechService(speech_pb2_grpc.SpeechServicer):
             self._keys.check(str(metadata.get("authorization", "")))
             yield call
         except LegatoError as error:
+            if error.param == "input":  # the core uses HTTP's name for it
+                error.param = "text"
             await rpc.abort(context, error, call.request_id)
 
     @contextlib.asynccontextmanager
@@ -143,6 +147,16 @@ class SpeechService(speech_pb2_grpc.SpeechServicer):
                 await call.context.write(message)
 
 
+async def _decodable(
+    requests: AsyncIterator[pb.SynthesizeLiveRequest],
+) -> AsyncIterator[pb.SynthesizeLiveRequest]:
+    try:
+        async for request in requests:
+            yield request
+    except DecodeError:
+        raise InvalidRequestError("a message is not a valid SynthesizeLiveRequest") from None
+
+
 async def _read_live(
     first: pb.SynthesizeLiveRequest,
     rest: AsyncIterator[pb.SynthesizeLiveRequest],
@@ -151,8 +165,8 @@ async def _read_live(
 ) -> None:
     """Reads on past `end`, because a `cancel` may follow it."""
     ended = False
-    request = await anext(rest, None) if first.HasField("options") else first
     try:
+        request = await anext(rest, None) if first.HasField("options") else first
         while request is not None:
             match request.WhichOneof("message"):
                 case "cancel":

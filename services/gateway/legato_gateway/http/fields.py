@@ -57,7 +57,7 @@ class SpeechFields(Message):
     speaker_embedding: list[float] = Field([], max_length=1 << 14)
     seed: int | None = Field(None, ge=-(1 << 63), lt=1 << 63)
     max_new_tokens: int | None = Field(None, ge=1, lt=1 << 31)
-    initial_codec_chunk_frames: int = Field(0, ge=0, lt=1 << 31)
+    initial_codec_chunk_frames: int = Field(0, ge=0, le=4096)
     extra_params: dict[str, Any] = {}
     split_granularity: Split = Split.AUTO
     verbatim: bool = False

@@ -77,7 +77,8 @@ class MediaReader:
     def _read_file(self, uri: str, param: str) -> bytes:
         if self._folder is None:
             raise InvalidRequestError(
-                f"{param} may not name a file: send a data: URI, or allow a folder with --allowed-local-media-path",
+                f"{param} may not name a file:"
+                " send a data: URI, or allow a folder with --allowed-local-media-path",
                 param=param,
             )
         scheme = re.match("file:(?://(?:localhost)?)?", uri, re.IGNORECASE)

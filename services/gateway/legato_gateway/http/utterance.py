@@ -1,6 +1,7 @@
 """One utterance on a WebSocket: text in until `input.done`, and a file out for each sentence."""
 
 import asyncio
+import codecs
 import enum
 import json
 from collections.abc import AsyncIterator
@@ -49,6 +50,8 @@ class Utterance:
         self._stream_audio = stream_audio
         self._outbox = outbox
         self._inbox: asyncio.Queue[str | Mark] = asyncio.Queue()
+        # JavaScript that sends a character at a time cuts an emoji in two; this joins the halves.
+        self._utf16 = codecs.getincrementaldecoder("utf-16-le")("ignore")
         self._last_input: str | Mark | None = None
         self._got_done = asyncio.Event()
         self._failure: LegatoError | None = None
@@ -58,6 +61,8 @@ class Utterance:
         self._sent_audio = False
 
     def add(self, item: str | Mark) -> None:
+        if isinstance(item, str):
+            item = self._utf16.decode(item.encode("utf-16-le", "surrogatepass"))
         if item == "" or (item is Mark.FLUSH and self._last_input is Mark.FLUSH):
             return
         self._last_input = item
@@ -91,7 +96,7 @@ class Utterance:
         )
 
     async def _first_words(self) -> str:
-        """Empty if the utterance is blank, which here is no error: a language model may have nothing to say."""
+        """Empty for a blank utterance, which is no error: a language model may have nothing to say."""
         while (item := await self._inbox.get()) is not Mark.DONE:
             if isinstance(item, str) and not item.isspace():
                 return item
