@@ -15,5 +15,6 @@ PIPELINE = Pipeline(
     options={
         "noise_scale": Option(float, "how much the sound varies with the seed; 0 to 2", minimum=0),
         "noise_w": Option(float, "how much the rhythm varies with the seed; 0 to 2", minimum=0),
+        "gain": Option(float, "multiplies the level without clipping; up to 8", minimum=0),
     },
 )

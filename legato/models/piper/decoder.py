@@ -4,19 +4,21 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from legato.errors import ConfigurationError
 from legato.models.interface import Decoded, Decoder, DecodeRequest, Feed, FrameSpec
 from legato.models.piper.cores import Cores, usable_cores
-from legato.models.piper.program import Program, Stream, release_spare_memory
-from legato.models.piper.vocoder import BLOCK_FRAMES, build_vocoder
+from legato.models.piper.program import release_spare_memory
+from legato.models.piper.vocoder import BLOCK_FRAMES, Vocoder, VocoderStream
 from legato.models.piper.voice import VoiceFiles, find_voice
 from legato.models.piper.weights import Floats
 from legato.models.settings import StageSettings
 
+_MAX_GAIN = 8.0
 _RUN_FRAMES = 4 * BLOCK_FRAMES  # a longer run would outgrow the processor's cache
 
 
 class Slot:
-    def __init__(self, stream: Stream, spec: FrameSpec) -> None:
+    def __init__(self, stream: VocoderStream, spec: FrameSpec) -> None:
         self._stream, self._lookahead = stream, spec.lookahead
         self._pending = spec.no_frames().latents
         self._audible = False  # a segment of zeros is the talker's way to ask for silence
@@ -29,7 +31,7 @@ class Slot:
     def decode(self, latents: Floats, last: bool) -> Decoded:
         self._audible |= bool(latents.any())
         pending = np.concatenate([self._pending, latents])
-        pieces = [np.empty((0, 1), np.float32)]
+        pieces = [np.empty(0, np.float32)]
         if self._stream.started or len(pending) > (0 if last else self._lookahead):
             first = _RUN_FRAMES if self._stream.started else self._lookahead + BLOCK_FRAMES
             *runs, final = np.split(pending, range(first, len(pending), _RUN_FRAMES))
@@ -38,45 +40,43 @@ class Slot:
                 pieces.append(self._stream.push(final, last=last))
             pending = pending[:0]
         self._pending = pending
-        return Decoded(np.concatenate(pieces).ravel() * self._audible, finished=last)
+        return Decoded(np.concatenate(pieces) * self._audible, finished=last)
 
 
 class PiperDecoder(Decoder[Slot]):
-    def __init__(self, voice: VoiceFiles, cores: Cores) -> None:
+    def __init__(self, voice: VoiceFiles, gain: float, cores: Cores) -> None:
+        if not 0 < gain <= _MAX_GAIN:
+            raise ConfigurationError(f"gain must be above 0 and at most {_MAX_GAIN:g}")
         self._voice, self._cores = voice, cores
-        self._vocoder = Program(lambda graph: build_vocoder(graph, voice.read_weights()), cores.count)
+        self._vocoder = Vocoder(voice.read_weights(), gain)
         release_spare_memory()
-        self._open_slots = 0
-        audio = self._vocoder.output
-        lookahead = audio.lag // audio.rate
+        lookahead = self._vocoder.lag // self._vocoder.rate
         self.spec = FrameSpec(
             token_width=0,
-            latent_width=self._vocoder.input.channels,
+            latent_width=self._vocoder.width,
             sample_rate=voice.config.sample_rate,
-            samples_per_frame=audio.rate,
+            samples_per_frame=self._vocoder.rate,
             lookahead=lookahead,
             reach=2 * lookahead,
             alignment=BLOCK_FRAMES,
         )
 
     def open(self, request: DecodeRequest) -> Slot:
-        slot = Slot(Stream(self._vocoder, self._voice.speaker(request.voice.name)), self.spec)
-        self._open_slots += 1
-        return slot
+        speaker = self._voice.speaker(request.voice.name)
+        return Slot(VocoderStream(self._vocoder, speaker, self._cores), self.spec)
 
     def wanted(self, slot: Slot) -> int:
         return slot.wanted
 
     def decode(self, work: Sequence[Feed[Slot]]) -> list[Decoded]:
-        self._vocoder.spread = self._open_slots == 1
         return self._cores.map(lambda feed: feed.slot.decode(feed.frames.latents, feed.last), work)
 
     def close(self, slot: Slot) -> None:
-        self._open_slots -= 1
+        """A slot holds nothing but its arrays."""
 
     def shutdown(self) -> None:
         self._cores.shutdown()
 
 
 def load(settings: StageSettings) -> PiperDecoder:
-    return PiperDecoder(find_voice(settings.model), Cores(usable_cores()))
+    return PiperDecoder(find_voice(settings.model), settings.options.get("gain", 1.0), Cores(usable_cores()))

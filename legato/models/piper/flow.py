@@ -41,9 +41,8 @@ def _wavenet(graph: Graph, x: Signal, weights: Weights, name: str, order: slice)
         layer = weights.conv(f"{name}.enc.in_layers.{index}").plus(speakers[:, index])
         y, window = convolve(graph, x, layer, Winograd(TILE))
         signal, gate = graph.split(y.name, [width, width], axis=1)
-        y = replace(
-            y, name=graph.op("Mul", graph.op("Tanh", signal), graph.op("Sigmoid", gate)), channels=width
-        )
+        gated = graph.op("Mul", graph.op("Tanh", signal), graph.op("Sigmoid", gate))
+        y = replace(y, name=gated, channels=width)
 
         # The skip connections are only ever summed and projected, so each is projected as it is made.
         mix = weights.conv(f"{name}.enc.res_skip_layers.{index}")

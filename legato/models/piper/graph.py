@@ -66,7 +66,7 @@ class Graph:
         return self.source
 
     def derive(self, value: Callable[[Span], Any], dtype: type = np.int64) -> str:
-        """An input that depends on the span alone."""
+        """An input that depends on the span alone. A scalar becomes a vector of one, as Slice wants."""
         name = self.input(next(self._names), dtype)
         self.derived[name] = lambda span: np.ascontiguousarray(value(span), dtype)
         return name

@@ -13,38 +13,32 @@ from numpy.typing import NDArray
 from legato.models.piper.graph import SPEAKER, Graph, Signal, Span
 from legato.models.piper.weights import Floats
 
-_MAX_THREADS = 4  # for one run: its matrices are too small to keep more busy
 _CACHED_SPANS = 16
 
 
 class Program:
-    def __init__(self, build: Callable[[Graph], Signal], threads: int = 1) -> None:
+    def __init__(self, build: Callable[[Graph], Signal]) -> None:
         graph = Graph()
         self.output = build(graph)
         self.input = graph.source
         self.initial_state = graph.carried
-        self.spread = False
-        """Whether a run uses `threads`. A session's count is fixed, so that takes a second one."""
         self._takes_speaker = graph.takes(SPEAKER)
         derived = graph.derived
         self._derived = lru_cache(_CACHED_SPANS)(lambda span: {name: f(span) for name, f in derived.items()})
         self._outputs = [self.output.name, *(f"{name}.next" for name in self.initial_state)]
-        model, matrices = graph.export(self._outputs)
-        self._narrow = _session(model, matrices, 1)
-        self._wide = _session(model, matrices, min(threads, _MAX_THREADS)) if threads > 1 else self._narrow
+        self._session = _session(*graph.export(self._outputs))
 
     def __call__(self, signal: Floats, speaker: int = 0, **others: NDArray[Any]) -> Floats:
         """The output for a whole signal."""
-        return self.run(
-            Span(len(signal)), {self.input.name: signal, **self.initial_state, **others}, speaker
-        )[0]
+        inputs = {self.input.name: signal, **self.initial_state, **others}
+        return self.run(Span(len(signal)), inputs, speaker)[0]
 
     def run(self, span: Span, inputs: Mapping[str, NDArray[Any]], speaker: int) -> list[Floats]:
         """The output, and then the state for the next span."""
         feed = {**self._derived(span), **inputs}
         if self._takes_speaker:
             feed[SPEAKER] = np.array([speaker], np.int64)
-        return (self._wide if self.spread else self._narrow).run(self._outputs, feed)
+        return self._session.run(self._outputs, feed)
 
 
 class Stream:
@@ -70,11 +64,10 @@ def release_spare_memory() -> None:
         ctypes.CDLL(None).malloc_trim(0)
 
 
-def _session(model: bytes, matrices: Mapping[str, Floats], threads: int) -> ort.InferenceSession:
+def _session(model: bytes, matrices: Mapping[str, Floats]) -> ort.InferenceSession:
     _share_one_arena()
     options = ort.SessionOptions()
-    options.intra_op_num_threads = threads
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    options.intra_op_num_threads = 1  # `Cores` shares out the work
     options.add_session_config_entry("session.use_env_allocators", "1")
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL  # nothing is left to fold
     options.enable_mem_pattern = False  # it would plan again for every new length

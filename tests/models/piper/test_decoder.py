@@ -1,8 +1,11 @@
 import numpy as np
 import pytest
 
-from legato.models.interface import DecodeRequest, Feed, Frames, TalkRequest, Voice
+from legato.errors import ConfigurationError
+from legato.models.interface import DecodeRequest, Feed, TalkRequest, Voice
 from legato.models.piper import PIPELINE
+from legato.models.piper.decoder import load
+from legato.models.settings import StageSettings
 from tests.support.piper import SPEAKERS, decibels, decode, talk
 
 every_voice = pytest.mark.parametrize("stages", ["tiny", "medium", "high"], indirect=True)
@@ -91,6 +94,17 @@ def test_a_batch_gives_each_row_its_solo_audio(tiny):
     assert decibels(solo[0], solo[1]) < 40
 
 
-def test_wild_latents_do_not_clip(tiny):
-    latents = 1000 * np.random.default_rng(0).standard_normal((20, 16), np.float32)
-    assert 0.9 < abs(decode(tiny.decoder, Frames.of_latents(latents))).max() <= 1 + 1e-6
+def test_gain_is_steady_and_never_clips(medium):
+    frames = speech(medium, 60)
+    plain = decode(medium.decoder, frames)
+    louder = load(StageSettings("piper", PIPELINE.default_model, options={"gain": 8}))
+    audio = decode(louder, frames)
+    louder.shutdown()
+    assert 8 * abs(plain).max() > 1 > abs(audio).max()
+    assert decibels(np.tanh(8 * np.arctanh(plain)), audio) > 70
+
+
+@pytest.mark.parametrize("gain", [0, 9, float("nan")])
+def test_a_bad_gain_is_refused(tiny_voice, gain):
+    with pytest.raises(ConfigurationError, match="gain must be"):
+        load(StageSettings("piper", str(tiny_voice), options={"gain": gain}))
