@@ -23,7 +23,7 @@ OPTIONS = {
     "s2mel_stream_context_codes": Option(
         int, "when streaming, how much finished speech the flow continues from, in 20 ms codes", minimum=10
     ),
-    "emo_text_model": Option(bool, "loads the model that reads emotion from text (default true; 1.2 GB)"),
+    "emo_text_model": Option(bool, "requires, or skips, the 1.2 GB model that reads emotion from text"),
 }
 
 PIPELINE = Pipeline(

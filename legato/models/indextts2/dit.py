@@ -77,6 +77,7 @@ class WaveNet(nn.Module):
 
 
 class Dit(nn.Module):
+    rope_rates: Tensor  # [head size / 2]
     norm_table: Tensor  # [steps, 2 * depth + 1, scale and shift, width]
     gate_table: Tensor  # [steps, WaveNet layers, 2 * head width]
     final_table: Tensor  # [steps, scale and shift, head width]
@@ -85,7 +86,9 @@ class Dit(nn.Module):
         super().__init__()
         width, depth, head_width = config.DiT.hidden_dim, config.DiT.depth, config.wavenet.hidden_dim
         self.steps = steps
-        self.head_size = width // config.DiT.num_heads
+        head_size = width // config.DiT.num_heads
+        exponents = torch.arange(0, head_size, 2, device="cpu") / head_size
+        self.register_buffer("rope_rates", 1 / _ROPE_BASE**exponents, persistent=False)
         self.cond_projection = nn.Linear(config.length_regulator.channels, width)
         self.cond_x_merge_linear = nn.Linear(2 * MEL_BINS + width + STYLE_WIDTH, width)
         self.layers = nn.ModuleList(Block(width, config.DiT.num_heads, i > depth // 2) for i in range(depth))
@@ -123,7 +126,8 @@ class Dit(nn.Module):
         x[:, -tail:] += F.linear(noisy, self.cond_x_merge_linear.weight[:, :MEL_BINS])
 
         positions = torch.arange(-frames, 0, device=x.device) + lengths[:, None]
-        mask = torch.zeros_like(positions, dtype=x.dtype).masked_fill_(positions < 0, -torch.inf)
+        # Finite, because padding can fill the first block of keys that an attention kernel sees.
+        mask = (positions < 0).to(x.dtype) * (torch.finfo(x.dtype).min / 2)
         x = self._transform(x, self.norm_table[step], self._turns(positions), mask[:, None, None], tail)
 
         x = self.skip_linear(torch.cat([x, noisy], dim=-1))
@@ -133,8 +137,7 @@ class Dit(nn.Module):
         return F.linear(self.final_linear(x), self.conv2.weight[..., 0], self.conv2.bias)
 
     def _turns(self, positions: Tensor) -> Tensor:
-        exponents = torch.arange(0, self.head_size, 2, device=positions.device) / self.head_size
-        angles = positions[..., None, None, None] * (1 / _ROPE_BASE**exponents)
+        angles = positions[..., None, None, None] * self.rope_rates
         return torch.complex(angles.cos(), angles.sin())  # [rows, frames, 1, 1, head_size / 2]
 
     def _transform(self, x: Tensor, norms: Tensor, turns: Tensor, mask: Tensor, tail: int) -> Tensor:

@@ -117,8 +117,8 @@ class Flow:
         velocities = self.dit(x.repeat(2, 1, 1), conditions, lengths.repeat(2), step.repeat(2))
         guided, plain = velocities.float().chunk(2)
         velocity = guided + self._guidance * (guided - plain)
-        is_new = torch.arange(x.shape[1], 0, -1, device=x.device) <= new[:, None]
-        return torch.where(is_new[..., None], x + velocity / self.dit.steps, 0.0)
+        is_known = torch.arange(x.shape[1], 0, -1, device=x.device) > new[:, None]
+        return (x + velocity / self.dit.steps).masked_fill_(is_known[..., None], 0)
 
 
 def _round_up(frames: int) -> int:

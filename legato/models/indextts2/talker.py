@@ -83,20 +83,22 @@ class IndexTalker(EngineTalker):
                     param="use_emo_text",
                 )
             weights = list(self._read_emotion(text))
-        return self._emotions.mix(request.voice.arrays, params, weights, request.seed)
+        return self._emotions.mix(request.voice.arrays, params, weights, request.stream_seed)
 
 
 def load(settings: StageSettings) -> IndexTalker:
     placement = place(settings)
     device, dtype = placement.device, placement.dtype
-    reads_emotion = settings.options.get("emo_text_model", True)
-    main = files.find_main(settings.model, _FILES, [f"{files.EMOTION_TEXT_MODEL}/*"] if reads_emotion else [])
+    reads_emotion = settings.options.get("emo_text_model")  # unset: if the checkpoint has that model
+    required = [*_FILES, *([f"{files.EMOTION_TEXT_MODEL}/*.safetensors"] if reads_emotion else [])]
+    optional = [] if reads_emotion is False else [f"{files.EMOTION_TEXT_MODEL}/*"]
+    main = files.find_main(settings.model, required, optional)
     config, weights = read_config(main / files.CONFIG, Config), files.open_gpt(main)
 
     head = load_head(config.gpt, weights, Weights.open(main / files.S2MEL), settings.sampling, device, dtype)
     voices = VoicePreparer(main, config, weights, device)
     reader = None
-    if reads_emotion and (main / files.EMOTION_TEXT_MODEL).is_dir():
+    if optional and (main / files.EMOTION_TEXT_MODEL).is_dir():
         reader = EmotionReader(main / files.EMOTION_TEXT_MODEL, device, dtype)
     encode = TextEncoder(main / files.TOKENIZER, Normaliser())
     emotions = _load_emotion_table(main, config)

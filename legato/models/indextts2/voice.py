@@ -17,7 +17,7 @@ from legato.models.indextts2.conditioning import load_conditioning
 from legato.models.indextts2.config import MEL_HOP, SAMPLE_RATE, Config
 from legato.models.indextts2.emotion import EMOTION_AUDIO
 from legato.models.indextts2.w2v_bert import SemanticFeatures, load_w2v_bert
-from legato.models.interface import Clip, PreparedVoice, VoiceSource
+from legato.models.interface import Arrays, Clip, PreparedVoice, VoiceSource
 
 _USED_S = 15
 _SHORTEST_S = 0.5  # the flow's head also counts on 16 frames of prompt
@@ -74,5 +74,5 @@ def _opening(clip: Clip) -> Clip:
     return opening
 
 
-def _on_host(tensors: dict[str, Tensor]) -> dict:
+def _on_host(tensors: dict[str, Tensor]) -> Arrays:
     return {name: tensor.contiguous().cpu().numpy() for name, tensor in tensors.items()}

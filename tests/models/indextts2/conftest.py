@@ -50,10 +50,8 @@ class Checkpoint:
 
 
 @pytest.fixture(scope="session")
-def tiny(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("indextts2-tiny")
-    random_checkpoint.write(folder)
-    return Checkpoint(folder, random_checkpoint.TINY)
+def tiny(tiny_checkpoint):
+    return Checkpoint(tiny_checkpoint("indextts2"), random_checkpoint.TINY)
 
 
 @pytest.fixture(scope="session")

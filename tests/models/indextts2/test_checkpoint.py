@@ -3,6 +3,7 @@
 import logging
 import os
 import shutil
+from dataclasses import replace
 
 import pytest
 import torch
@@ -126,6 +127,8 @@ def test_the_emotion_text_model_is_optional(copy, voice):
     shutil.rmtree(folder / files.EMOTION_TEXT_MODEL)
     with pytest.raises(InvalidRequestError, match="reads emotion from text"):
         talker.load(settings).prompt(TalkRequest("Hello.", 1, voice, params={"use_emo_text": True}))
+    with pytest.raises(ConfigurationError, match=r"lacks qwen0\.6b"):
+        talker.load(replace(settings, options={"emo_text_model": True}))
 
 
 def test_start_up_names_the_licences(tiny, caplog):

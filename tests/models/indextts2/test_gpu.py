@@ -8,10 +8,7 @@ from legato.models.interface import TalkRequest, VoiceSource
 from tests.support.indextts2 import decibels, decode_alone, decode_together, hum, random_frames, random_voice
 from tests.support.talking import talk, talk_alone
 
-pytestmark = [
-    pytest.mark.gpu,
-    pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device"),
-]
+pytestmark = pytest.mark.gpu
 
 SEGMENTS = [
     (random_voice(60 + 7 * n, n), random_frames(count, n), n) for n, count in enumerate([90, 75, 3, 330])

@@ -77,6 +77,17 @@ def test_emotion_from_text_outranks_a_vector(tiny_talker, voice):
     assert_same(speak(emo_text="Hooray!", emo_vector=[1] + [0] * 7), speak(emo_vector=[0] * 7 + [1]))
 
 
+def test_use_random_holds_from_one_segment_to_the_next(tiny_talker, voice):
+    def prompt(seed, stream_seed):
+        params = {"emo_vector": [0.1] * 8, "use_random": True}
+        return tiny_talker.script(
+            TalkRequest("Hi.", seed, voice, params=params, stream_seed=stream_seed)
+        ).inputs
+
+    assert prompt(1, stream_seed=5).equal(prompt(2, stream_seed=5))
+    assert not prompt(1, stream_seed=5).equal(prompt(1, stream_seed=6))
+
+
 def test_a_segment_over_the_text_limit_is_refused(tiny_talker, voice):
     with pytest.raises(InvalidRequestError, match="at most 600"):
         tiny_talker.prompt(TalkRequest("a " * 601, 1, voice))

@@ -1,0 +1,63 @@
+"""Whole mode and emotion control, through the services and vLLM-Omni's HTTP fields."""
+
+import base64
+import io
+import wave
+
+import httpx
+import numpy as np
+import pytest
+
+from tests.support.indextts2 import hum
+from tests.support.servers import serve
+
+
+def data_url(clip):
+    file = io.BytesIO()
+    with wave.open(file, "wb") as writer:
+        writer.setparams((1, 2, clip.sample_rate, 0, "NONE", ""))
+        writer.writeframes((clip.samples * 32767).astype("<i2").tobytes())
+    return f"data:audio/wav;base64,{base64.b64encode(file.getvalue()).decode()}"
+
+
+@pytest.fixture(scope="module")
+def speak(tiny):
+    few_steps = '{"1": {"hf_overrides": {"diffusion_steps": 2}}}'
+    with serve(
+        "indextts2_whole", "--model", tiny.folder, "--device", "cpu", "--stage-overrides", few_steps
+    ) as server:
+
+        def post(text="Hello there.", **extra_params):
+            body = {"input": text, "ref_audio": data_url(hum(1)), "seed": 1, "max_new_tokens": 25}
+            return httpx.post(
+                f"{server.http_url}/v1/audio/speech", json={**body, "extra_params": extra_params}, timeout=300
+            )
+
+        yield post
+
+
+def samples(response):
+    assert response.status_code == 200, response.text
+    with wave.open(io.BytesIO(response.content)) as reader:
+        assert reader.getframerate() == 22_050
+        return np.frombuffer(reader.readframes(reader.getnframes()), "<i2").astype(int)
+
+
+def test_each_kind_of_emotion_reaches_the_talker(speak):
+    usual, acted = samples(speak()), data_url(hum(1, pitch=230))
+    assert len(usual) == 43 * 256
+    assert np.abs(samples(speak(emo_audio=acted, emo_alpha=0)) - usual).max() <= 1
+    for params in ({"emo_audio": acted}, {"emo_vector": [1] + [0] * 7}, {"use_emo_text": True}):
+        assert np.abs(samples(speak(**params)) - usual).max() > 10
+
+
+def test_segments_are_joined_by_the_makers_pause(speak):
+    both = samples(speak("This is the first sentence. This is the second one."))
+    assert len(both) == 2 * 43 * 256 + 4410
+    assert not both[43 * 256 : -43 * 256].any()
+
+
+def test_a_bad_emotion_is_a_400_that_names_it(speak):
+    response = speak(emo_vector=[2] * 8)
+    assert response.status_code == 400
+    assert "emo_vector" in response.json()["error"]["message"]
