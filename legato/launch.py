@@ -92,6 +92,7 @@ def run_service(
     service: str, kind: type[SomeLaunch], serve: Callable[[SomeLaunch, asyncio.Event], Awaitable[None]]
 ) -> NoReturn:
     """A service's `main`. A first SIGTERM or SIGINT sets the event, to drain; a second ends it."""
+    import prometheus_client
     import uvloop
 
     if _VARIABLE not in os.environ:
@@ -104,11 +105,13 @@ def run_service(
         threading.Thread(target=_exit_with_supervisor, daemon=True).start()
 
     async def main() -> None:
-        stop = asyncio.Event()
+        stop, loop = asyncio.Event(), asyncio.get_running_loop()
+        tasks = prometheus_client.Gauge(
+            "legato_tasks", "Tasks in the event loop; it falls back when streams end"
+        )
+        tasks.set_function(lambda: len(asyncio.all_tasks(loop)))
         for number in (signal.SIGTERM, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(
-                number, lambda: _exit(1) if stop.is_set() else stop.set()
-            )
+            loop.add_signal_handler(number, lambda: _exit(1) if stop.is_set() else stop.set())
         try:
             await serve(launch, stop)
         except LegatoError as error:

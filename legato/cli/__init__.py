@@ -45,7 +45,8 @@ def _root(
 def main() -> None:
     logging.basicConfig(format="%(asctime)s legato %(levelname)s %(message)s")
     # Unwind as on Ctrl-C, so that services are stopped and half-written files removed.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
     try:
         app(prog_name="legato")
     except LegatoError as error:

@@ -75,13 +75,18 @@ class FrameSpec:
     `reach` frames before a chunk gives the same samples as the old one from where that one stopped.
     None means the whole segment."""
     alignment: int = 1
-    """The decoder releases audio in blocks of this many frames."""
+    """The decoder works in blocks of this many frames: part of one releases nothing, or costs as much."""
     vocab_size: int = 0
     """Tokens lie below this. The stage refuses others, so that a bad chunk cannot fail a whole step."""
 
     @property
     def frame_s(self) -> float:
         return self.samples_per_frame / self.sample_rate
+
+    def whole_blocks(self, frames: int, wanted: int) -> int:
+        """The most frames, up to `frames`, that end on a block's edge, if the next edge is `wanted` away.
+        Never fewer than that."""
+        return wanted + max(0, frames - wanted) // self.alignment * self.alignment
 
     def no_frames(self) -> Frames:
         return Frames(np.empty((0, self.token_width), np.int32), np.empty((0, self.latent_width), np.float32))
@@ -255,7 +260,7 @@ class Decoder(Model[Slot]):
 
     @abstractmethod
     def wanted(self, slot: Slot) -> int:
-        """The fewest further frames that could release audio.
+        """The fewest further frames that are worth decoding, because they complete a block.
 
         0 means that the slot has work to do without any: a voice prompt to run, or a long job cut into
         slices. The stage then calls `decode` again, with or without frames.

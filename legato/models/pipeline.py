@@ -44,6 +44,8 @@ class Pipeline:
     """By dotted path below `hf_overrides`."""
     sampling_keys: tuple[str, ...] = ()
     """The keys of the talker's `default_sampling_params` that the model reads."""
+    decoder_keys: Mapping[str, str] = field(default_factory=dict)
+    """Engine keys that most decoders ignore and this one reads, with their effect."""
     chunk_frames_from_options: Callable[[Mapping[str, Any]], int | None] | None = None
     """For a model whose deploy files set the chunk size under `hf_overrides`."""
 

@@ -93,6 +93,7 @@ class StepLoop:
         status.load = admission.load(self._streams, self._costs, self._neighbour_cost, now)
         status.solo_cost = self._costs.per_audio_second(1)
         status.batched_cost = self._costs.per_audio_second(len(self._streams))
+        status.busy = self._costs.busy(now)
         status.wait_s = self._recent_step_s if len(self._streams) > 1 else 0.0
 
     async def run(self) -> None:

@@ -8,7 +8,7 @@ audio is complete, so a stage may carry more streams than it could sustain while
 import math
 from collections.abc import Iterable, Sequence
 
-from legato.streaming.costs import Costs
+from legato.streaming.costs import Costs, shared_cost
 from legato.streaming.scheduler import GUARD_S, Job
 
 LONGEST_QUEUE_S = 1.0
@@ -27,24 +27,22 @@ def listeners(jobs: Iterable[Job], now: float) -> list[Job]:
         for job in jobs
         if not job.whole_file
         and job.remaining_s + job.ready_s > 0
-        and (job.ready_s > 0 or job.slack(now) > -_IDLE_AFTER_S)
+        and (
+            job.ready_s > 0
+            or now < _IDLE_AFTER_S + (job.due_at if job.playing else job.ready_at + job.lead_s)
+        )
     ]
-
-
-def device_cost(costs: Costs, streams: int, neighbour_cost: float, now: float) -> float:
-    """Seconds of the device for a second of audio.
-
-    While this stage runs, a neighbour on the same device slows it, and that shows in its own timings.
-    Only what the neighbour does in the remaining time has to be added.
-    """
-    return costs.per_audio_second(streams) + neighbour_cost * (1 - costs.busy(now))
 
 
 def load(jobs: Iterable[Job], costs: Costs, neighbour_cost: float, now: float) -> float:
     """The share of the next seconds that is promised. Unlike utilisation, running ahead does not raise it."""
     active = listeners(jobs, now)
     due_s = _audio_due(active, _LOAD_HORIZON_S, now)[0][1]
-    return device_cost(costs, len(active), neighbour_cost, now) * due_s / _LOAD_HORIZON_S
+    return (
+        shared_cost(costs.per_audio_second(len(active)), costs.busy(now), neighbour_cost)
+        * due_s
+        / _LOAD_HORIZON_S
+    )
 
 
 def refusal(
@@ -55,7 +53,7 @@ def refusal(
     if not others or newcomer.whole_file:
         return None
     everyone = [*others, newcomer]
-    cost = device_cost(costs, len(everyone), neighbour_cost, now)
+    cost = shared_cost(costs.per_audio_second(len(everyone)), costs.busy(now), neighbour_cost)
     prefills_s = sum(costs.row(0.0, job.begin_s) for job in everyone if not job.playing)
     # The budget is for the delay that load causes, on top of the time that the newcomer needs alone.
     start_s = min(budget_s, LONGEST_QUEUE_S) + costs.row(GUARD_S, newcomer.begin_s)

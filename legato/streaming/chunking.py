@@ -6,6 +6,7 @@ from legato.deploy.plan import ChunkPlan
 from legato.models.interface import FrameSpec
 from legato.streaming.scheduler import GUARD_S
 
+_COST_MARGIN = 1.1
 _LONGEST_CHUNK_S = 2.0
 _LEAD_RANGE_S = (1.0, 4.0)
 
@@ -36,8 +37,7 @@ class Chunker:
             size = min(size, int(slack_s / (2 * cost * self._spec.frame_s)))
             if self.patience(slack_s, available, cost) <= 0:
                 size = min(size, available)
-        alignment = self._spec.alignment
-        return wanted + max(0, size - wanted) // alignment * alignment
+        return self._spec.whole_blocks(size, wanted)
 
     def patience(self, slack_s: float, available: int, cost: float) -> float:
         """How much longer the frames at hand may wait for company."""
@@ -58,13 +58,13 @@ class Chunker:
         return max(math.ceil(lead_s / self._spec.frame_s), 2 * next_chunk)
 
 
-def start_delay(*, buffered_s: float, remaining_s: float, next_s: float, cost: float, wait_s: float) -> float:
+def start_delay(*, buffered_s: float, remaining_s: float, next_in_s: float, cost: float) -> float:
     """How long to hold the first audio back so that the listener never runs dry.
 
-    `buffered_s` is made and `remaining_s` is not; the next audio comes in a piece of `next_s`, after a wait
-    of up to `wait_s` for a turn. On fast, idle hardware the answer is 0.
+    `buffered_s` of audio is made and `remaining_s` is not. The next of it is expected in `next_in_s`, and
+    the rest takes `cost` seconds for each second. On fast, idle hardware the answer is 0.
     """
     if remaining_s <= 0:
         return 0.0
-    deficit_s = max(0.0, 1.1 * cost - 1) * remaining_s
-    return max(0.0, wait_s + cost * min(next_s, remaining_s) + deficit_s - buffered_s)
+    deficit_s = max(0.0, _COST_MARGIN * cost - 1) * remaining_s
+    return max(0.0, next_in_s + deficit_s - buffered_s)

@@ -14,6 +14,15 @@ _HALF_LIFE_S = 1.0
 _MIN_STEPS_PER_HALF_LIFE = 10
 
 
+def shared_cost(own: float, own_busy: float, neighbour: float) -> float:
+    """Seconds of a device for a second of audio, when two stages compete for it.
+
+    While a stage runs, its neighbour slows it, and that shows in its own timings. Only what the neighbour
+    does in the remaining time has to be added.
+    """
+    return own + neighbour * (1 - own_busy)
+
+
 @dataclass(frozen=True)
 class Trial:
     """One timed run at warm-up."""
@@ -37,6 +46,8 @@ class Costs:
     quantum_s: float = math.inf
     """The most audio that a row can make in a step: one frame, for an autoregressive talker."""
     max_rows: int = 1
+    block_s: float = 0.0
+    """The least audio that a row can make in a step: one block, for a block-causal decoder."""
     # Decaying sums. They begin equal and small, so the first real steps soon outweigh the warm-up.
     _actual_s: float = 0.2
     _predicted_s: float = 0.2
@@ -44,7 +55,7 @@ class Costs:
     _busy_at: float = 0.0
 
     @staticmethod
-    def fit(solo: Trial, batch: Trial, *, segment_s: float, quantum_s: float, max_rows: int) -> Costs:
+    def fit(solo: Trial, batch: Trial, *, segment_s: float, max_rows: int) -> Costs:
         """The line through two trials, each of which began segments of `segment_s`."""
         per_audio = solo.step_s / solo.audio_s
         if batch.audio_s > solo.audio_s:
@@ -52,7 +63,7 @@ class Costs:
             per_audio = min(per_audio, max(slope, per_audio / (10 * batch.rows)))
         fixed_s = solo.step_s - per_audio * solo.audio_s
         per_start = max(0.0, solo.start_s - solo.step_s) / segment_s
-        return Costs(fixed_s, per_audio, per_start, quantum_s, max_rows)
+        return Costs(fixed_s, per_audio, per_start, max_rows=max_rows)
 
     @property
     def slowdown(self) -> float:
@@ -60,7 +71,7 @@ class Costs:
 
     @property
     def slice_s(self) -> float:
-        return min(SLICE_S, self.quantum_s)
+        return min(max(SLICE_S, self.block_s), self.quantum_s)
 
     def fixed(self) -> float:
         return self.slowdown * self.fixed_s

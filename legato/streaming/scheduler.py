@@ -31,7 +31,7 @@ class Job:
     ready_s: float = 0.0
     """Audio that could be made now, given the stream's credit or frames. 0 if it must sit out."""
     ready_at: float = 0.0
-    """When it last had work handed to it."""
+    """When it was last handed work, or served."""
     begin_s: float = 0.0
     """The length of a segment whose prefill is still to come."""
 

@@ -203,7 +203,7 @@ class WatchRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class WatchResponse(_message.Message):
-    __slots__ = ("state", "configuration_id", "device_id", "streams", "load", "solo_cost", "batched_cost", "wait_s")
+    __slots__ = ("state", "configuration_id", "device_id", "streams", "load", "solo_cost", "batched_cost", "wait_s", "busy")
     STATE_FIELD_NUMBER: _ClassVar[int]
     CONFIGURATION_ID_FIELD_NUMBER: _ClassVar[int]
     DEVICE_ID_FIELD_NUMBER: _ClassVar[int]
@@ -212,6 +212,7 @@ class WatchResponse(_message.Message):
     SOLO_COST_FIELD_NUMBER: _ClassVar[int]
     BATCHED_COST_FIELD_NUMBER: _ClassVar[int]
     WAIT_S_FIELD_NUMBER: _ClassVar[int]
+    BUSY_FIELD_NUMBER: _ClassVar[int]
     state: ReplicaState
     configuration_id: str
     device_id: str
@@ -220,7 +221,8 @@ class WatchResponse(_message.Message):
     solo_cost: float
     batched_cost: float
     wait_s: float
-    def __init__(self, state: _Optional[_Union[ReplicaState, str]] = ..., configuration_id: _Optional[str] = ..., device_id: _Optional[str] = ..., streams: _Optional[int] = ..., load: _Optional[float] = ..., solo_cost: _Optional[float] = ..., batched_cost: _Optional[float] = ..., wait_s: _Optional[float] = ...) -> None: ...
+    busy: float
+    def __init__(self, state: _Optional[_Union[ReplicaState, str]] = ..., configuration_id: _Optional[str] = ..., device_id: _Optional[str] = ..., streams: _Optional[int] = ..., load: _Optional[float] = ..., solo_cost: _Optional[float] = ..., batched_cost: _Optional[float] = ..., wait_s: _Optional[float] = ..., busy: _Optional[float] = ...) -> None: ...
 
 class Pace(_message.Message):
     __slots__ = ("slack_s", "playing", "remaining_s")

@@ -92,9 +92,8 @@ class DecodeStream(Stream):
         return context[len(context) - needed :]
 
     def work(self, audio_s: float) -> Piece:
-        wanted, alignment = self._wanted, self._spec.alignment
-        size = wanted + max(0, round(audio_s / self._spec.frame_s) - wanted) // alignment * alignment
-        if len(self._pending) - size < alignment + self._spec.lookahead:
+        size = self._spec.whole_blocks(round(audio_s / self._spec.frame_s), self._wanted)
+        if len(self._pending) - size < self._spec.alignment + self._spec.lookahead:
             size = len(self._pending)  # too few would be left to be worth a step
         return Piece(self._pending[:size], self._last and size == len(self._pending))
 

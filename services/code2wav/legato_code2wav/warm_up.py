@@ -27,7 +27,9 @@ def time_decoder(decoder: Decoder[Any], sample: pb.Sample, max_rows: int) -> Cos
     _trial(decoder, request, frames, 1)  # the first run pays for allocations and for the voice
     solo = _trial(decoder, request, frames, 1)
     batch = _trial(decoder, request, frames, min(max_rows, TRIAL_ROWS))
-    return Costs.fit(solo, batch, segment_s=_TRIAL_AUDIO_S, quantum_s=math.inf, max_rows=max_rows)
+    costs = Costs.fit(solo, batch, segment_s=_TRIAL_AUDIO_S, max_rows=max_rows)
+    costs.block_s = decoder.spec.alignment * decoder.spec.frame_s
+    return costs
 
 
 def _trial(decoder: Decoder[Any], request: DecodeRequest, frames: Frames, rows: int) -> Trial:
@@ -38,7 +40,7 @@ def _trial(decoder: Decoder[Any], request: DecodeRequest, frames: Frames, rows: 
         active = slots
         while active and not (samples and time.perf_counter() - began > TRIAL_TIME_S):
             wanted = decoder.wanted(active[0])
-            new = frames[fed : fed + (max(wanted, piece) if wanted else 0)]
+            new = frames[fed : fed + (decoder.spec.whole_blocks(piece, wanted) if wanted else 0)]
             fed += len(new)
             results = [
                 checked(r) for r in decoder.decode([Feed(slot, new, fed == len(frames)) for slot in active])

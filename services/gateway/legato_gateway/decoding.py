@@ -8,6 +8,7 @@ from legato import wire
 from legato.audio.tempo import Stretcher
 from legato.errors import SynthesisError, UnavailableError
 from legato.streaming.chunking import start_delay
+from legato.streaming.costs import shared_cost
 from legato.streaming.playout import CONTINUOUS_UNDERRUN_S
 from legato.v1 import stages_pb2 as pb
 from legato_gateway import metrics
@@ -169,14 +170,17 @@ class Decoding:
 
     def _start_delay(self) -> float:
         utterance, cost = self._utterance, self._cost() * self._utterance.stretch
+        next_s = min(
+            utterance.wanted * self._spec.frame_s, utterance.untalked_s() + utterance.between_stages_s()
+        )
         delay_s = start_delay(
             buffered_s=self._output.queued_s + utterance.options.startup_buffer_s,
             remaining_s=(utterance.untalked_s() + utterance.between_stages_s()) / utterance.stretch,
-            next_s=min(utterance.wanted, 2 * utterance.chunker.first_frames)
-            * self._spec.frame_s
-            / utterance.stretch,
+            next_in_s=sum(
+                lease.report().solo_cost * next_s + (0.0 if lease.alone else lease.report().wait_s)
+                for lease in (self._talker, self._decoder)
+            ),
             cost=cost,
-            wait_s=sum(lease.report().wait_s for lease in (self._talker, self._decoder) if not lease.alone),
         )
         if delay_s > 0 and cost > 1 and not self._said_slow:
             self._said_slow = True
@@ -192,8 +196,9 @@ class Decoding:
     def _cost(self) -> float:
         """Seconds that both stages need for a second of this stream's audio."""
         talker, decoder = self._talker.report(), self._decoder.report()
-        costs = (talker.solo_cost, decoder.solo_cost)
-        return max(1e-6, sum(costs) if talker.device_id == decoder.device_id else max(costs))
+        if talker.device_id == decoder.device_id:
+            return max(1e-6, talker.solo_cost, shared_cost(decoder.solo_cost, decoder.busy, talker.solo_cost))
+        return max(1e-6, talker.solo_cost, decoder.solo_cost)
 
     def _advance(self) -> None:
         self._talking.top_up()

@@ -128,7 +128,7 @@ class Fleet:
             self._sample = response.sample
 
     def _place(self, replica: Replica, pool: Pool) -> int:
-        """The replica's number, which picks its device: its own if it had one, else the lowest that is free."""
+        """The replica's number, which picks its device. A new one gets the lowest that is free."""
         everyone = {*self.talkers.replicas, *self.code2wavs.replicas}
         self._places = {other: place for other, place in self._places.items() if other in everyone}
         for other in pool.replicas:  # in the order given, whichever of them answered first

@@ -53,9 +53,10 @@ class Pool:
         return f"{replica} is not ready: {replica.error or starting}"
 
     def tick(self) -> None:
-        has_stand_in = any(replica.responsive for replica in self.replicas)
         for replica in self.replicas:
-            replica.tick(has_stand_in=has_stand_in)
+            replica.tick(
+                has_stand_in=any(other.responsive for other in self.replicas if other is not replica)
+            )
         metrics.REPLICAS.labels(self.stage).set(sum(replica.ready for replica in self.replicas))
 
     async def discover(self) -> None:

@@ -120,12 +120,15 @@ class Speech:
         give_up_at = time.monotonic() + self._budget_s - LONGEST_QUEUE_S
         while True:
             answers = await asyncio.gather(*(lease.admit() for lease in leases), return_exceptions=True)
-            errors = [answer for answer in answers if answer is not None]
+            errors = {
+                lease: answer for lease, answer in zip(leases, answers, strict=True) if answer is not None
+            }
             if not errors:
                 return
             for lease in leases:
                 lease.close()
-            error = errors[0]
+            # On a shared device both stages refuse together; the one that uses more of it is the cause.
+            error = errors[max(errors, key=lambda lease: lease.report().batched_cost)]
             if not isinstance(error, OverloadedError) or time.monotonic() >= give_up_at:
                 raise error
             await asyncio.sleep(min(error.retry_after_s or 0.0, give_up_at - time.monotonic()))

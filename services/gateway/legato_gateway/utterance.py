@@ -19,6 +19,10 @@ from legato_gateway.script import Script
 _LEAST_LEFT_S = 0.5  # of a segment that has outrun its estimate
 
 
+def segment_seed(seed: int, index: int) -> int:
+    return int.from_bytes(hashlib.blake2b(f"{seed}/{index}".encode(), digest_size=8).digest()) >> 1
+
+
 class SpeakingRate:
     """Seconds of speech for a character, learnt from this server's segments. It bears only on timing."""
 
@@ -69,8 +73,7 @@ class Utterance:
         self.talker_speed, self.stretch = (self.options.speed, 1.0) if native else (1.0, self.options.speed)
 
     def add_segment(self, text: str) -> Segment:
-        digest = hashlib.blake2b(f"{self.seed}/{self.segments}".encode(), digest_size=8).digest()
-        seed = int.from_bytes(digest) >> 1
+        seed = segment_seed(self.seed, self.segments)
         segment = Segment(
             self.segments, text, seed, self._expected_s(weight(text)), self.model.spec.no_frames()
         )

@@ -18,9 +18,10 @@ from legato_gateway.options import check_voice_source
 from legato_gateway.request import Reference, SpeechOptions
 from legato_gateway.voice_store import StoredVoice, VoiceStore, check_voice_name
 
-OPENAI_VOICES = frozenset(
-    ["alloy", "ash", "ballad", "cedar", "coral", "echo", "fable", "marin", "nova", "onyx", "sage", "shimmer", "verse"]
-)
+_OPENAI_VOICES = {
+    *("alloy", "ash", "ballad", "cedar", "coral", "echo", "fable"),
+    *("marin", "nova", "onyx", "sage", "shimmer", "verse"),
+}
 _CACHE_BYTES = 256 << 20
 _MOST_PREPARING = 16
 _NAMES_SHOWN = 12
@@ -54,7 +55,7 @@ class Voices:
                 )
             elif capabilities.needs_reference:
                 raise InvalidRequestError(
-                    f"{self._plan.pipeline} has no voice of its own: send `ref_audio`, or name a stored voice",
+                    f"{self._plan.pipeline} has no voice of its own: send `ref_audio` or name a stored one",
                     param="voice",
                 )
             else:
@@ -87,7 +88,7 @@ class Voices:
         name = self._plan.voice_aliases.get(asked.lower(), asked)
         if found := await self._find(name, capabilities):
             return found
-        if not name or name.lower() in OPENAI_VOICES | {"default"}:
+        if not name or name.lower() in _OPENAI_VOICES | {"default"}:
             name = self._plan.default_voice
             if not name or (found := await self._find(name, capabilities)):
                 return found or ""

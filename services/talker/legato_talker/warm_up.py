@@ -1,6 +1,5 @@
 """Warming a talker up, and timing it alone and batched."""
 
-import math
 import statistics
 import time
 from contextlib import ExitStack
@@ -40,9 +39,9 @@ def time_talker(talker: Talker[Any, Any], spec: FrameSpec, max_rows: int) -> tup
     _trial(talker, spec, request, 1, asked)  # the first run pays for allocations
     solo, steps = _trial(talker, spec, request, 1, asked)
     batch, _ = _trial(talker, spec, request, min(max_rows, TRIAL_ROWS), asked)
-    most = max(map(len, steps))
-    quantum_s = most * spec.frame_s if most < asked else math.inf
-    costs = Costs.fit(solo, batch, segment_s=_TEXT_S, quantum_s=quantum_s, max_rows=max_rows)
+    costs = Costs.fit(solo, batch, segment_s=_TEXT_S, max_rows=max_rows)
+    if (most := max(map(len, steps))) < asked:
+        costs.quantum_s = most * spec.frame_s
     return costs, pb.Sample(
         frames=wire.pack_frames(Frames.join(steps)), voice=wire.pack_arrays(prepared.decoder)
     )

@@ -1,0 +1,127 @@
+"""What holds for every registered model, through the three services: its audio depends on the request alone."""
+
+import functools
+import time
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import pytest
+
+from legato import Client, Outcome
+from legato.deploy import load_plan
+from legato.models.pipeline import resolve
+from legato.models.registry import PIPELINES
+from tests.support.deployments import agreement_db, voice_clip
+from tests.support.servers import wait_for
+from tests.support.solo import speak_whole
+from tests.support.tap import once, tapped
+
+TEXT = "The small boat drifted slowly past the old harbour wall while the gulls kept circling over the nets."
+AUDIO_S = 2.6
+"""Segments are capped at this: over a long autoregressive run, rounding may pick another continuation."""
+
+
+@pytest.fixture(scope="module", params=PIPELINES)
+def model(request, tiny_checkpoint):
+    pipeline = PIPELINES[request.param]
+    source = str(tiny_checkpoint(pipeline.name)) if pipeline.random_checkpoint else pipeline.default_model
+    with (
+        tapped(pipeline.name, "--model", source, "--device", "cpu") as services,
+        Client(services.gateway.grpc_address) as client,
+    ):
+        plan = load_plan(pipeline.name, model=source, device="cpu")
+        talker = resolve(pipeline.talker)(plan.talker.for_replica(0))
+        decoder = resolve(pipeline.decoder)(plan.code2wav.for_replica(0))
+        spec = decoder.spec
+        # Long enough that a take-over starts in mid-history, where a model's reach is finite.
+        cap = max(round(AUDIO_S / spec.frame_s), (spec.reach or 0) + 8)
+
+        def options(number):
+            voice = {"ref_audio": voice_clip(number), "ref_text": "A voice."}
+            return {
+                "seed": number,
+                "max_new_tokens": cap,
+                **(voice if talker.capabilities.max_speaker_clips else {}),
+            }
+
+        yield SimpleNamespace(
+            **vars(services),
+            spec=spec,
+            solo=functools.cache(lambda number: speak_whole(talker, decoder, TEXT, **options(number))),
+            stream=lambda number, **more: client.synthesize(TEXT, split="none", **options(number), **more),
+        )
+        talker.shutdown()
+        decoder.shutdown()
+
+
+@pytest.fixture(autouse=True)
+def _fresh_taps(model):
+    model.talker_tap.reset()
+    model.code2wav_tap.reset()
+
+
+def longest(model):
+    return max(range(4), key=lambda number: len(model.solo(number)[0]))
+
+
+@pytest.mark.parametrize("initial_chunk_frames", [None, 1, 4096])
+def test_streamed_equals_unchunked(model, initial_chunk_frames):
+    number = longest(model)
+    pcm = model.stream(number, initial_chunk_frames=initial_chunk_frames).read()
+    assert agreement_db(pcm, model.solo(number)[1]) >= 60
+    assert (len(model.code2wav_tap.sent("chunk")) == 1) == (initial_chunk_frames == 4096)
+
+
+def test_eight_staggered_streams_with_different_voices_each_equal_their_solo_run(model):
+    def speak(number):
+        time.sleep(0.02 * number)
+        # Whole files are never refused or put off, so all eight overlap however slow this machine is.
+        return model.stream(number, whole_file=number > 1).read()
+
+    expected = [model.solo(number)[1] for number in range(8)]
+    before = model.talker.metrics()
+    with ThreadPoolExecutor(8) as threads:
+        heard = list(threads.map(speak, range(8)))
+    assert min(map(agreement_db, heard, expected)) >= 60
+    assert len(set(heard)) == 8
+    after = model.talker.metrics()
+    steps, rows = (
+        after(name) - before(name)
+        for name in ("legato_stage_batch_rows_count", "legato_stage_batch_rows_sum")
+    )
+    assert rows > steps, "no step held two streams"
+
+
+def test_a_lost_talker_is_replaced_in_mid_word(model):
+    number = longest(model)
+    frames, expected = model.solo(number)
+    model.talker_tap.on_response = cut = once(
+        lambda response: response.spoken.frame_offset >= len(frames) // 5
+    )
+    assert agreement_db(model.stream(number).read(), expected) >= 60
+    assert cut.fired
+    assert model.talker_tap.sent("segment")[-1].resume.ByteSize() > 0
+
+
+def test_a_lost_code2wav_is_replaced_in_mid_word(model):
+    number = longest(model)
+    frames, expected = model.solo(number)
+
+    def in_the_last_chunk(response):
+        return response.decoded.chunk_done and model.code2wav_tap.sent("chunk")[-1].last
+
+    model.code2wav_tap.on_response = cut = once(in_the_last_chunk)
+    pcm = model.stream(number, initial_chunk_frames=len(frames) - model.spec.lookahead - 2).read()
+    assert agreement_db(pcm, expected) >= 60
+    assert cut.fired
+    assert model.code2wav_tap.sent("chunk")[-1].sample_offset > 0
+
+
+def test_a_cancel_frees_both_stages_and_leaves_the_next_stream_intact(model):
+    with model.stream(0) as audio:
+        next(iter(audio))
+    for stage in (model.talker, model.code2wav):
+        wait_for(lambda stage=stage: stage.metrics()("legato_stage_streams") == 0, "the stream to close")
+    audio = model.stream(1)
+    assert agreement_db(audio.read(), model.solo(1)[1]) >= 60
+    assert audio.result.outcome in (Outcome.COMPLETE, Outcome.CAPPED)

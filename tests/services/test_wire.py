@@ -1,0 +1,82 @@
+"""What travels to code2wav, seen on the wire with the real voice."""
+
+import threading
+
+import grpc
+import pytest
+
+from legato import Client
+from legato.v1 import stages_pb2 as pb
+from legato.v1 import stages_pb2_grpc
+from tests.support.deployments import agreement_db
+from tests.support.tap import gateway, stage, tapped
+
+TEXT = "Every chunk carries the frames that came just before it."
+CHUNKS = {"initial_codec_chunk_frames": 7, "codec_chunk_frames": 40, "codec_left_context_frames": 30}
+LOOKAHEAD = 11
+
+
+def rows(frames):
+    return frames.latents.shape[0] if frames.HasField("latents") else 0
+
+
+@pytest.fixture(scope="module")
+def spoken():
+    with (
+        tapped("piper", chunking="fixed", chunks=CHUNKS) as services,
+        Client(services.gateway.grpc_address) as client,
+    ):
+        services.pcm = client.synthesize(TEXT, seed=5).read()
+        services.chunks = services.code2wav_tap.sent("chunk")
+        yield services
+
+
+def test_chunks_and_their_left_context_follow_the_deploy_file(spoken):
+    first, *middle, last = spoken.chunks
+    assert rows(first.frames) == 7 + LOOKAHEAD
+    assert [rows(chunk.frames) for chunk in middle] == [40] * len(middle) != []
+    assert rows(last.frames) <= 40
+    assert [chunk.last for chunk in spoken.chunks] == [False] * (len(middle) + 1) + [True]
+    before = b""
+    for chunk in spoken.chunks:
+        assert chunk.frame_offset * 192 * 4 == len(before)
+        assert chunk.left_context.latents.data == before[-30 * 192 * 4 :]
+        before += chunk.frames.latents.data
+
+
+def test_a_fresh_code2wav_continues_exactly_from_a_chunks_left_context(spoken):
+    opening, segment = spoken.code2wav_tap.sent("open")[0], spoken.code2wav_tap.sent("segment")[0]
+    chunk = spoken.chunks[3]
+    with (
+        stage("code2wav") as fresh,
+        gateway("piper", spoken.talker.address, fresh.address, chunking="fixed", chunks=CHUNKS) as second,
+        grpc.insecure_channel(fresh.address) as channel,
+    ):
+        second.await_ready()  # which configures the new replica, and shares the talker
+        pcm, done = b"", threading.Event()
+
+        def requests():
+            yield from (
+                pb.DecodeRequest(open=opening),
+                pb.DecodeRequest(segment=segment),
+                pb.DecodeRequest(chunk=chunk),
+            )
+            done.wait(60)
+
+        for response in stages_pb2_grpc.Code2WavStub(channel).Decode(requests(), timeout=120):
+            pcm += response.decoded.pcm
+            if response.decoded.chunk_done:
+                done.set()
+    assert agreement_db(pcm, spoken.pcm[2 * chunk.sample_offset : 2 * spoken.chunks[4].sample_offset]) >= 60
+
+
+def test_without_async_chunk_a_segment_is_one_chunk_with_the_same_audio(spoken):
+    spoken.gateway.process.terminate()
+    spoken.gateway.process.wait()
+    spoken.code2wav_tap.reset()
+    with (
+        gateway("piper", spoken.talker.address, spoken.code2wav_tap.address, "--no-async-chunk") as whole,
+        Client(whole.await_ready().grpc_address) as client,
+    ):
+        assert agreement_db(client.synthesize(TEXT, seed=5).read(), spoken.pcm) >= 60
+    assert len(spoken.code2wav_tap.sent("chunk")) == 1

@@ -1,0 +1,34 @@
+"""What a pipeline says for one segment, alone and unchunked, with no service in between."""
+
+import numpy as np
+
+from legato.audio.decode import decode_reference
+from legato.models.interface import Clip, DecodeRequest, Feed, Frames, TalkRequest, Voice, VoiceSource
+from legato_gateway.utterance import segment_seed
+
+
+def speak_whole(talker, decoder, text, *, seed, ref_audio=None, ref_text="", max_new_tokens=None):
+    """Returns the frames and the s16le audio. The keywords are the SDK's."""
+    talker_voice = decoder_voice = Voice()
+    if ref_audio:
+        samples, rate = decode_reference(ref_audio, max_bytes=len(ref_audio), max_s=120)
+        prepared = talker.prepare_voice(VoiceSource([Clip(samples, rate, ref_text)]))
+        key = str(hash((ref_audio, ref_text)))
+        talker_voice, decoder_voice = Voice("", key, prepared.talker), Voice("", key, prepared.decoder)
+
+    request = TalkRequest(
+        text, segment_seed(seed, 0), talker_voice, max_frames=max_new_tokens, stream_seed=seed
+    )
+    slot, steps = talker.open(talker.prompt(request)), []
+    while not steps or not steps[-1].finish:
+        steps += talker.step([(slot, 100_000)])
+    talker.close(slot)
+    frames = Frames.join([step.frames for step in steps])
+
+    slot = decoder.open(DecodeRequest(request.seed, decoder_voice, 0, len(frames)))
+    pieces = list(decoder.decode([Feed(slot, frames, last=True)]))
+    while not pieces[-1].finished:
+        pieces += decoder.decode([Feed(slot, frames[:0], last=True)])
+    decoder.close(slot)
+    samples = np.concatenate([piece.samples for piece in pieces])
+    return frames, np.rint(np.clip(samples, -1, 1) * 32767).astype("<i2").tobytes()
