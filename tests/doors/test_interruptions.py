@@ -1,0 +1,246 @@
+"""What the doors do when the core fails, waits or refuses at a chosen moment. The core here is scripted."""
+
+import asyncio
+import contextlib
+import json
+import socket
+import threading
+from dataclasses import replace
+from types import SimpleNamespace
+
+import grpc
+import httpx
+import pytest
+import uvicorn
+
+from legato import Client, OverloadedError, UnavailableError
+from legato.audio.encode import Encoder
+from legato.deploy import load_plan
+from legato.deploy.plan import Limits
+from legato.models.interface import Capabilities, FrameSpec
+from legato.v1.speech_pb2_grpc import add_SpeechServicer_to_server
+from legato_gateway.grpc_door import SpeechService
+from legato_gateway.http import DoorSettings, create_app
+from legato_gateway.request import Audio, Finished, Outcome, SegmentEnded, SegmentStarted
+from tests.support.doors import SPEECH, Socket, converse, http_client, kinds, only, refusal, sse_events
+from tests.support.scripted_speech import background_loop
+from tests.support.servers import wait_for
+from tests.support.sound import chirp
+
+START = [SegmentStarted(0, "Hi.")]
+SOUND = [Audio(chirp(0.5, 24_000), 0)]
+END = [SegmentEnded(0, 1, False), Finished(Outcome.COMPLETE)]
+WAIT = object()
+MODES = [{"response_format": "pcm"}, {"response_format": "mp3"}, {"stream": True}, {"response_format": "wav"}]
+
+
+class ScriptedCore:
+    """Plays the gateway and each of its streams."""
+
+    model = SimpleNamespace(spec=FrameSpec(1, 0, 24_000, 960, 0, None), capabilities=Capabilities(300))
+    request_id, seed, unready_reason = "abc123", 1, None
+
+    def __init__(self, limits):
+        self.plan = replace(load_plan("piper"), limits=limits)
+        self.script = []
+        self.opened = self.open_now = 0
+
+    @contextlib.asynccontextmanager
+    async def open(self, options):
+        self.opened += 1
+        self.open_now += 1
+        try:
+            yield self
+        finally:
+            self.open_now -= 1
+
+    def push(self, text):
+        pass
+
+    def end(self):
+        pass
+
+    async def __aiter__(self):
+        for step in self.script:
+            if step is WAIT:
+                await asyncio.Event().wait()
+            if isinstance(step, Exception):
+                raise step
+            yield step
+
+
+@contextlib.contextmanager
+def doors(**limits):
+    core = ScriptedCore(Limits(**limits))
+    listener = socket.create_server(("127.0.0.1", 0))
+    core.http_address = listener.getsockname()
+    core.http_url = "http://{}:{}".format(*core.http_address)
+    config = uvicorn.Config(create_app(core, DoorSettings()), log_config=None, timeout_graceful_shutdown=1)
+    http = uvicorn.Server(config)
+
+    async def start():
+        server = grpc.aio.server()
+        add_SpeechServicer_to_server(SpeechService(core, ()), server)
+        core.grpc_address = f"127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}"
+        await server.start()
+        return server, asyncio.create_task(http.serve([listener]))
+
+    async def stop(server, serving):
+        http.should_exit = True
+        await asyncio.gather(server.stop(0), serving)
+
+    with background_loop() as run:
+        servers = run(start())
+        try:
+            yield core
+        finally:
+            run(stop(*servers))
+
+
+@pytest.fixture(scope="module")
+def core():
+    with doors() as core:
+        yield core
+
+
+@pytest.fixture(scope="module")
+def impatient():
+    with doors(idle_timeout_s=0.3) as core:
+        yield core
+
+
+@pytest.fixture
+def client(core):
+    with http_client(core) as client:
+        yield client
+
+
+def post_and_never_read(core, fields, path=SPEECH, missing_bytes=0):
+    content = json.dumps(fields).encode()
+    connection = socket.create_connection(core.http_address, timeout=60)
+    head = f"POST {path} HTTP/1.1\r\nHost: test\r\nContent-Length: {len(content) + missing_bytes}\r\n\r\n"
+    connection.sendall(head.encode() + content)
+    return connection
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_refusal_before_the_first_audio_is_the_status(core, client, mode):
+    core.script = [*START, OverloadedError("full", retry_after_s=0.25)]
+    response = client.post(SPEECH, json={"input": "Hi."} | mode)
+    assert refusal(response) == (429, None)
+    assert (response.headers["retry-after"], response.headers["retry-after-ms"]) == ("1", "250")
+    assert response.headers["x-request-id"] == "abc123"
+
+
+@pytest.mark.parametrize("mode", MODES[:3])
+def test_a_failure_in_mid_stream_breaks_the_connection(core, client, mode):
+    core.script = [*START, *SOUND, UnavailableError("the stage is gone")]
+    received = b""
+    with (
+        client.stream("POST", SPEECH, json={"input": "Hi."} | mode) as response,
+        pytest.raises(httpx.RemoteProtocolError),
+    ):
+        for data in response.iter_raw():
+            received += data
+    assert response.status_code == 200
+    assert received
+    if "stream" in mode:
+        error = sse_events(received.decode())[-1]["error"]
+        assert (error["code"], error["partial_audio"], error["action"]) == (503, True, "discard")
+
+
+def test_a_late_failure_at_the_other_doors(core, client):
+    core.script = [*START, *SOUND, UnavailableError("the stage is gone")]
+    assert refusal(client.post(SPEECH, json={"input": "Hi."})) == (503, None)
+
+    frames = converse(core, "Hi.", stream_audio=True)
+    assert kinds(frames) == ["audio.start", "bytes", "audio.done", "error", "session.done"]
+    assert frames[2]["error"] and frames[3]["partial_audio"] and frames[3]["retryable"]
+
+    with Client(core.grpc_address) as sdk, pytest.raises(UnavailableError, match="the stage is gone"):
+        sdk.synthesize("Hi.").read()
+
+
+@pytest.mark.parametrize("script", [[], START, START + SOUND], ids=["queued", "before audio", "midway"])
+def test_hanging_up_frees_a_stream_that_is_making_no_progress(core, script):
+    @contextlib.contextmanager
+    def websocket():
+        with Socket(core) as session:
+            session.send("session.config")
+            session.send("input.text", text="Hi.")
+            yield
+
+    core.script = [*script, WAIT]
+    with Client(core.grpc_address) as sdk:
+        for call in (
+            *(lambda mode=mode: post_and_never_read(core, {"input": "Hi."} | mode) for mode in MODES),
+            lambda: post_and_never_read(core, {"items": [{"input": "Hi."}] * 20}, f"{SPEECH}/batch"),
+            websocket,
+            lambda: sdk.synthesize("Hi."),
+            lambda: sdk.synthesize(iter(["Hi."])),
+        ):
+            with call():
+                wait_for(lambda: core.open_now, "the stream to open")
+            wait_for(lambda: not core.open_now, "the stream to be freed")
+
+
+def test_the_websocket_cancels_a_stream_that_is_making_no_progress(core):
+    core.script = [*START, WAIT]
+    with Socket(core) as session:
+        session.send("session.config")
+        session.send("input.text", text="Hi.")
+        session.until("audio.start")
+        session.send("input.cancel")
+        assert kinds(session.until("session.cancelled")) == [
+            "audio.done",
+            "session.done",
+            "session.cancelled",
+        ]
+        assert core.open_now == 0
+
+
+def test_a_client_that_never_reads_is_dropped(impatient):
+    impatient.script = [*START, *SOUND * 10_000, WAIT]
+    with post_and_never_read(impatient, {"input": "Hi.", "response_format": "pcm"}):
+        wait_for(lambda: impatient.opened and not impatient.open_now, "the stream to be dropped")
+
+
+def test_a_client_that_stops_sending_is_told(impatient):
+    with post_and_never_read(impatient, {"input": "Hi."}, missing_bytes=1) as connection:
+        assert connection.recv(12) == b"HTTP/1.1 408"
+    with Socket(impatient) as session:
+        session.send("session.config")
+        assert only("error", [session.receive()])[0]["code"] == 408
+
+
+def test_a_slow_encoder_holds_up_no_other_request(core, client, monkeypatch):
+    encode, entered, release = Encoder.encode, threading.Event(), threading.Event()
+
+    def stuck_on_mp3(encoder, pcm):
+        if encoder.encoding.value == "mp3":
+            entered.set()
+            release.wait()
+        return encode(encoder, pcm)
+
+    monkeypatch.setattr(Encoder, "encode", stuck_on_mp3)
+    core.script = START + SOUND + END
+    with post_and_never_read(core, {"input": "Hi.", "response_format": "mp3"}):
+        try:
+            assert entered.wait(60)
+            assert (
+                client.post(SPEECH, json={"input": "Hi.", "response_format": "pcm"}).content == SOUND[0].pcm
+            )
+        finally:
+            release.set()
+
+
+def test_a_long_chunk_fits_a_stock_grpc_client(core):
+    core.script = [*START, Audio(bytes(5 << 20), 0), *END]
+    with Client(core.grpc_address) as sdk:
+        assert [len(chunk.pcm) for chunk in sdk.synthesize("Hi.")] == [1 << 20] * 5
+
+
+def test_health_says_why_speech_cannot_be_made(core, client, monkeypatch):
+    monkeypatch.setattr(core, "unready_reason", "no talker is ready")
+    response = client.get("/health")
+    assert (response.status_code, response.json()["error"]["message"]) == (503, "no talker is ready")

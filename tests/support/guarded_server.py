@@ -1,0 +1,82 @@
+"""A server that clones voices, needs a key, and may take references from one folder and one web server."""
+
+import contextlib
+import http.server
+import io
+import threading
+import wave
+from urllib.parse import unquote
+
+from tests.support.servers import serve
+from tests.support.sound import chirp
+
+KEY = "the-second-key"
+MAX_REFERENCE_BYTES = 1 << 20
+_DEPLOY = f"""
+base_config: cosyvoice3
+scheduling: fifo
+first_audio_budget_s: 120
+model_aliases: [house-model]
+voice_aliases: {{nova: Ama}}
+limits: {{max_reference_bytes: {MAX_REFERENCE_BYTES}, max_text_chars: 2000}}
+stages:
+  - stage_id: 0
+    default_sampling_params: {{max_tokens: 12}}
+"""
+
+
+def wav_file(pcm, rate):
+    buffer = io.BytesIO()
+    with wave.open(buffer, "wb") as file:
+        file.setparams((1, 2, rate, 0, "NONE", ""))
+        file.writeframes(pcm)
+    return buffer.getvalue()
+
+
+CLIP = wav_file(chirp(1.2, 16_000), 16_000)
+
+
+class _Media(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.requests.append(self.path)
+        path, _, target = self.path.partition("?")
+        data = {"/clip.wav": CLIP, "/huge.wav": bytes(MAX_REFERENCE_BYTES + 1)}.get(path)
+        if path in ("/redirect", "/loop"):
+            self.send_response(302)
+            self.send_header("Location", unquote(target) or path)
+        else:
+            self.send_response(404 if data is None else 200)
+        self.end_headers()
+        with contextlib.suppress(ConnectionError):
+            self.wfile.write(data or b"")
+
+    def log_message(self, *_):
+        pass
+
+
+@contextlib.contextmanager
+def media_server():
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), _Media) as server:
+        server.requests = []
+        server.host = f"127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
+
+
+@contextlib.contextmanager
+def guarded_server(checkpoint, folder):
+    (folder / "deploy.yaml").write_text(_DEPLOY)
+    (folder / "media").mkdir()
+    with (
+        media_server() as media,
+        serve(
+            *(folder / "deploy.yaml", "--model", checkpoint, "--device", "cpu"),
+            *("--api-key", "the-first-key", "--api-key", KEY),
+            *("--allowed-media-domains", media.host, "--allowed-local-media-path", folder / "media"),
+        ) as server,
+    ):
+        server.media, server.media_dir = media, folder / "media"
+        yield server
