@@ -19,6 +19,12 @@ from legato.bench import GrpcTarget, Listeners, Pcm, Workload, find_capacity, ru
 from legato.supervisor import private_server
 
 HIGH_VOICE = "en_GB-cori-high"
+_SPIN = """
+import time
+time.sleep({after_s})
+end = time.time() + {for_s}
+while time.time() < end: pass
+"""
 
 
 class PiperTarget:
@@ -46,13 +52,10 @@ async def legato(*, baseline=False, model=None):
 
 async def measure(label, target, listeners, duration_s):
     summary = summarise(await run_load(target, Workload(Listeners(listeners), duration_s, ramp_s=6)))
-    refusals = (
-        "" if summary.refusal_p95_s is None else f"; refusals p95 {summary.refusal_p95_s * 1000:.0f} ms"
-    )
-    print(
-        f"  {label:<10}{listeners:>3} listeners: {summary}{refusals}; worst gap {summary.underrun_max_s:.2f} s",
-        flush=True,
-    )
+    line = f"  {label:<10}{listeners:>3} listeners: {summary}; worst gap {summary.underrun_max_s:.2f} s"
+    if summary.refused:
+        line += f"; refusals took {summary.refusal_p95_s * 1000:.0f} ms at p95"
+    print(line, flush=True)
     return summary
 
 
@@ -90,7 +93,7 @@ async def high_voice(arguments):
 async def busy_core(arguments):
     @contextlib.asynccontextmanager
     async def busy_loop():
-        spin = f"import time\ntime.sleep({arguments.seconds / 3})\nend = time.time() + {arguments.seconds}\nwhile time.time() < end: pass"
+        spin = _SPIN.format(after_s=arguments.seconds / 3, for_s=arguments.seconds)
         with subprocess.Popen([sys.executable, "-c", spin]) as process:  # noqa: ASYNC220
             try:
                 yield

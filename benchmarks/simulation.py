@@ -1,6 +1,6 @@
 """A simulation, in virtual time, of streams on a GPU that both stages share. No model runs.
 
-As in vLLM-Omni's benchmark, a fixed number of streams run at once: when one has all its audio, the next starts.
+As in vLLM-Omni's benchmark, a fixed number of streams run at once: when one is done, the next starts.
 The policies are the real ones: the scheduler, admission, the cost learner, the chunker and the start delay.
 The costs are invented, shaped like CosyVoice3's, and scaled until the baseline policy is about as continuous
 at four streams (78%) as vLLM-Omni reports for an H20.
@@ -11,7 +11,7 @@ import math
 import random
 from dataclasses import dataclass, replace
 
-from legato.bench import percentile
+from legato.bench.summary import milliseconds, percentile
 from legato.deploy.plan import ChunkPlan
 from legato.models.interface import FrameSpec
 from legato.streaming import admission
@@ -125,7 +125,8 @@ class Result:
     def __str__(self):
         return (
             f"{self.continuity:.1%} continuous of {self.replies}, {self.refused} refused, "
-            f"first audio p50 {self.first_audio_p50_s * 1000:.0f} ms, p95 {self.first_audio_p95_s * 1000:.0f} ms"
+            f"first audio p50 {milliseconds(self.first_audio_p50_s)}, "
+            f"p95 {milliseconds(self.first_audio_p95_s)}"
         )
 
 

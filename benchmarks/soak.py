@@ -103,7 +103,7 @@ async def main(server, requests):
         for label, text in (("usual text", usual), ("ten times as long", " ".join([usual] * 10))):
             await client.synthesize(text, seed=1).read()
             print(
-                f"{label}: first audio {await first_audio_ms(client, text):.0f} ms, {sum(memory_mb(server))} MB"
+                f"{label}: starts in {await first_audio_ms(client, text):.0f} ms, {sum(memory_mb(server))} MB"
             )
     await asyncio.sleep(0.5)
     print(f"tasks in the three event loops: {idle_tasks} at the start, {task_counts(server)} at the end")

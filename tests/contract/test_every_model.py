@@ -1,4 +1,4 @@
-"""What holds for every registered model, through the three services: its audio depends on the request alone."""
+"""For every registered model, through the three services: the audio depends on the request alone."""
 
 import functools
 import time

@@ -70,7 +70,7 @@ def voice_clip(number, seconds=2.0, rate=24_000):
 
 
 def agreement_db(pcm, reference):
-    """Signal to difference, for two s16le clips of equal length. A step of one is rounding, and is allowed."""
+    """Signal to difference, for two s16le clips of equal length. A difference of 1 is rounding."""
     ours, theirs = (np.frombuffer(clip, "<i2").astype(np.float64) for clip in (pcm, reference))
     assert len(ours) == len(theirs) > 0
     assert np.abs(theirs).max() > 30, "the reference is silence"

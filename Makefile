@@ -1,0 +1,52 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/pip install --quiet --disable-pip-version-check
+BUF := .tools/buf/node_modules/.bin/buf
+
+.PHONY: demo test lint format protos check-protos test-containers test-vllm test-clients test-install
+
+demo: .venv/.serve  ## Speak into demo.wav through the three services
+	$(BIN)/legato say "This is Legato. It began to speak long before it had finished the sentence." -o demo.wav
+
+test: .venv/.dev
+	$(BIN)/pytest -q
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+format: .venv/.dev
+	$(BIN)/ruff check --fix .
+	$(BIN)/ruff format .
+
+protos:
+	scripts/generate-stubs
+
+check-protos: $(BUF)
+	$(BUF) lint
+	out=$$(mktemp -d) && trap 'rm -rf "$$out"' EXIT && scripts/generate-stubs "$$out" && \
+		diff -r -x __init__.py -x __pycache__ "$$out/legato/v1" legato/v1 || \
+		{ echo "the stubs are stale: run make protos"; exit 1; }
+
+test-containers test-clients test-install: .venv/.dev
+	scripts/$@
+
+test-vllm:
+	scripts/$@
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/.serve: pyproject.toml | $(BIN)/pip
+	$(PIP) -e '.[serve]'
+	touch $@
+
+.venv/.dev: pyproject.toml $(wildcard tests/requirements/*.txt) | $(BIN)/pip
+	$(PIP) torch==2.13.0
+	$(PIP) -e '.[dev]' -r tests/requirements/reference-support.txt
+	$(PIP) --no-deps -r tests/requirements/references.txt
+	touch $@ .venv/.serve
+
+$(BUF):
+	npm install --silent --prefix .tools/buf @bufbuild/buf@1.76.0
