@@ -83,7 +83,7 @@ class Supervisor:
         with contextlib.ExitStack() as cleanup:
             reports = self._start(cleanup)
             addresses = self._await_ready(reports)
-            restarter = threading.Thread(target=self._restart_dead_stages, daemon=True)
+            restarter = threading.Thread(target=self._restart_dead_stages, args=[reports], daemon=True)
             restarter.start()
             cleanup.callback(self._drain, restarter)
             self._cleanup = cleanup.pop_all()
@@ -126,8 +126,7 @@ class Supervisor:
     def _await_ready(self, reports: int) -> Addresses:
         while True:
             dead = [child for child in (self._gateway, *self._stages) if child.process.poll() is not None]
-            if select.select([reports], [], [], _POLL_S)[0]:
-                report = json.loads(os.read(reports, 1 << 16).splitlines()[0])
+            if report := _next_report(reports):
                 if "error" in report:
                     raise ConfigurationError(report["error"])
                 return Addresses(**report)
@@ -136,8 +135,10 @@ class Supervisor:
                     f"the {dead[0].service} {_how_it_ended(dead[0])} while it was starting"
                 )
 
-    def _restart_dead_stages(self) -> None:
-        while not self._stopping.wait(_POLL_S):
+    def _restart_dead_stages(self, reports: int) -> None:
+        while not self._stopping.is_set():
+            if report := _next_report(reports):
+                logger.error("%s", report["error"])
             now = time.monotonic()
             for child in self._stages:
                 if child.restart_at is not None:
@@ -161,6 +162,14 @@ class Supervisor:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 for child in children:
                     child.process.wait(timeout_s)
+
+
+def _next_report(reports: int) -> dict[str, str]:
+    """Empty if none comes soon. Of several that came together, the first is the cause of the rest."""
+    if not select.select([reports], [], [], _POLL_S)[0]:
+        return {}
+    report: dict[str, str] = json.loads(os.read(reports, 1 << 16).splitlines()[0])
+    return report
 
 
 def _how_it_ended(child: _Child) -> str:

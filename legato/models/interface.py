@@ -119,6 +119,8 @@ class Capabilities:
     """The one language that the model speaks, such as `en`; empty if it speaks several."""
     segment_gap_s: float = 0.0
     """Silence that the model's makers put between segments."""
+    invents_voice: bool = False
+    """Given no voice, the model makes up another for each segment, so the gateway makes few cuts."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import Any, cast
 
-from legato.errors import InvalidRequestError, LegatoError, OverloadedError
+from legato.errors import InvalidRequestError, LegatoError, OverloadedError, SynthesisError
 from legato.stage.metrics import StageMetrics
 from legato.stage.role import Role
 from legato.stage.stream import Stream, seconds
@@ -19,7 +19,7 @@ from legato.v1 import stages_pb2 as pb
 
 logger = logging.getLogger(__name__)
 
-_STUCK_AFTER_S = 30.0
+_STUCK_AFTER_S = 60.0
 _STUCK_AFTER_STEPS = 50
 _MEMORY_RETRY_S = 1.0
 
@@ -48,8 +48,7 @@ class StepLoop:
         self._to_close: list[Any] = []
         self._wakeup = asyncio.Event()
         self._neighbour_cost = 0.0
-        self._step_began: float | None = None
-        self._recent_step_s = 0.0
+        self._recent_step_s = costs.fixed() + costs.row(costs.slice_s)
 
     def __len__(self) -> int:
         return len(self._streams)
@@ -83,10 +82,6 @@ class StepLoop:
     def wake(self) -> None:
         self._wakeup.set()
 
-    def stuck(self) -> bool:
-        limit_s = max(_STUCK_AFTER_S, _STUCK_AFTER_STEPS * self._recent_step_s)
-        return self._step_began is not None and time.monotonic() - self._step_began > limit_s
-
     def report(self, status: pb.WatchResponse) -> None:
         now = time.monotonic()
         status.streams = len(self._streams)
@@ -106,10 +101,8 @@ class StepLoop:
                 continue
             closing, self._to_close = self._to_close, []
             self._stepping = {row.stream for row in rows}
-            self._step_began = time.monotonic()
-            await asyncio.get_running_loop().run_in_executor(self._thread, self._step, closing, rows)
-            took_s = time.monotonic() - self._step_began
-            self._step_began, self._stepping = None, set()
+            took_s = await self._timed_step(closing, rows)
+            self._stepping = set()
             if closing:
                 self._short_of_memory.clear()
             for row in rows:
@@ -130,6 +123,14 @@ class StepLoop:
         if slacks := [job.slack(now) for job, _ in step if job.playing]:
             self._metrics.slack.observe(min(slacks))
         return rows
+
+    async def _timed_step(self, closing: list[Any], rows: list[_Row]) -> float:
+        began, limit_s = time.monotonic(), max(_STUCK_AFTER_S, _STUCK_AFTER_STEPS * self._recent_step_s)
+        step = asyncio.get_running_loop().run_in_executor(self._thread, self._step, closing, rows)
+        if not (await asyncio.wait([step], timeout=limit_s))[0]:
+            raise SynthesisError(f"the model is stuck: one step has run for {limit_s:.0f} s")
+        step.result()
+        return time.monotonic() - began
 
     def _step(self, closing: list[Any], rows: list[_Row]) -> None:
         """On the model's thread."""

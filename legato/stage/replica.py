@@ -106,7 +106,7 @@ class Replica:
         )
         if self._loop is not None:
             self._loop.report(status)
-            status.state = pb.REPLICA_STATE_STUCK if self._loop.stuck() else pb.REPLICA_STATE_READY
+            status.state = pb.REPLICA_STATE_READY
         if self.draining:
             status.state = pb.REPLICA_STATE_DRAINING
         self._metrics.ready.set(status.state == pb.REPLICA_STATE_READY)

@@ -7,6 +7,7 @@ from legato.models.interface import FrameSpec
 from legato.streaming.scheduler import GUARD_S
 
 _COST_MARGIN = 1.1
+_LENGTH_MARGIN = 1.2  # what remains is an estimate from the text
 _LONGEST_CHUNK_S = 2.0
 _LEAD_RANGE_S = (1.0, 4.0)
 
@@ -66,5 +67,5 @@ def start_delay(*, buffered_s: float, remaining_s: float, next_in_s: float, cost
     """
     if remaining_s <= 0:
         return 0.0
-    deficit_s = max(0.0, _COST_MARGIN * cost - 1) * remaining_s
+    deficit_s = max(0.0, _COST_MARGIN * cost - 1) * _LENGTH_MARGIN * remaining_s
     return max(0.0, next_in_s + deficit_s - buffered_s)

@@ -12,7 +12,6 @@ class ReplicaState(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     REPLICA_STATE_STARTING: _ClassVar[ReplicaState]
     REPLICA_STATE_READY: _ClassVar[ReplicaState]
     REPLICA_STATE_DRAINING: _ClassVar[ReplicaState]
-    REPLICA_STATE_STUCK: _ClassVar[ReplicaState]
 
 class Finish(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -23,7 +22,6 @@ REPLICA_STATE_UNSPECIFIED: ReplicaState
 REPLICA_STATE_STARTING: ReplicaState
 REPLICA_STATE_READY: ReplicaState
 REPLICA_STATE_DRAINING: ReplicaState
-REPLICA_STATE_STUCK: ReplicaState
 FINISH_UNSPECIFIED: Finish
 FINISH_STOPPED: Finish
 FINISH_CAPPED: Finish
@@ -127,7 +125,7 @@ class FrameSpec(_message.Message):
     def __init__(self, token_width: _Optional[int] = ..., latent_width: _Optional[int] = ..., sample_rate: _Optional[int] = ..., samples_per_frame: _Optional[float] = ..., lookahead: _Optional[int] = ..., reach: _Optional[int] = ..., alignment: _Optional[int] = ..., vocab_size: _Optional[int] = ...) -> None: ...
 
 class Capabilities(_message.Message):
-    __slots__ = ("max_segment_chars", "voices", "open_voice_names", "max_speaker_clips", "needs_reference", "speaker_embedding_width", "instructions", "native_speed", "params", "audio_params", "tags", "language", "segment_gap_s")
+    __slots__ = ("max_segment_chars", "voices", "open_voice_names", "max_speaker_clips", "needs_reference", "speaker_embedding_width", "instructions", "native_speed", "params", "audio_params", "tags", "language", "segment_gap_s", "invents_voice")
     MAX_SEGMENT_CHARS_FIELD_NUMBER: _ClassVar[int]
     VOICES_FIELD_NUMBER: _ClassVar[int]
     OPEN_VOICE_NAMES_FIELD_NUMBER: _ClassVar[int]
@@ -141,6 +139,7 @@ class Capabilities(_message.Message):
     TAGS_FIELD_NUMBER: _ClassVar[int]
     LANGUAGE_FIELD_NUMBER: _ClassVar[int]
     SEGMENT_GAP_S_FIELD_NUMBER: _ClassVar[int]
+    INVENTS_VOICE_FIELD_NUMBER: _ClassVar[int]
     max_segment_chars: int
     voices: _containers.RepeatedScalarFieldContainer[str]
     open_voice_names: bool
@@ -154,7 +153,8 @@ class Capabilities(_message.Message):
     tags: _containers.RepeatedScalarFieldContainer[str]
     language: str
     segment_gap_s: float
-    def __init__(self, max_segment_chars: _Optional[int] = ..., voices: _Optional[_Iterable[str]] = ..., open_voice_names: bool = ..., max_speaker_clips: _Optional[int] = ..., needs_reference: bool = ..., speaker_embedding_width: _Optional[int] = ..., instructions: bool = ..., native_speed: bool = ..., params: _Optional[_Iterable[str]] = ..., audio_params: _Optional[_Iterable[str]] = ..., tags: _Optional[_Iterable[str]] = ..., language: _Optional[str] = ..., segment_gap_s: _Optional[float] = ...) -> None: ...
+    invents_voice: bool
+    def __init__(self, max_segment_chars: _Optional[int] = ..., voices: _Optional[_Iterable[str]] = ..., open_voice_names: bool = ..., max_speaker_clips: _Optional[int] = ..., needs_reference: bool = ..., speaker_embedding_width: _Optional[int] = ..., instructions: bool = ..., native_speed: bool = ..., params: _Optional[_Iterable[str]] = ..., audio_params: _Optional[_Iterable[str]] = ..., tags: _Optional[_Iterable[str]] = ..., language: _Optional[str] = ..., segment_gap_s: _Optional[float] = ..., invents_voice: bool = ...) -> None: ...
 
 class ConfigureRequest(_message.Message):
     __slots__ = ("stage", "settings", "planned_devices")

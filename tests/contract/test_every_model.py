@@ -1,6 +1,7 @@
 """For every registered model, through the three services: the audio depends on the request alone."""
 
 import functools
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
@@ -26,7 +27,8 @@ def model(request, tiny_checkpoint):
     pipeline = PIPELINES[request.param]
     source = str(tiny_checkpoint(pipeline.name)) if pipeline.random_checkpoint else pipeline.default_model
     with (
-        tapped(pipeline.name, "--model", source, "--device", "cpu") as services,
+        # First come, first served: then what is batched does not depend on this machine's speed.
+        tapped(pipeline.name, "--model", source, "--device", "cpu", scheduling="fifo") as services,
         Client(services.gateway.grpc_address) as client,
     ):
         plan = load_plan(pipeline.name, model=source, device="cpu")
@@ -74,10 +76,14 @@ def test_streamed_equals_unchunked(model, initial_chunk_frames):
 
 def test_eight_staggered_streams_with_different_voices_each_equal_their_solo_run(model):
     def speak(number):
-        time.sleep(0.02 * number)
-        # Whole files are never refused or put off, so all eight overlap however slow this machine is.
-        return model.stream(number, whole_file=number > 1).read()
+        return model.stream(number, initial_chunk_frames=1 + 3 * number).read()
 
+    def start_in_quick_succession(response):
+        if response.HasField("opened"):
+            time.sleep(0.004 * all_open.wait(300))
+
+    all_open = threading.Barrier(8)
+    model.talker_tap.on_response = start_in_quick_succession
     expected = [model.solo(number)[1] for number in range(8)]
     before = model.talker.metrics()
     with ThreadPoolExecutor(8) as threads:

@@ -212,7 +212,11 @@ def test_speed_shortens_the_audio_of_a_model_that_has_no_speed(fake):
 @pytest.fixture(scope="module")
 def tight():
     limits = {"idle_timeout_s": 3, "max_queued_files": 1, "max_open_streams": 4}
-    keys = {"options": {"decoder_slots": 1}, "stage": {"max_num_seqs": 1}, "limits": limits}
+    keys = {
+        "options": {"decoder_slots": 1, "invents_voice": True},
+        "stage": {"max_num_seqs": 1},
+        "limits": limits,
+    }
     with serve_pipeline("fake", **keys) as server:
         yield server
 
@@ -222,6 +226,14 @@ def tight_client(tight):
     wait_for(lambda: tight.metrics()("legato_open_streams") == 0, "earlier streams to end")
     with Client(tight.grpc_address) as client:
         yield client
+
+
+@pytest.mark.parametrize(
+    ("options", "segments"), [({}, 1), ({"voice": "plain"}, 2), ({"split": "sentence"}, 2)]
+)
+def test_a_model_that_invents_voices_keeps_to_one(tight_client, options, segments):
+    with tight_client.synthesize("This is one. This is another.", whole_file=True, **options) as audio:
+        assert len({chunk.segment for chunk in audio}) == segments
 
 
 def test_a_client_that_never_reads_stalls_and_is_dropped(tight, tight_client):

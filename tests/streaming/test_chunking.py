@@ -46,5 +46,5 @@ def test_the_talker_may_always_get_a_whole_chunk_ahead():
 def test_the_start_is_held_back_only_as_long_as_needed():
     assert start_delay(buffered_s=0.1, remaining_s=9, next_in_s=0.02, cost=0.1) == 0
     assert start_delay(buffered_s=0.1, remaining_s=9, next_in_s=0.3, cost=0.1) == approx(0.2)
-    assert start_delay(buffered_s=1.0, remaining_s=10, next_in_s=1.0, cost=2.0) == approx(12.0)
+    assert start_delay(buffered_s=1.0, remaining_s=10, next_in_s=1.0, cost=2.0) == approx(14.4)
     assert start_delay(buffered_s=0.1, remaining_s=0, next_in_s=5.0, cost=2.0) == 0

@@ -36,9 +36,9 @@ class Talk:
 
 
 class FakeTalker(Talker):
-    capabilities = Capabilities(max_segment_chars=300, max_speaker_clips=1, voices=("plain",))
-
     def __init__(self, settings):
+        invents = settings.options.get("invents_voice", False)
+        self.capabilities = Capabilities(300, voices=("plain",), max_speaker_clips=1, invents_voice=invents)
         self._frames_per_step = settings.options.get("frames_per_step", 1000)
 
     def prepare_voice(self, source):

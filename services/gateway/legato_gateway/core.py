@@ -10,7 +10,6 @@ from typing import Any
 
 from legato.deploy.plan import Plan
 from legato.errors import LegatoError, UnavailableError
-from legato.text import Segmenter
 from legato_gateway import metrics
 from legato_gateway.fleet import Fleet, ModelInfo
 from legato_gateway.options import check_options
@@ -84,20 +83,12 @@ class Gateway:
 
     def _utterance(self, options: SpeechOptions) -> Utterance:
         limits, model = self.plan.limits, self.model
-        capabilities = model.capabilities
-        check_options(options, capabilities, self.plan)
+        check_options(options, model.capabilities, self.plan)
         if reason := self.unready_reason:
             raise UnavailableError(reason, retry_after_s=_RETRY_AFTER_S)
         if len(self._speeches) >= limits.max_open_streams:
             message = f"the server has its limit of {limits.max_open_streams} streams open"
             raise RefusedError(message, reason="open_streams", retry_after_s=_RETRY_AFTER_S)
-        segmenter = Segmenter(
-            capabilities.max_segment_chars,
-            options.split.value,
-            options.normalize,
-            capabilities.language,
-            capabilities.tags,
-        )
         seed = next(
             seed for seed in (options.seed, self.plan.default_seed, secrets.randbits(48)) if seed is not None
         )
@@ -107,7 +98,7 @@ class Gateway:
             options=options,
             plan=self.plan,
             model=model,
-            script=Script(segmenter, limits),
+            script=Script(limits),
             output=Output(options, model.spec.sample_rate, limits.idle_timeout_s),
             rate=self._rate,
         )

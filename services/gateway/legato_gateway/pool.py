@@ -49,7 +49,7 @@ class Pool:
         if not self.replicas:
             return f"no {self.stage} was found at {', '.join(self._addresses)}"
         replica = min(self.replicas, key=lambda replica: replica.error is not None)
-        starting = "it is starting" if replica.needs_set_up else "it is stopping or stuck"
+        starting = "it is starting" if replica.needs_set_up else "it is stopping"
         return f"{replica} is not ready: {replica.error or starting}"
 
     def tick(self) -> None:

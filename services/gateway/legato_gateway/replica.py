@@ -61,8 +61,7 @@ class Replica:
 
     @property
     def needs_set_up(self) -> bool:
-        leaving = self.status.state in (pb.REPLICA_STATE_DRAINING, pb.REPLICA_STATE_STUCK)
-        return self.error is None and not self.ready and not leaving
+        return self.error is None and not self.ready and self.status.state != pb.REPLICA_STATE_DRAINING
 
     def tick(self, *, has_stand_in: bool) -> None:
         """Move the streams off a replica in doubt if another can take them, and off a frozen one anyway."""
@@ -71,8 +70,6 @@ class Replica:
         working = self.error is None and self.status.state != pb.REPLICA_STATE_STARTING
         if working and self._silent_ticks >= _FROZEN_TICKS:
             self._lose(UnavailableError("it has stopped responding"))
-        elif self.status.state == pb.REPLICA_STATE_STUCK:
-            self._sever_all("its model is stuck")
         elif has_stand_in and not self.responsive:
             draining = self.status.state == pb.REPLICA_STATE_DRAINING
             self._sever_all("it is stopping" if draining else "it is slow to respond")

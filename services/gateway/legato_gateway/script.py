@@ -12,8 +12,11 @@ from legato_gateway.request import Flushed
 
 
 class Script:
-    def __init__(self, segmenter: Segmenter, limits: Limits) -> None:
-        self._segmenter, self._limits = segmenter, limits
+    segmenter: Segmenter
+    """Set before the first `next`, once the voice is known."""
+
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
         self._held: deque[str | Flushed] = deque()  # kept from the segmenter until an earlier flush is done
         self._held_chars = 0
         self._total_chars = 0
@@ -26,7 +29,7 @@ class Script:
 
     @property
     def pending_chars(self) -> int:
-        return self._segmenter.pending_chars + self._held_chars
+        return self.segmenter.pending_chars + self._held_chars
 
     def push(self, text: str) -> None:
         self._count(len(text))
@@ -66,10 +69,10 @@ class Script:
                 self._flushing = True
             else:
                 self._held_chars -= len(item)
-                self._segmenter.push(item)
+                self.segmenter.push(item)
         if self._flushing or self.ended:
-            self._segmenter.flush()
-        if (segment := self._segmenter.pop()) is None and self._flushing:
+            self.segmenter.flush()
+        if (segment := self.segmenter.pop()) is None and self._flushing:
             self._flushing = False
             return Flushed()
         return segment

@@ -10,13 +10,14 @@ from typing import cast
 
 from legato.errors import InvalidRequestError, LegatoError, NotFoundError, OverloadedError, SynthesisError
 from legato.streaming.admission import LONGEST_QUEUE_S
+from legato.text import Segmenter
 from legato.v1 import stages_pb2 as pb
 from legato_gateway import metrics
 from legato_gateway.change import Change
 from legato_gateway.decoding import Decoding
 from legato_gateway.fleet import Fleet
 from legato_gateway.lease import Lease
-from legato_gateway.request import Event, Finished, Flushed, Outcome, RefusedError
+from legato_gateway.request import Event, Finished, Flushed, Outcome, RefusedError, Split
 from legato_gateway.talking import Talking
 from legato_gateway.utterance import Segment, Utterance
 from legato_gateway.voices import ResolvedVoice, Voices
@@ -86,6 +87,7 @@ class Speech:
     async def _speak(self) -> None:
         utterance = self._utterance
         voice = await self._voices.resolve(utterance.options, utterance.model.capabilities)
+        utterance.script.segmenter = self._segmenter(voice)
         while isinstance(text := await utterance.script.next(), Flushed):
             utterance.output.put(text)
         if text is None:
@@ -109,6 +111,12 @@ class Speech:
         finally:
             talker.close()
             decoder.close()
+
+    def _segmenter(self, voice: ResolvedVoice) -> Segmenter:
+        options, model = self._utterance.options, self._utterance.model.capabilities
+        would_change_voice = model.invents_voice and not (voice.name or voice.key)
+        split = Split.NONE if options.split is Split.AUTO and would_change_voice else options.split
+        return Segmenter(model.max_segment_chars, split.value, options.normalize, model.language, model.tags)
 
     @property
     def _budget_s(self) -> float:
