@@ -39,5 +39,6 @@ PIPELINE = Pipeline(
     model_hints=("indextts",),
     telltale_keys=("s2mel_",),
     options=OPTIONS,
+    decoder_keys={"max_num_batched_tokens": "the mel frames times Euler steps of one call to the flow"},
     sampling_keys=("temperature", "top_k", "top_p", "repetition_penalty", "max_tokens"),
 )
