@@ -5,7 +5,7 @@ and resumes, and runs the backbone natively or on vLLM.
 """
 
 from legato.engine.batching import Engine
-from legato.engine.contract import Backbone, Cue, Emission, Head, KvShape, Script, StockBackbone
+from legato.engine.contract import Backbone, Cue, Emission, Head, KvShape, Prefix, Script, StockBackbone
 from legato.engine.talker import EngineTalker, start_engine
 
 __all__ = [
@@ -16,6 +16,7 @@ __all__ = [
     "EngineTalker",
     "Head",
     "KvShape",
+    "Prefix",
     "Script",
     "StockBackbone",
     "start_engine",

@@ -1,7 +1,7 @@
 """Continuous batching: each step prefills a slice, then makes one frame for every stream that is ready."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -86,7 +86,7 @@ class Engine:
         caps = (script.max_frames, request.max_frames, self._max_frames, room)
         inputs = script.inputs.to(self.runner.device, self.runner.dtype)
         return Job(
-            Script(inputs, script.max_frames, script.cue),
+            replace(script, inputs=inputs),
             min(cap for cap in caps if cap is not None),
             request.resume if request.resume else self._no_frames,
         )
@@ -123,11 +123,16 @@ class Engine:
         if self.runner.device.type == "cpu" and any(not stream.unfilled for stream in streams):
             budget = min(budget, _CPU_PREFILL_BESIDE_DECODE)
         for stream in streams:
+            prefix = stream.script.prefix
+            if prefix and not stream.cached and self.runner.recall(stream.seat, prefix):
+                stream.cached = prefix.positions
             count = min(stream.unfilled, budget)
             if count:
                 self.runner.prefill(stream.seat, stream.cached, self._inputs(stream, count))
                 stream.cached += count
                 budget -= count
+                if prefix and stream.cached - count < prefix.positions <= stream.cached:
+                    self.runner.remember(stream.seat, prefix)
 
     def _inputs(self, stream: Stream, count: int) -> Tensor:
         """The next `count` positions to prefill: of the prompt, then of the frames being resumed."""

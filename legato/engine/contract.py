@@ -24,6 +24,14 @@ Cue = Mapping[str, NDArray[Any] | np.generic]
 """One row's inputs to `Head.emit`. Names, shapes and dtypes are the same for every row and step."""
 
 
+@dataclass(frozen=True)
+class Prefix:
+    """Says that a prompt's first `positions` inputs, short of its last, are those of any other with `key`."""
+
+    key: str
+    positions: int
+
+
 @dataclass(frozen=True, eq=False)
 class Script:
     """One request, as its model lays it out."""
@@ -32,6 +40,7 @@ class Script:
     max_frames: int
     cue: Callable[[Frames], Cue]
     """From all the frames so far, the cue for the next."""
+    prefix: Prefix | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -64,6 +64,21 @@ class KvPool:
             layer.index_fill_(0, dirty, 0)
         self._free.extend(pages[::-1].tolist())
 
+    def read(self, pages: Pages, positions: int) -> torch.Tensor:
+        """A stream's first positions, on the host: [layers, positions, 2, heads, head_size]."""
+        cells = self._cells(pages, positions)
+        return torch.stack([layer.flatten(0, 1)[cells] for layer in self.layers]).cpu()
+
+    def write(self, pages: Pages, kv: torch.Tensor) -> None:
+        """The reverse of `read`."""
+        cells = self._cells(pages, kv.shape[1])
+        for layer, part in zip(self.layers, kv.to(cells.device), strict=True):
+            layer.flatten(0, 1).index_copy_(0, cells, part)
+
+    def _cells(self, pages: Pages, positions: int) -> torch.Tensor:
+        cells = (pages[:, None] * PAGE_SIZE + np.arange(PAGE_SIZE)).ravel()[:positions]
+        return torch.from_numpy(cells).to(self.layers[0].device)
+
     def grow(self, positions: int) -> None:
         """Make room for `positions` in all, or for as many as the ceiling allows."""
         size = min(pages_for(positions), self._max_pages)

@@ -7,8 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from legato.cache import BoundedCache
 from legato.engine.attention import PagedAttention
-from legato.engine.contract import Backbone, Head
+from legato.engine.contract import Backbone, Head, Prefix
 from legato.engine.graphs import Graphed, doublings, ladder, rung
 from legato.engine.kv_pool import PAGE_SIZE, SCRATCH_PAGE, KvPool, Pages, pages_for
 from legato.engine.runner import Outcome, Row, Runner, StepEnds
@@ -20,6 +21,9 @@ _SHORTEST_BUCKET = 256
 _SHORTEST_PREFILL = 64
 _USUAL_POSITIONS = 2048
 """Graphs and memory for streams up to this long are ready at start-up. Longer ones get theirs on demand."""
+
+_PREFIX_BYTES = 256 << 20
+"""Of host memory, for the KV of prompts' shared prefixes."""
 
 _SCRATCH: Pages = np.array([SCRATCH_PAGE])
 
@@ -39,6 +43,7 @@ class NativeRunner(Runner[Pages]):
         self.device, self.dtype = weight.device, weight.dtype
         self._backbone = backbone
         self._ends = StepEnds(head)
+        self._prefixes: BoundedCache[Tensor] = BoundedCache(_PREFIX_BYTES)
         self._decode = Graphed(self._decode_pass, self.device, not settings.enforce_eager)
         self._prefill = Graphed(self._prefill_pass, self.device, not settings.enforce_eager)
         self._pool = KvPool(backbone.kv, self.dtype, self.device, cache_bytes, self._forget_graphs)
@@ -80,6 +85,17 @@ class NativeRunner(Runner[Pages]):
             self._page_table([seat], start + count),
             pad(inputs, (0, 0, 0, padding))[None],
         )
+
+    def remember(self, seat: Pages, prefix: Prefix) -> None:
+        kv = self._pool.read(seat, prefix.positions)
+        self._prefixes.put(prefix.key, kv, kv.nbytes)
+
+    def recall(self, seat: Pages, prefix: Prefix) -> bool:
+        kv = self._prefixes.get(prefix.key)
+        if kv is None or kv.shape[1] != prefix.positions:
+            return False
+        self._pool.write(seat, kv)
+        return True
 
     def decode(self, rows: Sequence[Row[Pages]]) -> Outcome:
         count = len(rows)

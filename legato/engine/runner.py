@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from legato.engine.contract import Cue, Head
+from legato.engine.contract import Cue, Head, Prefix
 from legato.models.interface import Frames, MemoryUse
 
 Seat = TypeVar("Seat")
@@ -103,6 +103,13 @@ class Runner(ABC, Generic[Seat]):
     @abstractmethod
     def prefill(self, seat: Seat, start: int, inputs: Tensor) -> None:
         """Cache `inputs` [n, input_width] as the positions from `start` on."""
+
+    def remember(self, seat: Seat, prefix: Prefix) -> None:
+        """Keep, if this runner can, the KV of a prefix that `seat` now holds."""
+
+    def recall(self, seat: Seat, prefix: Prefix) -> bool:
+        """Whether the prefix's KV was kept, and is now in `seat`."""
+        return False
 
     @abstractmethod
     def decode(self, rows: Sequence[Row[Seat]]) -> Outcome: ...

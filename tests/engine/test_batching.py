@@ -3,6 +3,7 @@ from dataclasses import replace
 import pytest
 import torch
 
+from legato.engine import Prefix
 from legato.engine.llama import LlamaStack
 from legato.errors import ConfigurationError, InvalidRequestError, OverloadedError, SynthesisError
 from legato.models.interface import Finish, TalkRequest
@@ -98,6 +99,14 @@ def test_a_long_prefill_is_sliced_and_its_neighbour_gets_a_frame_every_step(talk
     assert counts == [[0, 1]] * 7 + [[1, 1]]
     talker.close(speaking)
     talker.close(starting)
+
+
+def test_a_shared_prefix_is_prefilled_once_and_changes_nothing(solo):
+    talker = toy_talker(max_num_batched_tokens=50)
+    shared = replace(mixed_requests()[3], params={"prefix": Prefix("voice", 270)})
+    assert_same(talk_alone(talker, shared), solo[3])
+    again = talker.open(talker.prompt(shared))
+    assert_same(talker.step([(again, 1)])[0].frames, solo[3][:1])
 
 
 def test_a_full_cache_refuses_newcomers_and_spares_those_running(solo):

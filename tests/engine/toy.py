@@ -50,7 +50,7 @@ class ToyTalker(EngineTalker):
         def cue(frames):
             return {"key": draw_key(request.seed, len(frames)), "stop": np.bool_(len(frames) == stop_at)}
 
-        return Script(inputs, 400, cue)
+        return Script(inputs, 400, cue, request.params.get("prefix"))
 
 
 def toy_talker(**overrides):
