@@ -80,7 +80,7 @@ class CosyVoice3Talker(EngineTalker):
                 f"{self._text_embedding.num_embeddings}"
             )
         self._prompts = PromptBuilder(text_tokenizer)
-        self._voices = voice.VoicePreparer(folder, settings)
+        self._voices = voice.VoicePreparer(folder)
         super().__init__(
             start_engine(
                 settings,

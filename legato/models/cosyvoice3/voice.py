@@ -12,7 +12,6 @@ from legato.models.common.onnx_graph import open_graph
 from legato.models.common.speaker import SpeakerEncoder
 from legato.models.cosyvoice3.geometry import FRAMES_PER_TOKEN, SAMPLE_RATE, SAMPLES_PER_FRAME
 from legato.models.interface import PreparedVoice, VoiceSource
-from legato.models.settings import StageSettings
 
 TOKENIZER_FILE = "speech_tokenizer_v3.onnx"
 SPEAKER_FILE = "campplus.onnx"
@@ -25,7 +24,7 @@ MAX_REFERENCE_S = 30  # the speech tokenizer's own limit; cutting a clip would f
 class VoicePreparer:
     """Runs on the CPU, so that a new voice takes nothing from the streams on the GPU."""
 
-    def __init__(self, folder: Path, settings: StageSettings) -> None:
+    def __init__(self, folder: Path) -> None:
         self._tokenizer = open_graph(folder / TOKENIZER_FILE)
         self._speaker = SpeakerEncoder(folder / SPEAKER_FILE)
 

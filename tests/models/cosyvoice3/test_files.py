@@ -67,7 +67,7 @@ def test_a_missing_or_misshapen_flow_tensor_fails_by_name(name):
 
 @pytest.mark.parametrize(("seconds", "rate"), [(0.5, 8000), (3.03, 44_100), (30, 16_000)])
 def test_a_voice_has_two_mel_frames_for_each_token(folder, seconds, rate):
-    voice = VoicePreparer(folder, StageSettings("cosyvoice3", str(folder))).prepare(source(seconds, rate))
+    voice = VoicePreparer(folder).prepare(source(seconds, rate))
     tokens = voice.decoder["tokens"]
     assert len(tokens) == int(seconds * 25) and tokens.min() >= 0 and tokens.max() < 6561
     assert voice.decoder["mel"].shape == (2 * len(tokens), 80)
@@ -78,7 +78,7 @@ def test_a_voice_has_two_mel_frames_for_each_token(folder, seconds, rate):
 @pytest.mark.parametrize("unusable", [VoiceSource(), source(0.2), source(45)])
 def test_an_unusable_reference_is_refused(folder, unusable):
     with pytest.raises(InvalidRequestError) as refusal:
-        VoicePreparer(folder, StageSettings("cosyvoice3", str(folder))).prepare(unusable)
+        VoicePreparer(folder).prepare(unusable)
     assert refusal.value.param == "ref_audio"
 
 
