@@ -27,5 +27,7 @@ def find_profile(name: str, folder: Path = Path()) -> Path:
         raise ConfigurationError(f"cannot look for the deploy file '{name[:200]}': {error}") from error
     if stem in profiles:
         return profiles[stem]
-    fix = suggest(stem, profiles, f"give a file's path, or one of {', '.join(profiles)}")
+    fix = suggest(
+        stem, profiles, f"give a file's path or one of {', '.join(profiles)}, and a model with --model"
+    )
     raise ConfigurationError(f"'{path}' is neither a deploy file nor a bundled profile; {fix}")

@@ -53,6 +53,8 @@ def explain_stage(
 
 def _effect(name: str, settings: StageSettings, pipeline: Pipeline, is_talker: bool) -> tuple[Status, str]:
     on_cpu = settings.device == "cpu"
+    if not is_talker and name in pipeline.decoder_keys:
+        return Status.APPLIED, pipeline.decoder_keys[name]
     if name in _LEGATO_KEYS:
         return Status.APPLIED, _LEGATO_KEYS[name]
     if name in ("default_pooling_params", "subtalker_sampling_params"):

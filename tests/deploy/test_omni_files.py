@@ -81,6 +81,14 @@ def test_indextts2_is_inferred_and_does_not_stream(omni):
     ]
 
 
+def test_a_key_that_one_decoder_reads_is_applied_only_there(omni):
+    def status(name):
+        effects = load_deployment(omni(name)).effects
+        return next(e.status for e in effects if e.node.key == "stages[1].max_num_batched_tokens")
+
+    assert (status("indextts2_low_latency"), status("cosyvoice3")) == (Status.APPLIED, Status.NO_EFFECT)
+
+
 def test_ming_takes_top_level_engine_keys_and_latent_chunks(omni):
     plan = load_plan(omni("ming_tts_moe"))
     assert plan.talker.settings.dtype == plan.code2wav.settings.dtype == "bfloat16"
