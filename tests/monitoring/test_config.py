@@ -41,7 +41,9 @@ def test_panels_have_their_own_ids_and_places():
 
 
 def test_the_docs_list_every_metric_and_no_other():
-    sources = (ROOT / "legato/stage/metrics.py", ROOT / "services/gateway/legato_gateway/metrics.py")
-    declared = re.findall(r'(Counter|Gauge|Histogram)\(\s*"(\w+)"', "".join(p.read_text() for p in sources))
+    sources = [path for folder in ("legato", "services") for path in (ROOT / folder).rglob("*.py")]
+    declared = re.findall(
+        r'(Counter|Gauge|Histogram)\(\s*"(legato_\w+)"', "".join(p.read_text() for p in sources)
+    )
     documented = re.findall(r"^\| `(legato_\w+)`", (ROOT / "docs/monitoring.md").read_text(), re.MULTILINE)
     assert sorted(documented) == sorted(name + "_total" * (kind == "Counter") for kind, name in declared)
