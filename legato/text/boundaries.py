@@ -8,6 +8,7 @@ import enum
 import re
 
 from legato.text.length import CJK, best_cut, fitting, weight
+from legato.text.normalizer import visible
 
 LOOKAHEAD = 32
 """Characters after a mark that may bear on it."""
@@ -43,9 +44,9 @@ _ABBREVIATIONS = _words(
     "dr st jr sr etc inc ltd co corp ave blvd rd dept approx est al ph.d bzw usw ft oz lbs"
 )
 _SENTENCE_OPENERS = _words(
-    "A After All Also An And Are As At But Can Did Do For He Her Here His How However I If In Is It Its Let My "
-    "No Now On Our Please See She So Thank Thanks That The Their Then There These They This Those To We What "
-    "When Where Which Who Why Will Would Yes You Your"
+    "A After All Also An And Are As At But Can Did Do For He Her Here His How However I If In Is It Its Let "
+    "My No Now On Our Please See She So Thank Thanks That The Their Then There These They This Those To We "
+    "What When Where Which Who Why Will Would Yes You Your"
 )
 
 
@@ -120,9 +121,9 @@ class _Mark:
         if stop != ".":
             trails_off_or_is_quoted = stop[-1] in ".…" or self._mark[0] != stop
             return not (trails_off_or_is_quoted and self._next_char().islower())
-        if _LIST_NUMBER.fullmatch(self._line):
+        if _LIST_NUMBER.fullmatch(visible(self._line)):
             return False
-        last = _LAST_WORD.search(self._line)
+        last = _LAST_WORD.search(visible(self._line))
         word = last[0] if last else ""
         if word in _NEVER_LAST:
             return False

@@ -26,9 +26,10 @@ _MARKUP = Rules(
     (r"&(?:[a-z]{2,8}|#\d{2,4});", lambda entity: html.unescape(entity[0])),
     # Ligatures, full-width letters and digits, and the "bold" and "italic" mathematical alphabets.
     (
-        "[\ufb00-\ufb06０-９Ａ-Ｚａ-ｚ＄％\U0001d400-\U0001d7ff]+",
+        "[\ufb00-\ufb06０-９Ａ-Ｚａ-ｚ＄％℃℉\U0001d400-\U0001d7ff]+",
         lambda styled: unicodedata.normalize("NFKC", styled[0]),
     ),
+    (r"(?<=\w)’(?=\w)", "'"),
     ("[\ufe0e\ufe0f\u20e3]", ""),
     (f"[{_EMOJI}][{_EMOJI}\u200d]*|(?<!\\S)[:;]-?[()DP](?!\\S)", " "),
     (r"(?m)^ ?(?:```|~~~)[\w+#-]* ?$|^[-=*_|: ]{3,}$", ""),
@@ -45,7 +46,7 @@ _MARKUP = Rules(
     (r"[*`]+|~~|(?<![^\W_])_+|_+(?![^\W_])", ""),
     # A heading, an item or a paragraph ends like a sentence, with or without a full stop.
     (rf"(?m)^( ?{_LINE_MARK}.*)\n(?! ?[a-z])", "\\1\n\n"),
-    (rf"(?<=[{CJK}]) *\n(?= ?(?:\n|\Z|{_LINE_MARK}))", "。\n"),
+    (rf"(?<=[{CJK}])(?<![가-힣]) *\n(?= ?(?:\n|\Z|{_LINE_MARK}))", "。\n"),
     (rf"(?<=[^\W_]|[%)]) *\n(?= ?(?:\n|\Z|{_LINE_MARK}))", ".\n"),
     (r"(?m)^ ?(?:\#{1,6} |[-+•◦▪‣] (?:\[[ xX]\] )?)", ""),
     (r"(?m)^ ?(\d{1,3})[.)] (?=\S)", r"\1: "),

@@ -9,13 +9,18 @@ from legato.text.english import spell_out
 from legato.text.language import is_english
 from legato.text.markup import plain_punctuation, strip_markup
 
-# Controls, soft hyphens, zero-width and direction marks, lone surrogates, private use, byte-order marks.
+# Terminal colours, controls, soft hyphens, zero-width marks, lone surrogates, private use, byte-order marks.
 _INVISIBLE = re.compile(
+    "\x1b\\[[0-9;]*[mK]|"
     "[\x00-\x08\x0e-\x1f\x7f-\x84\x86-\x9f\xad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069"
     "\ud800-\uf8ff\ufeff\ufffc\ufffd\U000f0000-\U0010ffff]"
 )
 _TAG_STAND_IN = "\ue000"
 _SPEAKABLE = re.compile(r"[^\W_]")
+
+
+def visible(text: str) -> str:
+    return _INVISIBLE.sub("", text)
 
 
 def has_speech(text: str) -> bool:
@@ -37,7 +42,7 @@ class Normalizer:
         self._english: bool | None = language == "en" if language else None
 
     def normalize(self, text: str) -> str:
-        text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
+        text = unicodedata.normalize("NFC", visible(text))
         if not self._verbatim:
             tags = iter(self._tag.findall(text))
             text = self._rewrite(self._tag.sub(_TAG_STAND_IN, text))

@@ -22,6 +22,7 @@ _CURRENCY_CODES = {"USD": "$", "EUR": "€", "GBP": "£", "INR": "₹", "JPY": "
 _SCALES = {"k": "thousand", "m": "million", "b": "billion", "bn": "billion", "t": "trillion"}
 # The plural adds an s at the `*`.
 _UNITS = {
+    **{"m²": "square meter*", "㎡": "square meter*", "km²": "square kilometer*", "µm": "micrometer*"},
     **{"%": "percent", "¢": "cent*", "°C": "degree* Celsius", "°F": "degree* Fahrenheit", "°": "degree*"},
     **{"km/h": "kilometer* per hour", "kph": "kilometer* per hour", "mph": "mile* per hour"},
     **{"m/s": "meter* per second", "km": "kilometer*", "cm": "centimeter*", "mm": "millimeter*"},
@@ -143,7 +144,8 @@ _RULES = Rules(
     ),
     (r"(?<![\w.-])(?:1[ .-])?(?:\(\d{3}\) ?|\d{3}[ .-])\d{3}[ .-]\d{4}\b(?!-\d)", _phone),
     (
-        rf"(?<![\w.-])(?<!{_SIGN})(?!\d\d0-\d\d\d0)\d{{3}}-\d{{4}}\b(?!-\d)|\b0\d{{2,4}}(?: \d{{3,6}}){{1,2}}\b",
+        rf"(?<![\w.-])(?<!{_SIGN})(?!\d\d0-\d\d\d0)\d{{3}}-\d{{4}}\b(?!-\d)"
+        rf"|\b0\d{{2,4}}(?: \d{{3,6}}){{1,2}}\b",
         _phone,
     ),
     (r"\b([Cc]all|[Dd]ial) (911|999|112|988)\b", lambda m: f"{m[1]} {digits(m[2])}"),
@@ -189,7 +191,7 @@ _RULES = Rules(
     (r"(?<=\d)x\b", " times"),
     (r"\b(\d{1,3}(?:,\d{3}){1,3}|\d{1,12})(?:st|nd|rd|th)\b", lambda m: ordinal(int(m[1].replace(",", "")))),
     (r"['’]?\b((?:1\d|20)?\d0)['’]?s\b", _decade),
-    (r"(?:#|\b[Nn]o\. ?)(?=\d)", "number "),
+    (r"(?:#|№ ?|\b[Nn]o\. ?)(?=\d)", "number "),
     (_NUMBER, _plain),
 )
 

@@ -77,7 +77,7 @@ def test_nothing_to_say_is_a_brief_silence(http, text):
 
 
 def test_a_quarter_second_pause_at_22050_hz_is_whole_samples(tiny_checkpoint):
-    """That is 5,512.5 of them. IndexTTS2 pauses 0.2 s between sentences, and here speaks at 0.8 of its speed."""
+    """That is 5,512.5 of them. IndexTTS2 pauses 0.2 s between sentences, and here speaks at speed 0.8."""
     fields = {"input": "One. Two.", "speed": 0.8, "max_new_tokens": 4, "ref_audio": data_uri(CLIP)}
     fields |= {"response_format": "pcm", "stream": True, "first_audio_budget_s": 120}
     with (

@@ -8,7 +8,7 @@ from tests.support.doors import Socket, await_no_streams, converse, kinds, only,
 from tests.support.sound import decibels, decode
 
 LONG = "This goes on for a good while. " * 1000
-# On a busy machine the gateway holds a long text back until it can play without a gap, unless the client buffers.
+# On a busy machine the gateway holds back the start of a long text, unless the client buffers.
 STREAMED = {"response_format": "pcm", "stream_audio": True, "startup_buffer_s": 60}
 
 

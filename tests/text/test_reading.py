@@ -73,6 +73,7 @@ NUMBERS = """
     v2.10.1 => v two point ten point one
     COVID-19 => COVID-nineteen
     #1 and No. 2 => number one and number two
+    91 ℃, 25 m², № 4 => ninety-one degrees Celsius, twenty-five square meters, number four
     16:9 => sixteen to nine
     ~10k => about ten thousand
     XUAN4 and hao3 => XUAN4 and hao3
@@ -146,6 +147,7 @@ def test_how_a_file_was_saved_makes_no_difference():
     saved = "\ufeff" + CHAT_REPLY.replace("\n", " \r\n").replace("what to", "what\u00a0t\u200bo")
     assert segments(saved) == segments(CHAT_REPLY)
     assert segments("Cafe\u0301") == ["Café"]
+    assert segments("\x1b[1;32mDr. Osei’s\x1b[0m") == ["Doctor Osei's"]
 
 
 def test_tags_survive():
