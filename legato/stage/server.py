@@ -16,6 +16,7 @@ from legato.errors import AuthenticationError, ConfigurationError, LegatoError, 
 from legato.launch import StageLaunch
 from legato.stage.replica import Replica
 from legato.stage.role import Role
+from legato.tasks import detach
 from legato.v1 import stages_pb2 as pb
 from legato.v1 import stages_pb2_grpc
 
@@ -66,11 +67,11 @@ class StageService(stages_pb2_grpc.StageServicer):
     ) -> pb.ConfigureResponse:
         async with self.guarded(context):
             # Shielded: a gateway that hangs up must not leave a model half loaded.
-            return await asyncio.shield(self.replica.configure(request))
+            return await asyncio.shield(detach(self.replica.configure(request)))
 
     async def WarmUp(self, request: pb.WarmUpRequest, context: grpc.aio.ServicerContext) -> pb.WarmUpResponse:
         async with self.guarded(context):
-            response = await asyncio.shield(self.replica.warm_up(request))
+            response = await asyncio.shield(detach(self.replica.warm_up(request)))
             gc.freeze()  # a full collection of all that was loaded would stall every stream
             return response
 

@@ -49,8 +49,9 @@ class Pool:
         if not self.replicas:
             return f"no {self.stage} was found at {', '.join(self._addresses)}"
         replica = min(self.replicas, key=lambda replica: replica.error is not None)
-        starting = "it is starting" if replica.needs_set_up else "it is stopping"
-        return f"{replica} is not ready: {replica.error or starting}"
+        if replica.error:
+            return f"{replica} is not ready: {replica.error}"
+        return f"the {self.stage} is {'still loading' if replica.needs_set_up else 'stopping'}"
 
     def tick(self) -> None:
         for replica in self.replicas:

@@ -75,7 +75,9 @@ async def serve(launch: GatewayLaunch, stop: asyncio.Event) -> None:
         task.result()
 
     announcing.cancel()
-    await gateway.drain()
+    watching.cancel()
+    logger.info("stopping")
+    await asyncio.gather(gateway.drain(), health.set(False))
     http_server.should_exit = True
     await asyncio.gather(grpc_server.stop(_LAST_WORDS_S), serving)
 
@@ -125,11 +127,12 @@ async def _report_health(gateway: Gateway, health: listen.Health) -> None:
 
 
 async def _announce(fleet: Fleet, launch: GatewayLaunch, grpc_port: int, http_socket: socket.socket) -> None:
-    await fleet.until(lambda: fleet.unready_reason is None)
-    gc.freeze()  # a full collection of all that was imported would stall every stream
     grpc_address = rpc.join_address(launch.host, grpc_port)
     scheme = "https" if launch.tls_cert else "http"
     http_url = f"{scheme}://{rpc.join_address(launch.host, http_socket.getsockname()[1])}"
+    logger.info("listening on %s and %s", grpc_address, http_url)
+    await fleet.until(lambda: fleet.unready_reason is None)
+    gc.freeze()  # a full collection of all that was imported would stall every stream
     logger.info("Legato is ready: gRPC on %s, HTTP and the playground on %s", grpc_address, http_url)
     if launch.report_fd is not None:
         os.write(

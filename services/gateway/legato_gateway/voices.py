@@ -12,6 +12,7 @@ from legato.cache import BoundedCache
 from legato.deploy.plan import Plan
 from legato.errors import InvalidRequestError, NotFoundError, UnavailableError
 from legato.models.interface import Capabilities
+from legato.tasks import detach
 from legato.v1 import stages_pb2 as pb
 from legato_gateway.fleet import Fleet
 from legato_gateway.options import check_voice_source
@@ -113,10 +114,7 @@ class Voices:
         if self._prepared.get(key) is None and key not in self._preparing:
             await self._room.acquire()
             if self._prepared.get(key) is None and key not in self._preparing:
-                task = self._preparing[key] = asyncio.create_task(self._prepare(key, references, embedding))
-                task.add_done_callback(
-                    lambda _: task.cancelled() or task.exception()
-                )  # nobody may be waiting
+                self._preparing[key] = detach(self._prepare(key, references, embedding))
             else:
                 self._room.release()
         return self._prepared.get(key) or await asyncio.shield(self._preparing[key])
