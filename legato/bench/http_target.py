@@ -83,6 +83,10 @@ class HttpTarget:
                         post(pcm)
         except LegatoError as error:
             post(error)
+        except http.client.RemoteDisconnected:
+            post(UnavailableError(f"{self._url} closed the connection without an answer"))
+        except (http.client.BadStatusLine, http.client.LineTooLong):
+            post(ConfigurationError(f"{self._url} does not speak HTTP; give a gRPC address as host:port"))
         except (OSError, ValueError, struct.error, http.client.HTTPException) as error:
             post(UnavailableError(f"the request to {self._url} failed: {error}"))
         finally:

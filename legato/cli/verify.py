@@ -51,6 +51,7 @@ def verify(
         instructions=instructions,
         extra_params=flags.json_object(extra_params, "--extra-params"),
         seed=seed,
+        first_audio_budget_s=60.0,  # a slow device is to be measured, not to refuse
     )
     options_message(options)
     plan = load_plan(deploy, model=model, device=device)

@@ -96,3 +96,9 @@ async def test_faults_are_errors(server, status, pieces, kind, message):
     server.answer = lambda handler: handler.send(status, *pieces)
     with pytest.raises(kind, match=message):
         await collect(HttpTarget(server.url))
+
+
+async def test_a_port_that_is_not_http_is_named(server):
+    server.answer = lambda handler: handler.wfile.write(b"\0\0\x18\4\0\0\0\0\0")
+    with pytest.raises(ConfigurationError, match="does not speak HTTP"):
+        await collect(HttpTarget(server.url))
