@@ -1,0 +1,162 @@
+"""What each front door adds to the time to first audio, and how soon a cancel takes effect.
+
+    python -m benchmarks.front_doors [--sentences N]
+
+One Piper server, real sockets, warm connections. The doors take turns on each sentence, with one seed, and
+each is compared with gRPC on that sentence. First audio is the first bytes that decode to sound.
+"""
+
+import argparse
+import asyncio
+import json
+import random
+import statistics
+import time
+from collections import defaultdict
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any
+
+import av
+import grpc
+import httpx
+from websockets.asyncio.client import ClientConnection, connect
+
+from legato.bench import SENTENCES, percentile
+from legato.v1 import speech_pb2 as pb
+from legato.v1.speech_pb2_grpc import SpeechStub
+from tests.support.servers import serve
+
+SETTLE_S = 0.12
+"""Lets the stages finish the step that they were in when the last stream hung up."""
+MP3_DELAY_SAMPLES = 1105
+TARGETS_MS = {"HTTP pcm": 10, "HTTP mp3": 60}
+CANCEL_TARGET_MS = 50
+Live = pb.SynthesizeLiveRequest
+
+
+async def first_over_grpc(stub: SpeechStub, text: str) -> float:
+    began = time.perf_counter()
+    call = stub.Synthesize(pb.SynthesizeRequest(text=text, options=pb.SpeechOptions(seed=1)))
+    await call.read()
+    elapsed = time.perf_counter() - began
+    call.cancel()
+    return elapsed
+
+
+async def first_over_http(client: httpx.AsyncClient, text: str, **fields: Any) -> float:
+    decoder = av.CodecContext.create("mp3", "r") if fields["response_format"] == "mp3" else None
+    await client.get("/health")  # hanging up closed the last connection
+    samples, began = 0, time.perf_counter()
+    async with client.stream(
+        "POST", "/v1/audio/speech", json={"input": text, "seed": 1, **fields}
+    ) as response:
+        async for data in response.raise_for_status().aiter_raw():
+            if decoder:
+                samples += sum(
+                    frame.samples for packet in decoder.parse(data) for frame in decoder.decode(packet)
+                )
+            if not decoder or samples > MP3_DELAY_SAMPLES:
+                return time.perf_counter() - began
+    raise RuntimeError("no audio came")
+
+
+async def start_on_socket(socket: ClientConnection, text: str) -> None:
+    await socket.send(json.dumps({"type": "input.text", "text": text}))
+    await socket.send('{"type": "input.done"}')
+    while isinstance(await socket.recv(), str):
+        pass
+
+
+async def cancel_on_socket(socket: ClientConnection) -> None:
+    await socket.send('{"type": "input.cancel"}')
+    while isinstance(frame := await socket.recv(), bytes) or json.loads(frame)["type"] != "session.cancelled":
+        pass
+
+
+async def first_over_socket(socket: ClientConnection, text: str) -> float:
+    began = time.perf_counter()
+    await start_on_socket(socket, text)
+    elapsed = time.perf_counter() - began
+    await cancel_on_socket(socket)
+    return elapsed
+
+
+async def silence_over_socket(socket: ClientConnection, after_s: float) -> float:
+    await start_on_socket(socket, " ".join(SENTENCES))
+    await asyncio.sleep(after_s)
+    began = time.perf_counter()
+    await cancel_on_socket(socket)
+    return time.perf_counter() - began
+
+
+async def silence_over_grpc(stub: SpeechStub, after_s: float) -> float:
+    call = stub.SynthesizeLive()
+    await call.write(Live(text=" ".join(SENTENCES)))
+    await call.read()
+    await asyncio.sleep(after_s)
+    began = time.perf_counter()
+    await call.write(Live(cancel=pb.Cancel()))
+    while not (await call.read()).HasField("finished"):
+        pass
+    return time.perf_counter() - began
+
+
+async def take_turns(
+    doors: dict[str, Callable[[Any], Awaitable[float]]], arguments: list[Any]
+) -> dict[str, list[float]]:
+    """Milliseconds for each door, on each argument but the first, which warms up."""
+    rng, times = random.Random(0), defaultdict(list)
+    for argument in arguments:
+        for name in rng.sample(list(doors), len(doors)):
+            times[name].append(1000 * await doors[name](argument))
+            await asyncio.sleep(SETTLE_S)
+    return {name: times[name][1:] for name in doors}
+
+
+async def measure(grpc_address: str, http_url: str, sentences: int) -> None:
+    async with (
+        grpc.aio.insecure_channel(grpc_address) as channel,
+        httpx.AsyncClient(base_url=http_url, timeout=60) as client,
+        connect(f"ws{http_url.removeprefix('http')}/v1/audio/speech/stream") as socket,
+    ):
+        stub = SpeechStub(channel)
+        config = {"type": "session.config", "response_format": "pcm", "stream_audio": True, "seed": 1}
+        await socket.send(json.dumps(config))
+        doors = {
+            "gRPC pcm": partial(first_over_grpc, stub),
+            "HTTP pcm": partial(first_over_http, client, response_format="pcm"),
+            "HTTP pcm, 24 kHz": partial(first_over_http, client, response_format="pcm", model="tts-1"),
+            "HTTP mp3": partial(first_over_http, client, response_format="mp3", model="tts-1"),
+            "WebSocket pcm": partial(first_over_socket, socket),
+        }
+        first = await take_turns(doors, [SENTENCES[-1], *SENTENCES[:sentences]])
+        cancels = {
+            "gRPC": partial(silence_over_grpc, stub),
+            "WebSocket": partial(silence_over_socket, socket),
+        }
+        silence = await take_turns(cancels, [0.3 * turn / sentences for turn in range(sentences + 1)])
+
+    print(f"{'First audio, ms':20}{'median':>8}{'over gRPC':>11}{'target':>8}")
+    for name, times in first.items():
+        extra = statistics.median(
+            ours - theirs for ours, theirs in zip(times, first["gRPC pcm"], strict=True)
+        )
+        print(f"{name:20}{statistics.median(times):8.1f}{extra:+11.1f}{TARGETS_MS.get(name, ''):>8}")
+    print(f"\n{'Cancel to silence':20}{'median':>8}{'p95':>11}{'target':>8}")
+    for name, times in silence.items():
+        print(f"{name:20}{statistics.median(times):8.1f}{percentile(times, 95):11.1f}{CANCEL_TARGET_MS:8}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--sentences", type=int, default=len(SENTENCES))
+    sentences = parser.parse_args().sentences
+    with serve() as server:
+        asyncio.run(measure(server.grpc_address, server.http_url, sentences))
+
+
+if __name__ == "__main__":
+    main()
