@@ -6,21 +6,33 @@
 Both sides run talker and VAE, in float32, with a voice that is already prepared. They take turns, so that a
 machine whose speed drifts slows both alike, and times are the process's CPU time. The references serve one
 request at a time, so their throughput for any number of streams is that of one.
+
+So that both fit in a few gigabytes, all the layers of a transformer hold the same weights. The arithmetic is
+the real model's, and so is the memory traffic wherever a layer (50 MB or more) outgrows the CPU's cache.
 """
 
 import argparse
+import json
+import re
 import statistics
 import tempfile
 import time
 from collections import defaultdict
 from itertools import islice
 from pathlib import Path
+from unittest.mock import patch
 
 import torch
+from torch.overrides import TorchFunctionMode
+from transformers.initialization import no_init_weights
 
+from legato.models.common.random_weights import random_tensors
+from legato.models.common.weights import Weights
 from legato.models.interface import DecodeRequest, Feed, TalkRequest, Voice
+from legato.models.ming import random_checkpoint as ming
 from legato.models.pipeline import resolve
 from legato.models.registry import PIPELINES
+from legato.models.voxcpm2 import random_checkpoint as voxcpm2
 from tests.support.latent import clip, load_decoder, load_talker, voices
 from tests.support.ming import ReferenceMing
 from tests.support.voxcpm2 import makers_model, prompt_cache
@@ -35,21 +47,32 @@ class MakersVoxCpm:
     patches_before_first_audio = 3  # vae_decode_every, in vLLM-Omni's deploy file
     throughput_target = 1.5
 
-    def __init__(self, folder):
-        self.model = makers_model(folder)
+    def __init__(self, folder, full):
+        content = voxcpm2.config_json(full)
+        (folder / "config.json").write_text(json.dumps(content))
+        config = voxcpm2.Config.model_validate(content)
+        self._talker = shared_tensors(voxcpm2.talker_layout(config))
+        self._vae = voxcpm2.vae_tensors(config.audio_vae_config)
+        self.model = makers_model(folder, self._talker, self._vae)
         self._cache = prompt_cache(self.model, clip(CLIP_S, 16_000, TRANSCRIPT), "both")
+
+    def tensors(self, path):
+        return self._vae if path.stem == "audiovae" else self._talker
 
     def speak(self):
         """Makes and decodes one patch for each item."""
-        return self.model.generate_with_prompt_cache_streaming(TEXT, self._cache, min_len=1000)
+        return self.model.generate_with_prompt_cache_streaming(TEXT, self._cache)
 
 
 class OmniMing:
     patches_before_first_audio = 4  # initial_latent_chunk_size
     throughput_target = 1.1
 
-    def __init__(self, folder):
-        self.model = ReferenceMing(folder)
+    def __init__(self, folder, full):
+        content = ming.config_json(moe=False, full=full)
+        (folder / "config.json").write_text(json.dumps(content))
+        self._tensors = shared_tensors(ming.checkpoint_layout(ming.Config.model_validate(content)))
+        self.model = ReferenceMing(folder, self._tensors)
         self._frames = self.model.encode(clip(CLIP_S, 44_100).samples)
         self._voice = {
             "speakers": self.model.spk_head(torch.randn(1, 192)),
@@ -57,26 +80,55 @@ class OmniMing:
             "transcript": TRANSCRIPT,
         }
 
+    def tensors(self, path):
+        return self._tensors
+
     def speak(self):
         state, cache = (None, None, None), None
-        for patch in self.model.patches(self.model.prompt(TEXT, **self._voice), self._frames, may_stop=False):
-            audio, state, cache = self.model.vae.decode(patch, cache, use_cache=True, stream_state=state)
+        for made in self.model.patches(self.model.prompt(TEXT, **self._voice), self._frames):
+            audio, state, cache = self.model.vae.decode(made, cache, use_cache=True, stream_state=state)
             yield audio
 
 
 PEERS = {"voxcpm2": MakersVoxCpm, "ming_tts": OmniMing}
 
 
-def share_layers(model):
-    """Give the layers of each transformer one set of weights, so that both sides fit in memory together.
+def shared_tensors(layout):
+    """Random weights in which the layers of each transformer are one, and the stop head never fires."""
+    stands_for = {key: re.sub(r"\.(layers|blocks)\.\d+\.", r".\1.0.", key) for key in layout}
+    tensors = random_tensors({key: layout[key] for key in set(stands_for.values())})
+    return {
+        key: tensors[first] * 0 if "stop_head" in key else tensors[first] for key, first in stands_for.items()
+    }
 
-    The arithmetic is the same, and since one layer outgrows the caches, so is the memory traffic.
-    """
-    for name, stack in model.named_modules():
-        if name.endswith(("layers", "blocks")):
-            for layer in stack[1:]:
-                for own, first in zip(layer.parameters(), stack[0].parameters(), strict=True):
-                    own.data = first.data
+
+class SharedConversions(TorchFunctionMode):
+    """Keeps such layers one through our loader: fusing or packing the same tensors gives the same result."""
+
+    def __init__(self):
+        super().__init__()
+        self._done = {}
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        if function not in (torch.cat, torch.ops.mkldnn._reorder_linear_weight):
+            return function(*args, **(kwargs or {}))
+        sources = args[0] if function is torch.cat else args[:1]
+        key = (function, *((source.data_ptr(), source.shape) for source in sources))
+        if key not in self._done:
+            self._done[key] = function(*args, **(kwargs or {})), sources  # held, so no address is reused
+        return self._done[key][0]
+
+
+def load_both(pipeline, folder, full):
+    """A tiny checkpoint supplies the small files. The weights never touch the disk."""
+    resolve(PIPELINES[pipeline].random_checkpoint)(folder, False)
+    with no_init_weights():
+        peer = PEERS[pipeline](folder, full)
+    with (
+        SharedConversions(),
+        patch.object(Weights, "open", lambda path: Weights("random", peer.tensors(path))),
+    ):
+        return load_talker(pipeline, folder, memory_fraction=0.9), load_decoder(pipeline, folder), peer
 
 
 class Streams:
@@ -160,18 +212,13 @@ def main():
     )
     parser.add_argument("pipeline", choices=PEERS)
     parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--tiny", action="store_true", help="try the script itself, in seconds")
     options = parser.parse_args()
     torch.set_num_threads(options.threads)
 
     with tempfile.TemporaryDirectory() as name, torch.no_grad():
-        folder = Path(name)
-        resolve(PIPELINES[options.pipeline].random_checkpoint)(folder, not options.tiny)
-        peer = PEERS[options.pipeline](folder)
-        share_layers(peer.model)
-        talker = load_talker(options.pipeline, folder, memory_fraction=0.9)
-        decoder = load_decoder(options.pipeline, folder)
+        talker, decoder, peer = load_both(options.pipeline, Path(name), not options.tiny)
         report(race(talker, decoder, peer, options.rounds), peer)
 
 

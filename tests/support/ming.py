@@ -20,8 +20,8 @@ def _under(tensors, prefix):
 
 
 def _loaded(module, tensors):
-    module.load_state_dict(tensors)
-    return module
+    module.load_state_dict(tensors, assign=True)
+    return module.float()
 
 
 def _moe_backbone(llm, tensors):
@@ -60,10 +60,10 @@ def _moe_backbone(llm, tensors):
 class ReferenceMing(torch.nn.Module):
     """In float32, loaded strictly. No package has the loop around the parts: `patches` is our reading."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, tensors=None):
         super().__init__()
         config = json.loads((folder / "config.json").read_text())
-        tensors = {
+        tensors = tensors or {
             key: value for file in folder.glob("*.safetensors") for key, value in load_file(file).items()
         }
         llm, width = config["llm_config"], config["llm_config"]["hidden_size"]
@@ -112,7 +112,7 @@ class ReferenceMing(torch.nn.Module):
             inputs[-len(clip) :] = clip
         return inputs[None]
 
-    def patches(self, inputs, clip_frames=None, *, may_stop=True, **sampling):
+    def patches(self, inputs, clip_frames=None, **sampling):
         """Yields each patch [1, 4, 64], up to the one that comes with the stop."""
         frames, cache = torch.zeros(1, 32, 64), None
         if clip_frames is not None:
@@ -122,7 +122,7 @@ class ReferenceMing(torch.nn.Module):
             hidden, cache = output.last_hidden_state[:, -1:], output.past_key_values
             made = self.flow.sample(hidden, frames[:, -32:], patch_size=4, **sampling)
             yield made
-            if may_stop and step > 3 and self.stop_head(hidden).softmax(-1)[0, 0, 1] > 0.5:
+            if step > 3 and self.stop_head(hidden).softmax(-1)[0, 0, 1] > 0.5:
                 return
             inputs, frames = self.aggregator(made), torch.cat([frames, made], dim=1)
 

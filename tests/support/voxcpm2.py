@@ -14,18 +14,20 @@ from legato.models.common import noise
 from tests.support.references import reference
 
 
-def makers_model(folder):
-    """In float32, and loaded strictly."""
+def makers_model(folder, state=None, vae_state=None):
+    """In float32, and loaded strictly: from the folder's files, unless the tensors are given."""
     module = reference("voxcpm.model.voxcpm2")
     module.tqdm = lambda steps: steps
     content = json.loads((folder / "config.json").read_text())
     config = module.VoxCPMConfig.model_validate({**content, "dtype": "float32"})
     vae = module.AudioVAEV2(config.audio_vae_config)
     model = module.VoxCPM2Model(config, LlamaTokenizerFast.from_pretrained(folder), vae, device="cpu")
-    vae_state = torch.load(folder / "audiovae.pth", weights_only=True)["state_dict"]
-    state = load_file(folder / "model.safetensors")
-    model.load_state_dict(state | {f"audio_vae.{key}": tensor for key, tensor in vae_state.items()})
-    return model.eval().requires_grad_(False)
+    vae_state = vae_state or torch.load(folder / "audiovae.pth", weights_only=True)["state_dict"]
+    state = state or load_file(folder / "model.safetensors")
+    model.load_state_dict(
+        state | {f"audio_vae.{key}": value for key, value in vae_state.items()}, assign=True
+    )
+    return model.float().eval().requires_grad_(False)
 
 
 def prompt_cache(model, clip, mode):

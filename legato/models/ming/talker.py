@@ -40,6 +40,7 @@ class MingTalker(EngineTalker):
         max_speaker_clips=dialogue.MAX_SPEAKERS,
         speaker_embedding_width=SPEAKER_WIDTH,
         instructions=True,
+        invents_voice=True,
         params=("task", "cfg", "sigma", "temperature"),
         tags=dialogue.TAGS,
     )

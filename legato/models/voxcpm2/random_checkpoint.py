@@ -164,10 +164,10 @@ def write(folder: Path, full: bool) -> None:
     tensors["feat_encoder.special_token"][..., TALLY : BALANCE + 1] = 0
     pacing.connect(tensors, _pacing_wires(config))
     save_file(tensors, folder / "model.safetensors")
-    torch.save({"state_dict": _vae_tensors(config.audio_vae_config)}, folder / "audiovae.pth")
+    torch.save({"state_dict": vae_tensors(config.audio_vae_config)}, folder / "audiovae.pth")
 
 
-def _vae_tensors(vae: Vae) -> dict[str, Tensor]:
+def vae_tensors(vae: Vae) -> dict[str, Tensor]:
     tensors = random_tensors(vae_layout(vae))
     tensors["decoder.sr_bin_boundaries"] = torch.tensor(vae.sr_bin_boundaries, dtype=torch.int32)
     for key, tensor in tensors.items():

@@ -52,6 +52,7 @@ class VoxCpmTalker(EngineTalker):
             max_segment_chars=500,
             max_speaker_clips=1,
             instructions=True,
+            invents_voice=True,
             params=("clone_mode",) if solver.guidance == 1 else ("clone_mode", "cfg_value"),
         )
 
