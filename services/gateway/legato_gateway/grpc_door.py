@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
-from typing import Any
+from typing import TypeAlias
 
 import grpc
 from google.protobuf.message import DecodeError
@@ -22,7 +22,7 @@ from legato_gateway.grpc_messages import OUTCOMES, read_format, read_options, wr
 from legato_gateway.request import Finished, Flushed
 from legato_gateway.speech import Speech
 
-Context = grpc.aio.ServicerContext[Any, Any]
+Context: TypeAlias = grpc.aio.ServicerContext
 _Response = type[pb.SynthesizeResponse] | type[pb.SynthesizeLiveResponse]
 
 

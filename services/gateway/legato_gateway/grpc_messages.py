@@ -18,8 +18,10 @@ from legato_gateway.voice_store import StoredVoice
 
 T = TypeVar("T")
 
-_WIRE_ENCODINGS = {encoding: pb.Encoding.Value(f"ENCODING_{encoding.name}") for encoding in Encoding}
-_ENCODINGS = {pb.ENCODING_UNSPECIFIED: Encoding.PCM} | {wire: ours for ours, wire in _WIRE_ENCODINGS.items()}
+_WIRE_NAMES = {encoding: f"ENCODING_{encoding.name}" for encoding in Encoding}
+_ENCODINGS = {pb.ENCODING_UNSPECIFIED: Encoding.PCM} | {
+    pb.Encoding.Value(name): ours for ours, name in _WIRE_NAMES.items()
+}
 _SPLITS = {
     pb.SPLIT_UNSPECIFIED: Split.AUTO,
     pb.SPLIT_SENTENCE: Split.SENTENCE,
@@ -66,7 +68,7 @@ def read_format(wanted: pb.AudioFormat, model_rate: int) -> Encoder:
 def write_audio(piece: Encoded, encoder: Encoder) -> pb.Audio:
     return pb.Audio(
         data=piece.data,
-        format=pb.AudioFormat(encoding=_WIRE_ENCODINGS[encoder.encoding], sample_rate=encoder.sample_rate),
+        format=pb.AudioFormat(encoding=_WIRE_NAMES[encoder.encoding], sample_rate=encoder.sample_rate),
         sample_offset=piece.sample_offset,
         segment=piece.segment,
     )
