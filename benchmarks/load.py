@@ -68,9 +68,9 @@ async def both_policies(listeners, arguments, model=None, disturbance=contextlib
 
 
 async def steady(arguments):
-    ours = await both_policies(12, arguments)
+    ours = await both_policies(arguments.listeners, arguments)
     if not arguments.alone:
-        theirs = await measure("piper-tts", PiperTarget(1), 12, arguments.seconds)
+        theirs = await measure("piper-tts", PiperTarget(1), arguments.listeners, arguments.seconds)
         print(f"  p95 first audio: {ours.first_audio_p95_s / theirs.first_audio_p95_s:.2f} of Piper's")
 
 
@@ -100,7 +100,7 @@ async def busy_core(arguments):
             finally:
                 process.kill()
 
-    await both_policies(12, arguments, disturbance=busy_loop)
+    await both_policies(arguments.listeners, arguments, disturbance=busy_loop)
 
 
 SCENARIOS = {scenario.__name__: scenario for scenario in (steady, overload, high_voice, busy_core)}
@@ -110,6 +110,7 @@ async def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scenarios", nargs="*", metavar="|".join(SCENARIOS), default=list(SCENARIOS))
     parser.add_argument("--seconds", type=float, default=60, help="the length of each run")
+    parser.add_argument("--listeners", type=int, default=12, help="for `steady` and `busy_core`")
     parser.add_argument("--alone", action="store_true", help="leave out Piper and the baseline")
     arguments = parser.parse_args()
     for name in arguments.scenarios:

@@ -19,6 +19,8 @@ logger = logging.getLogger(__name__)
 
 _MOST_LOSSES = 3
 """Replicas that a stream may lose without getting further. It may be what kills them."""
+_PRECAUTION = 0.25
+"""What it counts to leave a replica that is only slow or draining, which on a busy host is common."""
 
 
 class Link(SeverableCall):
@@ -68,7 +70,7 @@ class Lease:
             timeout_s,
         )
         self._link: Link | None = None
-        self._losses = 0
+        self._losses = 0.0
         self._status = pb.WatchResponse()
 
     @property
@@ -105,10 +107,12 @@ class Lease:
 
     async def replace(self, cause: UnavailableError) -> None:
         lost = self.link.replica
+        self._losses += _PRECAUTION if self.link.severed and lost.error is None else 1
         self.close()
-        self._losses += 1
         if self._losses >= _MOST_LOSSES:
-            raise UnavailableError(f"gave up after losing {self._losses} replicas in a row; last, {cause}")
+            raise UnavailableError(
+                f"gave up after losing {_MOST_LOSSES} or more replicas in a row; last, {cause}"
+            )
         logger.warning("request %s is moving: %s", self._opening().request_id, cause)
         try:
             async with asyncio.timeout(self._timeout_s):
@@ -123,7 +127,7 @@ class Lease:
         metrics.FAILOVERS.labels(self._pool.stage).inc()
 
     def progressed(self) -> None:
-        self._losses = 0
+        self._losses = 0.0
 
     def close(self) -> None:
         if self._link is not None:

@@ -123,11 +123,11 @@ class SeverableCall:
 
     def __init__(self, call: Any, replica: Replica) -> None:
         self.call, self.replica = call, replica
-        self._severed: str | None = None
+        self.severed: str | None = None
         replica.calls.add(self)
 
     def sever(self, reason: str) -> None:
-        self._severed = self._severed or reason
+        self.severed = self.severed or reason
         self.close()
 
     def close(self) -> None:
@@ -147,4 +147,4 @@ class SeverableCall:
             raise self.lost("the call was cancelled") from None
 
     def lost(self, reason: str) -> UnavailableError:
-        return UnavailableError(f"lost {self.replica}: {self._severed or reason}")
+        return UnavailableError(f"lost {self.replica}: {self.severed or reason}")
