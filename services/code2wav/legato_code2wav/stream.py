@@ -92,7 +92,8 @@ class DecodeStream(Stream):
         return context[len(context) - needed :]
 
     def work(self, audio_s: float) -> Piece:
-        size = self._spec.whole_blocks(round(audio_s / self._spec.frame_s), self._wanted)
+        wanted = self._wanted or self._spec.lookahead  # where the blocks of a slot not yet opened will end
+        size = self._spec.whole_blocks(round(audio_s / self._spec.frame_s), wanted)
         if len(self._pending) - size < self._spec.alignment + self._spec.lookahead:
             size = len(self._pending)  # too few would be left to be worth a step
         return Piece(self._pending[:size], self._last and size == len(self._pending))
