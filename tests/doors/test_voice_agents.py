@@ -1,4 +1,4 @@
-"""The Pipecat and LiveKit examples of the docs, run as written. scripts/test-clients builds their environment."""
+"""The Pipecat and LiveKit examples of the docs, run as written, by scripts/test-clients."""
 
 import subprocess
 
