@@ -12,7 +12,7 @@ from legato import Client, Outcome
 from legato.deploy import load_plan
 from legato.models.pipeline import resolve
 from legato.models.registry import PIPELINES
-from tests.support.deployments import agreement_db, voice_clip
+from tests.support.deployments import agreement_db, deploy_file, voice_clip
 from tests.support.servers import wait_for
 from tests.support.solo import speak_whole
 from tests.support.tap import once, tapped
@@ -20,18 +20,21 @@ from tests.support.tap import once, tapped
 TEXT = "The small boat drifted slowly past the old harbour wall while the gulls kept circling over the nets."
 AUDIO_S = 2.6
 """Segments are capped at this: over a long autoregressive run, rounding may pick another continuation."""
+CHEAPER = {"indextts2": {"diffusion_steps": 3}}
 
 
 @pytest.fixture(scope="module", params=PIPELINES)
-def model(request, tiny_checkpoint):
+def model(request, tiny_checkpoint, tmp_path_factory):
     pipeline = PIPELINES[request.param]
     source = str(tiny_checkpoint(pipeline.name)) if pipeline.random_checkpoint else pipeline.default_model
+    # First come, first served: then what is batched does not depend on this machine's speed.
+    keys = {"scheduling": "fifo", "options": CHEAPER.get(pipeline.name)}
     with (
-        # First come, first served: then what is batched does not depend on this machine's speed.
-        tapped(pipeline.name, "--model", source, "--device", "cpu", scheduling="fifo") as services,
+        tapped(pipeline.name, "--model", source, "--device", "cpu", **keys) as services,
         Client(services.gateway.grpc_address) as client,
     ):
-        plan = load_plan(pipeline.name, model=source, device="cpu")
+        deploy = deploy_file(tmp_path_factory.mktemp("deploy"), pipeline.name, **keys)
+        plan = load_plan(str(deploy), model=source, device="cpu")
         talker = resolve(pipeline.talker)(plan.talker.for_replica(0))
         decoder = resolve(pipeline.decoder)(plan.code2wav.for_replica(0))
         spec = decoder.spec
