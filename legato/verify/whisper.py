@@ -1,5 +1,6 @@
 """Whisper as a listener: what it hears, and how far that is from what was meant."""
 
+import sys
 from collections.abc import Sequence
 
 import jiwer
@@ -21,6 +22,8 @@ _MAX_TOKENS_PER_S = 12
 class Transcriber:
     def __init__(self, model: str = DEFAULT_MODEL, device: str = "cpu") -> None:
         logging.set_verbosity_error()
+        if not sys.stderr.isatty():
+            logging.disable_progress_bar()
         try:
             self._processor = WhisperProcessor.from_pretrained(model)
             self._model = WhisperForConditionalGeneration.from_pretrained(model, dtype=torch.float32)
