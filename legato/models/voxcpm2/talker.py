@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from legato.engine import Engine, EngineTalker, Script, start_engine
+from legato.engine import Engine, EngineTalker, Prefix, Script, start_engine
 from legato.errors import InvalidRequestError
 from legato.models.common.checkpoint import find_checkpoint
 from legato.models.common.device import place
@@ -84,6 +84,8 @@ class VoxCpmTalker(EngineTalker):
             inputs=torch.cat([part.to(words) for part in (*before, words, *after)]),
             max_frames=max_patches,
             cue=lambda frames: head.cue(request.seed, guidance, continued, frames.latents),
+            # The reference clip comes before the text, so its KV serves all of the voice's requests.
+            prefix=Prefix(request.voice.key, sum(map(len, before))) if before and request.voice.key else None,
         )
 
     def _clip_inputs(self, request: TalkRequest, name: str) -> Tensor:

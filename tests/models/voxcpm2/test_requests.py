@@ -9,6 +9,7 @@ from legato.models.settings import StageSettings
 from legato.models.voxcpm2 import PIPELINE, RUNTIME, with_graph_options
 from legato.models.voxcpm2.text import AUDIO_START, TextEncoder, target_text
 from tests.support.latent import assert_close, clip, feed, load_talker, play, voices
+from tests.support.talking import talk_alone
 
 
 @pytest.fixture(scope="module")
@@ -45,6 +46,22 @@ def test_bad_requests_name_their_fault(talker, transcribed, request_fields, para
     with pytest.raises(InvalidRequestError) as refusal:
         inputs(talker, **{"voice": transcribed[0], **request_fields})
     assert refusal.value.param == param
+
+
+def test_a_voices_reference_is_prefilled_once(folder, transcribed, monkeypatch):
+    talker = load_talker("voxcpm2", folder)
+    runner, starts = talker.engine.runner, []
+    prefill = runner.prefill
+    monkeypatch.setattr(
+        runner, "prefill", lambda seat, start, x: starts.append(start) or prefill(seat, start, x)
+    )
+    talk_alone(talker, TalkRequest("First.", 1, transcribed[0], max_frames=1))
+    shared, unshared = (
+        talk_alone(talker, TalkRequest("Second.", 1, voice, max_frames=2))
+        for voice in (transcribed[0], Voice(arrays=transcribed[0].arrays))
+    )
+    assert starts == [0, len(transcribed[0].arrays["reference"]) + 2, 0]
+    assert_close(shared.latents, unshared.latents)
 
 
 def test_a_description_cannot_close_its_own_brackets():
