@@ -45,7 +45,7 @@ class Transcriber:
             truncation=False,
             padding="longest" if is_long else "max_length",
         )
-        multilingual = self._model.generation_config.is_multilingual
+        multilingual = getattr(self._model.generation_config, "is_multilingual", False)
         with torch.inference_mode():
             tokens = self._model.generate(
                 **features.to(self._model.device),

@@ -4,6 +4,7 @@ import re
 import threading
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors import SafetensorError
@@ -38,14 +39,15 @@ class EmotionReader:
     def __init__(self, folder: Path, device: torch.device, dtype: torch.dtype) -> None:
         try:
             self._tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-            model, report = Qwen3ForCausalLM.from_pretrained(folder, dtype=dtype, output_loading_info=True)
+            loaded: Any = Qwen3ForCausalLM.from_pretrained(folder, dtype=dtype, output_loading_info=True)
+            model, report = loaded
             if report["missing_keys"]:  # transformers would leave them random
                 raise ValueError(f"the tensor '{min(report['missing_keys'])}' is missing")
         except (OSError, ValueError, RuntimeError, SafetensorError) as error:
             raise ConfigurationError(
                 f"cannot load {folder} ({error}); set `emo_text_model: false` to serve without it"
             ) from error
-        self.model = torch.nn.Module.to(model, device)
+        self.model = model.to(device)
         self._one_at_a_time = threading.Lock()
         self._answers = lru_cache(maxsize=1024)(self._ask)  # each segment of a request asks the same
 
@@ -66,4 +68,4 @@ class EmotionReader:
             max_new_tokens=_LONGEST_ANSWER,
             pad_token_id=self._tokenizer.eos_token_id,
         )
-        return self._tokenizer.decode(output[0, inputs["input_ids"].shape[1] :])
+        return str(self._tokenizer.decode(output[0, inputs["input_ids"].shape[1] :]))

@@ -31,7 +31,7 @@ class VoicePreparer(nn.Module):
         w2v, codec, campplus = (part.find(main) for part in (files.W2V_BERT, files.CODEC, files.CAMPPLUS))
         self._device = device
         self.features = SemanticFeatures(
-            SeamlessM4TFeatureExtractor.from_dict(read_json(w2v / "preprocessor_config.json")),
+            SeamlessM4TFeatureExtractor(**read_json(w2v / "preprocessor_config.json")),
             load_w2v_bert(read_json(w2v / "config.json"), Weights.open(w2v / files.W2V_BERT.weights), device),
             Weights.open(main / files.FEATURE_STATS),
         )
