@@ -187,8 +187,8 @@ def test_one_request_id_is_in_all_three_logs_and_the_text_in_none(fake):
 @pytest.mark.parametrize(
     ("options", "error", "param"),
     [
-        ({"text": " \n"}, InvalidRequestError, "input"),
-        ({"text": "a" * 100_001}, InvalidRequestError, "input"),
+        ({"text": " \n"}, InvalidRequestError, "text"),
+        ({"text": "a" * 100_001}, InvalidRequestError, "text"),
         ({"voice": "nobody"}, NotFoundError, "voice"),
         ({"speed": 9}, InvalidRequestError, "speed"),
         ({"speed": float("nan")}, InvalidRequestError, "speed"),
