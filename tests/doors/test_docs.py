@@ -9,8 +9,8 @@ from tests.support.sound import decode, samples
 
 EXAMPLES = [
     example
-    for page in ("http", "text", "clients", "from-vllm-omni")
-    for example in examples(f"docs/{page}.md")
+    for page in ("README", "docs/http", "docs/text", "docs/clients", "docs/from-vllm-omni")
+    for example in examples(f"{page}.md")
     if not re.search("pipecat|livekit", example.values[0].code)  # test_voice_agents.py runs those
 ]
 

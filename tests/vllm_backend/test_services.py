@@ -7,7 +7,7 @@ from legato import Client
 from legato.deploy import load_plan
 from legato.models.pipeline import resolve
 from legato.models.registry import find_pipeline
-from tests.support.deployments import agreement_db, voice_clip
+from tests.support.deployments import agreement_db, deploy_file, voice_clip
 from tests.support.servers import wait_for
 from tests.support.solo import speak_whole
 from tests.support.tap import once, tapped
@@ -16,8 +16,9 @@ from tests.vllm_backend.talkers import ON_THE_CUDA_WHEEL, TEXT
 pytestmark = pytest.mark.vllm
 
 
-def native_audio(pipeline, folder, options):
-    plan, entry = load_plan(pipeline, model=folder, device="cpu"), find_pipeline(pipeline)
+def native_audio(deploy, folder, options):
+    plan = load_plan(str(deploy), model=folder, device="cpu")
+    entry = find_pipeline(plan.talker.settings.pipeline)
     talker = resolve(entry.talker)(plan.talker.for_replica(0))
     decoder = resolve(entry.decoder)(plan.code2wav.for_replica(0))
     return speak_whole(talker, decoder, TEXT, **options)[1]
@@ -27,10 +28,12 @@ def native_audio(pipeline, folder, options):
     ("pipeline", "frames", "workers"),
     [("cosyvoice3", 50, 1), ("indextts2", 50, 1), ("ming_tts", 8, 1), ("ming_tts_moe", 8, 2)],
 )
-def test_a_stream_and_its_failover_sound_as_on_the_native_engine(tiny_checkpoint, pipeline, frames, workers):
+def test_a_stream_and_its_failover_sound_as_on_the_native_engine(
+    tiny_checkpoint, tmp_path, pipeline, frames, workers
+):
     folder = str(tiny_checkpoint(pipeline))
     options = {"seed": 3, "max_new_tokens": frames, "ref_audio": voice_clip(3), "ref_text": "A voice."}
-    expected = native_audio(pipeline, folder, options)
+    expected = native_audio(deploy_file(tmp_path, pipeline), folder, options)
     talker = {
         "engine": "vllm",
         "tensor_parallel_size": workers,
