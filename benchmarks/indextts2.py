@@ -197,6 +197,8 @@ def run(folder, sizes, options):
         f"({support.decibels(audio, exact):.0f} dB). Streamed, {first_codes} codes give the first "
         f"{len(first) / SAMPLE_RATE:.2f} s."
     )
+    if support.decibels(audio, exact) < 60:
+        raise SystemExit("The two sides made different audio, so their times cannot be compared.")
     report(clock, first_talk_s)
 
 

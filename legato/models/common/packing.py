@@ -31,8 +31,12 @@ class PackedLinear(nn.Module):
         return y
 
 
+def _worth_packing(weight: Tensor) -> bool:
+    return weight.is_cpu and weight.dtype == torch.float32 and weight.numel() >= _MIN_WEIGHTS
+
+
 def pack_linears(module: Module) -> Module:
-    """Replace, in place, each large linear layer that is on an x86 CPU."""
+    """Replace, in place, each large float32 linear layer that is on an x86 CPU."""
     if not torch.backends.mkldnn.is_available() or not torch.backends.cpu.get_cpu_capability().startswith(
         "AVX"
     ):
@@ -40,6 +44,6 @@ def pack_linears(module: Module) -> Module:
     for name, child in module.named_children():
         if not isinstance(child, nn.Linear):
             pack_linears(child)
-        elif child.weight.is_cpu and child.weight.numel() >= _MIN_WEIGHTS:
+        elif _worth_packing(child.weight):
             module.register_module(name, PackedLinear(child))
     return module

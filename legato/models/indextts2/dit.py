@@ -143,7 +143,7 @@ class Dit(nn.Module):
     def _transform(self, x: Tensor, norms: Tensor, turns: Tensor, mask: Tensor, tail: int) -> Tensor:
         skips: list[Tensor] = []
         for index, block in enumerate(self.layers):
-            if isinstance(block.skip_in_linear, nn.Linear):
+            if callable(block.skip_in_linear):
                 x = block.skip_in_linear(torch.cat([x, skips.pop()], dim=-1))
             keep = tail if index == len(self.layers) - 1 else x.shape[1]
             x = block(x, norms[:, 2 * index : 2 * index + 2], turns, mask, keep)

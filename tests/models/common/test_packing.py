@@ -8,7 +8,8 @@ from legato.models.common.device import weight_bytes
 from legato.models.common.packing import PackedLinear, pack_linears
 
 
-def test_packed_layers_compute_the_same():
+def test_packed_layers_compute_the_same(monkeypatch):
+    monkeypatch.setattr("legato.models.common.packing._MIN_WEIGHTS", 1000)
     torch.manual_seed(0)
     plain = nn.Sequential(
         nn.Linear(300, 260), nn.Sequential(nn.Linear(260, 333, bias=False)), nn.Linear(333, 2)
