@@ -18,12 +18,12 @@ from legato.streaming import admission
 from legato.streaming.chunking import Chunker, start_delay
 from legato.streaming.costs import Costs, shared_cost
 from legato.streaming.playout import Playout
-from legato.streaming.scheduler import POLICIES, Job
+from legato.streaming.scheduler import POLICIES, Job, expected_wait
 
 SPEC = FrameSpec(1, 0, 24_000, 960, lookahead=3, reach=None, alignment=25)
 FIRST_EDGE = 15
 TICK_S = 0.002
-SLOWNESS = 1.24
+SLOWNESS = 1.25
 
 
 def true_costs(slowness):
@@ -63,7 +63,9 @@ class Reply:
         if now >= self.start_at and not self.playout.started:
             self.playout.deliver(self.heard * SPEC.frame_s, now)
             self.first_audio_s = now - self.asked_at
-        slack_s, playing = self.playout.slack(now), self.playout.started
+        slack_s, playing = self.playout.slack(now), math.isfinite(self.start_at)
+        if playing and not self.playout.started:
+            slack_s = self.start_at - now + self.heard * SPEC.frame_s
         if self.sent == self.fed < self.talked:
             available = self.talked - self.sent
             size = self.chunker.size(
@@ -222,7 +224,7 @@ class Simulation:
                 remaining_s=reply.left_s(reply.heard),
                 next_in_s=sum(
                     stage.costs.per_audio_second(1) * wanted(reply.fed) * SPEC.frame_s
-                    + stage.recent_step_s * (len(self.running) > 1)
+                    + expected_wait(stage.recent_step_s, len(self.running))
                     for stage in (self.talker, self.decoder)
                 ),
                 cost=self._solo_cost(),

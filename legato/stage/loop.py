@@ -14,7 +14,7 @@ from legato.stage.role import Role
 from legato.stage.stream import Stream, seconds
 from legato.streaming import admission
 from legato.streaming.costs import Costs
-from legato.streaming.scheduler import POLICIES
+from legato.streaming.scheduler import POLICIES, expected_wait
 from legato.v1 import stages_pb2 as pb
 
 logger = logging.getLogger(__name__)
@@ -42,6 +42,7 @@ class StepLoop:
         self._plan = POLICIES[scheduling]
         self._admits_all = scheduling == "fifo"
         self._costs = costs
+        self._retry_hints = admission.RetryHints()
         self._streams: set[Stream] = set()
         self._short_of_memory: set[Stream] = set()
         self._stepping: set[Stream] = set()
@@ -68,7 +69,7 @@ class StepLoop:
             if retry_after_s is not None:
                 raise OverloadedError(
                     f"the {self._role.stage} stage could not keep one more stream fed",
-                    retry_after_s=retry_after_s,
+                    retry_after_s=self._retry_hints.spaced(retry_after_s, time.monotonic()),
                 )
         self._streams.add(stream)
         return stream
@@ -89,7 +90,7 @@ class StepLoop:
         status.solo_cost = self._costs.per_audio_second(1)
         status.batched_cost = self._costs.per_audio_second(len(self._streams))
         status.busy = self._costs.busy(now)
-        status.wait_s = self._recent_step_s if len(self._streams) > 1 else 0.0
+        status.wait_s = expected_wait(self._recent_step_s, len(self._streams))
 
     async def run(self) -> None:
         """Runs until cancelled, or until the model fails in a way that is no single stream's fault."""

@@ -18,6 +18,8 @@ _USABLE_SHARE = 0.85  # the rest absorbs errors in the estimates of cost and len
 _LOAD_HORIZON_S = 5.0
 _IDLE_AFTER_S = 2.0
 _RETRY_RANGE_S = (0.25, 2.0)
+_RETRY_SPACING_S = 0.12
+_LONGEST_RETRY_S = 4.0
 
 
 def listeners(jobs: Iterable[Job], now: float) -> list[Job]:
@@ -58,13 +60,25 @@ def refusal(
     # The budget is for the delay that load causes, on top of the time that the newcomer needs alone.
     start_s = min(budget_s, LONGEST_QUEUE_S) + costs.row(GUARD_S, newcomer.begin_s)
     excess_s = max(
-        prefills_s + cost * due_s - start_s - _USABLE_SHARE * (horizon_s - start_s)
+        prefills_s + cost * due_s - _USABLE_SHARE * horizon_s
         for horizon_s, due_s in _audio_due(everyone, start_s, now)
     )
     endless = [job.playback_rate for job in everyone if math.isinf(job.remaining_s)]
     if len(endless) > 1 and sum(endless) * cost > _USABLE_SHARE:
         return _RETRY_RANGE_S[1]
     return None if excess_s <= 0 else min(max(excess_s, _RETRY_RANGE_S[0]), _RETRY_RANGE_S[1])
+
+
+class RetryHints:
+    """Spreads a crowd's retries out. Refusing it many times a second would take time from listeners."""
+
+    def __init__(self) -> None:
+        self._latest_at = -math.inf
+
+    def spaced(self, retry_after_s: float, now: float) -> float:
+        hint_s = min(max(retry_after_s, self._latest_at + _RETRY_SPACING_S - now), _LONGEST_RETRY_S)
+        self._latest_at = now + hint_s
+        return hint_s
 
 
 def _due_in(job: Job, now: float) -> float:

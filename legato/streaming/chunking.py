@@ -4,6 +4,7 @@ import math
 
 from legato.deploy.plan import ChunkPlan
 from legato.models.interface import FrameSpec
+from legato.streaming.costs import SLICE_S
 from legato.streaming.scheduler import GUARD_S
 
 _COST_MARGIN = 1.1
@@ -34,8 +35,9 @@ class Chunker:
             return self._plan.frames
         size = self._target
         if slack_s is not None:
-            # Spend at most half of the slack on it; and when little is left, send what there is.
-            size = min(size, int(slack_s / (2 * cost * self._spec.frame_s)))
+            # Spend at most half of the slack on it. But a dry stream could never catch up on chunks that
+            # are shorter than their own round trip.
+            size = min(size, int(max(slack_s / (2 * cost), SLICE_S) / self._spec.frame_s))
             if self.patience(slack_s, available, cost) <= 0:
                 size = min(size, available)
         return self._spec.whole_blocks(size, wanted)

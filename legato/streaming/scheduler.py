@@ -9,9 +9,10 @@ from legato.streaming.costs import FIXED_COST_SHARE, Costs
 GUARD_S = 0.35
 """A newcomer waits for the streams with less slack than this, and goes before all others."""
 
-_SHORTEST_STEP_S = 0.05
-_LONGEST_STEP_S = 0.1
+_SHORTEST_STEP_S = 0.04
+_LONGEST_STEP_S = 0.06
 _STEPS_PER_SLACK = 8
+_STEPS_WAITED = 1.6
 
 
 @dataclass(eq=False)
@@ -77,13 +78,15 @@ def plan_by_deadline(jobs: Iterable[Job], costs: Costs, now: float) -> Step:
     budget_s = min(max(rank(first)[0] / _STEPS_PER_SLACK, _SHORTEST_STEP_S), _LONGEST_STEP_S)
     budget_s = max(budget_s, spent_s + FIXED_COST_SHARE * fixed_s)
 
-    rows = [first]
+    rows, listener_waits = [first], False
     for job in others:
         if len(rows) == costs.max_rows:
             break
         # Beside listeners, a whole file rides only if it is next to free.
         free_rider = job.whole_file and not first.whole_file
-        if spent_s + cost(job) <= budget_s and not (free_rider and cost(job) > fixed_s):
+        if spent_s + cost(job) > budget_s or (free_rider and cost(job) > fixed_s):
+            listener_waits |= job.playing
+        elif job.playing or not listener_waits:  # a first chunk is small, but it starts a clock
             rows.append(job)
             spent_s += cost(job)
 
@@ -99,6 +102,11 @@ def plan_in_order(jobs: Iterable[Job], costs: Costs, now: float) -> Step:
     """The baseline: work is served whole, in the order that it came, whatever anyone's slack."""
     ready = sorted((job for job in jobs if job.ready_s > 0), key=lambda job: job.ready_at)
     return [(job, min(job.ready_s, costs.quantum_s)) for job in ready[: costs.max_rows]]
+
+
+def expected_wait(recent_step_s: float, streams: int) -> float:
+    """What other streams add to an urgent row's time: the rest of one step, and their share of the next."""
+    return _STEPS_WAITED * recent_step_s if streams > 1 else 0.0
 
 
 def _extra_guard(prefill_s: float) -> float:

@@ -33,6 +33,10 @@ def test_a_nearly_dry_stream_sends_what_there_is_if_it_releases_audio():
     assert sizes(Chunker(ChunkPlan(5, 15, 0), SPEC), 0.3, count=2, available=6, wanted=9) == [8, 9]
 
 
+def test_a_dry_stream_gets_chunks_that_it_can_catch_up_on():
+    assert sizes(Chunker(ChunkPlan(5, 15, 0), SPEC), -0.5, count=2) == [8, 10]
+
+
 def test_chunks_end_on_block_edges():
     blocks = FrameSpec(1, 0, 24_000, 960, lookahead=3, reach=None, alignment=25)
     assert sizes(Chunker(ChunkPlan(15, 15, 0), blocks), 9.0, wanted=25) == [18, 25, 50, 50]

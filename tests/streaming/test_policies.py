@@ -42,6 +42,12 @@ def test_a_newcomer_goes_after_the_nearly_dry_and_before_the_comfortable():
     assert served([file, comfortable, new, dry], gpu_talker()) == [dry, new, comfortable, file]
 
 
+def test_a_small_first_chunk_does_not_slip_past_a_nearly_dry_stream():
+    dry, new = [playing(0.1) for _ in range(3)], Job(0.0, ready_s=0.1)
+    assert served([new, *dry], cpu()) == dry[:1]
+    assert served([new, dry[0]], cpu()) == [dry[0], new]
+
+
 def test_a_long_prefill_waits_until_the_others_can_sit_it_out():
     long, running = newcomer(length_s=100.0), playing(1.0)
     assert served([long, running], cpu()) == [running]
@@ -56,7 +62,7 @@ def test_a_running_stream_begins_its_next_prefill_early():
 
 def test_a_big_chunk_is_sliced_into_short_steps():
     ((_, audio_s),) = plan_by_deadline([playing(9.0, ready_s=30.0)], cpu(), 0.0)
-    assert cpu().fixed() + cpu().row(audio_s) == approx(0.1)
+    assert cpu().fixed() + cpu().row(audio_s) == approx(0.06)
 
 
 def test_a_whole_file_does_not_lengthen_a_listeners_step():
@@ -95,6 +101,14 @@ def test_a_queue_of_newcomers_is_bounded_by_the_budget():
     queue = [newcomer(length_s=3.0) for _ in range(5)]
     assert refusal(queue, cpu(), newcomer(length_s=3.0)) is None
     assert refusal(queue, cpu(), newcomer(length_s=3.0), budget_s=0.1) > 0
+
+
+def test_a_refused_crowd_is_told_to_come_back_one_by_one():
+    hints = admission.RetryHints()
+    crowd = [hints.spaced(0.25, now=0.0) for _ in range(100)]
+    assert crowd[:3] == approx([0.25, 0.37, 0.49])
+    assert max(crowd) == 4
+    assert hints.spaced(0.25, now=10.0) == 0.25
 
 
 def test_a_neighbour_on_the_device_takes_capacity():

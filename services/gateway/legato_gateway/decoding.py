@@ -8,7 +8,7 @@ from legato import wire
 from legato.audio.tempo import Stretcher
 from legato.errors import SynthesisError, UnavailableError
 from legato.streaming.chunking import start_delay
-from legato.streaming.costs import shared_cost
+from legato.streaming.costs import SLICE_S, shared_cost
 from legato.streaming.playout import CONTINUOUS_UNDERRUN_S
 from legato.v1 import stages_pb2 as pb
 from legato_gateway import metrics
@@ -118,7 +118,7 @@ class Decoding:
             available, patience_s = len(segment.frames) - segment.decoded, None
             size: float = math.inf
             if utterance.plan.chunks.streaming:
-                slack_s = utterance.slack() if self._output.playout.started and self._paced else None
+                slack_s = utterance.slack() if self._output.has_deadline and self._paced else None
                 size = utterance.chunker.size(available, utterance.wanted, slack_s, self._cost())
                 if slack_s is not None and available >= utterance.wanted:
                     patience_s = max(0.001, utterance.chunker.patience(slack_s, available, self._cost()))
@@ -173,12 +173,14 @@ class Decoding:
         next_s = min(
             utterance.wanted * self._spec.frame_s, utterance.untalked_s() + utterance.between_stages_s()
         )
+        has_frames = utterance.between_stages_s() >= next_s + SLICE_S / 2
+        awaited = (self._decoder,) if has_frames else (self._talker, self._decoder)
         delay_s = start_delay(
             buffered_s=self._output.queued_s + utterance.options.startup_buffer_s,
             remaining_s=(utterance.untalked_s() + utterance.between_stages_s()) / utterance.stretch,
             next_in_s=sum(
                 lease.report().solo_cost * next_s + (0.0 if lease.alone else lease.report().wait_s)
-                for lease in (self._talker, self._decoder)
+                for lease in awaited
             ),
             cost=cost,
         )

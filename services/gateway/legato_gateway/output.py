@@ -24,8 +24,18 @@ class Output:
         self._room_s = _ROOM_S
         self._events: deque[Event | LegatoError] = deque()
         self._hold: asyncio.TimerHandle | None = None
+        self._release_at = 0.0
         self._readable = asyncio.Event()
         self._taken = asyncio.Event()
+
+    @property
+    def has_deadline(self) -> bool:
+        """Whether the listener's clock runs, or is set to start."""
+        return self.playout.started or self._hold is not None
+
+    def slack(self, now: float) -> float:
+        """How long until the listener runs dry. Zero while there is no deadline."""
+        return self.playout.slack(now) if self._hold is None else self._release_at - now + self.queued_s
 
     def put(self, event: Event) -> None:
         if isinstance(event, Audio):
@@ -46,6 +56,7 @@ class Output:
         if self.playout.started or not self.queued_s:
             return
         if delay_s > 0 and self.queued_s < _LONGEST_HOLD_S:
+            self._release_at = time.monotonic() + delay_s
             self._hold = asyncio.get_running_loop().call_later(delay_s, self.start_in, 0.0)
             return
         self.started_at = time.monotonic()

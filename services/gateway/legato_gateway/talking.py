@@ -53,7 +53,7 @@ class Talking:
             return
         made = len(segment.frames)
         credit, unspent = max(self._allowance(segment), made + needed, self._credit), self._credit - made
-        began_playing = self._told_playing != self._utterance.output.playout.started
+        began_playing = self._told_playing != self._utterance.output.has_deadline
         if unspent < needed or credit - self._credit >= max(1, unspent) or began_playing:
             self._talker.link.send(credit=self._grant(segment, credit))
 

@@ -82,7 +82,7 @@ class Utterance:
         return segment
 
     def slack(self) -> float:
-        return self.output.playout.slack(time.monotonic())
+        return self.output.slack(time.monotonic())
 
     def undecoded(self) -> int:
         return sum(len(segment.frames) - segment.decoded for segment in self._segments())
@@ -105,7 +105,7 @@ class Utterance:
         spec = self.model.spec
         lead_s = self.between_stages_s() - (spec.lookahead + spec.alignment) * spec.frame_s
         slack_s = self.slack() + lead_s / self.stretch - decoder_s
-        return self._pace(slack_s if self.output.playout.started else max(0.0, slack_s), self.untalked_s())
+        return self._pace(slack_s if self.output.has_deadline else max(0.0, slack_s), self.untalked_s())
 
     def decoder_pace(self) -> pb.Pace:
         return self._pace(self.slack(), self.untalked_s() + self.between_stages_s())
@@ -113,7 +113,7 @@ class Utterance:
     def _pace(self, slack_s: float, remaining_s: float) -> pb.Pace:
         return pb.Pace(
             slack_s=slack_s,
-            playing=self.output.playout.started,
+            playing=self.output.has_deadline,
             remaining_s=remaining_s if self.script.ended else math.inf,
         )
 
