@@ -59,7 +59,7 @@ class Reply:
         self.talk = Job(now, ready_at=now, remaining_s=expected_s, begin_s=expected_s)
         self.decode = Job(now, remaining_s=expected_s)
 
-    def relay(self, now, cost, paced):
+    def relay(self, now, cost, wait_s, paced):
         if now >= self.start_at and not self.playout.started:
             self.playout.deliver(self.heard * SPEC.frame_s, now)
             self.first_audio_s = now - self.asked_at
@@ -69,7 +69,7 @@ class Reply:
         if self.sent == self.fed < self.talked:
             available = self.talked - self.sent
             size = self.chunker.size(
-                available, wanted(self.sent), slack_s if playing and paced else None, cost
+                available, wanted(self.sent), slack_s if playing and paced else None, cost, wait_s
             )
             if available >= size or self.talked == self.frames:
                 self.chunker.sent(size := min(size, available))
@@ -147,7 +147,7 @@ class Simulation:
                 self._ask()
             cost = self._solo_cost()
             for reply in self.running:
-                reply.relay(self.now, cost, self.paced)
+                reply.relay(self.now, cost, self._wait_s(self.decoder), self.paced)
             self._begin_steps()
             self.now += TICK_S
             self._end_steps()
@@ -156,6 +156,9 @@ class Simulation:
         return Result(
             len(self.done), self.refused, continuity, percentile(first_audio, 50), percentile(first_audio, 95)
         )
+
+    def _wait_s(self, stage):
+        return expected_wait(stage.recent_step_s, len(self.running))
 
     def _solo_cost(self):
         talker, decoder = (stage.costs.per_audio_second(1) for stage in (self.talker, self.decoder))
@@ -223,14 +226,13 @@ class Simulation:
                 buffered_s=reply.heard * SPEC.frame_s,
                 remaining_s=reply.left_s(reply.heard),
                 next_in_s=sum(
-                    stage.costs.per_audio_second(1) * wanted(reply.fed) * SPEC.frame_s
-                    + expected_wait(stage.recent_step_s, len(self.running))
+                    stage.costs.per_audio_second(1) * wanted(reply.fed) * SPEC.frame_s + self._wait_s(stage)
                     for stage in (self.talker, self.decoder)
                 ),
                 cost=self._solo_cost(),
             )
             reply.start_at = self.now + delay_s * self.paced
-            reply.relay(self.now, self._solo_cost(), self.paced)
+            reply.relay(self.now, self._solo_cost(), self._wait_s(self.decoder), self.paced)
         if reply.heard == reply.frames:
             self.running.remove(reply)
             self.done.append(reply)

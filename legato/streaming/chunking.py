@@ -4,12 +4,12 @@ import math
 
 from legato.deploy.plan import ChunkPlan
 from legato.models.interface import FrameSpec
-from legato.streaming.costs import SLICE_S
 from legato.streaming.scheduler import GUARD_S
 
 _COST_MARGIN = 1.1
 _LENGTH_MARGIN = 1.2  # what remains is an estimate from the text
 _LONGEST_CHUNK_S = 2.0
+_WAITS_PER_CHUNK = 3
 _LEAD_RANGE_S = (1.0, 4.0)
 
 
@@ -23,11 +23,11 @@ class Chunker:
         self._target = plan.frames
         self._sent_any = False
 
-    def size(self, available: int, wanted: int, slack_s: float | None, cost: float) -> int:
+    def size(self, available: int, wanted: int, slack_s: float | None, cost: float, wait_s: float) -> int:
         """The frames that the next chunk should have, which may be more than are `available` yet.
 
         `wanted` is the fewest that release audio, and `cost` is both stages' seconds for a second of audio.
-        `slack_s` is None while no listener's clock runs.
+        `slack_s` is None while no listener's clock runs. `wait_s` is the decoder's queue.
         """
         if not self._sent_any:
             return self.first_frames
@@ -36,8 +36,8 @@ class Chunker:
         size = self._target
         if slack_s is not None:
             # Spend at most half of the slack on it. But a dry stream could never catch up on chunks that
-            # are shorter than their own round trip.
-            size = min(size, int(max(slack_s / (2 * cost), SLICE_S) / self._spec.frame_s))
+            # play for no longer than they queue.
+            size = min(size, int(max(slack_s / (2 * cost), _WAITS_PER_CHUNK * wait_s) / self._spec.frame_s))
             if self.patience(slack_s, available, cost) <= 0:
                 size = min(size, available)
         return self._spec.whole_blocks(size, wanted)

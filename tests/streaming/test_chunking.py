@@ -7,10 +7,10 @@ from legato.streaming.chunking import Chunker, start_delay
 SPEC = FrameSpec(1, 0, 24_000, 960, lookahead=3, reach=None)
 
 
-def sizes(chunker, slack_s, count=4, available=999, wanted=1, cost=0.1):
+def sizes(chunker, slack_s, count=4, available=999, wanted=1, cost=0.1, wait_s=0.0):
     found = []
     for _ in range(count):
-        found.append(chunker.size(available, wanted, slack_s, cost))
+        found.append(chunker.size(available, wanted, slack_s, cost, wait_s))
         chunker.sent(found[-1])
     return found
 
@@ -34,7 +34,7 @@ def test_a_nearly_dry_stream_sends_what_there_is_if_it_releases_audio():
 
 
 def test_a_dry_stream_gets_chunks_that_it_can_catch_up_on():
-    assert sizes(Chunker(ChunkPlan(5, 15, 0), SPEC), -0.5, count=2) == [8, 10]
+    assert sizes(Chunker(ChunkPlan(5, 15, 0), SPEC), -0.5, count=2, wait_s=0.15) == [8, 11]
 
 
 def test_chunks_end_on_block_edges():

@@ -119,7 +119,9 @@ class Decoding:
             size: float = math.inf
             if utterance.plan.chunks.streaming:
                 slack_s = utterance.slack() if self._output.has_deadline and self._paced else None
-                size = utterance.chunker.size(available, utterance.wanted, slack_s, self._cost())
+                size = utterance.chunker.size(
+                    available, utterance.wanted, slack_s, self._cost(), self._decoder.wait_s
+                )
                 if slack_s is not None and available >= utterance.wanted:
                     patience_s = max(0.001, utterance.chunker.patience(slack_s, available, self._cost()))
             if available >= size or segment.finish:
@@ -178,10 +180,7 @@ class Decoding:
         delay_s = start_delay(
             buffered_s=self._output.queued_s + utterance.options.startup_buffer_s,
             remaining_s=(utterance.untalked_s() + utterance.between_stages_s()) / utterance.stretch,
-            next_in_s=sum(
-                lease.report().solo_cost * next_s + (0.0 if lease.alone else lease.report().wait_s)
-                for lease in awaited
-            ),
+            next_in_s=sum(lease.report().solo_cost * next_s + lease.wait_s for lease in awaited),
             cost=cost,
         )
         if delay_s > 0 and cost > 1 and not self._said_slow:

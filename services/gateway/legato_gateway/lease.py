@@ -83,6 +83,11 @@ class Lease:
         """Whether no other stream of this gateway is on the replica."""
         return self._link is None or len(self._link.replica.calls) <= 1
 
+    @property
+    def wait_s(self) -> float:
+        """What other streams may add to this one's next step."""
+        return 0.0 if self.alone else self.report().wait_s
+
     def report(self) -> pb.WatchResponse:
         """The status of the replica that has the stream, or had it last."""
         if self._link is not None:
