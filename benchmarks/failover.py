@@ -37,6 +37,7 @@ async def round_of_streams(client):
 async def main(server, arguments):
     rng, clock = random.Random(0), asyncio.get_running_loop().time
     kills = hit = failed = changed = gapless = continuous = 0
+    worst_s = 0.0
     async with AsyncClient(server.grpc_address) as client:
         began = clock()
         undisturbed = await round_of_streams(client)
@@ -55,6 +56,7 @@ async def main(server, arguments):
             replies = await streams
             if arguments.freeze:
                 victim.resume()
+            await asyncio.sleep(0.5)  # for the gateway to miss the victim, if it had no stream
             log = server.log[log_before:]
             kills += " is moving" in log
             for reply, (expected, _, _) in zip(replies, undisturbed, strict=True):
@@ -67,11 +69,13 @@ async def main(server, arguments):
                     hit += 1
                     gapless += playout.underrun_s == 0
                     continuous += playout.continuous
+                    worst_s = max(worst_s, playout.underrun_s)
             if kills == arguments.kills:
                 break
     print(
         f"{kills} faults hit {hit} streams: {failed} failed, {changed} changed, "
-        f"{gapless / hit:.1%} had no underrun at all, {continuous / hit:.1%} were continuous"
+        f"{gapless / hit:.1%} had no underrun at all, {continuous / hit:.1%} were continuous; "
+        f"worst gap {worst_s * 1000:.0f} ms"
     )
 
 

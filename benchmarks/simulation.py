@@ -158,7 +158,7 @@ class Simulation:
         )
 
     def _wait_s(self, stage):
-        return expected_wait(stage.recent_step_s, len(self.running))
+        return expected_wait(stage.recent_step_s) if len(self.running) > 1 else 0.0
 
     def _solo_cost(self):
         talker, decoder = (stage.costs.per_audio_second(1) for stage in (self.talker, self.decoder))

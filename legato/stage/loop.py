@@ -90,7 +90,7 @@ class StepLoop:
         status.solo_cost = self._costs.per_audio_second(1)
         status.batched_cost = self._costs.per_audio_second(len(self._streams))
         status.busy = self._costs.busy(now)
-        status.wait_s = expected_wait(self._recent_step_s, len(self._streams))
+        status.wait_s = expected_wait(self._recent_step_s)
 
     async def run(self) -> None:
         """Runs until cancelled, or until the model fails in a way that is no single stream's fault."""

@@ -104,9 +104,9 @@ def plan_in_order(jobs: Iterable[Job], costs: Costs, now: float) -> Step:
     return [(job, min(job.ready_s, costs.quantum_s)) for job in ready[: costs.max_rows]]
 
 
-def expected_wait(recent_step_s: float, streams: int) -> float:
+def expected_wait(recent_step_s: float) -> float:
     """What other streams add to an urgent row's time: the rest of one step, and their share of the next."""
-    return _STEPS_WAITED * recent_step_s if streams > 1 else 0.0
+    return _STEPS_WAITED * recent_step_s
 
 
 def _extra_guard(prefill_s: float) -> float:

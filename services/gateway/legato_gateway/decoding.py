@@ -177,10 +177,11 @@ class Decoding:
         )
         has_frames = utterance.between_stages_s() >= next_s + SLICE_S / 2
         awaited = (self._decoder,) if has_frames else (self._talker, self._decoder)
+        turns = 1 + self._decoder.newcomers  # a burst's prefills are still to come, and in no timing yet
         delay_s = start_delay(
             buffered_s=self._output.queued_s + utterance.options.startup_buffer_s,
             remaining_s=(utterance.untalked_s() + utterance.between_stages_s()) / utterance.stretch,
-            next_in_s=sum(lease.report().solo_cost * next_s + lease.wait_s for lease in awaited),
+            next_in_s=sum(lease.report().solo_cost * next_s + turns * lease.wait_s for lease in awaited),
             cost=cost,
         )
         if delay_s > 0 and cost > 1 and not self._said_slow:

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import grpc
@@ -31,6 +31,7 @@ class Link(SeverableCall):
         method = replica.talker_stub.Talk if is_talker else replica.code2wav_stub.Decode
         super().__init__(method(metadata=replica.metadata), replica)
         self._request_type = pb.TalkRequest if is_talker else pb.DecodeRequest
+        self.served = False
         self._outbox: asyncio.Queue[Any] = asyncio.Queue()
         writer = asyncio.create_task(self._write())
         # A write that fails after the peer has aborted would replace the real status with INTERNAL.
@@ -80,13 +81,19 @@ class Lease:
 
     @property
     def alone(self) -> bool:
-        """Whether no other stream of this gateway is on the replica."""
-        return self._link is None or len(self._link.replica.calls) <= 1
+        """Whether no other stream of this gateway uses this stage on this device."""
+        return not any(self._neighbours())
+
+    @property
+    def newcomers(self) -> int:
+        """Those of them that have had nothing from it yet."""
+        return sum(not link.served for link in self._neighbours())
 
     @property
     def wait_s(self) -> float:
         """What other streams may add to this one's next step."""
-        return 0.0 if self.alone else self.report().wait_s
+        status = self.report()  # it counts other gateways' streams, but is too old to show a burst
+        return 0.0 if self.alone and status.streams <= 1 else status.wait_s
 
     def report(self) -> pb.WatchResponse:
         """The status of the replica that has the stream, or had it last."""
@@ -132,13 +139,18 @@ class Lease:
         metrics.FAILOVERS.labels(self._pool.stage).inc()
 
     def progressed(self) -> None:
-        self._losses = 0.0
+        self._losses, self.link.served = 0.0, True
 
     def close(self) -> None:
         if self._link is not None:
             self.report()
             self._link.close()
             self._link = None
+
+    def _neighbours(self) -> Iterator[Link]:
+        device_id = self.report().device_id
+        replicas = (replica for replica in self._pool.replicas if replica.status.device_id == device_id)
+        return (c for r in replicas for c in r.calls if isinstance(c, Link) and c is not self._link)
 
     async def _open(self, replica: Replica, resumed: bool) -> None:
         opening = self._opening()

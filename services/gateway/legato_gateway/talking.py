@@ -78,10 +78,8 @@ class Talking:
         return one_device and self._talker.alone and self._decoder.alone
 
     def _grant(self, segment: Segment, frames: int) -> pb.Credit:
-        decoder = self._decoder.report()
-        decoder_s = (
-            decoder.wait_s + decoder.solo_cost * self._utterance.wanted * self._utterance.model.spec.frame_s
-        )
+        wanted_s = self._utterance.wanted * self._utterance.model.spec.frame_s
+        decoder_s = self._decoder.wait_s + self._decoder.report().solo_cost * wanted_s
         pace = self._utterance.talker_pace(decoder_s)
         self._credit, self._told_playing = frames, pace.playing
         return pb.Credit(segment=segment.index, frames=frames, pace=pace)
