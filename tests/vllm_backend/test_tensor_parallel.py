@@ -4,6 +4,7 @@ import multiprocessing
 
 import pytest
 
+from tests.support.servers import wait_for
 from tests.support.talking import talk, talk_alone
 from tests.vllm_backend.talkers import assert_same, load_talker, requests_for
 
@@ -33,4 +34,5 @@ def test_two_workers_equal_the_native_engine_and_the_death_of_one_fails_the_step
         vllm.close(slot)
     finally:
         vllm.shutdown()
-    assert set(multiprocessing.active_children()) == others
+    # After a death vLLM's own monitor thread does the shutting down, and `shutdown` does not wait for it.
+    wait_for(lambda: set(multiprocessing.active_children()) == others, "the other worker to end", 60)
