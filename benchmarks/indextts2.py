@@ -1,11 +1,11 @@
 """IndexTTS2 beside the reference modules, on the same random weights at full size.
 
-    python -m benchmarks.indextts2 --threads 1
+    python -m benchmarks.indextts2
 
 The reference does what vLLM-Omni does for a voice that it has cached: both conformers, one sampled sequence
 whose states are the latents, the flow and BigVGAN. Its GPT-2 is the makers' module. The makers' own beams and
 second pass would cost more. The two sides take turns in each part, so that a machine whose speed drifts slows
-both alike. Times are the process's CPU time. It needs 6 GB of disk and 12 GB of memory.
+both alike. Times are by the clock, so the machine must be idle. It needs 6 GB of disk and 12 GB of memory.
 """
 
 import argparse
@@ -41,16 +41,16 @@ TINY = replace(
 
 
 class Clock:
-    """CPU seconds by (side, part). A span inside another is charged to itself alone."""
+    """Seconds by (side, part). A span inside another is charged to itself alone."""
 
     def __init__(self):
         self.seconds = Counter()
 
     @contextmanager
     def __call__(self, side, part):
-        start, charged = time.process_time(), self.seconds.total()
+        start, charged = time.perf_counter(), self.seconds.total()
         yield
-        self.seconds[side, part] += time.process_time() - start - (self.seconds.total() - charged)
+        self.seconds[side, part] += time.perf_counter() - start - (self.seconds.total() - charged)
 
     def total(self, side):
         return sum(seconds for (owner, _), seconds in self.seconds.items() if owner == side)
@@ -206,7 +206,7 @@ def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--threads", type=int, default=torch.get_num_threads())
     parser.add_argument("--prompt-s", type=float, default=5)
     parser.add_argument("--output-s", type=float, default=10)
     parser.add_argument("--steps", type=int, default=12, help="Euler steps, on both sides")

@@ -47,3 +47,11 @@ def pack_linears(module: Module) -> Module:
         elif _worth_packing(child.weight):
             module.register_module(name, PackedLinear(child))
     return module
+
+
+def transpose_linears(module: Module) -> Module:
+    """Store each linear layer's matrix as [in, out], which one core streams fastest past a single row."""
+    for layer in module.modules():
+        if isinstance(layer, nn.Linear):
+            layer.weight.data = layer.weight.T.contiguous().T
+    return module

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from legato.engine.contract import Attention, Backbone, KvShape
-from legato.models.common.packing import pack_linears
+from legato.models.common.packing import pack_linears, transpose_linears
 from legato.models.common.weights import Weights, load_module
 from legato.models.indextts2.config import GptConfig
 
@@ -52,4 +52,8 @@ def load_gpt(config: GptConfig, weights: Weights, device: torch.device, dtype: t
 
     matrices = {key: blank.shape for key, blank in model.state_dict().items() if blank.dim() == 2}
     derived = {key: partial(transposed, key, shape) for key, shape in matrices.items()}
-    return pack_linears(load_module(model, weights, device=device, dtype=dtype, derived=derived))
+    load_module(model, weights, device=device, dtype=dtype, derived=derived)
+    if device.type == "cpu" and torch.get_num_threads() == 1:
+        # Too slow for batches anyway, one thread takes a third longer over a lone row if weights are packed.
+        return transpose_linears(model)
+    return pack_linears(model)

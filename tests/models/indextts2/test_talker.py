@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 
 from legato.errors import InvalidRequestError
 from legato.models.interface import Clip, Finish, Frames, TalkRequest, Voice, VoiceSource
@@ -37,6 +38,14 @@ def test_batched_equals_solo_with_and_without_graphs(tiny, tiny_talker, requests
     for together in (graphed, talk(tiny_talker, requests, stagger=3)):
         for (frames, _), request in zip(together, requests, strict=True):
             assert_same(frames, talk_alone(tiny_talker, request))
+
+
+def test_the_layouts_for_one_thread_and_for_several_say_the_same(tiny, requests, monkeypatch):
+    said = []
+    for threads in (1, 2):
+        monkeypatch.setattr(torch, "get_num_threads", lambda threads=threads: threads)
+        said.append(talk_alone(tiny.talker(), requests[0]))
+    assert_same(*said)
 
 
 @pytest.mark.parametrize("cut", [1, 29])
