@@ -14,7 +14,7 @@ from legato.stage.role import Role
 from legato.stage.stream import Stream, seconds
 from legato.streaming import admission
 from legato.streaming.costs import Costs
-from legato.streaming.scheduler import POLICIES, expected_wait
+from legato.streaming.scheduler import POLICIES, expected_wait, pause_after
 from legato.v1 import stages_pb2 as pb
 
 logger = logging.getLogger(__name__)
@@ -40,7 +40,7 @@ class StepLoop:
     ) -> None:
         self._role, self._thread, self._metrics = role, thread, metrics
         self._plan = POLICIES[scheduling]
-        self._admits_all = scheduling == "fifo"
+        self._is_baseline = scheduling == "fifo"
         self._costs = costs
         self._retry_hints = admission.RetryHints()
         self._streams: set[Stream] = set()
@@ -49,7 +49,7 @@ class StepLoop:
         self._to_close: list[Any] = []
         self._wakeup = asyncio.Event()
         self._neighbour_cost = 0.0
-        self._recent_step_s = costs.fixed() + costs.row(costs.slice_s)
+        self._recent_step_s = costs.shortest_step()
 
     def __len__(self) -> int:
         return len(self._streams)
@@ -57,7 +57,7 @@ class StepLoop:
     def admit(self, opening: pb.Open) -> Stream:
         stream = self._role.new_stream(opening)
         self._neighbour_cost = seconds(opening.neighbour_cost)
-        if not (opening.resumed or self._admits_all):
+        if not (opening.resumed or self._is_baseline):
             retry_after_s = admission.refusal(
                 stream,
                 self._streams,
@@ -111,6 +111,14 @@ class StepLoop:
             audio_s = sum(self._settle(row) for row in rows)
             if rows:
                 self._learn(rows, took_s, audio_s)
+                await self._await_answers(rows, took_s)
+
+    async def _await_answers(self, rows: list[_Row], took_s: float) -> None:
+        served = [row.stream for row in rows if row.stream in self._streams]
+        if not self._is_baseline and (
+            pause_s := pause_after(served, self._streams, took_s, time.monotonic())
+        ):
+            await asyncio.sleep(pause_s)
 
     def _next_rows(self) -> list[_Row]:
         now = time.monotonic()
@@ -118,7 +126,8 @@ class StepLoop:
         rows = []
         for job, audio_s in step:
             stream = cast(Stream, job)
-            self._metrics.queue.observe(now - stream.ready_at)
+            if stream.ready_s:  # a row on spare credit was not waiting
+                self._metrics.queue.observe(now - stream.ready_at)
             rows.append(_Row(stream, stream.slot, stream.opener, stream.work(audio_s), stream.begin_s))
             stream.opener = None
         if slacks := [job.slack(now) for job, _ in step if job.playing]:

@@ -3,6 +3,7 @@
 Serving the least slack first meets all deadlines exactly when, for every horizon, the work that falls due
 within it fits in it. A stream's work falls due at playback speed, from when its slack is spent until its
 audio is complete, so a stage may carry more streams than it could sustain while some are far ahead.
+A decoder that works in blocks owes each one whole before it plays: on average, half a block sooner.
 """
 
 import math
@@ -39,7 +40,7 @@ def listeners(jobs: Iterable[Job], now: float) -> list[Job]:
 def load(jobs: Iterable[Job], costs: Costs, neighbour_cost: float, now: float) -> float:
     """The share of the next seconds that is promised. Unlike utilisation, running ahead does not raise it."""
     active = listeners(jobs, now)
-    due_s = _audio_due(active, _LOAD_HORIZON_S, now)[0][1]
+    due_s = _audio_due(active, costs, _LOAD_HORIZON_S, now)[0][1]
     return (
         shared_cost(costs.per_audio_second(len(active)), costs.busy(now), neighbour_cost)
         * due_s
@@ -58,10 +59,10 @@ def refusal(
     cost = shared_cost(costs.per_audio_second(len(everyone)), costs.busy(now), neighbour_cost)
     prefills_s = sum(costs.row(0.0, job.begin_s) for job in everyone if not job.playing)
     # The budget is for the delay that load causes, on top of the time that the newcomer needs alone.
-    start_s = min(budget_s, LONGEST_QUEUE_S) + costs.row(GUARD_S, newcomer.begin_s)
+    start_s = min(budget_s, LONGEST_QUEUE_S) + costs.shortest_step(newcomer.begin_s)
     excess_s = max(
         prefills_s + cost * due_s - _USABLE_SHARE * horizon_s
-        for horizon_s, due_s in _audio_due(everyone, start_s, now)
+        for horizon_s, due_s in _audio_due(everyone, costs, start_s, now)
     )
     endless = [job.playback_rate for job in everyone if math.isinf(job.remaining_s)]
     if len(endless) > 1 and sum(endless) * cost > _USABLE_SHARE:
@@ -81,19 +82,20 @@ class RetryHints:
         return hint_s
 
 
-def _due_in(job: Job, now: float) -> float:
-    return max(job.slack(now), 0.0) - GUARD_S
+def _due_in(job: Job, costs: Costs, now: float) -> float:
+    early_s = costs.block_s / (2 * job.playback_rate) if job.playing else 0.0
+    return max(job.slack(now), 0.0) - GUARD_S - early_s
 
 
 def _owed(job: Job) -> float:
     return max(job.remaining_s, job.ready_s)
 
 
-def _audio_due(jobs: Sequence[Job], first_s: float, now: float) -> list[tuple[float, float]]:
+def _audio_due(jobs: Sequence[Job], costs: Costs, first_s: float, now: float) -> list[tuple[float, float]]:
     """The audio that falls due within `first_s`, and within each later horizon where its rate changes."""
     changes = [(first_s, 0.0)]
     for job in jobs:
-        begin_s = _due_in(job, now)
+        begin_s = _due_in(job, costs, now)
         changes.append((begin_s, job.playback_rate))
         if math.isfinite(_owed(job)):
             changes.append((begin_s + _owed(job) / job.playback_rate, -job.playback_rate))

@@ -20,6 +20,7 @@ class Chunker:
         self._plan, self._spec = plan, spec
         self._longest = plan.max_frames or max(plan.frames, round(_LONGEST_CHUNK_S / spec.frame_s))
         self.first_frames = (initial_frames or plan.initial_frames) + spec.lookahead
+        self.longest_lead = math.ceil(_LEAD_RANGE_S[1] / spec.frame_s)
         self._target = plan.frames
         self._sent_any = False
 
@@ -58,7 +59,8 @@ class Chunker:
         next_chunk = self.first_frames if not self._sent_any else wanted
         if not self._plan.adaptive:
             next_chunk = max(next_chunk, self._plan.frames)
-        return max(math.ceil(lead_s / self._spec.frame_s), 2 * next_chunk)
+        following = max(next_chunk, self._spec.alignment)  # ready by the time that the next is decoded
+        return max(math.ceil(lead_s / self._spec.frame_s), next_chunk + following)
 
 
 def start_delay(*, buffered_s: float, remaining_s: float, next_in_s: float, cost: float) -> float:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 SLICE_S = 0.4
 """Audio that one row of a step is given at least, if it has that much: less would be mostly overhead."""
-FIXED_COST_SHARE = 3
+FIXED_COST_SHARE = 4
 """A step may grow until its rows cost this many times its fixed cost, so that batching pays."""
 
 _HALF_LIFE_S = 1.0
@@ -79,6 +79,10 @@ class Costs:
     def row(self, audio_s: float, begun_s: float = 0.0) -> float:
         """What a row adds to a step."""
         return self.slowdown * (self.per_audio * audio_s + self.per_start * begun_s)
+
+    def shortest_step(self, begun_s: float = 0.0) -> float:
+        """One row with one slice."""
+        return self.fixed() + self.row(self.slice_s, begun_s)
 
     def per_audio_second(self, streams: int) -> float:
         """Seconds of work for a second of audio, when this many streams can share steps."""

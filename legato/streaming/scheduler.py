@@ -1,7 +1,7 @@
 """Which streams a stage's next step serves, and how much of each."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from legato.streaming.costs import FIXED_COST_SHARE, Costs
@@ -13,6 +13,13 @@ _SHORTEST_STEP_S = 0.04
 _LONGEST_STEP_S = 0.06
 _STEPS_PER_SLACK = 8
 _STEPS_WAITED = 1.6
+_GUARD_STEPS = 3
+_SAFE_SHARE = 0.9
+_SPARE_SHARE = 0.5
+"""Of a step's fixed cost: the most that rows on spare credit may add."""
+_PAUSE_SHARE = 0.03
+_PAUSE_RANGE_S = (0.003, 0.01)
+"""A shorter pause would end before a gateway had answered."""
 
 
 @dataclass(eq=False)
@@ -31,6 +38,8 @@ class Job:
     remaining_s: float = 0.0
     ready_s: float = 0.0
     """Audio that could be made now, given the stream's credit or frames. 0 if it must sit out."""
+    spare_s: float = 0.0
+    """Audio that is not needed yet, but may be made in a step that runs anyway."""
     ready_at: float = 0.0
     """When it was last handed work, or served."""
     begin_s: float = 0.0
@@ -53,7 +62,7 @@ Step = list[tuple[Job, float]]
 """Rows, each with the audio that it may make."""
 
 
-def plan_by_deadline(jobs: Iterable[Job], costs: Costs, now: float) -> Step:
+def plan_by_deadline(jobs: Collection[Job], costs: Costs, now: float) -> Step:
     """Least slack first, in a step short enough that whoever is next can wait for it."""
 
     def least(job: Job) -> float:
@@ -67,7 +76,8 @@ def plan_by_deadline(jobs: Iterable[Job], costs: Costs, now: float) -> Step:
             return math.inf, job.arrived_at
         # A running stream must begin its prefill that much early. A newcomer's holds others up instead.
         prefill_s = costs.row(0.0, job.begin_s)
-        return job.slack(now) + (-prefill_s if job.playing else _extra_guard(prefill_s)), job.arrived_at
+        shift_s = -prefill_s if job.playing else _extra_guard(prefill_s, costs)
+        return job.slack(now) + shift_s, job.arrived_at
 
     ready = sorted((job for job in jobs if job.ready_s > 0), key=rank)
     if not ready:
@@ -75,33 +85,52 @@ def plan_by_deadline(jobs: Iterable[Job], costs: Costs, now: float) -> Step:
     first, *others = ready
     fixed_s = costs.fixed()
     spent_s = fixed_s + cost(first)
-    budget_s = min(max(rank(first)[0] / _STEPS_PER_SLACK, _SHORTEST_STEP_S), _LONGEST_STEP_S)
-    budget_s = max(budget_s, spent_s + FIXED_COST_SHARE * fixed_s)
+    slack_s = rank(first)[0]
+    short_s = min(max(slack_s / _STEPS_PER_SLACK, _SHORTEST_STEP_S), _LONGEST_STEP_S)
+    budget_s = max(short_s, spent_s + FIXED_COST_SHARE * fixed_s)
+    # Batching may spend no more than half of the first row's slack on work that could wait.
+    hurried_s = min(budget_s, max(short_s, slack_s / 2))
 
     rows, listener_waits = [first], False
     for job in others:
         if len(rows) == costs.max_rows:
             break
+        longer_s = spent_s + cost(job)
+        # A row that would make the first one late waits if the next step is only just in time for it.
+        margin_s = fixed_s if longer_s > _SAFE_SHARE * slack_s else GUARD_S + longer_s
+        can_wait = rank(job)[0] > longer_s + margin_s
         # Beside listeners, a whole file rides only if it is next to free.
         free_rider = job.whole_file and not first.whole_file
-        if spent_s + cost(job) > budget_s or (free_rider and cost(job) > fixed_s):
+        if longer_s > (hurried_s if can_wait else budget_s) or (free_rider and cost(job) > fixed_s):
             listener_waits |= job.playing
         elif job.playing or not listener_waits:  # a first chunk is small, but it starts a clock
             rows.append(job)
-            spent_s += cost(job)
+            spent_s = longer_s
 
     # A row's first step only has to get it going, so it takes no extra.
-    extra_s = max(0.0, budget_s - spent_s) / (costs.row(1.0) * len(rows))
-    return [
+    extra_s = max(0.0, hurried_s - spent_s) / (costs.row(1.0) * len(rows))
+    step = [
         (job, least(job) if job.begin_s else min(job.ready_s, costs.quantum_s, least(job) + extra_s))
         for job in rows
     ]
+    return step + _spare_rows(jobs, costs, costs.max_rows - len(step), now)
 
 
-def plan_in_order(jobs: Iterable[Job], costs: Costs, now: float) -> Step:
+def plan_in_order(jobs: Collection[Job], costs: Costs, now: float) -> Step:
     """The baseline: work is served whole, in the order that it came, whatever anyone's slack."""
     ready = sorted((job for job in jobs if job.ready_s > 0), key=lambda job: job.ready_at)
     return [(job, min(job.ready_s, costs.quantum_s)) for job in ready[: costs.max_rows]]
+
+
+def pause_after(served: Iterable[Job], jobs: Iterable[Job], took_s: float, now: float) -> float:
+    """How long to wait before the next step. A stream that was just served has no work until its gateway has
+    answered, and would otherwise sit out a whole long step however urgent it is."""
+    next_slack_s = min((job.slack(now) for job in jobs if job.ready_s > 0), default=None)
+    pause_s = min(_PAUSE_SHARE * took_s, _PAUSE_RANGE_S[1])
+    if next_slack_s is None or pause_s < _PAUSE_RANGE_S[0]:
+        return 0.0
+    awaited = (job for job in served if job.remaining_s > 0 and not (job.ready_s or job.whole_file))
+    return pause_s * any(not job.playing or job.slack(now) < next_slack_s + took_s for job in awaited)
 
 
 def expected_wait(recent_step_s: float) -> float:
@@ -109,9 +138,21 @@ def expected_wait(recent_step_s: float) -> float:
     return _STEPS_WAITED * recent_step_s
 
 
-def _extra_guard(prefill_s: float) -> float:
-    """Extra slack that running streams need before a long prefill may go ahead of them."""
-    return max(0.0, 2 * prefill_s - GUARD_S)
+def _extra_guard(prefill_s: float, costs: Costs) -> float:
+    """Extra slack that running streams need before a long prefill, or a long step, may go ahead of them."""
+    return max(GUARD_S, 2 * prefill_s, _GUARD_STEPS * costs.shortest_step()) - GUARD_S
+
+
+def _spare_rows(jobs: Iterable[Job], costs: Costs, most: int, now: float) -> Step:
+    """Where a step costs much the same for any number of rows, each of these saves a step later."""
+    room_s, rows = _SPARE_SHARE * costs.fixed(), []
+    riders = (job for job in jobs if job.spare_s > 0 and not job.ready_s)
+    for job in sorted(riders, key=lambda job: (job.whole_file, job.slack(now)))[:most]:
+        audio_s = min(job.spare_s, costs.slice_s)
+        if (cost_s := costs.row(audio_s, job.begin_s)) <= room_s:
+            rows.append((job, audio_s))
+            room_s -= cost_s
+    return rows
 
 
 POLICIES = {"deadline": plan_by_deadline, "fifo": plan_in_order}

@@ -299,14 +299,16 @@ class PrepareVoiceResponse(_message.Message):
     def __init__(self, talker: _Optional[_Union[Conditioning, _Mapping]] = ..., decoder: _Optional[_Union[Conditioning, _Mapping]] = ...) -> None: ...
 
 class Credit(_message.Message):
-    __slots__ = ("segment", "frames", "pace")
+    __slots__ = ("segment", "frames", "pace", "spare_frames")
     SEGMENT_FIELD_NUMBER: _ClassVar[int]
     FRAMES_FIELD_NUMBER: _ClassVar[int]
     PACE_FIELD_NUMBER: _ClassVar[int]
+    SPARE_FRAMES_FIELD_NUMBER: _ClassVar[int]
     segment: int
     frames: int
     pace: Pace
-    def __init__(self, segment: _Optional[int] = ..., frames: _Optional[int] = ..., pace: _Optional[_Union[Pace, _Mapping]] = ...) -> None: ...
+    spare_frames: int
+    def __init__(self, segment: _Optional[int] = ..., frames: _Optional[int] = ..., pace: _Optional[_Union[Pace, _Mapping]] = ..., spare_frames: _Optional[int] = ...) -> None: ...
 
 class TalkSegment(_message.Message):
     __slots__ = ("credit", "text", "seed", "instructions", "speed", "max_frames", "params_json", "expected_s", "resume", "stream_seed")

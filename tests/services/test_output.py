@@ -6,13 +6,12 @@ from legato_gateway.output import Output
 from legato_gateway.request import Audio, SpeechOptions
 
 
-async def test_a_held_start_already_has_a_deadline():
+async def test_a_held_start_is_as_urgent_as_if_it_began_now():
     output = Output(SpeechOptions(), sample_rate=1000, idle_timeout_s=60)
     output.put(Audio(bytes(1000), 0))
     assert (output.has_deadline, output.slack(time.monotonic())) == (False, 0)
-    before = time.monotonic()
     output.start_in(60)
     assert output.has_deadline and not output.playout.started
-    assert output.slack(time.monotonic()) <= 60.5 <= output.slack(before)
+    assert output.slack(time.monotonic()) == approx(0.5)
     output.start_in(0)
     assert output.slack(output.started_at) == approx(0.5)

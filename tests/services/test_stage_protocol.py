@@ -31,7 +31,7 @@ frames = st.one_of(
 voices = st.builds(
     pb.Conditioning, arrays=st.dictionaries(st.sampled_from(["mark", "x"]), tensors, max_size=1)
 )
-credits_ = st.builds(pb.Credit, segment=counts, frames=counts, pace=paces)
+credits_ = st.builds(pb.Credit, segment=counts, frames=counts, spare_frames=counts, pace=paces)
 MESSAGES = {
     "talker": st.one_of(
         st.builds(

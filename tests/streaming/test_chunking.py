@@ -47,6 +47,11 @@ def test_the_talker_may_always_get_a_whole_chunk_ahead():
     assert chunker.lead(wanted=1, slack_s=0.0) >= 300
 
 
+def test_the_second_block_is_talked_while_the_first_is_decoded():
+    blocks = FrameSpec(1, 0, 24_000, 960, lookahead=3, reach=None, alignment=25)
+    assert Chunker(ChunkPlan(15, 25, 0), blocks).lead(wanted=18, slack_s=0.0) == 18 + 25
+
+
 def test_the_start_is_held_back_only_as_long_as_needed():
     assert start_delay(buffered_s=0.1, remaining_s=9, next_in_s=0.02, cost=0.1) == 0
     assert start_delay(buffered_s=0.1, remaining_s=9, next_in_s=0.3, cost=0.1) == approx(0.2)

@@ -7,7 +7,7 @@ from pytest import approx
 
 from legato.streaming import admission
 from legato.streaming.costs import Costs, Trial
-from legato.streaming.scheduler import Job, plan_by_deadline, plan_in_order
+from legato.streaming.scheduler import Job, pause_after, plan_by_deadline, plan_in_order
 
 
 def cpu():
@@ -17,6 +17,11 @@ def cpu():
 
 def gpu_talker():
     return Costs(fixed_s=0.004, per_audio=0.002, quantum_s=0.04, max_rows=8)
+
+
+def block_decoder():
+    """A step takes 0.14 s for one row and 0.24 s for two."""
+    return Costs(fixed_s=0.04, per_audio=0.1, max_rows=8, block_s=1.0)
 
 
 def playing(slack_s, remaining_s=10.0, **fields):
@@ -77,6 +82,41 @@ def test_a_step_has_at_most_max_rows_and_none_without_work():
     assert served(jobs, gpu_talker()) == jobs[1:9]
 
 
+def test_work_that_can_wait_does_not_lengthen_an_urgent_step():
+    urgent, also_urgent, relaxed, comfortable = playing(0.3), playing(0.4), playing(2.0), playing(3.0)
+    assert served([comfortable, urgent], block_decoder()) == [urgent]
+    assert served([also_urgent, urgent], block_decoder()) == [urgent, also_urgent]
+    assert served([comfortable, relaxed], block_decoder()) == [relaxed, comfortable]
+
+
+def test_a_row_that_would_make_the_first_late_takes_the_next_step_if_that_is_in_time():
+    nearly_dry, as_dry, urgent = playing(0.2), playing(0.22), playing(0.4)
+    assert served([urgent, nearly_dry], block_decoder()) == [nearly_dry]
+    assert served([as_dry, nearly_dry], block_decoder()) == [nearly_dry, as_dry]
+
+
+def test_where_steps_are_long_a_newcomer_yields_to_more_slack():
+    new, running = Job(0.0, ready_s=0.6), playing(0.4)
+    assert served([new, running], cpu())[0] is new
+    assert served([new, running], block_decoder())[0] is running
+
+
+def test_spare_credit_fills_a_cheap_row_but_never_starts_a_step():
+    needed, spare = playing(1.0), playing(2.0, ready_s=0.0, spare_s=2.0)
+    assert served([spare, needed], gpu_talker()) == [needed, spare]
+    assert served([spare], gpu_talker()) == []
+    assert served([spare, needed], cpu()) == [needed]
+    assert len(served([needed, *[spare] * 20], gpu_talker())) == 8
+
+
+def test_a_long_step_is_followed_by_a_pause_for_an_urgent_streams_next_chunk():
+    urgent, comfortable, other = playing(0.6, ready_s=0.0), playing(5.0, ready_s=0.0), playing(2.0)
+    assert pause_after([urgent], [urgent, other], took_s=0.3, now=0.0) == approx(0.009)
+    assert pause_after([urgent], [urgent, other], took_s=0.05, now=0.0) == 0
+    assert pause_after([urgent], [urgent], took_s=0.3, now=0.0) == 0
+    assert pause_after([comfortable], [comfortable, other], took_s=0.3, now=0.0) == 0
+
+
 def test_the_baseline_serves_whole_chunks_in_order():
     first, second = playing(9.0, ready_s=30.0, ready_at=1.0), playing(0.0, ready_at=2.0)
     assert plan_in_order([second, first], cpu(), 3.0) == [(first, 30.0), (second, 2.0)]
@@ -95,6 +135,14 @@ def test_endless_streams_are_admitted_up_to_capacity(streams, admitted):
 def test_streams_that_are_far_ahead_make_room():
     assert refusal([playing(0.3, 4.0) for _ in range(30)], cpu()) > 0
     assert refusal([playing(9.0, 4.0) for _ in range(30)], cpu()) is None
+
+
+def test_audio_that_comes_in_blocks_falls_due_sooner():
+    others = [playing(0.5) for _ in range(5)]
+    smooth = Costs(fixed_s=0.016, per_audio=0.1, max_rows=8)
+    assert smooth.per_audio_second(6) == approx(block_decoder().per_audio_second(6), abs=0.01)
+    assert refusal(others, smooth) is None
+    assert refusal(others, block_decoder()) > 0
 
 
 def test_a_queue_of_newcomers_is_bounded_by_the_budget():

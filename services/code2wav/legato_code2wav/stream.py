@@ -7,6 +7,7 @@ from legato import wire
 from legato.errors import InvalidRequestError
 from legato.models.interface import Decoder, DecodeRequest, Frames
 from legato.stage.stream import Stream
+from legato.streaming.costs import SLICE_S
 from legato.v1 import stages_pb2 as pb
 
 _SAMPLE_BYTES = 2
@@ -92,9 +93,12 @@ class DecodeStream(Stream):
         return context[len(context) - needed :]
 
     def work(self, audio_s: float) -> Piece:
-        wanted = self._wanted or self._spec.lookahead  # where the blocks of a slot not yet opened will end
-        size = self._spec.whole_blocks(round(audio_s / self._spec.frame_s), wanted)
-        if len(self._pending) - size < self._spec.alignment + self._spec.lookahead:
+        spec, frames = self._spec, round(audio_s / self._spec.frame_s)
+        if self._wanted:
+            size = spec.whole_blocks(frames, self._wanted)
+        else:  # a slot not yet opened cannot say where its blocks end
+            size = spec.lookahead + spec.whole_blocks(frames, spec.alignment)
+        if len(self._pending) - size < min(spec.alignment + spec.lookahead, SLICE_S / spec.frame_s):
             size = len(self._pending)  # too few would be left to be worth a step
         return Piece(self._pending[:size], self._last and size == len(self._pending))
 

@@ -13,6 +13,7 @@ from legato.streaming.costs import SLICE_S, Costs, Trial
 from legato.v1 import stages_pb2 as pb
 
 _TRIAL_AUDIO_S = 2.0
+_MOST_REPEATS = 5
 
 
 def time_decoder(decoder: Decoder[Any], sample: pb.Sample, max_rows: int) -> Costs:
@@ -25,11 +26,20 @@ def time_decoder(decoder: Decoder[Any], sample: pb.Sample, max_rows: int) -> Cos
     request = DecodeRequest(0, Voice(key=WARM_UP_VOICE_KEY if arrays else "", arrays=arrays), 0, length)
 
     _trial(decoder, request, frames, 1)  # the first run pays for allocations and for the voice
-    solo = _trial(decoder, request, frames, 1)
-    batch = _trial(decoder, request, frames, min(max_rows, TRIAL_ROWS))
+    solo, batch = (_steady_trial(decoder, request, frames, rows) for rows in (1, min(max_rows, TRIAL_ROWS)))
     costs = Costs.fit(solo, batch, segment_s=_TRIAL_AUDIO_S, max_rows=max_rows)
     costs.block_s = decoder.spec.alignment * decoder.spec.frame_s
     return costs
+
+
+def _steady_trial(decoder: Decoder[Any], request: DecodeRequest, frames: Frames, rows: int) -> Trial:
+    """Long blocks leave a trial only a step or two, too few to tell the fixed cost from noise."""
+    repeats = _MOST_REPEATS if decoder.spec.alignment * decoder.spec.frame_s > SLICE_S else 1
+    stop_at = time.perf_counter() + 3 * TRIAL_TIME_S
+    trials = [_trial(decoder, request, frames, rows)]
+    while len(trials) < repeats and time.perf_counter() < stop_at:
+        trials.append(_trial(decoder, request, frames, rows))
+    return sorted(trials, key=lambda trial: trial.step_s / trial.audio_s)[len(trials) // 2]
 
 
 def _trial(decoder: Decoder[Any], request: DecodeRequest, frames: Frames, rows: int) -> Trial:

@@ -175,7 +175,8 @@ class Decoding:
         next_s = min(
             utterance.wanted * self._spec.frame_s, utterance.untalked_s() + utterance.between_stages_s()
         )
-        has_frames = utterance.between_stages_s() >= next_s + SLICE_S / 2
+        at_hand_s = utterance.between_stages_s() - (self._spec.lookahead - 0.5) * self._spec.frame_s
+        has_frames = at_hand_s >= max(next_s, SLICE_S / 2)
         awaited = (self._decoder,) if has_frames else (self._talker, self._decoder)
         turns = 1 + self._decoder.newcomers  # a burst's prefills are still to come, and in no timing yet
         delay_s = start_delay(

@@ -24,7 +24,6 @@ class Output:
         self._room_s = _ROOM_S
         self._events: deque[Event | LegatoError] = deque()
         self._hold: asyncio.TimerHandle | None = None
-        self._release_at = 0.0
         self._readable = asyncio.Event()
         self._taken = asyncio.Event()
 
@@ -34,8 +33,11 @@ class Output:
         return self.playout.started or self._hold is not None
 
     def slack(self, now: float) -> float:
-        """How long until the listener runs dry. Zero while there is no deadline."""
-        return self.playout.slack(now) if self._hold is None else self._release_at - now + self.queued_s
+        """How long until the listener runs dry. Zero while there is no deadline.
+
+        A hold does not count: it would delay the next audio, whose arrival may end the hold early.
+        """
+        return self.playout.slack(now) if self._hold is None else self.queued_s
 
     def put(self, event: Event) -> None:
         if isinstance(event, Audio):
@@ -56,7 +58,6 @@ class Output:
         if self.playout.started or not self.queued_s:
             return
         if delay_s > 0 and self.queued_s < _LONGEST_HOLD_S:
-            self._release_at = time.monotonic() + delay_s
             self._hold = asyncio.get_running_loop().call_later(delay_s, self.start_in, 0.0)
             return
         self.started_at = time.monotonic()

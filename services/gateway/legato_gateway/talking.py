@@ -52,7 +52,8 @@ class Talking:
         if (segment := self._current) is None:
             return
         made = len(segment.frames)
-        credit, unspent = max(self._allowance(segment), made + needed, self._credit), self._credit - made
+        credit = max(self._allowance(segment), made + needed, self._credit)
+        unspent = max(0, self._credit - made)
         began_playing = self._told_playing != self._utterance.output.has_deadline
         if unspent < needed or credit - self._credit >= max(1, unspent) or began_playing:
             self._talker.link.send(credit=self._grant(segment, credit))
@@ -70,8 +71,10 @@ class Talking:
             return _ALL_FRAMES
         if segment.index == 0 and not segment.decoded and self._alone_on_one_device():
             return utterance.chunker.first_frames  # leave the whole device to the first chunk
-        lead = utterance.chunker.lead(utterance.wanted, utterance.slack())
-        return len(segment.frames) + max(0, lead - utterance.undecoded())
+        return self._frames_for_lead(segment, utterance.chunker.lead(utterance.wanted, utterance.slack()))
+
+    def _frames_for_lead(self, segment: Segment, lead: int) -> int:
+        return len(segment.frames) + max(0, lead - self._utterance.undecoded())
 
     def _alone_on_one_device(self) -> bool:
         one_device = self._talker.report().device_id == self._decoder.report().device_id
@@ -82,7 +85,8 @@ class Talking:
         decoder_s = self._decoder.wait_s + self._decoder.report().solo_cost * wanted_s
         pace = self._utterance.talker_pace(decoder_s)
         self._credit, self._told_playing = frames, pace.playing
-        return pb.Credit(segment=segment.index, frames=frames, pace=pace)
+        spare = self._frames_for_lead(segment, self._utterance.chunker.longest_lead)
+        return pb.Credit(segment=segment.index, frames=frames, spare_frames=spare, pace=pace)
 
     async def _talk(self, segment: Segment) -> None:
         utterance = self._utterance

@@ -21,7 +21,7 @@ class TalkStream(Stream):
         self._talker, self._spec = talker, spec
         self._segment: int | None = None
         self._made = 0
-        self._credit = 0
+        self._credit = self._spare_credit = 0
         self._unsent: list[Frames] = []
 
     async def receive(self, request: pb.TalkRequest) -> None:
@@ -56,17 +56,22 @@ class TalkStream(Stream):
         self.begin_s = seconds(segment.expected_s)
         self.opener = partial(self._talker.open, await asyncio.to_thread(self._talker.prompt, request))
         self._segment, self._made, self._credit = segment.credit.segment, len(resume), segment.credit.frames
+        self._spare_credit = segment.credit.spare_frames
         self._update_ready()
 
     def _extend(self, credit: pb.Credit) -> None:
         if credit.segment != self._segment:
             return  # it crossed the segment's last frames on the wire
         self._credit = max(self._credit, credit.frames)
+        self._spare_credit = max(self._spare_credit, credit.spare_frames)
         self.take_pace(credit.pace)
+        if self._unsent and self._made >= self._credit:
+            self._send(None)  # made on spare credit, and now needed
         self._update_ready()
 
     def work(self, audio_s: float) -> int:
-        return min(max(1, round(audio_s / self._spec.frame_s)), self._credit - self._made)
+        limit = self._credit if self._made < self._credit else self._spare_credit
+        return min(max(1, round(audio_s / self._spec.frame_s)), limit - self._made)
 
     def accept(self, work: int, result: Spoken) -> tuple[float, bool]:
         self._made += len(result.frames)
@@ -75,7 +80,8 @@ class TalkStream(Stream):
         # With slack to spare, frames travel together: a message for each would swamp the gateway.
         unsent_s = sum(map(len, self._unsent)) * self._spec.frame_s
         worth_sending = not self.playing or unsent_s * _MESSAGES_PER_SLACK >= self.slack(time.monotonic())
-        if result.finish or (self._unsent and (worth_sending or self._made >= self._credit)):
+        awaited = self._made - len(result.frames) < self._credit <= self._made
+        if result.finish or (self._unsent and (worth_sending or awaited)):
             self._send(result.finish)
         self._update_ready()
         return len(result.frames) * self._spec.frame_s, result.finish is not None
@@ -95,5 +101,6 @@ class TalkStream(Stream):
             self._segment = None
 
     def _update_ready(self) -> None:
-        frames = 0 if self._segment is None else max(0, self._credit - self._made)
-        self.set_ready(frames * self._spec.frame_s)
+        frame_s = 0.0 if self._segment is None else self._spec.frame_s
+        self.set_ready(max(0, self._credit - self._made) * frame_s)
+        self.spare_s = max(0, self._spare_credit - self._made) * frame_s
