@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -21,6 +22,8 @@ _MOST_LOSSES = 3
 """Replicas that a stream may lose without getting further. It may be what kills them."""
 _PRECAUTION = 0.25
 """What it counts to leave a replica that is only slow or draining, which on a busy host is common."""
+_UNTIMED_S = 0.5
+"""For about this long, a new stream's load is in no replica's reported timings."""
 
 
 class Link(SeverableCall):
@@ -32,6 +35,7 @@ class Link(SeverableCall):
         super().__init__(method(metadata=replica.metadata), replica)
         self._request_type = pb.TalkRequest if is_talker else pb.DecodeRequest
         self.served = False
+        self.opened_at = time.monotonic()
         self._outbox: asyncio.Queue[Any] = asyncio.Queue()
         writer = asyncio.create_task(self._write())
         # A write that fails after the peer has aborted would replace the real status with INTERNAL.
@@ -85,9 +89,10 @@ class Lease:
         return not any(self._neighbours())
 
     @property
-    def newcomers(self) -> int:
-        """Those of them that have had nothing from it yet."""
-        return sum(not link.served for link in self._neighbours())
+    def newcomers(self) -> float:
+        """Those of them that have had nothing from it yet. One that has only just begun counts half."""
+        since = time.monotonic() - _UNTIMED_S
+        return sum((link.opened_at > since) / 2 if link.served else 1 for link in self._neighbours())
 
     @property
     def wait_s(self) -> float:
