@@ -43,7 +43,7 @@ class StepLoop:
         self._is_baseline = scheduling == "fifo"
         self._costs = costs
         self._retry_hints = admission.RetryHints()
-        self._streams: set[Stream] = set()
+        self._streams: dict[Stream, None] = {}  # in order of arrival, which settles ties
         self._short_of_memory: set[Stream] = set()
         self._stepping: set[Stream] = set()
         self._to_close: list[Any] = []
@@ -71,11 +71,11 @@ class StepLoop:
                     f"the {self._role.stage} stage could not keep one more stream fed",
                     retry_after_s=self._retry_hints.spaced(retry_after_s, time.monotonic()),
                 )
-        self._streams.add(stream)
+        self._streams[stream] = None
         return stream
 
     def remove(self, stream: Stream) -> None:
-        self._streams.discard(stream)
+        self._streams.pop(stream, None)
         self._short_of_memory.discard(stream)
         if stream not in self._stepping:
             self._release(stream)
@@ -122,7 +122,8 @@ class StepLoop:
 
     def _next_rows(self) -> list[_Row]:
         now = time.monotonic()
-        step = self._plan(self._streams - self._short_of_memory, self._costs, now)
+        runnable = [stream for stream in self._streams if stream not in self._short_of_memory]
+        step = self._plan(runnable, self._costs, now)
         rows = []
         for job, audio_s in step:
             stream = cast(Stream, job)

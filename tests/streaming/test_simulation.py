@@ -36,6 +36,7 @@ def test_hardware_slower_than_real_time_starts_late_and_does_not_stutter():
     assert result.first_audio_p50_s > 4
 
 
-def test_a_seed_gives_the_same_run():
-    first, second = (simulate(Scenario(8, seed=3), 15) for _ in range(2))
+@pytest.mark.parametrize("baseline", [False, True])
+def test_a_seed_gives_the_same_run(baseline):
+    first, second = (simulate(Scenario(16, baseline=baseline, one_gpu=False), 15) for _ in range(2))
     assert first == second
