@@ -114,10 +114,10 @@ class StepLoop:
                 await self._await_answers(rows, took_s)
 
     async def _await_answers(self, rows: list[_Row], took_s: float) -> None:
-        served = [row.stream for row in rows if row.stream in self._streams]
-        if not self._is_baseline and (
-            pause_s := pause_after(served, self._streams, took_s, time.monotonic())
-        ):
+        if self._is_baseline:
+            return
+        served = (row.stream for row in rows if row.stream in self._streams)
+        if pause_s := pause_after(served, self._streams, took_s, time.monotonic()):
             await asyncio.sleep(pause_s)
 
     def _next_rows(self) -> list[_Row]:

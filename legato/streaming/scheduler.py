@@ -125,9 +125,11 @@ def plan_in_order(jobs: Collection[Job], costs: Costs, now: float) -> Step:
 def pause_after(served: Iterable[Job], jobs: Iterable[Job], took_s: float, now: float) -> float:
     """How long to wait before the next step. A stream that was just served has no work until its gateway has
     answered, and would otherwise sit out a whole long step however urgent it is."""
-    next_slack_s = min((job.slack(now) for job in jobs if job.ready_s > 0), default=None)
     pause_s = min(_PAUSE_SHARE * took_s, _PAUSE_RANGE_S[1])
-    if next_slack_s is None or pause_s < _PAUSE_RANGE_S[0]:
+    if pause_s < _PAUSE_RANGE_S[0]:
+        return 0.0
+    next_slack_s = min((job.slack(now) for job in jobs if job.ready_s > 0), default=None)
+    if next_slack_s is None:
         return 0.0
     awaited = (job for job in served if job.remaining_s > 0 and not (job.ready_s or job.whole_file))
     return pause_s * any(not job.playing or job.slack(now) < next_slack_s + took_s for job in awaited)

@@ -26,15 +26,19 @@ def time_decoder(decoder: Decoder[Any], sample: pb.Sample, max_rows: int) -> Cos
     request = DecodeRequest(0, Voice(key=WARM_UP_VOICE_KEY if arrays else "", arrays=arrays), 0, length)
 
     _trial(decoder, request, frames, 1)  # the first run pays for allocations and for the voice
-    solo, batch = (_steady_trial(decoder, request, frames, rows) for rows in (1, min(max_rows, TRIAL_ROWS)))
+    block_s = decoder.spec.alignment * decoder.spec.frame_s
+    # Long blocks leave a trial only a step or two, too few to tell the fixed cost from noise.
+    repeats = _MOST_REPEATS if block_s > SLICE_S else 1
+    solo = _median_trial(decoder, request, frames, 1, repeats)
+    batch = _median_trial(decoder, request, frames, min(max_rows, TRIAL_ROWS), repeats)
     costs = Costs.fit(solo, batch, segment_s=_TRIAL_AUDIO_S, max_rows=max_rows)
-    costs.block_s = decoder.spec.alignment * decoder.spec.frame_s
+    costs.block_s = block_s
     return costs
 
 
-def _steady_trial(decoder: Decoder[Any], request: DecodeRequest, frames: Frames, rows: int) -> Trial:
-    """Long blocks leave a trial only a step or two, too few to tell the fixed cost from noise."""
-    repeats = _MOST_REPEATS if decoder.spec.alignment * decoder.spec.frame_s > SLICE_S else 1
+def _median_trial(
+    decoder: Decoder[Any], request: DecodeRequest, frames: Frames, rows: int, repeats: int
+) -> Trial:
     stop_at = time.perf_counter() + 3 * TRIAL_TIME_S
     trials = [_trial(decoder, request, frames, rows)]
     while len(trials) < repeats and time.perf_counter() < stop_at:

@@ -175,6 +175,7 @@ class Decoding:
         next_s = min(
             utterance.wanted * self._spec.frame_s, utterance.untalked_s() + utterance.between_stages_s()
         )
+        # Half a frame spare, so that rounding cannot hide a block that is just complete.
         at_hand_s = utterance.between_stages_s() - (self._spec.lookahead - 0.5) * self._spec.frame_s
         has_frames = at_hand_s >= max(next_s, SLICE_S / 2)
         awaited = (self._decoder,) if has_frames else (self._talker, self._decoder)
