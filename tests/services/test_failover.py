@@ -8,7 +8,7 @@ import httpx
 import psutil
 import pytest
 
-from legato import Client, UnavailableError
+from legato import Client, OverloadedError, UnavailableError
 from tests.support.deployments import agreement_db, serve_pipeline
 from tests.support.servers import free_port, wait_for
 from tests.support.tap import gateway, stage
@@ -88,6 +88,34 @@ def test_four_live_streams_come_through_a_fault_unchanged(redundant, name, fault
             heard = list(threads.map(next, streams))
     assert min(map(agreement_db, heard, redundant.undisturbed)) >= 60
     assert redundant.metrics()("legato_failovers_total", stage=name) > moved
+
+
+def test_a_stream_is_refused_for_memory_only_when_every_replica_is_full():
+    keys = {"stage": {"num_replicas": 2}, "options": {"talker_slots": 1, "decoder_slots": 1}}
+    with (
+        serve_pipeline("fake", scheduling="fifo", **keys) as server,
+        Client(server.grpc_address) as client,
+        contextlib.ExitStack() as streams,
+    ):
+
+        def fill_a_replica():
+            next(iter(streams.enter_context(client.synthesize("frames_1000000", verbatim=True))))
+
+        await_replicas(server)
+        alone = client.synthesize(OPENING, seed=1).read()
+        # Streams between passages hold no memory. Two of them make the replica with room look the busier.
+        paused = [streams.enter_context(contextlib.closing(converse(client, seed))) for seed in range(2)]
+        next(paused[0])
+        fill_a_replica()
+        next(paused[1])
+        assert client.synthesize(OPENING, seed=1).read() == alone
+        for name in STAGES:
+            server.await_log(f"the {name} stage has no memory")
+
+        fill_a_replica()
+        with pytest.raises(OverloadedError, match="no memory"):
+            client.synthesize(OPENING).read()
+        assert server.metrics()("legato_refusals_total", reason="memory") == 1
 
 
 @pytest.fixture(scope="module")

@@ -40,6 +40,7 @@ class FakeTalker(Talker):
         invents = settings.options.get("invents_voice", False)
         self.capabilities = Capabilities(300, voices=("plain",), max_speaker_clips=1, invents_voice=invents)
         self._frames_per_step = settings.options.get("frames_per_step", 1000)
+        self._room = settings.options.get("talker_slots", 10_000)
 
     def prepare_voice(self, source):
         mark = np.array([len(source.clips[0].samples) % 997])
@@ -54,6 +55,9 @@ class FakeTalker(Talker):
         return Talk(request.text, tokens[:kept].astype(np.int32), kept < length, made)
 
     def open(self, prompt):
+        if not self._room:
+            raise OverloadedError("no slot is free")
+        self._room -= 1
         return prompt
 
     def step(self, work):
@@ -70,7 +74,7 @@ class FakeTalker(Talker):
         return Spoken(Frames.of_tokens(tokens), finish if talk.made == len(talk.tokens) else None)
 
     def close(self, slot):
-        pass
+        self._room += 1
 
 
 @dataclass(eq=False)

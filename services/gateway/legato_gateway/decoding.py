@@ -6,7 +6,7 @@ import time
 
 from legato import wire
 from legato.audio.tempo import Stretcher
-from legato.errors import SynthesisError, UnavailableError
+from legato.errors import OverloadedError, SynthesisError, UnavailableError
 from legato.streaming.chunking import start_delay
 from legato.streaming.costs import SLICE_S, shared_cost
 from legato.streaming.playout import CONTINUOUS_UNDERRUN_S
@@ -93,7 +93,7 @@ class Decoding:
                 try:
                     await self._exchange(segment, end, last, context)
                     break
-                except UnavailableError as cause:
+                except (OverloadedError, UnavailableError) as cause:
                     await self._decoder.replace(cause)
                     self._announce(segment)
                     context = self._spec.reach

@@ -76,6 +76,8 @@ class Lease:
         )
         self._link: Link | None = None
         self._losses = 0.0
+        self._full: set[Replica] = set()
+        """Replicas that admitted the stream, and then had no memory for it."""
         self._status = pb.WatchResponse()
 
     @property
@@ -109,7 +111,8 @@ class Lease:
     async def admit(self, *, resumed: bool = False, avoid: Replica | None = None) -> None:
         """Try each replica in turn. A refusal is a better answer than a failure, so it is the one raised."""
         errors: list[LegatoError] = []
-        for replica in sorted(self._pool.candidates(), key=lambda replica: replica is avoid):
+        candidates = (replica for replica in self._pool.candidates() if resumed or replica not in self._full)
+        for replica in sorted(candidates, key=lambda replica: replica is avoid):
             try:
                 return await self._open(replica, resumed)
             except OverloadedError as error:
@@ -122,7 +125,31 @@ class Lease:
                 errors.append(error)
         raise errors[0] if errors else UnavailableError(self._pool.unready_reason or "no replica is ready")
 
-    async def replace(self, cause: UnavailableError) -> None:
+    async def replace(self, cause: UnavailableError | OverloadedError) -> None:
+        """Move to another replica, to which the caller sends its work again."""
+        if isinstance(cause, OverloadedError):
+            await self._seek_memory(cause)
+        else:
+            await self._fail_over(cause)
+
+    def progressed(self) -> None:
+        self._losses, self.link.served = 0.0, True
+
+    def close(self) -> None:
+        if self._link is not None:
+            self.report()
+            self._link.close()
+            self._link = None
+
+    async def _seek_memory(self, refusal: OverloadedError) -> None:
+        self._full.add(self.link.replica)
+        self.close()
+        try:
+            await self.admit()
+        except (OverloadedError, UnavailableError):
+            raise refusal from None
+
+    async def _fail_over(self, cause: UnavailableError) -> None:
         lost = self.link.replica
         self._losses += _PRECAUTION if self.link.severed and lost.error is None else 1
         self.close()
@@ -142,15 +169,6 @@ class Lease:
         except TimeoutError:
             raise UnavailableError(f"{cause}; no replica took over within {self._timeout_s:g} s") from None
         metrics.FAILOVERS.labels(self._pool.stage).inc()
-
-    def progressed(self) -> None:
-        self._losses, self.link.served = 0.0, True
-
-    def close(self) -> None:
-        if self._link is not None:
-            self.report()
-            self._link.close()
-            self._link = None
 
     def _neighbours(self) -> Iterator[Link]:
         device_id = self.report().device_id

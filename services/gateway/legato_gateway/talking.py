@@ -3,7 +3,7 @@
 import json
 
 from legato import wire
-from legato.errors import SynthesisError, UnavailableError
+from legato.errors import OverloadedError, SynthesisError, UnavailableError
 from legato.models.interface import Frames
 from legato.text.length import weight
 from legato.v1 import stages_pb2 as pb
@@ -98,7 +98,7 @@ class Talking:
                 self._begin(segment)
                 while not segment.finish:
                     self._take(segment, (await self._talker.link.receive()).spoken)
-            except UnavailableError as cause:
+            except (OverloadedError, UnavailableError) as cause:
                 self._current = None
                 await self._talker.replace(cause)
         self._current = None

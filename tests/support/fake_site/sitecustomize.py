@@ -14,6 +14,7 @@ PIPELINES["fake"] = Pipeline(
     cpu_only=True,
     options={
         "frames_per_step": Option(int, "the most that a talker step makes"),
+        "talker_slots": Option(int, "segments that fit in the talker's memory"),
         "decoder_slots": Option(int, "segments that fit in the decoder's memory"),
         "invents_voice": Option(bool, "the capability of that name"),
         "step_s": Option(float, "how long a decoder step sleeps"),
