@@ -1,11 +1,10 @@
 import socket
-import subprocess
 
 import grpc
 import pytest
 
 from legato import Client, ConfigurationError, UnavailableError
-from tests.support.programs import require
+from tests.support.certificates import self_signed
 from tests.support.scripted_speech import audio, finished, scripted_speech
 
 
@@ -18,14 +17,11 @@ def own_socket():
 
 @pytest.fixture(scope="module")
 def tls(run, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("tls")
-    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem"
-    name = "-subj /CN=test -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run([require("openssl"), *f"{request} {name}".split()], cwd=folder, check=True)
-    pair = ((folder / "key.pem").read_bytes(), (folder / "cert.pem").read_bytes())
+    cert, key = self_signed(tmp_path_factory.mktemp("tls"))
+    pair = (key.read_bytes(), cert.read_bytes())
     with scripted_speech(run, grpc.ssl_server_credentials([pair])) as service:
         service.play(audio(b"aa"), finished(1))
-        yield service, folder / "cert.pem"
+        yield service, cert
 
 
 def test_a_closed_port_is_a_clear_retryable_error(connect, own_socket):

@@ -8,6 +8,8 @@ import pytest
 from websockets.exceptions import InvalidStatus
 
 from legato import AuthenticationError, Client
+from tests.support.certificates import self_signed
+from tests.support.deployments import serve_pipeline
 from tests.support.doors import SPEECH, VOICES, Socket, body, data_uri, http_client, read_wav, refusal
 from tests.support.guarded_server import CLIP, KEY, MAX_REFERENCE_BYTES, media_server, wav_file
 from tests.support.sound import chirp, decibels, ffmpeg
@@ -105,6 +107,22 @@ def test_a_fetch_that_fails_says_why(guarded, clone, path, fault):
     response = clone(f"http://{guarded.media.host}{path}")
     assert refusal(response) == (400, "ref_audio")
     assert fault in response.json()["error"]["message"]
+
+
+def test_https_needs_a_certificate_that_the_gateway_trusts(tmp_path_factory, monkeypatch):
+    known, unknown = (self_signed(tmp_path_factory.mktemp("tls")) for _ in range(2))
+    monkeypatch.setenv("SSL_CERT_FILE", str(known[0]))
+    with media_server(known) as trusted, media_server(unknown) as untrusted:
+        hosts = ("--allowed-media-domains", trusted.host, "--allowed-media-domains", untrusted.host)
+        with serve_pipeline("fake", *hosts) as server, http_client(server, None) as client:
+            inline, fetched, refused = (
+                client.post(SPEECH, json=HELLO | {"ref_audio": uri})
+                for uri in (data_uri(CLIP), *(f"https://{m.host}/clip.wav" for m in (trusted, untrusted)))
+            )
+    assert body(fetched) == body(inline)
+    assert refusal(refused) == (400, "ref_audio")
+    assert "certificate verify failed" in refused.json()["error"]["message"]
+    assert untrusted.requests == []
 
 
 def test_nothing_outside_the_folder_is_read_or_shown_to_exist(guarded, clone):

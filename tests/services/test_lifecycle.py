@@ -15,8 +15,8 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from legato import AuthenticationError, Client, UnavailableError
 from legato.v1 import stages_pb2 as pb
 from legato.v1 import stages_pb2_grpc
+from tests.support.certificates import self_signed
 from tests.support.deployments import serve_pipeline
-from tests.support.programs import require
 from tests.support.servers import START_TIMEOUT_S, free_port, start, wait_for
 from tests.support.tap import gateway, stage
 
@@ -100,11 +100,9 @@ def test_a_stage_needs_a_token_to_listen_beyond_loopback():
 
 
 def test_tokens_keys_and_tls_guard_every_port(tmp_path):
-    cert, key, token = tmp_path / "cert.pem", tmp_path / "key.pem", tmp_path / "token"
+    cert, key = self_signed(tmp_path)
+    token = tmp_path / "token"
     token.write_text("between-stages\n")
-    subject = ["-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"]
-    openssl = [require("openssl"), "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "1", *subject]
-    subprocess.run([*openssl, "-keyout", key, "-out", cert], check=True, capture_output=True)
     with (
         stage("talker", "--stage-token-file", token) as talker,
         stage("code2wav", "--stage-token", "between-stages") as code2wav,

@@ -3,6 +3,7 @@
 import contextlib
 import http.server
 import io
+import ssl
 import threading
 import wave
 from urllib.parse import unquote
@@ -55,8 +56,12 @@ class _Media(http.server.BaseHTTPRequestHandler):
 
 
 @contextlib.contextmanager
-def media_server():
+def media_server(cert_and_key=None):
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), _Media) as server:
+        if cert_and_key:
+            tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            tls.load_cert_chain(*cert_and_key)
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         server.requests = []
         server.host = f"127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
