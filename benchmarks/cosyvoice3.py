@@ -16,14 +16,14 @@ import torch
 import torch.nn.functional as F
 from torch.overrides import TorchFunctionMode
 
-from legato.models.common.device import place
-from legato.models.common.weights import Weights
-from legato.models.cosyvoice3 import random_checkpoint as sizes
+from legato.contract.decoder import DecodeRequest
+from legato.contract.settings import StageSettings
 from legato.models.cosyvoice3.decoder import CosyVoice3Decoder
 from legato.models.cosyvoice3.geometry import SAMPLE_RATE, TOKENS_AHEAD
 from legato.models.cosyvoice3.loading import load_flow, load_hift
-from legato.models.interface import DecodeRequest
-from legato.models.settings import StageSettings
+from legato.nn.device import place
+from legato.nn.weights import Weights
+from legato.synthetic import cosyvoice3 as sizes
 from tests.support.cosyvoice3 import feed, omni_arguments, omni_code2wav, random_tokens, random_voice
 
 TOKENS_PER_S = 25

@@ -17,9 +17,9 @@ from tempfile import TemporaryDirectory
 
 import torch
 
-from legato.models.pipeline import resolve
+from legato.contract.pipeline import resolve
 from legato.models.registry import find_pipeline
-from tests.vllm_backend.talkers import ON_THE_CUDA_WHEEL, PIPELINES, load_talker, never_stopping, requests_for
+from tests.vllm_engine.talkers import ON_THE_CUDA_WHEEL, PIPELINES, load_talker, never_stopping, requests_for
 
 ENGINES = ("native", "vllm")
 STREAMS = (1, 8)

@@ -18,8 +18,8 @@ from benchmarks.piper_peer import PiperPeer
 from legato import Client
 from legato.bench import SENTENCES
 from legato.models.piper import PIPELINE
+from legato.process.supervisor import private_server
 from legato.streaming.playout import Playout
-from legato.supervisor import private_server
 
 ENOUGH_S = 0.1
 """First audio is timed until this much has arrived, so that a token first chunk earns nothing."""

@@ -20,11 +20,11 @@ import numpy as np
 import torch
 
 from benchmarks.turns import Rig
+from legato.contract.pipeline import resolve
+from legato.contract.settings import StageSettings
+from legato.contract.voices import Clip, Voice, VoiceSource
 from legato.errors import LegatoError
-from legato.models.interface import Clip, Voice, VoiceSource
-from legato.models.pipeline import resolve
 from legato.models.registry import PIPELINES
-from legato.models.settings import StageSettings
 
 TEXT = "The quick brown fox jumps over the lazy dog, then trots home to rest by the warm fire."
 FIRST_AUDIO_BUDGET_S = 0.75

@@ -19,23 +19,25 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from legato.models.common import noise
-from legato.models.common.weights import Weights
-from legato.models.indextts2 import decoder, files, random_checkpoint, talker
+from legato.contract.decoder import DecodeRequest, Feed
+from legato.contract.frames import Frames
+from legato.contract.settings import StageSettings
+from legato.contract.talker import TalkRequest
+from legato.contract.voices import Voice, VoiceSource
+from legato.models.indextts2 import decoder, files, talker
 from legato.models.indextts2.config import MEL_BINS, SAMPLE_RATE, CodecConfig
 from legato.models.indextts2.windows import mel_frames
-from legato.models.interface import DecodeRequest, Feed, Frames, TalkRequest, Voice, VoiceSource
-from legato.models.settings import StageSettings
+from legato.nn import noise
+from legato.nn.weights import Weights
+from legato.synthetic import indextts2 as synthetic
 from tests.support import indextts2 as support
 
 TEXT = "The ferry left at dawn, and by noon the island was a thin grey line behind us."
 SEED = 1
 # The reference's encoders take only full-width features.
 TINY = replace(
-    random_checkpoint.TINY,
-    config=random_checkpoint.TINY.config.model_copy(
-        update={"semantic_codec": CodecConfig(vocos_num_layers=1)}
-    ),
+    synthetic.TINY,
+    config=synthetic.TINY.config.model_copy(update={"semantic_codec": CodecConfig(vocos_num_layers=1)}),
     w2v_bert={"intermediate_size": 32},
 )
 
@@ -172,7 +174,7 @@ def report(clock, first_talk_s):
 
 @torch.inference_mode()
 def run(folder, sizes, options):
-    random_checkpoint.write_speech_models(folder, sizes)
+    synthetic.write_speech_models(folder, sizes)
     settings = StageSettings("indextts2", str(folder), memory_fraction=0.6)
     # One Euler step a call, so that the turns are short.
     sliced = replace(settings, options={"diffusion_steps": options.steps}, max_num_batched_tokens=1)
@@ -214,7 +216,7 @@ def main():
     options = parser.parse_args()
     torch.set_num_threads(options.threads)
     with tempfile.TemporaryDirectory() as folder:
-        run(Path(folder), TINY if options.tiny else random_checkpoint.FULL, options)
+        run(Path(folder), TINY if options.tiny else synthetic.FULL, options)
 
 
 if __name__ == "__main__":

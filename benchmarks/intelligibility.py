@@ -12,7 +12,7 @@ from benchmarks.piper_peer import PiperPeer
 from benchmarks.sentences import VARIED
 from legato import Client
 from legato.models.piper import PIPELINE
-from legato.supervisor import private_server
+from legato.process.supervisor import private_server
 from legato.verify.whisper import Transcriber
 
 ALLOWED_POINTS = 2.0

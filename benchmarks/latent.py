@@ -26,13 +26,14 @@ import torch
 from torch.overrides import TorchFunctionMode
 from transformers.initialization import no_init_weights
 
-from legato.models.common.random_weights import random_tensors
-from legato.models.common.weights import Weights
-from legato.models.interface import DecodeRequest, Feed, TalkRequest, Voice
-from legato.models.ming import random_checkpoint as ming
-from legato.models.pipeline import resolve
+from legato.contract.decoder import DecodeRequest, Feed
+from legato.contract.pipeline import resolve
+from legato.contract.talker import TalkRequest
+from legato.contract.voices import Voice
 from legato.models.registry import PIPELINES
-from legato.models.voxcpm2 import random_checkpoint as voxcpm2
+from legato.nn.weights import Weights
+from legato.synthetic import ming, voxcpm2
+from legato.synthetic.random_weights import random_tensors
 from tests.support.latent import clip, load_decoder, load_talker, voices
 from tests.support.ming import ReferenceMing
 from tests.support.voxcpm2 import makers_model, prompt_cache

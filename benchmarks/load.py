@@ -16,7 +16,7 @@ from pathlib import Path
 from benchmarks.piper_peer import PiperPeer
 from legato import AsyncClient
 from legato.bench import GrpcTarget, Listeners, Pcm, Workload, find_capacity, run_load, summarise
-from legato.supervisor import private_server
+from legato.process.supervisor import private_server
 
 HIGH_VOICE = "en_GB-cori-high"
 _SPIN = """

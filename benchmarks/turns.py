@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
 
+from legato.contract.decoder import DecodeRequest, Feed
+from legato.contract.frames import Frames
+from legato.contract.talker import TalkRequest
 from legato.errors import LegatoError, OverloadedError
-from legato.models.interface import DecodeRequest, Feed, Frames, TalkRequest
 from legato.streaming.playout import Playout
 from legato.streaming.scheduler import GUARD_S
 

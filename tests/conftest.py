@@ -2,7 +2,7 @@ import functools
 
 import pytest
 
-from legato.models.pipeline import resolve
+from legato.contract.pipeline import resolve
 from legato.models.registry import PIPELINES
 from tests.support.servers import ROOT, serve
 

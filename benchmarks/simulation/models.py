@@ -6,7 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from legato.models.interface import Capabilities, Decoded, Decoder, Finish, Frames, FrameSpec, Spoken, Talker
+from legato.contract.capabilities import Capabilities
+from legato.contract.decoder import Decoded, Decoder
+from legato.contract.frames import Frames, FrameSpec
+from legato.contract.talker import Finish, Spoken, Talker
 
 _SPEECH_S_PER_CHAR = 0.07
 _SAMPLE_RATE = 1000  # only lengths matter

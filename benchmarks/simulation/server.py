@@ -15,11 +15,11 @@ from legato.bench.load import Run
 from legato.bench.reply import Reply, hear
 from legato.bench.target import Pcm
 from legato.deploy import load_plan
-from legato.launch import StageLaunch
+from legato.transport.launch import StageLaunch
 from legato_code2wav.service import Code2WavService
-from legato_gateway.core import Gateway
-from legato_gateway.fleet import Fleet
+from legato_gateway.fleet.fleet import Fleet
 from legato_gateway.request import Audio, SpeechOptions
+from legato_gateway.stream.core import Gateway
 from legato_talker.service import TalkerService
 
 SLOWNESS = 1.28

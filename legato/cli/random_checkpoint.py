@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
+from legato.contract.pipeline import resolve
 from legato.errors import ConfigurationError
-from legato.models.pipeline import resolve
 from legato.models.registry import PIPELINES, find_pipeline
 
 _CHOICES = ", ".join(name for name, pipeline in PIPELINES.items() if pipeline.random_checkpoint)

@@ -80,7 +80,7 @@ def say(
             client = Client(server, api_key=api_key, tls=tls_ca or tls)
         else:
             from legato.deploy import load_plan
-            from legato.supervisor import private_server
+            from legato.process.supervisor import private_server
 
             limit = load_plan(deploy, model=model, device=device).limits.max_text_chars
             if len(text) > limit:

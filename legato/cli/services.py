@@ -7,10 +7,11 @@ from typing import Annotated, Any
 
 import typer
 
-from legato import launch
 from legato.cli import server_options as flag
 from legato.errors import ConfigurationError
-from legato.rpc import join_address
+from legato.process.service import become
+from legato.transport.launch import GatewayLaunch, StageLaunch
+from legato.transport.rpc import join_address
 
 
 def serve(
@@ -43,7 +44,7 @@ def serve(
     log_text: flag.LogText = False,
 ) -> None:
     """Start the gateway and every stage replica on this host, and keep them running."""
-    from legato.supervisor import Supervisor
+    from legato.process.supervisor import Supervisor
 
     supervisor = Supervisor(_gateway_launch(context.params), metrics_port)
     with contextlib.suppress(KeyboardInterrupt), supervisor:
@@ -81,19 +82,19 @@ def gateway(
     if not talkers or not code2wavs:
         raise ConfigurationError("--talker and --code2wav each need at least one host:port")
     token = flag.stage_token(stage_token, stage_token_file)
-    launch.become(
+    become(
         "gateway", _gateway_launch(context.params, talkers=talkers, code2wavs=code2wavs, stage_token=token)
     )
 
 
-def _gateway_launch(flags: dict[str, Any], **wiring: Any) -> launch.GatewayLaunch:
+def _gateway_launch(flags: dict[str, Any], **wiring: Any) -> GatewayLaunch:
     """From the flags that `serve` and `gateway` share, most of which are a field of the same name."""
-    fields = {field.name for field in dataclasses.fields(launch.GatewayLaunch)}
+    fields = {field.name for field in dataclasses.fields(GatewayLaunch)}
     api_keys = [key.strip() for key in flags["api_keys"] or ()]
     if not all(api_keys):
         raise ConfigurationError("--api-key is empty; leave the flag out to turn authentication off")
     return dataclasses.replace(
-        launch.GatewayLaunch(**{name: value for name, value in flags.items() if name in fields}),
+        GatewayLaunch(**{name: value for name, value in flags.items() if name in fields}),
         deploy=flag.one_deploy(flags["deploy"], flags["deploy_config"]),
         api_keys=api_keys,
         allowed_media_hosts=flag.comma_list(*flags["media_hosts"] or ()),
@@ -110,10 +111,10 @@ def _stage_command(stage: str, default_port: int, default_metrics_port: int) -> 
         metrics_port: flag.MetricsPort = default_metrics_port,
         stage_token: flag.StageToken = None,
         stage_token_file: flag.StageTokenFile = None,
-        drain_timeout: flag.DrainTimeout = launch.StageLaunch.drain_timeout_s,
+        drain_timeout: flag.DrainTimeout = StageLaunch.drain_timeout_s,
         log_level: flag.LogLevel = flag.Level.INFO,
     ) -> None:
-        settings = launch.StageLaunch(
+        settings = StageLaunch(
             address=join_address(host, port),
             device=device,
             metrics_host=host,
@@ -122,7 +123,7 @@ def _stage_command(stage: str, default_port: int, default_metrics_port: int) -> 
             drain_timeout_s=drain_timeout,
             log_level=log_level,
         )
-        launch.become(stage, settings)
+        become(stage, settings)
 
     command.__name__ = stage
     command.__doc__ = f"Start one {stage} replica. It is blank until a gateway configures it."

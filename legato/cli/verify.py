@@ -86,7 +86,7 @@ def verify(
 def _record(
     deploy: str | None, model: str | None, device: str | None, options: Options, count: int, both_modes: bool
 ) -> list["Recording"]:
-    from legato.supervisor import private_server
+    from legato.process.supervisor import private_server
     from legato.verify.speaking import SENTENCES, piper_reference, record, warm_up
 
     texts = SENTENCES[:count]

@@ -8,7 +8,7 @@ import grpc
 
 from legato.client.values import FilePath
 from legato.errors import ConfigurationError, LegatoError, UnavailableError
-from legato.rpc import CHANNEL_OPTIONS, error_from_rpc
+from legato.transport.rpc import CHANNEL_OPTIONS, error_from_rpc
 
 DEFAULT_ADDRESS = "127.0.0.1:50051"
 Tls: TypeAlias = bool | FilePath | grpc.ChannelCredentials

@@ -11,7 +11,7 @@ from typing import Any, Literal, TypedDict, get_args
 
 from legato.client.values import AudioFile, Format, Reference
 from legato.errors import InvalidRequestError
-from legato.rpc import MAX_MESSAGE_BYTES
+from legato.transport.rpc import MAX_MESSAGE_BYTES
 from legato.v1 import speech_pb2 as pb
 
 ENCODINGS: dict[Format, int] = {

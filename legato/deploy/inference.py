@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
+from legato.contract.pipeline import Pipeline
 from legato.deploy.tree import Node, suggest
-from legato.models.pipeline import Pipeline
 from legato.models.registry import PIPELINES
 
 

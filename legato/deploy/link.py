@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
+from legato.contract.pipeline import Pipeline
 from legato.deploy import schema
 from legato.deploy.effects import Ledger
 from legato.deploy.plan import ChunkPlan
 from legato.deploy.tree import Node, suggest
 from legato.deploy.validation import parse
-from legato.models.pipeline import Pipeline
 
 _PUSHED = "chunks are pushed over gRPC, so nothing polls"
 _INERT = {

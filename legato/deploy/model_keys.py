@@ -5,11 +5,11 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from legato.contract.pipeline import Option, Pipeline
 from legato.deploy import schema
 from legato.deploy.effects import Ledger, Status
 from legato.deploy.tree import Node, closest, join_key
 from legato.deploy.validation import guess_types, parse, parse_value, refuse_unknown
-from legato.models.pipeline import Option, Pipeline
 
 
 def read_options(overrides: Node, pipeline: Pipeline, on_vllm: bool, ledger: Ledger) -> dict[str, Any]:

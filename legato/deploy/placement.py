@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from legato.contract.pipeline import Pipeline
 from legato.deploy import schema
 from legato.deploy.effects import Ledger
 from legato.deploy.tree import Node
 from legato.deploy.validation import parse_value
-from legato.models.pipeline import Pipeline
 
 
 def choose_engine(stage: schema.Stage, node: Node, pipeline: Pipeline) -> tuple[str, str]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from legato.models.settings import StageSettings
+from legato.contract.settings import StageSettings
 
 
 @dataclass(frozen=True)

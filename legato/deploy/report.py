@@ -6,7 +6,7 @@ from typing import Any
 from legato.deploy.effects import Status
 from legato.deploy.plan import StagePlan
 from legato.deploy.resolve import Deployment
-from legato.vllm_backend.arguments import vllm_arguments
+from legato.engine.vllm.arguments import vllm_arguments
 
 _HEADINGS = {
     Status.APPLIED: "Applied",

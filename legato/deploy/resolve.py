@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from legato.contract.settings import StageSettings
 from legato.deploy import schema
 from legato.deploy.bundle import bundled_profiles, find_profile
 from legato.deploy.effects import Effect, Ledger
@@ -16,7 +17,6 @@ from legato.deploy.stages import StageNodes, gather_stages, plan_stages
 from legato.deploy.tree import Node, closest, suggest
 from legato.deploy.validation import parse, parse_value
 from legato.models.registry import PIPELINES
-from legato.models.settings import StageSettings
 
 _DEFAULT_PIPELINE = next(iter(PIPELINES.values()))
 _APPLIED = {

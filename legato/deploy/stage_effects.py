@@ -1,11 +1,11 @@
 """Says what each plain key of a stage does, given the stage's role, engine and device."""
 
+from legato.contract.pipeline import Pipeline
+from legato.contract.settings import StageSettings
 from legato.deploy import schema
 from legato.deploy.effects import Ledger, Status
 from legato.deploy.tree import Node, closest
-from legato.models.pipeline import Pipeline
-from legato.models.settings import StageSettings
-from legato.vllm_backend.arguments import vllm_arguments
+from legato.engine.vllm.arguments import vllm_arguments
 
 _REPORTED_ELSEWHERE = (
     "async_chunk",

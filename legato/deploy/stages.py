@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+from legato.contract.pipeline import Pipeline
+from legato.contract.settings import StageSettings
 from legato.deploy import schema
 from legato.deploy.effects import Ledger
 from legato.deploy.layers import CODE2WAV, TALKER, stage_layers, with_overrides, with_shared_keys
@@ -11,8 +13,6 @@ from legato.deploy.plan import StagePlan
 from legato.deploy.stage_effects import explain_stage
 from legato.deploy.tree import Node
 from legato.deploy.validation import parse
-from legato.models.pipeline import Pipeline
-from legato.models.settings import StageSettings
 
 # A talker holds the language model and its KV cache; a decoder that needs no stage of its own is small.
 _TALKER_SHARE = 0.8

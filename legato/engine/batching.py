@@ -8,10 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from legato.engine.contract import Head, Script
+from legato.contract.frames import Frames
+from legato.contract.model import MemoryUse
+from legato.contract.talker import Finish, Spoken, TalkRequest
+from legato.engine.head import EmbeddedPrompt, Head
 from legato.engine.runner import Row, Runner
 from legato.errors import InvalidRequestError, LegatoError, SynthesisError
-from legato.models.interface import Finish, Frames, MemoryUse, Spoken, TalkRequest
 
 _CPU_PREFILL_BESIDE_DECODE = 64
 """On a CPU, prefill takes time in proportion to its length. This much costs a few decode steps."""
@@ -19,9 +21,9 @@ _CPU_PREFILL_BESIDE_DECODE = 64
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """A script, with its request's limits applied."""
+    """A prompt, with its request's limits applied."""
 
-    script: Script
+    prompt: EmbeddedPrompt
     max_frames: int
     resume: Frames
 
@@ -30,7 +32,7 @@ class Stream:
     """One open segment. Frame i comes from position `len(prompt) - 1 + i`."""
 
     def __init__(self, job: Job, seat: object) -> None:
-        self.script = job.script
+        self.prompt = job.prompt
         self.seat = seat
         self.max_frames = job.max_frames
         self.cached = 0
@@ -51,12 +53,12 @@ class Stream:
     @property
     def unfilled(self) -> int:
         """Positions to prefill before the next frame can be made."""
-        return len(self.script.inputs) - 1 + self.made - self.cached
+        return len(self.prompt.inputs) - 1 + self.made - self.cached
 
     def row(self) -> Row[object]:
         previous = self._frames[self.made : self.made + 1]
-        opening = self.script.inputs[-1]
-        return Row(self.seat, self.cached, self.made, previous, opening, self.script.cue(self.frames))
+        opening = self.prompt.inputs[-1]
+        return Row(self.seat, self.cached, self.made, previous, opening, self.prompt.head_inputs(self.frames))
 
     def append(self, frame: Frames) -> None:
         self.made += 1
@@ -74,19 +76,19 @@ class Engine:
             np.empty((0, head.token_width), np.int32), np.empty((0, head.latent_width), np.float32)
         )
 
-    def job(self, script: Script, request: TalkRequest) -> Job:
+    def job(self, prompt: EmbeddedPrompt, request: TalkRequest) -> Job:
         """Safe on any thread."""
-        room = self.runner.max_positions - len(script.inputs) + 1
+        room = self.runner.max_positions - len(prompt.inputs) + 1
         if room < 1:
             raise InvalidRequestError(
-                f"the text and its voice take {len(script.inputs)} positions, and the talker holds "
+                f"the text and its voice take {len(prompt.inputs)} positions, and the talker holds "
                 f"{self.runner.max_positions}: shorten them, or raise the server's max_model_len",
                 param="input",
             )
-        caps = (script.max_frames, request.max_frames, self._max_frames, room)
-        inputs = script.inputs.to(self.runner.device, self.runner.dtype)
+        caps = (prompt.max_frames, request.max_frames, self._max_frames, room)
+        inputs = prompt.inputs.to(self.runner.device, self.runner.dtype)
         return Job(
-            replace(script, inputs=inputs),
+            replace(prompt, inputs=inputs),
             min(cap for cap in caps if cap is not None),
             request.resume if request.resume else self._no_frames,
         )
@@ -94,7 +96,7 @@ class Engine:
     @torch.inference_mode()
     def open(self, job: Job) -> Stream:
         made = min(len(job.resume), job.max_frames)
-        return Stream(job, self.runner.reserve(len(job.script.inputs) - 1 + made, job.max_frames - made))
+        return Stream(job, self.runner.reserve(len(job.prompt.inputs) - 1 + made, job.max_frames - made))
 
     @torch.inference_mode()
     def close(self, stream: Stream) -> None:
@@ -123,7 +125,7 @@ class Engine:
         if self.runner.device.type == "cpu" and any(not stream.unfilled for stream in streams):
             budget = min(budget, _CPU_PREFILL_BESIDE_DECODE)
         for stream in streams:
-            prefix = stream.script.prefix
+            prefix = stream.prompt.prefix
             if prefix and not stream.cached and self.runner.recall(stream.seat, prefix):
                 stream.cached = prefix.positions
             count = min(stream.unfilled, budget)
@@ -136,10 +138,10 @@ class Engine:
 
     def _inputs(self, stream: Stream, count: int) -> Tensor:
         """The next `count` positions to prefill: of the prompt, then of the frames being resumed."""
-        prompt = stream.script.inputs[stream.cached : stream.cached + count]
+        prompt = stream.prompt.inputs[stream.cached : stream.cached + count]
         if len(prompt) == count:
             return prompt
-        first = max(0, stream.cached - len(stream.script.inputs))
+        first = max(0, stream.cached - len(stream.prompt.inputs))
         frames = stream.frames[first : first + count - len(prompt)]
         device = self.runner.device
         embedded = self.head.embed(

@@ -9,8 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from legato.engine.contract import Cue, Head, Prefix
-from legato.models.interface import Frames, MemoryUse
+from legato.contract.frames import Frames
+from legato.contract.model import MemoryUse
+from legato.engine.head import Head, HeadInputs, Prefix
 
 Seat = TypeVar("Seat")
 """A runner's handle on one stream's KV."""
@@ -27,30 +28,30 @@ class Row(Generic[Seat]):
     previous: Frames
     """The frame before it, which is the step's input. Zeros at index 0."""
     opening: Tensor  # [input_width]: the prompt's last position, which is the input at index 0
-    cue: Cue
+    head_inputs: HeadInputs
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class StepResult:
     frames: Frames
     """One for each row."""
     stop: Sequence[bool]
     finite: Sequence[bool]
 
 
-class StepEnds:
+class HeadAdapter:
     """Rows to tensors, the head on either side of the backbone, and tensors back to frames."""
 
     def __init__(self, head: Head) -> None:
         self._head = head
-        self._cue_names = tuple(head.blank_cue())
+        self._head_inputs_names = tuple(head.blank_head_inputs())
 
     def blank_row(self, seat: Seat, position: int, opening: Tensor) -> Row[Seat]:
         head = self._head
         frame = Frames(
             np.zeros((1, head.token_width), np.int32), np.zeros((1, head.latent_width), np.float32)
         )
-        return Row(seat, position, 0, frame, opening, head.blank_cue())
+        return Row(seat, position, 0, frame, opening, head.blank_head_inputs())
 
     def feed_inputs(self, rows: Sequence[Row[Seat]]) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         previous = Frames.join([row.previous for row in rows])
@@ -61,26 +62,31 @@ class StepEnds:
             torch.stack([row.opening for row in rows]),
         )
 
-    def cue_inputs(self, rows: Sequence[Row[Seat]]) -> list[Tensor]:
-        return [torch.from_numpy(np.array([row.cue[name] for row in rows])) for name in self._cue_names]
+    def head_inputs_inputs(self, rows: Sequence[Row[Seat]]) -> list[Tensor]:
+        return [
+            torch.from_numpy(np.array([row.head_inputs[name] for row in rows]))
+            for name in self._head_inputs_names
+        ]
 
     def feed(self, tokens: Tensor, latents: Tensor, index: Tensor, opening: Tensor) -> Tensor:
         """The backbone's inputs [rows, input_width]."""
         embedded = self._head.embed(tokens, latents, (index - 1).clamp(min=0))
         return torch.where((index == 0)[:, None], opening, embedded.to(opening.dtype))
 
-    def speak(self, hidden: Tensor, *cues: Tensor) -> Tensor:
+    def speak(self, hidden: Tensor, *head_inputs: Tensor) -> Tensor:
         """All of a step's results in one tensor, so one copy fetches them: stop, finite, tokens, latents."""
-        emission = self._head.emit(hidden, dict(zip(self._cue_names, cues, strict=True)))
+        emission = self._head.emit(hidden, dict(zip(self._head_inputs_names, head_inputs, strict=True)))
         columns = (emission.stop[:, None], hidden.isfinite().all(-1, True), emission.tokens, emission.latents)
         return torch.cat([column.float() for column in columns if column is not None], -1)
 
-    def fetch(self, spoken: Tensor) -> Outcome:
+    def fetch(self, spoken: Tensor) -> StepResult:
         """The step's one wait for the device."""
         values = spoken.to("cpu", copy=True).numpy()
         tokens, latents = np.split(values[:, 2:], [self._head.token_width], axis=1)
         finite = (values[:, 1] > 0) & np.isfinite(latents).all(1)
-        return Outcome(Frames(tokens.astype(np.int32), latents), (values[:, 0] > 0).tolist(), finite.tolist())
+        return StepResult(
+            Frames(tokens.astype(np.int32), latents), (values[:, 0] > 0).tolist(), finite.tolist()
+        )
 
 
 class Runner(ABC, Generic[Seat]):
@@ -112,7 +118,7 @@ class Runner(ABC, Generic[Seat]):
         return False
 
     @abstractmethod
-    def decode(self, rows: Sequence[Row[Seat]]) -> Outcome: ...
+    def decode(self, rows: Sequence[Row[Seat]]) -> StepResult: ...
 
     @abstractmethod
     def memory(self) -> MemoryUse: ...

@@ -12,11 +12,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from legato.models.common.noise import uniform
+from legato.nn.noise import uniform
 
 
 def draw_key(seed: int, index: int) -> NDArray[np.int64]:
-    """What a cue holds so that a `Sampler` can draw a stream's frame `index`."""
+    """What a head's inputs hold so that a `Sampler` can draw a stream's frame `index`."""
     return np.array([seed, index], np.int64)
 
 

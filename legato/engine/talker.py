@@ -7,14 +7,16 @@ from typing import Any
 import torch
 from torch import nn
 
+from legato.contract.model import MemoryUse
+from legato.contract.settings import StageSettings
+from legato.contract.talker import Spoken, Talker, TalkRequest
 from legato.engine.batching import Engine, Job, Stream
-from legato.engine.contract import Backbone, Head, Script, StockBackbone
-from legato.engine.native import NativeRunner
+from legato.engine.head import EmbeddedPrompt, Head, StockBackbone
+from legato.engine.native.runner import NativeRunner
 from legato.engine.runner import Runner
 from legato.errors import ConfigurationError, LegatoError
-from legato.models.common.device import place
-from legato.models.interface import MemoryUse, Spoken, Talker, TalkRequest
-from legato.models.settings import StageSettings
+from legato.nn.backbone import Backbone
+from legato.nn.device import place
 
 _PREFILL_SLICE = {"cpu": 256, "cuda": 512}
 _WORKING_BYTES = {"cpu": 0, "cuda": 512 << 20}
@@ -47,7 +49,7 @@ def start_engine(
         if stock is None:
             raise ConfigurationError(f"{settings.pipeline} does not run on vLLM: set `engine: native`")
         # Imported here because that package builds on this one.
-        from legato.vllm_backend.runner import VllmRunner
+        from legato.engine.vllm.runner import VllmRunner
 
         runner = VllmRunner(stock, head, settings, max_positions=max_positions, max_prefill=max_prefill)
     elif settings.tensor_parallel_size > 1:
@@ -77,12 +79,12 @@ class EngineTalker(Talker[Job, Stream]):
         self.engine = engine
 
     @abstractmethod
-    def script(self, request: TalkRequest) -> Script:
+    def embed_prompt(self, request: TalkRequest) -> EmbeddedPrompt:
         """Check, tokenise and embed a request. Runs on a worker thread."""
 
     @torch.inference_mode()
     def prompt(self, request: TalkRequest) -> Job:
-        return self.engine.job(self.script(request), request)
+        return self.engine.job(self.embed_prompt(request), request)
 
     def open(self, prompt: Job) -> Stream:
         return self.engine.open(prompt)

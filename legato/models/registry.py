@@ -1,8 +1,8 @@
 """Every pipeline that Legato serves. Importing this loads no model, and needs neither numpy nor torch."""
 
+from legato.contract.pipeline import Pipeline
 from legato.errors import ConfigurationError
 from legato.models import cosyvoice3, indextts2, ming, piper, voxcpm2
-from legato.models.pipeline import Pipeline
 
 PIPELINES: dict[str, Pipeline] = {
     pipeline.name: pipeline

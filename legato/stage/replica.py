@@ -13,16 +13,16 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
-from legato import wire
 from legato.cache import BoundedCache
+from legato.contract.settings import StageSettings
+from legato.contract.voices import Arrays
 from legato.errors import ConfigurationError, InvalidRequestError, LegatoError, UnavailableError
-from legato.models.interface import Arrays
-from legato.models.settings import StageSettings
 from legato.stage.loop import StepLoop
 from legato.stage.metrics import StageMetrics
 from legato.stage.role import Role
 from legato.stage.stream import Stream
 from legato.streaming.scheduler import POLICIES
+from legato.transport import wire
 from legato.v1 import stages_pb2 as pb
 
 logger = logging.getLogger(__name__)

@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from legato.models.interface import Model
-from legato.models.settings import StageSettings
+from legato.contract.model import Model
+from legato.contract.settings import StageSettings
 from legato.stage.stream import Stream
 from legato.streaming.costs import Costs
 from legato.v1 import stages_pb2 as pb

@@ -11,12 +11,12 @@ from typing import Any
 import grpc
 import prometheus_client
 
-from legato import listen, rpc
 from legato.errors import AuthenticationError, ConfigurationError, LegatoError, SynthesisError
-from legato.launch import StageLaunch
 from legato.stage.replica import Replica
 from legato.stage.role import Role
-from legato.tasks import detach
+from legato.transport import listen, rpc
+from legato.transport.launch import StageLaunch
+from legato.transport.tasks import detach
 from legato.v1 import stages_pb2 as pb
 from legato.v1 import stages_pb2_grpc
 

@@ -7,8 +7,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
 
+from legato.contract.voices import Voice
 from legato.errors import InvalidRequestError
-from legato.models.interface import Voice
 from legato.streaming.scheduler import Job
 from legato.v1 import stages_pb2 as pb
 

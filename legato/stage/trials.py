@@ -4,8 +4,8 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import TypeVar
 
+from legato.contract.model import Model, Slot
 from legato.errors import LegatoError, OverloadedError
-from legato.models.interface import Model, Slot
 
 Result = TypeVar("Result")
 

@@ -2,8 +2,8 @@
 
 import math
 
+from legato.contract.frames import FrameSpec
 from legato.deploy.plan import ChunkPlan
-from legato.models.interface import FrameSpec
 from legato.streaming.scheduler import GUARD_S
 
 _COST_MARGIN = 1.1

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from legato import Client, Options, Reference, Result
-from legato.supervisor import private_server
+from legato.process.supervisor import private_server
 
 SENTENCES = (
     "The kitchen window was open, and the smell of fresh bread filled the street.",

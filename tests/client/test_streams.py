@@ -5,7 +5,7 @@ import pytest
 
 import legato
 from legato import AsyncClient, InvalidRequestError, Outcome, OverloadedError, UnavailableError
-from legato.rpc import abort
+from legato.transport.rpc import abort
 from legato.v1 import speech_pb2 as pb
 from tests.support.scripted_speech import RATE, audio, finished
 

@@ -9,8 +9,8 @@ from types import SimpleNamespace
 import pytest
 
 from legato import Client, Outcome
+from legato.contract.pipeline import resolve
 from legato.deploy import load_plan
-from legato.models.pipeline import resolve
 from legato.models.registry import PIPELINES
 from tests.support.deployments import agreement_db, deploy_file, voice_clip
 from tests.support.servers import wait_for

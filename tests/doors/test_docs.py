@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from legato_gateway.http.fields import SessionConfig, SpeechRequest
+from legato_gateway.doors.openai.fields import SessionConfig, SpeechRequest
 from tests.support.doc_examples import examples
 from tests.support.programs import ROOT
 from tests.support.sound import decode, samples

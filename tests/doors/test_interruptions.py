@@ -15,12 +15,13 @@ import uvicorn
 
 from legato import Client, OverloadedError, UnavailableError
 from legato.audio.encode import Encoder
+from legato.contract.capabilities import Capabilities
+from legato.contract.frames import FrameSpec
 from legato.deploy import load_plan
 from legato.deploy.plan import Limits
-from legato.models.interface import Capabilities, FrameSpec
 from legato.v1.speech_pb2_grpc import add_SpeechServicer_to_server
-from legato_gateway.grpc_door import SpeechService
-from legato_gateway.http import DoorSettings, create_app
+from legato_gateway.doors.grpc.door import SpeechService
+from legato_gateway.doors.http import DoorSettings, create_app
 from legato_gateway.request import Audio, Finished, Outcome, SegmentEnded, SegmentStarted
 from tests.support.doors import SPEECH, Socket, converse, http_client, kinds, only, refusal, sse_events
 from tests.support.scripted_speech import background_loop

@@ -3,10 +3,10 @@ from dataclasses import replace
 import pytest
 import torch
 
-from legato.engine import Prefix
-from legato.engine.llama import LlamaStack
+from legato.contract.talker import Finish, TalkRequest
+from legato.engine.head import Prefix
 from legato.errors import ConfigurationError, InvalidRequestError, OverloadedError, SynthesisError
-from legato.models.interface import Finish, TalkRequest
+from legato.nn.llama import LlamaStack
 from tests.engine.toy import CONFIG, POISON, assert_same, mixed_requests, request, toy_talker
 from tests.support.graphs import imitated_graphs
 from tests.support.talking import talk, talk_alone

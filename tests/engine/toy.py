@@ -4,12 +4,13 @@ import numpy as np
 import torch
 from torch import nn
 
-from legato.engine import Emission, EngineTalker, Head, Script, start_engine
-from legato.engine.llama import LlamaConfig, LlamaStack
+from legato.contract.settings import StageSettings
+from legato.contract.talker import TalkRequest
+from legato.engine.head import EmbeddedPrompt, Emission, Head
 from legato.engine.sampling import Sampler, draw_key
-from legato.models.common.device import place
-from legato.models.interface import TalkRequest
-from legato.models.settings import StageSettings
+from legato.engine.talker import EngineTalker, start_engine
+from legato.nn.device import place
+from legato.nn.llama import LlamaConfig, LlamaStack
 
 CONFIG = LlamaConfig(2, 64, 128, 4, 2, 32, 1e-6, 10000.0, qkv_bias=True)
 VOCABULARY = 50
@@ -28,29 +29,31 @@ class ToyHead(Head):
         self.latents = nn.Linear(3, CONFIG.width)
         self.out = nn.Linear(CONFIG.width, VOCABULARY + 3)
 
-    def blank_cue(self):
+    def blank_head_inputs(self):
         return {"key": draw_key(0, 0), "stop": np.bool_(False)}
 
     def embed(self, tokens, latents, index):
         latents = latents.to(self.out.weight.dtype)
         return self.tokens(tokens[:, 0]) + self.positions(index) + self.latents(latents)
 
-    def emit(self, hidden, cue):
+    def emit(self, hidden, head_inputs):
         logits, latents = self.out(hidden).split((VOCABULARY, 3), -1)
-        return Emission(cue["stop"], Sampler(top_k=20, top_p=0.9)(logits, cue["key"])[:, None], latents)
+        return Emission(
+            head_inputs["stop"], Sampler(top_k=20, top_p=0.9)(logits, head_inputs["key"])[:, None], latents
+        )
 
 
 class ToyTalker(EngineTalker):
-    def script(self, request):
+    def embed_prompt(self, request):
         table = self.engine.head.tokens.weight
         inputs = table[[ord(character) % VOCABULARY for character in request.text]]
         inputs[[character == POISON for character in request.text]] = torch.nan
         stop_at = request.params.get("stop_at")
 
-        def cue(frames):
+        def head_inputs(frames):
             return {"key": draw_key(request.seed, len(frames)), "stop": np.bool_(len(frames) == stop_at)}
 
-        return Script(inputs, 400, cue, request.params.get("prefix"))
+        return EmbeddedPrompt(inputs, 400, head_inputs, request.params.get("prefix"))
 
 
 def toy_talker(**overrides):

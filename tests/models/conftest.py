@@ -1,6 +1,6 @@
 import pytest
 
-from legato.models.common import packing
+from legato.nn import packing
 
 
 @pytest.fixture(scope="session", autouse=True)

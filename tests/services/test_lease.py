@@ -2,7 +2,7 @@ from types import SimpleNamespace
 from unittest.mock import Mock
 
 from legato.v1 import stages_pb2 as pb
-from legato_gateway.lease import Lease, Link
+from legato_gateway.fleet.lease import Lease, Link
 
 
 async def test_a_neighbour_is_a_newcomer_until_its_load_is_in_the_timings():

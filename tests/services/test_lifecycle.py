@@ -155,6 +155,9 @@ def test_the_gateway_imports_no_torch_and_the_library_no_service():
     check = "import sys, {}; assert not {{name.partition('.')[0] for name in sys.modules}} & {}"
     for module, banned in (
         ("legato_gateway.server", {"torch", "onnxruntime", "legato_talker", "legato_code2wav"}),
-        ("legato.cli, legato.supervisor", {"numpy", "legato_gateway", "legato_talker", "legato_code2wav"}),
+        (
+            "legato.cli, legato.process.supervisor",
+            {"numpy", "legato_gateway", "legato_talker", "legato_code2wav"},
+        ),
     ):
         subprocess.run([sys.executable, "-c", check.format(module, banned)], check=True)

@@ -2,8 +2,8 @@ import time
 
 from pytest import approx
 
-from legato_gateway.output import Output
 from legato_gateway.request import Audio, SpeechOptions
+from legato_gateway.stream.output import Output
 
 
 async def test_a_held_start_is_as_urgent_as_if_it_began_now():

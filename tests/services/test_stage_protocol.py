@@ -6,8 +6,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from legato import wire
-from legato.models.interface import Frames
+from legato.contract.frames import Frames
+from legato.transport import wire
 from legato.v1 import stages_pb2 as pb
 from legato.v1 import stages_pb2_grpc
 from tests.support.servers import wait_for

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from legato import wire
-from legato.models.interface import Frames, FrameSpec
-from legato.models.settings import StageSettings
+from legato.contract.frames import Frames, FrameSpec
+from legato.contract.settings import StageSettings
+from legato.transport import wire
 from legato.v1 import stages_pb2 as pb
 from legato_code2wav.stream import DecodeStream, Played
 from legato_talker.stream import TalkStream

@@ -15,7 +15,7 @@ from legato import (
     SynthesisError,
     TimedOutError,
 )
-from legato.models.settings import StageSettings
+from legato.contract.settings import StageSettings
 from tests.support.deployments import serve_pipeline, voice_clip
 from tests.support.fake_model import FakeDecoder, FakeTalker
 from tests.support.servers import wait_for

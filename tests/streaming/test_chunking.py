@@ -1,7 +1,7 @@
 from pytest import approx
 
+from legato.contract.frames import FrameSpec
 from legato.deploy.plan import ChunkPlan
-from legato.models.interface import FrameSpec
 from legato.streaming.chunking import Chunker, start_delay
 
 SPEC = FrameSpec(1, 0, 24_000, 960, lookahead=3, reach=None)

@@ -8,17 +8,19 @@ from unittest import mock
 import numpy as np
 import torch
 
+from legato.contract.decoder import DecodeRequest, Feed
+from legato.contract.frames import Frames
+from legato.contract.settings import StageSettings
+from legato.contract.voices import Voice
 from legato.errors import LegatoError
-from legato.models.common.device import place
-from legato.models.common.weights import Weights
-from legato.models.cosyvoice3 import random_checkpoint as sizes
 from legato.models.cosyvoice3.decoder import CosyVoice3Decoder
 from legato.models.cosyvoice3.excitation import source_noise
 from legato.models.cosyvoice3.flow import official_noise
 from legato.models.cosyvoice3.geometry import BLOCK_FRAMES, SPEECH_TOKENS
 from legato.models.cosyvoice3.loading import load_flow, load_hift
-from legato.models.interface import DecodeRequest, Feed, Frames, Voice
-from legato.models.settings import StageSettings
+from legato.nn.device import place
+from legato.nn.weights import Weights
+from legato.synthetic import cosyvoice3 as sizes
 from tests.support.references import Attention, reference
 
 _CORE = "vllm_omni.model_executor.models.cosyvoice3"

@@ -10,18 +10,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from legato.contract.capabilities import Capabilities
+from legato.contract.decoder import Decoded, Decoder
+from legato.contract.frames import Frames, FrameSpec
+from legato.contract.talker import Finish, Spoken, Talker
+from legato.contract.voices import PreparedVoice
 from legato.errors import OverloadedError, SynthesisError
-from legato.models.interface import (
-    Capabilities,
-    Decoded,
-    Decoder,
-    Finish,
-    Frames,
-    FrameSpec,
-    PreparedVoice,
-    Spoken,
-    Talker,
-)
 
 BEFORE, AFTER = 3, 1
 SPEC = FrameSpec(1, 0, 24_000, 960, lookahead=AFTER, reach=BEFORE + AFTER, vocab_size=1000)

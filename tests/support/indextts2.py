@@ -5,9 +5,11 @@ import re
 import numpy as np
 import torch
 
+from legato.contract.decoder import DecodeRequest, Feed
+from legato.contract.frames import Frames
+from legato.contract.voices import Clip, Voice
 from legato.errors import LegatoError
 from legato.models.indextts2.config import LATENT_WIDTH, MEL_BINS, STYLE_WIDTH
-from legato.models.interface import Clip, DecodeRequest, Feed, Frames, Voice
 from tests.support.references import reference
 
 OMNI = "vllm_omni.model_executor.models.indextts2"

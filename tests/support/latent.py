@@ -4,11 +4,14 @@ from itertools import count
 
 import numpy as np
 
+from legato.contract.decoder import DecodeRequest, Feed
+from legato.contract.frames import Frames
+from legato.contract.pipeline import resolve
+from legato.contract.settings import StageSettings
+from legato.contract.talker import TalkRequest
+from legato.contract.voices import Clip, Voice, VoiceSource
 from legato.errors import LegatoError
-from legato.models.interface import Clip, DecodeRequest, Feed, Frames, TalkRequest, Voice, VoiceSource
-from legato.models.pipeline import resolve
 from legato.models.registry import PIPELINES
-from legato.models.settings import StageSettings
 
 SENTENCE = "The quick brown fox jumps over the lazy dog."
 

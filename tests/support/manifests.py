@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from legato.models.common.weights import Weights
+from legato.nn.weights import Weights
 
 FOLDER = Path(__file__).resolve().parents[3] / "shared" / "models"
 _RANGE = re.compile(r"\{(\d+)\.\.(\d+)\}")

@@ -9,7 +9,7 @@ from safetensors.torch import load_file
 from tokenizers import Tokenizer
 from transformers import PreTrainedTokenizerFast, Qwen2Config, Qwen2Model, Qwen2MoeConfig, Qwen2MoeModel
 
-from legato.models.common import noise
+from legato.nn import noise
 from tests.support.references import reference
 
 _MODELS = "vllm_omni.model_executor.models"

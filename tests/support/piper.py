@@ -7,7 +7,8 @@ import numpy as np
 import onnx
 import onnxruntime
 
-from legato.models.interface import DecodeRequest, Feed, Frames
+from legato.contract.decoder import DecodeRequest, Feed
+from legato.contract.frames import Frames
 
 SPEAKERS = {"ada": 0, "bo": 1, "cy": 2}
 

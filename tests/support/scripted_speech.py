@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import grpc
 
-from legato.rpc import SERVER_OPTIONS
+from legato.transport.rpc import SERVER_OPTIONS
 from legato.v1 import speech_pb2 as pb
 from legato.v1.speech_pb2_grpc import SpeechServicer, add_SpeechServicer_to_server
 

@@ -3,8 +3,11 @@
 import numpy as np
 
 from legato.audio.decode import decode_reference
-from legato.models.interface import Clip, DecodeRequest, Feed, Frames, TalkRequest, Voice, VoiceSource
-from legato_gateway.utterance import segment_seed
+from legato.contract.decoder import DecodeRequest, Feed
+from legato.contract.frames import Frames
+from legato.contract.talker import TalkRequest
+from legato.contract.voices import Clip, Voice, VoiceSource
+from legato_gateway.stream.utterance import segment_seed
 
 
 def speak_whole(talker, decoder, text, *, seed, ref_audio=None, ref_text="", max_new_tokens=None):

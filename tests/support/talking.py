@@ -1,7 +1,7 @@
 """Drives a talker directly, as a stage would."""
 
+from legato.contract.frames import Frames
 from legato.errors import LegatoError
-from legato.models.interface import Frames
 
 
 def talk(talker, requests, *, stagger=0, sits_out=lambda number, step: False):

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import grpc
 
-from legato import rpc
+from legato.transport import rpc
 from legato.v1 import stages_pb2 as pb
 from tests.support.deployments import FAKE_ENV, deploy_file
 from tests.support.servers import free_port, scrape, start

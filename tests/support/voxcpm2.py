@@ -10,7 +10,7 @@ import torch
 from safetensors.torch import load_file
 from transformers import LlamaTokenizerFast
 
-from legato.models.common import noise
+from legato.nn import noise
 from tests.support.references import reference
 
 

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from legato import Client, LegatoError
-from legato_gateway.voice_store import VoiceStore
+from legato_gateway.voices.store import VoiceStore
 from tests.support.servers import free_port, start, wait_for
 
 

@@ -13,8 +13,8 @@ import filelock
 import pytest
 
 from legato.errors import ConfigurationError, InvalidRequestError, NotFoundError, UnavailableError
-from legato_gateway import voice_store
-from legato_gateway.voice_store import VoiceStore
+from legato_gateway.voices import store as voice_store
+from legato_gateway.voices.store import VoiceStore
 
 FORMAT_1 = Path(__file__).parent / "format-1"
 
@@ -155,7 +155,7 @@ def test_a_writer_killed_before_its_rename_loses_nothing(store, folder):
     old = store.add("ada", audio=b"old")
     writer = f"""
 import os, signal
-from legato_gateway.voice_store import VoiceStore
+from legato_gateway.voices.store import VoiceStore
 os.fsync = lambda descriptor: os.kill(os.getpid(), signal.SIGKILL)
 VoiceStore({str(folder)!r}, 10).add("ada", audio=b"new")
 """

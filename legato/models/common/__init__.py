@@ -1,1 +1,1 @@
-"""What several models share: checkpoints, devices, noise and audio features."""
+"""What several models share: audio features and the encoders that prepare voices."""

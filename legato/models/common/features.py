@@ -9,8 +9,9 @@ import torch.nn.functional as F
 from torch import Tensor
 from transformers.audio_utils import mel_filter_bank
 
+from legato.contract.frames import Samples
+from legato.contract.voices import Clip
 from legato.errors import InvalidRequestError
-from legato.models.interface import Clip, Samples
 
 SPEECH_RATE = 16_000
 """What Whisper's and Kaldi's features expect."""

@@ -1,6 +1,6 @@
 """CosyVoice3: a Qwen2 talker, then a flow-matching transformer and the HiFT vocoder."""
 
-from legato.models.pipeline import Option, Pipeline
+from legato.contract.pipeline import Option, Pipeline
 
 PIPELINE = Pipeline(
     name="cosyvoice3",
@@ -10,7 +10,7 @@ PIPELINE = Pipeline(
     initial_chunk_frames=15,
     chunk_frames=25,
     left_context_frames=25,
-    random_checkpoint="legato.models.cosyvoice3.random_checkpoint:write",
+    random_checkpoint="legato.synthetic.cosyvoice3:write",
     engines=("native", "vllm"),
     model_hints=("cosyvoice",),
     options={

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 import numpy as np
 import torch
 
+from legato.contract.decoder import Decoded, Decoder, DecodeRequest, Feed
+from legato.contract.frames import FrameSpec, Samples
+from legato.contract.model import MemoryUse
+from legato.contract.settings import StageSettings
 from legato.errors import ConfigurationError, LegatoError, SynthesisError
-from legato.models.common.checkpoint import find_checkpoint
-from legato.models.common.device import GIB, Placement, place
-from legato.models.common.weights import Weights
 from legato.models.cosyvoice3.flow import Flow
 from legato.models.cosyvoice3.flow_cache import FlowCache
 from legato.models.cosyvoice3.flow_prompt import FlowPrompt
@@ -29,8 +30,9 @@ from legato.models.cosyvoice3.hift_runner import HiftRunner, HiftStream
 from legato.models.cosyvoice3.loading import FLOW_FILE, HIFT_FILE, load_flow, load_hift
 from legato.models.cosyvoice3.pages import PagePool
 from legato.models.cosyvoice3.silence import SilenceFilter
-from legato.models.interface import Decoded, Decoder, DecodeRequest, Feed, FrameSpec, MemoryUse, Samples
-from legato.models.settings import StageSettings
+from legato.nn.checkpoint import find_checkpoint
+from legato.nn.device import GIB, Placement, place
+from legato.nn.weights import Weights
 
 DEFAULT_FIRST_BLOCK_TOKENS = 15
 

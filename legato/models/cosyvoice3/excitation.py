@@ -6,8 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from legato.models.common import noise
 from legato.models.cosyvoice3.geometry import MEL_BINS, SAMPLE_RATE, SAMPLES_PER_FRAME
+from legato.nn import noise
 
 FFT = 16
 HOP = 4

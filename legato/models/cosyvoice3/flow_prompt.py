@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from legato.contract.voices import Arrays
 from legato.errors import InvalidRequestError
 from legato.models.cosyvoice3.geometry import (
     BLOCK_TOKENS,
@@ -17,7 +18,6 @@ from legato.models.cosyvoice3.geometry import (
     SPEECH_TOKENS,
     TOKENS_AHEAD,
 )
-from legato.models.interface import Arrays
 
 
 @dataclass(eq=False)

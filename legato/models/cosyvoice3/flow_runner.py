@@ -7,7 +7,6 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from legato.engine.graphs import Graphed, doublings, ladder, rung
 from legato.models.cosyvoice3.flow import Flow
 from legato.models.cosyvoice3.flow_cache import FlowCache, Past
 from legato.models.cosyvoice3.flow_stream import Block
@@ -19,6 +18,7 @@ from legato.models.cosyvoice3.geometry import (
     TOKENS_AHEAD,
     TOKENS_BEHIND,
 )
+from legato.nn.graphs import Graphed, doublings, ladder, rung
 
 _FEWEST_PAGES = 8
 _PAGES_CAPTURED_AHEAD = 64  # a 30 s prompt and a long sentence; anything longer is captured when it comes

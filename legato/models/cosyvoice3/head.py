@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from legato.engine import Cue, Emission, Head
-from legato.engine.linear import Linear
+from legato.contract.frames import Frames
+from legato.engine.head import Emission, Head, HeadInputs
 from legato.engine.sampling import Sampler, draw_key
 from legato.models.cosyvoice3.geometry import SPEECH_TOKENS
-from legato.models.interface import Frames
+from legato.nn.linear import Linear
 
 START, TASK = SPEECH_TOKENS, SPEECH_TOKENS + 2
 VOCABULARY = SPEECH_TOKENS + 200
@@ -37,7 +37,7 @@ class RepetitionAwareSampler:
         return torch.where((recent == first).any(-1), second, first[:, 0])
 
 
-def cue(seed: int, min_frames: int, frames: Frames) -> Cue:
+def head_inputs(seed: int, min_frames: int, frames: Frames) -> HeadInputs:
     recent = np.full(_WINDOW, _NO_TOKEN, np.int64)
     recent[: len(frames)] = frames.tokens[-_WINDOW:, 0]
     return {
@@ -56,14 +56,14 @@ class SpeechHead(Head):
         self.llm_decoder = Linear(width, VOCABULARY, bias=False)
         self._sample = RepetitionAwareSampler(sampling)
 
-    def blank_cue(self) -> Cue:
-        return cue(0, 0, Frames.of_tokens(np.empty((0, 1), np.int32)))
+    def blank_head_inputs(self) -> HeadInputs:
+        return head_inputs(0, 0, Frames.of_tokens(np.empty((0, 1), np.int32)))
 
     def embed(self, tokens: Tensor, latents: Tensor, index: Tensor) -> Tensor:
         return self.speech_embedding(tokens[:, 0])
 
-    def emit(self, hidden: Tensor, cue: Mapping[str, Tensor]) -> Emission:
+    def emit(self, hidden: Tensor, head_inputs: Mapping[str, Tensor]) -> Emission:
         logits = self.llm_decoder(hidden.float())
-        logits[:, SPEECH_TOKENS:].masked_fill_(cue["too_soon"][:, None], -torch.inf)
-        tokens = self._sample(logits, cue["recent"], cue["key"])
+        logits[:, SPEECH_TOKENS:].masked_fill_(head_inputs["too_soon"][:, None], -torch.inf)
+        tokens = self._sample(logits, head_inputs["recent"], head_inputs["key"])
         return Emission(stop=tokens >= SPEECH_TOKENS, tokens=tokens[:, None])

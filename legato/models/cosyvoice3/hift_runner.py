@@ -8,10 +8,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from legato.engine.graphs import Graphed, ladder, rung
+from legato.contract.frames import Samples
 from legato.models.cosyvoice3.geometry import BLOCK_FRAMES, MEL_BINS, SAMPLES_PER_FRAME
 from legato.models.cosyvoice3.hift import DELAY_SAMPLES, FRAMES_AHEAD, FRAMES_BEHIND, Hift
-from legato.models.interface import Samples
+from legato.nn.graphs import Graphed, ladder, rung
 
 _WIDTH = BLOCK_FRAMES + FRAMES_AHEAD + 1  # a last block, with all that was held back
 _UNKNOWN_TOTAL = 2**40

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from legato.models.common.random_weights import Layout
 from legato.models.cosyvoice3.causal import ResBlock
 from legato.models.cosyvoice3.excitation import HARMONICS, SPECTRUM_WIDTH
 from legato.models.cosyvoice3.flow import POSITION_GROUPS, FlowConfig
@@ -11,6 +10,7 @@ from legato.models.cosyvoice3.flow_cache import POSITION_KERNEL
 from legato.models.cosyvoice3.geometry import MEL_BINS, SPEAKER_WIDTH, SPEECH_TOKENS
 from legato.models.cosyvoice3.hift import KERNELS, SOURCE_KERNELS, SOURCE_STRIDES
 from legato.models.cosyvoice3.loading import DIT, TIME_FEATURES, UPSAMPLE_KERNELS
+from legato.synthetic.random_weights import Layout
 
 _TALKER_IDS = SPEECH_TOKENS + 200
 

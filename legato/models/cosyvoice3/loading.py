@@ -11,10 +11,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from legato.models.common.weights import Weights, load_module
 from legato.models.cosyvoice3.causal import Conv, Snake
 from legato.models.cosyvoice3.flow import TIMES, Flow, FlowConfig
 from legato.models.cosyvoice3.hift import KERNELS, RATES, UPSAMPLE_TAPS, Hift
+from legato.nn.weights import Weights, load_module
 
 FLOW_FILE = "flow.pt"
 HIFT_FILE = "hift.pt"

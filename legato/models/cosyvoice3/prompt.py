@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from legato.contract.talker import TalkRequest
 from legato.errors import InvalidRequestError
 from legato.models.cosyvoice3.tokenizer import END_OF_PROMPT, TextTokenizer, split_at_tags
-from legato.models.interface import TalkRequest
 from legato.models.normalisation import Normaliser, grammar_for
 
 _SYSTEM = "You are a helpful assistant."

@@ -8,17 +8,20 @@ from typing import Any
 import torch
 from torch import nn
 
-from legato.engine import EngineTalker, Script, StockBackbone, start_engine
-from legato.engine.llama import FUSED, LlamaConfig, LlamaStack
+from legato.contract.capabilities import Capabilities
+from legato.contract.settings import StageSettings
+from legato.contract.talker import TalkRequest
+from legato.contract.voices import PreparedVoice, VoiceSource
+from legato.engine.head import EmbeddedPrompt, StockBackbone
+from legato.engine.talker import EngineTalker, start_engine
 from legato.errors import ConfigurationError
-from legato.models.common.checkpoint import find_checkpoint, read_json
-from legato.models.common.device import place
-from legato.models.common.weights import Weights, load_module
 from legato.models.cosyvoice3 import tokenizer, voice
-from legato.models.cosyvoice3.head import START, TASK, SpeechHead, cue
+from legato.models.cosyvoice3.head import START, TASK, SpeechHead, head_inputs
 from legato.models.cosyvoice3.prompt import PromptBuilder
-from legato.models.interface import Capabilities, PreparedVoice, TalkRequest, VoiceSource
-from legato.models.settings import StageSettings
+from legato.nn.checkpoint import find_checkpoint, read_json
+from legato.nn.device import place
+from legato.nn.llama import FUSED, LlamaConfig, LlamaStack
+from legato.nn.weights import Weights, load_module
 
 _WEIGHTS = "llm.pt"
 _QWEN_FOLDER = "CosyVoice-BlankEN"
@@ -95,10 +98,12 @@ class CosyVoice3Talker(EngineTalker):
     def prepare_voice(self, source: VoiceSource) -> PreparedVoice:
         return self._voices.prepare(source)
 
-    def script(self, request: TalkRequest) -> Script:
+    def embed_prompt(self, request: TalkRequest) -> EmbeddedPrompt:
         prompt = self._prompts.build(request)
         device = self._text_embedding.weight.device
         text = self._text_embedding(torch.tensor(prompt.text_ids, device=device))
         speech = self._head.speech_embedding(torch.tensor([START, TASK, *prompt.clip_tokens], device=device))
         inputs = torch.cat((speech[:1], text, speech[1:]))
-        return Script(inputs, prompt.max_frames, partial(cue, request.seed, prompt.min_frames))
+        return EmbeddedPrompt(
+            inputs, prompt.max_frames, partial(head_inputs, request.seed, prompt.min_frames)
+        )

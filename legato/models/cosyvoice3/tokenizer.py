@@ -9,7 +9,7 @@ from pathlib import Path
 from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers
 
 from legato.errors import ConfigurationError
-from legato.models.common.checkpoint import read_json
+from legato.nn.checkpoint import read_json
 
 FILES = ("vocab.json", "merges.txt", "tokenizer_config.json")
 END_OF_PROMPT = "<|endofprompt|>"

@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
+from legato.contract.voices import PreparedVoice, VoiceSource
 from legato.errors import InvalidRequestError
 from legato.models.common.features import SPEECH_RATE, check_reference, log_mel, resample, whisper_log_mel
 from legato.models.common.onnx_graph import open_graph
 from legato.models.common.speaker import SpeakerEncoder
 from legato.models.cosyvoice3.geometry import FRAMES_PER_TOKEN, SAMPLE_RATE, SAMPLES_PER_FRAME
-from legato.models.interface import PreparedVoice, VoiceSource
 
 TOKENIZER_FILE = "speech_tokenizer_v3.onnx"
 SPEAKER_FILE = "campplus.onnx"

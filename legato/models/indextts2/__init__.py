@@ -1,6 +1,6 @@
 """IndexTTS2: a GPT-2 talker with emotion control, a flow-matching DiT and BigVGAN."""
 
-from legato.models.pipeline import Option, Pipeline
+from legato.contract.pipeline import Option, Pipeline
 
 OPTIONS = {
     "diffusion_steps": Option(int, "Euler steps of the flow; the makers use 25, the default", minimum=1),
@@ -31,7 +31,7 @@ PIPELINE = Pipeline(
     default_model="IndexTeam/IndexTTS-2",
     talker="legato.models.indextts2.talker:load",
     decoder="legato.models.indextts2.decoder:load",
-    random_checkpoint="legato.models.indextts2.random_checkpoint:write",
+    random_checkpoint="legato.synthetic.indextts2:write",
     initial_chunk_frames=25,
     chunk_frames=35,
     left_context_frames=25,

@@ -13,8 +13,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from legato.models.common.weights import Weights, load_module
 from legato.models.indextts2.config import MEL_BINS, VocoderConfig
+from legato.nn.weights import Weights, load_module
 
 _EDGE_KERNEL = 7
 _ACTIVATION_REACH = 5  # samples, through both of its filters

@@ -4,8 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from legato.models.common.weights import Weights, load_module
 from legato.models.indextts2.config import MEL_BINS, STYLE_WIDTH
+from legato.nn.weights import Weights, load_module
 
 _PLANES = 32
 _GROWTH = 32

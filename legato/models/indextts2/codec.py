@@ -4,8 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from legato.models.common.weights import Weights, load_module
 from legato.models.indextts2.config import CodecConfig
+from legato.nn.weights import Weights, load_module
 
 _QUANTISER = "quantizer.quantizers.0."
 

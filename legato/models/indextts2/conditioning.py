@@ -4,9 +4,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from legato.models.common.weights import Weights, load_module
 from legato.models.indextts2.config import Config, ConformerConfig
 from legato.models.indextts2.conformer import Conformer
+from legato.nn.weights import Weights, load_module
 
 _HEAD_SIZE = 64
 _LAYERS = 2

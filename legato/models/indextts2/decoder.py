@@ -14,10 +14,11 @@ import torch
 from torch import Tensor
 
 from legato.cache import BoundedCache
+from legato.contract.decoder import Decoded, Decoder, DecodeRequest, Feed
+from legato.contract.frames import Frames, FrameSpec, Samples
+from legato.contract.settings import StageSettings
+from legato.contract.voices import Voice
 from legato.errors import ConfigurationError, InvalidRequestError, LegatoError, SynthesisError
-from legato.models.common import noise
-from legato.models.common.device import Placement, place
-from legato.models.common.weights import Weights
 from legato.models.indextts2 import files
 from legato.models.indextts2.bigvgan import load_bigvgan
 from legato.models.indextts2.config import (
@@ -34,8 +35,9 @@ from legato.models.indextts2.flow import Flow, Solve
 from legato.models.indextts2.regulator import ContentEncoder, load_content_encoder
 from legato.models.indextts2.vocoder import Track, Vocoder
 from legato.models.indextts2.windows import MEL_PER_CODE, Window, WindowPlan, mel_frames
-from legato.models.interface import Decoded, Decoder, DecodeRequest, Feed, Frames, FrameSpec, Samples, Voice
-from legato.models.settings import StageSettings
+from legato.nn import noise
+from legato.nn.device import Placement, place
+from legato.nn.weights import Weights
 
 # Each is about 1.4 times the last, which a server that runs 1.5 times faster than real time keeps up with.
 _CHUNK_CODES = (25, 35, 50, 75, 110, 150)

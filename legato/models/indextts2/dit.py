@@ -11,11 +11,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from legato.models.common.packing import pack_linears
-from legato.models.common.weights import Weights, load_module
 from legato.models.indextts2.config import MEL_BINS, STYLE_WIDTH, FlowConfig, WaveNetConfig
 from legato.models.indextts2.files import s2mel_part
 from legato.models.indextts2.time_tables import TimeTables
+from legato.nn.packing import pack_linears
+from legato.nn.weights import Weights, load_module
 
 _ROPE_BASE = 10_000.0
 

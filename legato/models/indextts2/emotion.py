@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from legato.contract.voices import Arrays
 from legato.errors import InvalidRequestError
-from legato.models.interface import Arrays
 
 EMOTIONS = ("happy", "angry", "sad", "afraid", "disgusted", "melancholic", "surprised", "calm")
 EMOTION_AUDIO = "emo_audio"

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from legato.errors import ConfigurationError
-from legato.models.common.checkpoint import find_checkpoint
-from legato.models.common.weights import Weights
+from legato.nn.checkpoint import find_checkpoint
+from legato.nn.weights import Weights
 
 log = logging.getLogger(__name__)
 

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from legato.engine.graphs import Graphed
 from legato.models.indextts2.config import MEL_BINS, STYLE_WIDTH
 from legato.models.indextts2.dit import Dit
+from legato.nn.graphs import Graphed
 
 _GRAPH_GRID = 64  # frames
 _MOST_PADDING = 0.25  # of a row in a batch; beyond that, a batch of its own is cheaper

@@ -6,10 +6,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from legato.engine.contract import Attention, Backbone, KvShape
-from legato.models.common.packing import pack_linears, transpose_linears
-from legato.models.common.weights import Weights, load_module
 from legato.models.indextts2.config import GptConfig
+from legato.nn.backbone import Attention, Backbone, KvShape
+from legato.nn.packing import pack_linears, transpose_linears
+from legato.nn.weights import Weights, load_module
 
 PREFIX = "gpt."
 

@@ -8,11 +8,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from legato.engine.contract import Cue, Emission, Head
+from legato.engine.head import Emission, Head, HeadInputs
 from legato.engine.sampling import Sampler, draw_key, penalise_repeats
-from legato.models.common.weights import Weights, load_module
 from legato.models.indextts2.config import LATENT_WIDTH, GptConfig
 from legato.models.indextts2.files import s2mel_part
+from legato.nn.weights import Weights, load_module
 
 _DEFAULT_SAMPLING = {"temperature": 0.8, "top_k": 30, "top_p": 0.8, "repetition_penalty": 10.0}
 _PLACEHOLDER_ID = 1
@@ -53,23 +53,23 @@ class CodeHead(Head):
         start = self.mel_embedding.weight[config.start_mel_token] + self.mel_pos_embedding.weight[0]
         return torch.cat([speaker.to(like), self.speed_emb.weight.flip(0), words, start[None]])
 
-    def cue(self, seed: int, codes: NDArray[np.int32]) -> Cue:
+    def head_inputs(self, seed: int, codes: NDArray[np.int32]) -> HeadInputs:
         """For the code that follows `codes`."""
         seen = np.full(self.config.max_mel_tokens + 1, _PLACEHOLDER_ID, np.int64)
         seen[: len(codes)] = codes
         return {"seen": seen, "key": draw_key(seed, len(codes))}
 
-    def blank_cue(self) -> Cue:
-        return self.cue(0, np.empty(0, np.int32))
+    def blank_head_inputs(self) -> HeadInputs:
+        return self.head_inputs(0, np.empty(0, np.int32))
 
     def embed(self, tokens: Tensor, latents: Tensor, index: Tensor) -> Tensor:
         return self.mel_embedding(tokens[:, 0]) + self.mel_pos_embedding(index + 1)
 
-    def emit(self, hidden: Tensor, cue: Mapping[str, Tensor]) -> Emission:
+    def emit(self, hidden: Tensor, head_inputs: Mapping[str, Tensor]) -> Emission:
         state = self.final_norm(hidden)
-        logits = penalise_repeats(self.mel_head(state).float(), cue["seen"], self._penalty)
+        logits = penalise_repeats(self.mel_head(state).float(), head_inputs["seen"], self._penalty)
         logits[:, self.config.start_mel_token].fill_(-torch.inf)  # the codec has no such code
-        codes = self._sample(logits, cue["key"])
+        codes = self._sample(logits, head_inputs["key"])
         stop = codes == self.config.stop_mel_token
         return Emission(stop=stop, tokens=codes[:, None], latents=self.narrow(state).float())
 

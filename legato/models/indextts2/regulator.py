@@ -4,10 +4,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from legato.models.common.weights import Weights, load_module
 from legato.models.indextts2.codec import CodeEmbedding, load_code_embedding
 from legato.models.indextts2.config import LATENT_WIDTH, Config, RegulatorConfig
 from legato.models.indextts2.files import s2mel_part
+from legato.nn.weights import Weights, load_module
 
 
 class LengthRegulator(nn.Module):

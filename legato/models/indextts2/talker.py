@@ -4,10 +4,14 @@ from pathlib import Path
 
 import torch
 
-from legato.engine import Engine, EngineTalker, Script, StockBackbone, start_engine
+from legato.contract.capabilities import Capabilities
+from legato.contract.settings import StageSettings
+from legato.contract.talker import TalkRequest
+from legato.contract.voices import PreparedVoice, VoiceSource
+from legato.engine.batching import Engine
+from legato.engine.head import EmbeddedPrompt, StockBackbone
+from legato.engine.talker import EngineTalker, start_engine
 from legato.errors import InvalidRequestError
-from legato.models.common.device import place
-from legato.models.common.weights import Weights
 from legato.models.indextts2 import files, gpt
 from legato.models.indextts2.config import STYLE_WIDTH, Config, read_config
 from legato.models.indextts2.emotion import EMOTION_AUDIO, EmotionParams, EmotionTable, Vector
@@ -15,9 +19,9 @@ from legato.models.indextts2.emotion_text import EmotionReader
 from legato.models.indextts2.head import CodeHead, load_head
 from legato.models.indextts2.text import TextEncoder
 from legato.models.indextts2.voice import VoicePreparer
-from legato.models.interface import Capabilities, PreparedVoice, TalkRequest, VoiceSource
 from legato.models.normalisation import Normaliser
-from legato.models.settings import StageSettings
+from legato.nn.device import place
+from legato.nn.weights import Weights
 
 _DEFAULT_MAX_CODES = 1500  # 30 s
 _FILES = (
@@ -58,7 +62,7 @@ class IndexTalker(EngineTalker):
     def prepare_voice(self, source: VoiceSource) -> PreparedVoice:
         return self.voices.prepare(source)
 
-    def script(self, request: TalkRequest) -> Script:
+    def embed_prompt(self, request: TalkRequest) -> EmbeddedPrompt:
         if not request.voice.arrays:
             raise InvalidRequestError("IndexTTS2 needs reference audio or a stored voice", param="ref_audio")
         text, limit = self.encode(request.text), self._head.config.max_text_tokens
@@ -67,10 +71,10 @@ class IndexTalker(EngineTalker):
                 f"a segment makes {len(text)} text tokens, and IndexTTS2 takes at most {limit}", param="input"
             )
         speaker = torch.tensor(request.voice.arrays["speaker"] + self._emotion(request))
-        return Script(
+        return EmbeddedPrompt(
             inputs=self._head.prompt(speaker, text),
             max_frames=self._max_codes,
-            cue=lambda frames: self._head.cue(request.seed, frames.tokens[:, 0]),
+            head_inputs=lambda frames: self._head.head_inputs(request.seed, frames.tokens[:, 0]),
         )
 
     def _emotion(self, request: TalkRequest) -> Vector:

@@ -9,8 +9,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from legato.models.common.weights import Weights
 from legato.models.indextts2.config import FlowConfig
+from legato.nn.weights import Weights
 
 _FREQUENCIES = 128
 

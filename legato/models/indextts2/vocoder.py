@@ -11,11 +11,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from legato.engine.graphs import Graphed
+from legato.contract.frames import Samples
 from legato.errors import ConfigurationError
 from legato.models.indextts2.bigvgan import BigVgan
 from legato.models.indextts2.config import MEL_BINS, MEL_HOP
-from legato.models.interface import Samples
+from legato.nn.graphs import Graphed
 
 
 @dataclass(eq=False)

@@ -6,10 +6,9 @@ import torch
 from torch import Tensor, nn
 from transformers import SeamlessM4TFeatureExtractor
 
+from legato.contract.voices import Arrays, Clip, PreparedVoice, VoiceSource
 from legato.errors import InvalidRequestError
-from legato.models.common.checkpoint import read_json
 from legato.models.common.features import SPEECH_RATE, check_reference, kaldi_fbank, log_mel, resample
-from legato.models.common.weights import Weights
 from legato.models.indextts2 import files
 from legato.models.indextts2.campplus import load_campplus
 from legato.models.indextts2.codec import load_codec_encoder
@@ -17,7 +16,8 @@ from legato.models.indextts2.conditioning import load_conditioning
 from legato.models.indextts2.config import MEL_HOP, SAMPLE_RATE, Config
 from legato.models.indextts2.emotion import EMOTION_AUDIO
 from legato.models.indextts2.w2v_bert import SemanticFeatures, load_w2v_bert
-from legato.models.interface import Arrays, Clip, PreparedVoice, VoiceSource
+from legato.nn.checkpoint import read_json
+from legato.nn.weights import Weights
 
 _USED_S = 15
 _SHORTEST_S = 0.5  # the flow's head also counts on 16 frames of prompt

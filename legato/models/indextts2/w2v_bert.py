@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from transformers import SeamlessM4TFeatureExtractor, Wav2Vec2BertConfig, Wav2Vec2BertModel
 
 from legato.models.common.features import SPEECH_RATE
-from legato.models.common.weights import Weights, load_module
+from legato.nn.weights import Weights, load_module
 
 LAYERS = 17
 

@@ -8,12 +8,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from legato.engine.graphs import Graphed, ladder, rung
+from legato.contract.decoder import Decoded, Decoder, DecodeRequest, Feed
+from legato.contract.frames import FrameSpec, Samples
+from legato.contract.model import MemoryUse
+from legato.contract.settings import StageSettings
 from legato.errors import LegatoError, OverloadedError, SynthesisError
-from legato.models.common.device import Placement
-from legato.models.interface import Decoded, Decoder, DecodeRequest, Feed, FrameSpec, MemoryUse, Samples
 from legato.models.latent.flow import Latents
-from legato.models.settings import StageSettings
+from legato.nn.device import Placement
+from legato.nn.graphs import Graphed, ladder, rung
 
 # Patches for each stream in one pass. Any backlog is a sum of these, so few shapes need a CUDA graph.
 _PASS_SIZES = (8, 4, 2, 1)

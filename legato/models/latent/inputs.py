@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ValidationError
 from tokenizers import Tokenizer
 
+from legato.contract.voices import Voice
 from legato.errors import ConfigurationError, InvalidRequestError
-from legato.models.common.checkpoint import read_json
-from legato.models.common.weights import Weights
-from legato.models.interface import Voice
+from legato.nn.checkpoint import read_json
+from legato.nn.weights import Weights
 
 Config = TypeVar("Config", bound=BaseModel)
 

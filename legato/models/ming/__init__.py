@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from legato.models.pipeline import Option, Pipeline
+from legato.contract.pipeline import Option, Pipeline
 
 DENSE = Pipeline(
     name="ming_tts",
     default_model="inclusionAI/Ming-omni-tts-0.5B",
     talker="legato.models.ming.talker:load",
     decoder="legato.models.ming.decoder:load",
-    random_checkpoint="legato.models.ming.random_checkpoint:write_dense",
+    random_checkpoint="legato.synthetic.ming:write_dense",
     initial_chunk_frames=1,
     chunk_frames=2,
     left_context_frames=0,
@@ -29,6 +29,6 @@ MOE = replace(
     DENSE,
     name="ming_tts_moe",
     default_model="inclusionAI/Ming-omni-tts-16.8B-A3B",
-    random_checkpoint="legato.models.ming.random_checkpoint:write_moe",
+    random_checkpoint="legato.synthetic.ming:write_moe",
     model_hints=("ming-omni-tts-16.8b",),
 )

@@ -7,12 +7,12 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from legato.engine import StockBackbone
-from legato.engine.llama import FUSED, LlamaStack
-from legato.models.common.checkpoint import read_json
-from legato.models.common.weights import Weights, load_module
+from legato.engine.head import StockBackbone
 from legato.models.ming.config import Config
 from legato.models.ming.experts import Experts, has_grouped_kernel
+from legato.nn.checkpoint import read_json
+from legato.nn.llama import FUSED, LlamaStack
+from legato.nn.weights import Weights, load_module
 
 PREFIX = "model.model."
 

@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import AliasChoices, AliasPath, BaseModel, Field, PositiveInt, model_validator
 
-from legato.engine.llama import LlamaConfig
+from legato.nn.llama import LlamaConfig
 
 SPEAKER_WIDTH = 192
 

@@ -11,17 +11,17 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from legato.engine.llama import FUSED, LlamaStack
-from legato.models.common.checkpoint import find_checkpoint
-from legato.models.common.device import place
-from legato.models.common.packing import pack_linears
-from legato.models.common.weights import Weights, load_module
-from legato.models.interface import FrameSpec
+from legato.contract.frames import FrameSpec
+from legato.contract.settings import StageSettings
 from legato.models.latent.decoder import PatchDecoder, State, StreamingVae
 from legato.models.latent.inputs import read_config
 from legato.models.ming.config import Config
 from legato.models.ming.window import WindowAttention, blank_cache
-from legato.models.settings import StageSettings
+from legato.nn.checkpoint import find_checkpoint
+from legato.nn.device import place
+from legato.nn.llama import FUSED, LlamaStack
+from legato.nn.packing import pack_linears
+from legato.nn.weights import Weights, load_module
 
 HOPS_PER_WINDOW = 4
 _MAX_MAGNITUDE = 100.0

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from legato.engine.llama import SwiGlu
 from legato.models.ming.config import LanguageModel
+from legato.nn.llama import SwiGlu
 
 
 def has_grouped_kernel(device: torch.device, dtype: torch.dtype) -> bool:

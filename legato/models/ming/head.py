@@ -9,14 +9,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from legato.engine import Cue, Emission, Head
-from legato.models.common import noise
-from legato.models.common.weights import Weights, load_module
+from legato.engine.head import Emission, Head, HeadInputs
 from legato.models.latent.flow import Latents, TimeEmbedding, recent_frames
 from legato.models.latent.inputs import refuse_unused
 from legato.models.latent.transformer import Rotation, Shape, ShortTransformer, rope_frequencies
 from legato.models.ming.backbone import embedding_key
 from legato.models.ming.config import SPEAKER_WIDTH, Config, FlowStack
+from legato.nn import noise
+from legato.nn.weights import Weights, load_module
 
 TIME_FEATURES = 256
 _KNOTS = tuple(1 - math.cos(math.pi * k / 64) for k in (0, 2, 4, 6, 8, 12, 16, 20, 24, 28, 32))
@@ -129,7 +129,7 @@ class MingHead(Head):
         self.dit = Dit(config)
         self.stop_head = nn.Linear(width, 2)
 
-    def cue(self, seed: int, sampling: Sampling, clip: Latents, made: Latents) -> Cue:
+    def head_inputs(self, seed: int, sampling: Sampling, clip: Latents, made: Latents) -> HeadInputs:
         return {
             "seed": np.int64(seed),
             "index": np.int64(len(made)),
@@ -138,9 +138,9 @@ class MingHead(Head):
             "history": recent_frames(clip, made, *self._history_shape),
         }
 
-    def blank_cue(self) -> Cue:
+    def blank_head_inputs(self) -> HeadInputs:
         nothing = np.empty((0, self.latent_width), np.float32)
-        return self.cue(0, Sampling(), nothing, nothing)
+        return self.head_inputs(0, Sampling(), nothing, nothing)
 
     def embed_text(self, ids: list[int]) -> Tensor:
         embedded: Tensor = self.embed_tokens(torch.tensor(ids, device=self.embed_tokens.weight.device))
@@ -159,13 +159,14 @@ class MingHead(Head):
     def embed(self, tokens: Tensor, latents: Tensor, index: Tensor) -> Tensor:
         return self.embed_patches(latents)
 
-    def emit(self, hidden: Tensor, cue: Mapping[str, Tensor]) -> Emission:
-        draws = noise.normal(cue["seed"], cue["index"], len(_INTERVALS) * self.latent_width)
+    def emit(self, hidden: Tensor, head_inputs: Mapping[str, Tensor]) -> Emission:
+        draws = noise.normal(head_inputs["seed"], head_inputs["index"], len(_INTERVALS) * self.latent_width)
         draws = draws.unflatten(1, (-1, *self._patch_shape))
-        patches = self.dit(hidden, cue["history"], draws, cue["cfg"], cue["jitter"])
+        patches = self.dit(hidden, head_inputs["history"], draws, head_inputs["cfg"], head_inputs["jitter"])
         go_on, stop = self.stop_head(hidden).unbind(-1)
         return Emission(
-            stop=(stop > go_on) & (cue["index"] >= _FIRST_STEP_THAT_MAY_STOP), latents=patches.flatten(1)
+            stop=(stop > go_on) & (head_inputs["index"] >= _FIRST_STEP_THAT_MAY_STOP),
+            latents=patches.flatten(1),
         )
 
 

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 import torch
 
-from legato.engine import Engine, EngineTalker, Script, start_engine
-from legato.models.common.checkpoint import find_checkpoint
-from legato.models.common.device import place
-from legato.models.common.packing import pack_linears
+from legato.contract.capabilities import Capabilities
+from legato.contract.settings import StageSettings
+from legato.contract.talker import TalkRequest
+from legato.contract.voices import PreparedVoice, VoiceSource
+from legato.engine.batching import Engine
+from legato.engine.head import EmbeddedPrompt
+from legato.engine.talker import EngineTalker, start_engine
 from legato.models.common.speaker import SpeakerEncoder
-from legato.models.common.weights import Weights
-from legato.models.interface import Capabilities, PreparedVoice, TalkRequest, VoiceSource
 from legato.models.latent.inputs import (
     choice_param,
     number_param,
@@ -26,7 +27,10 @@ from legato.models.ming.backbone import load_backbone, stock_backbone
 from legato.models.ming.config import SPEAKER_WIDTH, Config
 from legato.models.ming.head import MingHead, Sampling, load_head
 from legato.models.ming.instructions import caption
-from legato.models.settings import StageSettings
+from legato.nn.checkpoint import find_checkpoint
+from legato.nn.device import place
+from legato.nn.packing import pack_linears
+from legato.nn.weights import Weights
 
 _FILES = ["config.json", "tokenizer.json", "campplus.onnx", "*.safetensors"]
 _MAX_PATCHES = 200
@@ -62,7 +66,7 @@ class MingTalker(EngineTalker):
     def prepare_voice(self, source: VoiceSource) -> PreparedVoice:
         return self._prepare(source)
 
-    def script(self, request: TalkRequest) -> Script:
+    def embed_prompt(self, request: TalkRequest) -> EmbeddedPrompt:
         head, width = self._head, self._head.embed_tokens.embedding_dim
         task = choice_param(request.params, "task", "speech", list(prompt.TASKS))
         sampling = _sampling(request.params, _SOUND_SAMPLING if task == "sound" else Sampling())
@@ -81,10 +85,10 @@ class MingTalker(EngineTalker):
         inputs[layout.speaker_slots] = torch.tensor(speakers).to(inputs)
         clip = torch.tensor(voice_rows(request.voice, voice.CLIP, width)).to(inputs)
         history = voice_rows(request.voice, voice.HISTORY, head.latent_width)
-        return Script(
+        return EmbeddedPrompt(
             inputs=torch.cat([inputs, clip]),
             max_frames=self._max_patches,
-            cue=lambda frames: head.cue(request.seed, sampling, history, frames.latents),
+            head_inputs=lambda frames: head.head_inputs(request.seed, sampling, history, frames.latents),
         )
 
 

@@ -3,12 +3,12 @@
 import torch
 from torch import Tensor, nn
 
-from legato.engine.llama import FUSED, LlamaStack
 from legato.errors import ConfigurationError
-from legato.models.common import noise
-from legato.models.common.weights import Weights, load_module
 from legato.models.ming.config import Config
 from legato.models.ming.window import WindowAttention, blank_cache
+from legato.nn import noise
+from legato.nn.llama import FUSED, LlamaStack
+from legato.nn.weights import Weights, load_module
 
 POOLING_LAYERS = 4
 DEFAULT_LAYERS = 4

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from legato.contract.voices import PreparedVoice, VoiceSource
 from legato.errors import InvalidRequestError
 from legato.models.common.features import SPEECH_RATE, check_reference, resample
 from legato.models.common.speaker import SpeakerEncoder
-from legato.models.interface import PreparedVoice, VoiceSource
 from legato.models.ming import dialogue
 from legato.models.ming.config import SPEAKER_WIDTH, Config
 from legato.models.ming.head import MingHead

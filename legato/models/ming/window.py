@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from legato.engine.llama import LlamaConfig
+from legato.nn.llama import LlamaConfig
 
 
 def blank_cache(config: LlamaConfig, window: int, like: Tensor) -> Tensor:

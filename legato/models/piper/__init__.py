@@ -1,6 +1,6 @@
 """Piper voices: VITS on ONNX Runtime."""
 
-from legato.models.pipeline import Option, Pipeline
+from legato.contract.pipeline import Option, Pipeline
 
 PIPELINE = Pipeline(
     name="piper",

@@ -4,14 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from legato.contract.decoder import Decoded, Decoder, DecodeRequest, Feed
+from legato.contract.frames import FrameSpec
+from legato.contract.settings import StageSettings
 from legato.errors import ConfigurationError
-from legato.models.interface import Decoded, Decoder, DecodeRequest, Feed, FrameSpec
 from legato.models.piper.cores import Cores, usable_cores
 from legato.models.piper.program import release_spare_memory
 from legato.models.piper.vocoder import BLOCK_FRAMES, Vocoder, VocoderStream
 from legato.models.piper.voice import VoiceFiles, find_voice
 from legato.models.piper.weights import Floats
-from legato.models.settings import StageSettings
 
 _MAX_GAIN = 8.0
 _RUN_FRAMES = 4 * BLOCK_FRAMES  # a longer run would outgrow the processor's cache

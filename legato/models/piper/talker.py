@@ -3,14 +3,15 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from legato.contract.capabilities import Capabilities
+from legato.contract.settings import StageSettings
+from legato.contract.talker import Spoken, Talker, TalkRequest
 from legato.errors import ConfigurationError, InvalidRequestError
-from legato.models.interface import Capabilities, Spoken, Talker, TalkRequest
 from legato.models.piper.cores import Cores, usable_cores
 from legato.models.piper.phonemes import Phonemiser
 from legato.models.piper.program import release_spare_memory
 from legato.models.piper.utterance import Networks, Script, Utterance
 from legato.models.piper.voice import VoiceFiles, find_voice
-from legato.models.settings import StageSettings
 
 _MAX_NOISE = 2.0
 

@@ -7,7 +7,8 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from legato.models.interface import Finish, Frames, Spoken, TalkRequest
+from legato.contract.frames import Frames
+from legato.contract.talker import Finish, Spoken, TalkRequest
 from legato.models.piper import flow, noise
 from legato.models.piper.cores import Cores
 from legato.models.piper.durations import DurationPredictor

@@ -8,9 +8,9 @@ from pathlib import Path
 from piper import PiperConfig
 
 from legato.errors import ConfigurationError, NotFoundError
-from legato.models.common.checkpoint import find_checkpoint, read_json
 from legato.models.piper import PIPELINE
 from legato.models.piper.weights import Weights
+from legato.nn.checkpoint import find_checkpoint, read_json
 
 _CATALOGUE = "rhasspy/piper-voices"
 _VOICE_NAME = re.compile(

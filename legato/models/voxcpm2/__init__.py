@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from legato.models.pipeline import Option, Pipeline
-from legato.models.settings import StageSettings
+from legato.contract.pipeline import Option, Pipeline
+from legato.contract.settings import StageSettings
 
 RUNTIME = "voxcpm2_runtime_config."
 
@@ -84,7 +84,7 @@ PIPELINE = Pipeline(
     default_model="openbmb/VoxCPM2",
     talker="legato.models.voxcpm2.talker:load",
     decoder="legato.models.voxcpm2.decoder:load",
-    random_checkpoint="legato.models.voxcpm2.random_checkpoint:write",
+    random_checkpoint="legato.synthetic.voxcpm2:write",
     initial_chunk_frames=1,
     chunk_frames=2,
     left_context_frames=5,

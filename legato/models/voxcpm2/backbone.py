@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor, nn
 
-from legato.engine.contract import Attention, Backbone
-from legato.engine.llama import FUSED, LlamaStack
-from legato.models.common.weights import Weights, load_module
 from legato.models.voxcpm2.config import Config
+from legato.nn.backbone import Attention, Backbone
+from legato.nn.llama import FUSED, LlamaStack
+from legato.nn.weights import Weights, load_module
 
 
 def as_input(embeddings: Tensor, *, audio: bool) -> Tensor:

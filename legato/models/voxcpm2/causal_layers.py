@@ -8,7 +8,7 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, nn
 
-from legato.models.common.weights import Weights
+from legato.nn.weights import Weights
 
 KERNEL = 7
 DILATIONS = (1, 3, 9)

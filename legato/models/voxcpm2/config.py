@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, Field, PositiveInt, model_validator
 
-from legato.engine.llama import LlamaConfig
+from legato.nn.llama import LlamaConfig
 
 
 class RopeScaling(BaseModel):

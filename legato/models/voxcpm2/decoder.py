@@ -4,16 +4,16 @@ Speech that continues a clip is decoded after the clip's last patches, whose aud
 one token says whether it does, since only the talker knows how a request uses its voice.
 """
 
-from legato.models.common.checkpoint import find_checkpoint
-from legato.models.common.device import place
-from legato.models.common.packing import pack_linears
-from legato.models.interface import DecodeRequest, Feed
+from legato.contract.decoder import DecodeRequest, Feed
+from legato.contract.settings import StageSettings
 from legato.models.latent.decoder import PatchDecoder, Stream
 from legato.models.latent.inputs import read_config, voice_rows
-from legato.models.settings import StageSettings
 from legato.models.voxcpm2 import vae, with_graph_options
 from legato.models.voxcpm2.config import Config
 from legato.models.voxcpm2.voice import LEAD_IN
+from legato.nn.checkpoint import find_checkpoint
+from legato.nn.device import place
+from legato.nn.packing import pack_linears
 
 
 class VoxCpmDecoder(PatchDecoder):

@@ -7,14 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from legato.engine import Cue, Emission, Head
-from legato.engine.llama import FUSED, LlamaConfig, SwiGlu
-from legato.models.common import noise
-from legato.models.common.weights import Weights, load_module
+from legato.engine.head import Emission, Head, HeadInputs
 from legato.models.latent.flow import Latents, TimeEmbedding, recent_frames
 from legato.models.latent.transformer import Rotation, Shape, ShortTransformer, rope_frequencies
 from legato.models.voxcpm2.backbone import as_input
 from legato.models.voxcpm2.config import Config
+from legato.nn import noise
+from legato.nn.llama import FUSED, LlamaConfig, SwiGlu
+from legato.nn.weights import Weights, load_module
 
 _FIRST_STEP_THAT_MAY_STOP = 3
 _CONDITION_TOKENS = 3  # one from each LM, and the time
@@ -157,7 +157,7 @@ class VoxCpmHead(Head):
         self.stop_proj = nn.Linear(width, width)
         self.stop_head = nn.Linear(width, 2, bias=False)
 
-    def cue(self, seed: int, guidance: float, continued: Latents, made: Latents) -> Cue:
+    def head_inputs(self, seed: int, guidance: float, continued: Latents, made: Latents) -> HeadInputs:
         """`continued` holds the patches of the clip that the speech continues, if there is one."""
         return {
             "seed": np.int64(seed),
@@ -167,9 +167,9 @@ class VoxCpmHead(Head):
             "previous": recent_frames(continued, made, *self._patch_shape),
         }
 
-    def blank_cue(self) -> Cue:
+    def blank_head_inputs(self) -> HeadInputs:
         nothing = np.empty((0, self.latent_width), np.float32)
-        return self.cue(0, 1.0, nothing, nothing)
+        return self.head_inputs(0, 1.0, nothing, nothing)
 
     def embed_text(self, ids: list[int]) -> Tensor:
         return as_input(
@@ -183,15 +183,19 @@ class VoxCpmHead(Head):
     def embed(self, tokens: Tensor, latents: Tensor, index: Tensor) -> Tensor:
         return self.embed_patches(latents)
 
-    def emit(self, hidden: Tensor, cue: Mapping[str, Tensor]) -> Emission:
+    def emit(self, hidden: Tensor, head_inputs: Mapping[str, Tensor]) -> Emission:
         semantic, residual = hidden.chunk(2, dim=-1)
         prompt = torch.stack([self.lm_to_dit_proj(semantic), self.res_to_dit_proj(residual)], dim=1)
-        start = noise.normal(cue["seed"], cue["index"], self.latent_width).unflatten(1, self._patch_shape)
-        patches = self.loc_dit(prompt, cue["previous"], start, cue["guidance"] if self._guided else None)
+        start = noise.normal(head_inputs["seed"], head_inputs["index"], self.latent_width).unflatten(
+            1, self._patch_shape
+        )
+        patches = self.loc_dit(
+            prompt, head_inputs["previous"], start, head_inputs["guidance"] if self._guided else None
+        )
         go_on, stop = self.stop_head(nn.functional.silu(self.stop_proj(semantic))).unbind(-1)
         return Emission(
-            stop=(stop > go_on) & (cue["index"] >= _FIRST_STEP_THAT_MAY_STOP),
-            tokens=cue["continues"][:, None],
+            stop=(stop > go_on) & (head_inputs["index"] >= _FIRST_STEP_THAT_MAY_STOP),
+            tokens=head_inputs["continues"][:, None],
             latents=patches.flatten(1),
         )
 

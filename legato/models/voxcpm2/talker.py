@@ -4,13 +4,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from legato.engine import Engine, EngineTalker, Prefix, Script, start_engine
+from legato.contract.capabilities import Capabilities
+from legato.contract.settings import StageSettings
+from legato.contract.talker import TalkRequest
+from legato.contract.voices import PreparedVoice, VoiceSource
+from legato.engine.batching import Engine
+from legato.engine.head import EmbeddedPrompt, Prefix
+from legato.engine.talker import EngineTalker, start_engine
 from legato.errors import InvalidRequestError
-from legato.models.common.checkpoint import find_checkpoint
-from legato.models.common.device import place
-from legato.models.common.packing import pack_linears
-from legato.models.common.weights import Weights
-from legato.models.interface import Capabilities, PreparedVoice, TalkRequest, VoiceSource
 from legato.models.latent.inputs import (
     choice_param,
     number_param,
@@ -20,12 +21,15 @@ from legato.models.latent.inputs import (
     voice_rows,
     voice_text,
 )
-from legato.models.settings import StageSettings
 from legato.models.voxcpm2 import RUNTIME, vae, voice, with_graph_options
 from legato.models.voxcpm2.backbone import load_backbone
 from legato.models.voxcpm2.config import Config
 from legato.models.voxcpm2.head import Solver, VoxCpmHead, load_head
 from legato.models.voxcpm2.text import AUDIO_START, REFERENCE_END, REFERENCE_START, TextEncoder, target_text
+from legato.nn.checkpoint import find_checkpoint
+from legato.nn.device import place
+from legato.nn.packing import pack_linears
+from legato.nn.weights import Weights
 
 _CLONE_MODES = ("reference", "continuation", "both")
 _MAX_PATCHES = 4096
@@ -62,7 +66,7 @@ class VoxCpmTalker(EngineTalker):
             raise InvalidRequestError("VoxCPM2 takes a voice from exactly one clip", param="ref_audio")
         return voice.prepare(source.clips[0], self._config, self._encoder, self._head)
 
-    def script(self, request: TalkRequest) -> Script:
+    def embed_prompt(self, request: TalkRequest) -> EmbeddedPrompt:
         head = self._head
         guidance = number_param(request.params, "cfg_value", self._solver.guidance, maximum=_MAX_GUIDANCE)
         mode = _clone_mode(request)
@@ -80,10 +84,10 @@ class VoxCpmTalker(EngineTalker):
             after = [self._clip_inputs(request, voice.CONTINUATION)]
             continued = voice_rows(request.voice, voice.LEAD_IN, head.latent_width)
         words = head.embed_text([*self._encode_text(text), AUDIO_START])
-        return Script(
+        return EmbeddedPrompt(
             inputs=torch.cat([part.to(words) for part in (*before, words, *after)]),
             max_frames=max_patches,
-            cue=lambda frames: head.cue(request.seed, guidance, continued, frames.latents),
+            head_inputs=lambda frames: head.head_inputs(request.seed, guidance, continued, frames.latents),
             # The reference clip comes before the text, so its KV serves all of the voice's requests.
             prefix=Prefix(request.voice.key, sum(map(len, before))) if before and request.voice.key else None,
         )

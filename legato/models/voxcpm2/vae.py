@@ -8,8 +8,7 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from legato.models.common.weights import Weights
-from legato.models.interface import FrameSpec
+from legato.contract.frames import FrameSpec
 from legato.models.latent.decoder import State, StreamingVae
 from legato.models.voxcpm2.causal_layers import (
     DILATIONS,
@@ -25,6 +24,7 @@ from legato.models.voxcpm2.causal_layers import (
     upsampling,
 )
 from legato.models.voxcpm2.config import Config, Vae
+from legato.nn.weights import Weights
 
 FILES = "audiovae.*"
 _PATCHES_ENCODED_AT_ONCE = 8

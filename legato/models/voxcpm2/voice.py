@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from torch.nn.functional import pad
 
+from legato.contract.voices import Clip, PreparedVoice
 from legato.models.common.features import check_reference, resample
-from legato.models.interface import Clip, PreparedVoice
 from legato.models.voxcpm2.config import Config
 from legato.models.voxcpm2.head import VoxCpmHead
 from legato.models.voxcpm2.vae import VaeEncoder

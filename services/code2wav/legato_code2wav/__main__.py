@@ -1,7 +1,8 @@
 from functools import partial
 
-from legato.launch import StageLaunch, run_service
+from legato.process.service import run_service
 from legato.stage.server import serve
+from legato.transport.launch import StageLaunch
 from legato_code2wav.service import Code2WavService
 
 if __name__ == "__main__":

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from legato.contract.decoder import Decoded, Decoder, Feed
+from legato.contract.pipeline import resolve
+from legato.contract.settings import StageSettings
 from legato.errors import LegatoError, SynthesisError
-from legato.models.interface import Decoded, Decoder, Feed
-from legato.models.pipeline import resolve
 from legato.models.registry import find_pipeline
-from legato.models.settings import StageSettings
 from legato.stage.role import Role
 from legato.streaming.costs import Costs
 from legato.v1 import stages_pb2 as pb

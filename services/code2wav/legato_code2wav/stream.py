@@ -3,11 +3,12 @@
 from functools import partial
 from typing import Any, NamedTuple
 
-from legato import wire
+from legato.contract.decoder import Decoder, DecodeRequest
+from legato.contract.frames import Frames
 from legato.errors import InvalidRequestError
-from legato.models.interface import Decoder, DecodeRequest, Frames
 from legato.stage.stream import Stream
 from legato.streaming.costs import SLICE_S
+from legato.transport import wire
 from legato.v1 import stages_pb2 as pb
 
 _SAMPLE_BYTES = 2

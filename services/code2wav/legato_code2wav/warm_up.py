@@ -5,11 +5,13 @@ import time
 from contextlib import ExitStack
 from typing import Any
 
-from legato import wire
+from legato.contract.decoder import Decoder, DecodeRequest, Feed
+from legato.contract.frames import Frames
+from legato.contract.voices import Voice
 from legato.errors import SynthesisError
-from legato.models.interface import Decoder, DecodeRequest, Feed, Frames, Voice
 from legato.stage.trials import TRIAL_ROWS, TRIAL_TIME_S, WARM_UP_VOICE_KEY, checked, open_slots
 from legato.streaming.costs import SLICE_S, Costs, Trial
+from legato.transport import wire
 from legato.v1 import stages_pb2 as pb
 
 _TRIAL_AUDIO_S = 2.0

@@ -1,4 +1,5 @@
-from legato.launch import GatewayLaunch, run_service
+from legato.process.service import run_service
+from legato.transport.launch import GatewayLaunch
 from legato_gateway.server import serve
 
 if __name__ == "__main__":

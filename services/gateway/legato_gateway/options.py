@@ -3,9 +3,9 @@
 import json
 from collections.abc import Sequence
 
+from legato.contract.capabilities import Capabilities
 from legato.deploy.plan import Plan
 from legato.errors import InvalidRequestError
-from legato.models.interface import Capabilities
 from legato_gateway.request import Reference, SpeechOptions
 
 _MAX_INSTRUCTIONS_CHARS = 2000

@@ -15,16 +15,16 @@ from pathlib import Path
 import grpc
 import uvicorn
 
-from legato import listen, rpc
 from legato.deploy import load_plan
 from legato.errors import ConfigurationError
-from legato.launch import GatewayLaunch
+from legato.transport import listen, rpc
+from legato.transport.launch import GatewayLaunch
 from legato.v1 import speech_pb2_grpc
-from legato_gateway.core import Gateway
-from legato_gateway.fleet import Fleet
-from legato_gateway.grpc_door import SpeechService
-from legato_gateway.http import DoorSettings, create_app
-from legato_gateway.speech import text_logger
+from legato_gateway.doors.grpc.door import SpeechService
+from legato_gateway.doors.http import DoorSettings, create_app
+from legato_gateway.fleet.fleet import Fleet
+from legato_gateway.stream.core import Gateway
+from legato_gateway.stream.speech import text_logger
 
 logger = logging.getLogger(__name__)
 

@@ -4,14 +4,15 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
-from legato import wire
+from legato.contract.frames import FrameSpec
+from legato.contract.pipeline import resolve
+from legato.contract.settings import StageSettings
+from legato.contract.talker import Spoken, Talker
 from legato.errors import LegatoError
-from legato.models.interface import FrameSpec, Spoken, Talker
-from legato.models.pipeline import resolve
 from legato.models.registry import find_pipeline
-from legato.models.settings import StageSettings
 from legato.stage.role import Role
 from legato.streaming.costs import Costs
+from legato.transport import wire
 from legato.v1 import stages_pb2 as pb
 from legato_talker.stream import TalkStream
 from legato_talker.warm_up import time_talker

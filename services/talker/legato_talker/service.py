@@ -8,12 +8,12 @@ from typing import cast
 import grpc
 import numpy as np
 
-from legato import wire
 from legato.cache import BoundedCache
+from legato.contract.voices import Clip, VoiceSource
 from legato.errors import InvalidRequestError
-from legato.launch import StageLaunch
-from legato.models.interface import Clip, VoiceSource
 from legato.stage.server import StageService
+from legato.transport import wire
+from legato.transport.launch import StageLaunch
 from legato.v1 import stages_pb2 as pb
 from legato.v1 import stages_pb2_grpc
 from legato_talker.role import TalkerRole

@@ -5,10 +5,11 @@ import time
 from functools import partial
 from typing import Any
 
-from legato import wire
+from legato.contract.frames import Frames, FrameSpec
+from legato.contract.talker import Finish, Spoken, Talker, TalkRequest
 from legato.errors import InvalidRequestError
-from legato.models.interface import Finish, Frames, FrameSpec, Spoken, Talker, TalkRequest
 from legato.stage.stream import Stream, seconds
+from legato.transport import wire
 from legato.v1 import stages_pb2 as pb
 
 _FINISH = {None: pb.FINISH_UNSPECIFIED, Finish.STOPPED: pb.FINISH_STOPPED, Finish.CAPPED: pb.FINISH_CAPPED}

@@ -7,20 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from legato import wire
+from legato.contract.frames import Frames, FrameSpec
+from legato.contract.talker import Talker, TalkRequest
+from legato.contract.voices import Clip, PreparedVoice, Voice, VoiceSource
 from legato.errors import SynthesisError
-from legato.models.interface import (
-    Clip,
-    Frames,
-    FrameSpec,
-    PreparedVoice,
-    Talker,
-    TalkRequest,
-    Voice,
-    VoiceSource,
-)
 from legato.stage.trials import TRIAL_ROWS, TRIAL_TIME_S, WARM_UP_VOICE_KEY, checked, open_slots
 from legato.streaming.costs import SLICE_S, Costs, Trial
+from legato.transport import wire
 from legato.v1 import stages_pb2 as pb
 
 _TEXT = "This sentence is spoken once at the start and nobody hears it."

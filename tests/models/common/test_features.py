@@ -3,9 +3,9 @@ import numpy as np
 import pytest
 import torch
 
+from legato.contract.voices import Clip
 from legato.errors import InvalidRequestError
 from legato.models.common.features import check_reference, kaldi_fbank, log_mel, resample, whisper_log_mel
-from legato.models.interface import Clip
 from tests.support.references import reference
 
 OMNI = "vllm_omni.model_executor.models.cosyvoice3.utils"

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from legato.models.cosyvoice3.hift_runner import HiftRunner
-from legato.models.cosyvoice3.random_checkpoint import TINY_FLOW, TINY_HIFT_WIDTH, flow_tensors, hift_tensors
+from legato.synthetic.cosyvoice3 import TINY_FLOW, TINY_HIFT_WIDTH, flow_tensors, hift_tensors
 from tests.support.cosyvoice3 import (
     as_official,
     block_causal,

@@ -7,12 +7,14 @@ import numpy as np
 import pytest
 import torch
 
+from legato.contract.decoder import DecodeRequest, Feed
+from legato.contract.frames import Frames
+from legato.contract.settings import StageSettings
+from legato.contract.voices import Voice
 from legato.errors import InvalidRequestError, SynthesisError
-from legato.models.common.device import Placement
 from legato.models.cosyvoice3.decoder import CosyVoice3Decoder
 from legato.models.cosyvoice3.flow import Flow
-from legato.models.interface import DecodeRequest, Feed, Frames, Voice
-from legato.models.settings import StageSettings
+from legato.nn.device import Placement
 from tests.support.cosyvoice3 import (
     decibels,
     decode,

@@ -4,15 +4,16 @@ import numpy as np
 import pytest
 import torch
 
+from legato.contract.settings import StageSettings
+from legato.contract.talker import Finish, TalkRequest
+from legato.contract.voices import Clip, Voice, VoiceSource
 from legato.errors import ConfigurationError, InvalidRequestError
-from legato.models.common.weights import Weights
 from legato.models.cosyvoice3 import decoder, talker
-from legato.models.cosyvoice3 import random_checkpoint as sizes
 from legato.models.cosyvoice3.layouts import flow_layout, hift_layout, talker_layout
 from legato.models.cosyvoice3.loading import load_flow, load_hift
 from legato.models.cosyvoice3.voice import VoicePreparer
-from legato.models.interface import Clip, Finish, TalkRequest, Voice, VoiceSource
-from legato.models.settings import StageSettings
+from legato.nn.weights import Weights
+from legato.synthetic import cosyvoice3 as sizes
 from tests.support.cosyvoice3 import decode
 from tests.support.manifests import manifest, manifest_weights
 from tests.support.talking import talk

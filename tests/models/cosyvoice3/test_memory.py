@@ -2,8 +2,8 @@
 
 import pytest
 
+from legato.contract.decoder import DecodeRequest, Feed
 from legato.errors import ConfigurationError, OverloadedError
-from legato.models.interface import DecodeRequest, Feed
 from tests.support.cosyvoice3 import decibels, decode, feed, random_tokens, random_voice, tiny_decoder
 
 VOICE = random_voice(60)  # two shared pages, and ten tokens of a third

@@ -8,14 +8,16 @@ import pytest
 import torch
 import transformers
 
-from legato.engine.llama import LlamaConfig
+from legato.contract.frames import Frames
+from legato.contract.settings import StageSettings
+from legato.contract.talker import Finish, TalkRequest
+from legato.contract.voices import Voice
 from legato.engine.sampling import draw_key
 from legato.models.cosyvoice3 import talker as cosy
-from legato.models.cosyvoice3.head import RepetitionAwareSampler, cue
-from legato.models.cosyvoice3.random_checkpoint import FULL_QWEN, TINY_QWEN, write
+from legato.models.cosyvoice3.head import RepetitionAwareSampler, head_inputs
 from legato.models.cosyvoice3.tokenizer import TextTokenizer
-from legato.models.interface import Finish, Frames, TalkRequest, Voice
-from legato.models.settings import StageSettings
+from legato.nn.llama import LlamaConfig
+from legato.synthetic.cosyvoice3 import FULL_QWEN, TINY_QWEN, write
 from tests.support.graphs import imitated_graphs
 from tests.support.manifests import manifest_weights
 from tests.support.references import reference
@@ -110,7 +112,9 @@ def test_sampling_has_vllm_omnis_distribution(spread, history):
         sample(logits, history, top_p=0.8, top_k=25, win_size=10, tau_r=0.1, generator=None)
         for _ in range(draws)
     ]
-    recent = torch.from_numpy(cue(0, 0, Frames.of_tokens(np.array(history, np.int32)[:, None]))["recent"])
+    recent = torch.from_numpy(
+        head_inputs(0, 0, Frames.of_tokens(np.array(history, np.int32)[:, None]))["recent"]
+    )
     keys = torch.from_numpy(np.array([draw_key(7, index) for index in range(10 * draws)]))
     ours = RepetitionAwareSampler({})(logits.expand(len(keys), -1), recent.expand(len(keys), -1), keys)
 

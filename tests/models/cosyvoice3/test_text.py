@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 import tokenizers
 
+from legato.contract.talker import TalkRequest
+from legato.contract.voices import Voice
 from legato.errors import ConfigurationError, InvalidRequestError
 from legato.models.cosyvoice3.prompt import PromptBuilder
 from legato.models.cosyvoice3.tokenizer import APPENDED, END_OF_PROMPT, TAGS, TextTokenizer, split_at_tags
-from legato.models.interface import TalkRequest, Voice
 from tests.support.references import reference
 
 SYSTEM = "You are a helpful assistant."

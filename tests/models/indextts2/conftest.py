@@ -3,11 +3,12 @@ from dataclasses import replace
 import pytest
 import torch
 
-from legato.models.common.weights import Weights
-from legato.models.indextts2 import decoder, random_checkpoint, talker
+from legato.contract.settings import StageSettings
+from legato.contract.voices import Voice, VoiceSource
+from legato.models.indextts2 import decoder, talker
 from legato.models.indextts2.config import FlowConfig, VocoderConfig
-from legato.models.interface import Voice, VoiceSource
-from legato.models.settings import StageSettings
+from legato.nn.weights import Weights
+from legato.synthetic import indextts2 as synthetic
 from tests.support.indextts2 import hum
 
 # The tiny checkpoint is pared down for speed. This one has the release's structure: several heads, nested
@@ -18,8 +19,8 @@ _FLOW = {
     "wavenet": {"hidden_dim": 16},
 }
 SMALL = replace(
-    random_checkpoint.TINY,
-    config=random_checkpoint.TINY.config.model_copy(update={"s2mel": FlowConfig.model_validate(_FLOW)}),
+    synthetic.TINY,
+    config=synthetic.TINY.config.model_copy(update={"s2mel": FlowConfig.model_validate(_FLOW)}),
     vocoder=VocoderConfig(upsample_initial_channel=128),
 )
 
@@ -51,13 +52,13 @@ class Checkpoint:
 
 @pytest.fixture(scope="session")
 def tiny(tiny_checkpoint):
-    return Checkpoint(tiny_checkpoint("indextts2"), random_checkpoint.TINY)
+    return Checkpoint(tiny_checkpoint("indextts2"), synthetic.TINY)
 
 
 @pytest.fixture(scope="session")
 def small(tmp_path_factory):
     folder = tmp_path_factory.mktemp("indextts2-small")
-    random_checkpoint.write_speech_models(folder, SMALL)
+    synthetic.write_speech_models(folder, SMALL)
     return Checkpoint(folder, SMALL)
 
 

@@ -8,6 +8,8 @@ from dataclasses import replace
 import pytest
 import torch
 
+from legato.contract.settings import StageSettings
+from legato.contract.talker import TalkRequest
 from legato.errors import ConfigurationError, InvalidRequestError
 from legato.models.indextts2 import decoder, files, talker
 from legato.models.indextts2.bigvgan import load_bigvgan
@@ -18,11 +20,9 @@ from legato.models.indextts2.config import RELEASE, VocoderConfig
 from legato.models.indextts2.dit import load_dit
 from legato.models.indextts2.gpt import load_gpt
 from legato.models.indextts2.head import load_head
-from legato.models.indextts2.random_layout import layouts
 from legato.models.indextts2.regulator import load_content_encoder
 from legato.models.indextts2.w2v_bert import load_w2v_bert
-from legato.models.interface import TalkRequest
-from legato.models.settings import StageSettings
+from legato.synthetic.indextts2_layout import layouts
 from tests.support.indextts2 import decode_alone, random_frames, random_voice
 from tests.support.manifests import manifest, manifest_weights
 from tests.support.talking import talk_alone

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 import torch
 
-from legato.models.common import noise
 from legato.models.indextts2 import files
 from legato.models.indextts2.bigvgan import load_bigvgan
 from legato.models.indextts2.dit import load_dit
 from legato.models.indextts2.flow import Flow
 from legato.models.indextts2.regulator import load_content_encoder
 from legato.models.indextts2.windows import mel_frames
+from legato.nn import noise
 from tests.support.indextts2 import (
     decode_alone,
     random_frames,

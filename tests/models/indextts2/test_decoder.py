@@ -4,14 +4,15 @@ import numpy as np
 import pytest
 import torch
 
+from legato.contract.decoder import DecodeRequest, Feed
+from legato.contract.frames import Frames
 from legato.errors import ConfigurationError, InvalidRequestError, SynthesisError
-from legato.models.common.device import Placement
 from legato.models.indextts2.bigvgan import BigVgan
 from legato.models.indextts2.decoder import precision
 from legato.models.indextts2.dit import Dit
 from legato.models.indextts2.flow import RecurringShapes
 from legato.models.indextts2.windows import WindowPlan, mel_frames
-from legato.models.interface import DecodeRequest, Feed, Frames
+from legato.nn.device import Placement
 from tests.support.graphs import imitated_graphs
 from tests.support.indextts2 import decibels, decode_alone, decode_together, random_frames, random_voice
 

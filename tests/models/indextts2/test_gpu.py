@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from legato.models.interface import TalkRequest, VoiceSource
+from legato.contract.talker import TalkRequest
+from legato.contract.voices import VoiceSource
 from tests.support.indextts2 import decibels, decode_alone, decode_together, hum, random_frames, random_voice
 from tests.support.talking import talk, talk_alone
 

@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 import torch
 
+from legato.contract.frames import Frames
+from legato.contract.talker import Finish, TalkRequest
+from legato.contract.voices import Clip, Voice, VoiceSource
 from legato.errors import InvalidRequestError
-from legato.models.interface import Clip, Finish, Frames, TalkRequest, Voice, VoiceSource
 from tests.support.graphs import imitated_graphs
 from tests.support.indextts2 import hum
 from tests.support.talking import talk, talk_alone
@@ -89,7 +91,7 @@ def test_emotion_from_text_outranks_a_vector(tiny_talker, voice):
 def test_use_random_holds_from_one_segment_to_the_next(tiny_talker, voice):
     def prompt(seed, stream_seed):
         params = {"emo_vector": [0.1] * 8, "use_random": True}
-        return tiny_talker.script(
+        return tiny_talker.embed_prompt(
             TalkRequest("Hi.", seed, voice, params=params, stream_seed=stream_seed)
         ).inputs
 

@@ -6,23 +6,22 @@ import torch
 from transformers import SeamlessM4TFeatureExtractor, Wav2Vec2BertConfig, Wav2Vec2BertModel
 from transformers.generation import logits_process
 
-from legato.engine import start_engine
-from legato.engine.contract import Script
+from legato.contract.settings import StageSettings
+from legato.contract.talker import TalkRequest
+from legato.engine.head import EmbeddedPrompt
 from legato.engine.sampling import draw_key
-from legato.engine.talker import EngineTalker
+from legato.engine.talker import EngineTalker, start_engine
 from legato.models.common.features import kaldi_fbank, resample
-from legato.models.common.random_weights import random_tensors
-from legato.models.common.weights import Weights
 from legato.models.indextts2 import files
 from legato.models.indextts2.campplus import load_campplus
 from legato.models.indextts2.conditioning import load_conditioning
 from legato.models.indextts2.config import CodecConfig
 from legato.models.indextts2.gpt import load_gpt
 from legato.models.indextts2.head import load_head
-from legato.models.indextts2.random_checkpoint import TINY
-from legato.models.indextts2.random_layout import layouts
-from legato.models.interface import TalkRequest
-from legato.models.settings import StageSettings
+from legato.nn.weights import Weights
+from legato.synthetic.indextts2 import TINY
+from legato.synthetic.indextts2_layout import layouts
+from legato.synthetic.random_weights import random_tensors
 from tests.support.indextts2 import (
     OMNI,
     hum,
@@ -86,8 +85,10 @@ def test_greedy_codes_and_latents_are_those_of_the_makers_teacher_forced_pass(ti
     speaker, emotion, text, greedy = torch.randn(32, 64), torch.randn(64), [5, 77, 9, 30], head(temperature=0)
 
     class Talker(EngineTalker):
-        def script(self, request):
-            return Script(greedy.prompt(speaker + emotion, text), 40, lambda f: greedy.cue(0, f.tokens[:, 0]))
+        def embed_prompt(self, request):
+            return EmbeddedPrompt(
+                greedy.prompt(speaker + emotion, text), 40, lambda f: greedy.head_inputs(0, f.tokens[:, 0])
+            )
 
     engine = start_engine(
         StageSettings("indextts2", ""),
@@ -124,11 +125,13 @@ def test_sampling_has_the_distribution_of_transformers_processors_in_the_makers_
         logits_process.TopPLogitsWarper(0.8),
     ):
         scores = processor(seen, scores)
-    cue = {
+    head_inputs = {
         "seen": seen.expand(draws, -1),
         "key": torch.tensor(np.stack([draw_key(0, n) for n in range(draws)])),
     }
-    shares = ours.emit(hidden.expand(draws, -1), cue).tokens.flatten().bincount(minlength=8194) / draws
+    shares = (
+        ours.emit(hidden.expand(draws, -1), head_inputs).tokens.flatten().bincount(minlength=8194) / draws
+    )
     assert torch.equal(shares > 0, scores[0].isfinite())
     torch.testing.assert_close(shares, scores[0].softmax(0), atol=0.035, rtol=0)
 
@@ -136,8 +139,8 @@ def test_sampling_has_the_distribution_of_transformers_processors_in_the_makers_
 def test_the_start_code_is_never_sampled(head):
     greedy = head(temperature=0)
     greedy.mel_head.bias = torch.nn.Parameter(greedy.mel_head.bias.index_fill(0, torch.tensor(8192), 1e4))
-    cue = {name: torch.tensor(value)[None] for name, value in greedy.blank_cue().items()}
-    assert greedy.emit(torch.ones(1, 64), cue).tokens.item() < 8192
+    head_inputs = {name: torch.tensor(value)[None] for name, value in greedy.blank_head_inputs().items()}
+    assert greedy.emit(torch.ones(1, 64), head_inputs).tokens.item() < 8192
 
 
 def test_campplus_over_several_of_its_segments(tiny):

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from legato.contract.decoder import DecodeRequest, Feed
 from legato.errors import OverloadedError, SynthesisError
-from legato.models.interface import DecodeRequest, Feed
 from tests.support.graphs import imitated_graphs
 from tests.support.latent import assert_close, feed, load_decoder, play, play_together, random_frames
 

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 import torch
 
-from legato.models.interface import Finish, TalkRequest
+from legato.contract.pipeline import resolve
+from legato.contract.talker import Finish, TalkRequest
 from legato.models.ming.config import Config
 from legato.models.ming.experts import Experts, has_grouped_kernel
-from legato.models.ming.random_checkpoint import config_json
-from legato.models.pipeline import resolve
 from legato.models.registry import PIPELINES
+from legato.synthetic.ming import config_json
 from tests.support.latent import (
     SENTENCE,
     assert_close,

@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from legato.contract.talker import Finish
+from legato.contract.voices import Clip, VoiceSource
 from legato.errors import InvalidRequestError
-from legato.models.interface import Clip, Finish, VoiceSource
 from tests.support.graphs import imitated_graphs
 from tests.support.latent import assert_close, clip, load_talker, mixed_requests
 from tests.support.talking import talk, talk_alone

@@ -5,12 +5,12 @@ import pytest
 import torch
 
 from legato.errors import ConfigurationError
-from legato.models.ming import random_checkpoint
 from legato.models.ming.backbone import load_backbone
 from legato.models.ming.config import Config
 from legato.models.ming.decoder import load_decoder
 from legato.models.ming.head import load_head
 from legato.models.ming.vae_encoder import load_encoder
+from legato.synthetic import ming as synthetic
 from tests.support.latent import load_talker
 from tests.support.manifests import manifest, manifest_weights
 
@@ -18,7 +18,7 @@ FILES = {False: "Ming-omni-tts-0.5B/model.safetensors", True: "Ming-omni-tts-16.
 
 
 def full_config(moe):
-    return Config.model_validate(random_checkpoint.config_json(moe, full=True))
+    return Config.model_validate(synthetic.config_json(moe, full=True))
 
 
 @pytest.mark.parametrize("moe", FILES)
@@ -35,7 +35,7 @@ def test_every_official_tensor_is_taken_or_knowingly_unused(moe):
 
 @pytest.mark.parametrize("moe", FILES)
 def test_a_full_random_checkpoint_has_the_official_layout(moe):
-    assert random_checkpoint.checkpoint_layout(full_config(moe)) == manifest("ming")[FILES[moe]]
+    assert synthetic.checkpoint_layout(full_config(moe)) == manifest("ming")[FILES[moe]]
 
 
 @pytest.mark.parametrize(

@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 import torch
 
+from legato.contract.frames import Frames
+from legato.contract.talker import Finish, TalkRequest
+from legato.contract.voices import Voice
 from legato.models.common.features import resample
 from legato.models.common.speaker import SpeakerEncoder
-from legato.models.common.weights import Weights
-from legato.models.interface import Finish, Frames, TalkRequest, Voice
 from legato.models.latent.inputs import read_config
 from legato.models.ming import backbone
 from legato.models.ming.config import Config
@@ -18,6 +19,7 @@ from legato.models.ming.instructions import caption
 from legato.models.ming.prompt import TASKS
 from legato.models.ming.vae_encoder import load_encoder
 from legato.models.ming.window import WindowAttention, blank_cache
+from legato.nn.weights import Weights
 from tests.support.latent import SENTENCE, assert_close, clip, load_decoder, play, voices
 from tests.support.ming import ReferenceMing, our_noise
 from tests.support.talking import talk
@@ -67,8 +69,8 @@ def test_aggregator(head, theirs):
 @pytest.mark.parametrize("sampling", [Sampling(), Sampling(cfg=4.5, sigma=0.3, temperature=2.5)])
 def test_flow_head(config, head, theirs, sampling):
     hidden, history = randn(1, config.backbone.width), randn(8, 256, seed=1)
-    cue = head.cue(5, sampling, history.numpy(), history[:0].numpy())
-    ours = head.emit(hidden, {name: torch.tensor(value)[None] for name, value in cue.items()}).latents
+    head_inputs = head.head_inputs(5, sampling, history.numpy(), history[:0].numpy())
+    ours = head.emit(hidden, {name: torch.tensor(value)[None] for name, value in head_inputs.items()}).latents
     with our_noise(5):
         patch = theirs.flow.sample(hidden[None], history.view(1, 32, 64), patch_size=4, **vars(sampling))
     assert_close(ours, patch.flatten(1))

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 import torch
 
+from legato.contract.talker import Finish, TalkRequest
+from legato.contract.voices import Voice, VoiceSource
 from legato.errors import InvalidRequestError
-from legato.models.interface import Finish, TalkRequest, Voice, VoiceSource
 from legato.models.latent.inputs import read_tokenizer
 from legato.models.ming import dialogue, prompt, voice
 from legato.models.ming.instructions import caption
@@ -45,7 +46,7 @@ def test_bad_instructions(talker, instructions):
 
 def test_half_a_surrogate_pair_in_the_instructions(talker):
     halved, plain = (
-        talker.prompt(TalkRequest("Hi.", 1, instructions=text)).script.inputs
+        talker.prompt(TalkRequest("Hi.", 1, instructions=text)).prompt.inputs
         for text in (r'{"风格": "\ud800"}', '{"风格": "?"}')
     )
     assert torch.equal(halved, plain)

@@ -2,9 +2,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from legato.contract.settings import StageSettings
 from legato.models.piper import decoder, talker
 from legato.models.piper.voice import find_voice
-from legato.models.settings import StageSettings
 from tests.support.piper import export_tiny_voice
 
 

@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
 
+from legato.contract.decoder import DecodeRequest, Feed
+from legato.contract.settings import StageSettings
+from legato.contract.talker import TalkRequest
+from legato.contract.voices import Voice
 from legato.errors import ConfigurationError
-from legato.models.interface import DecodeRequest, Feed, TalkRequest, Voice
 from legato.models.piper import PIPELINE
 from legato.models.piper.decoder import load
-from legato.models.settings import StageSettings
 from tests.support.piper import SPEAKERS, decibels, decode, talk
 
 every_voice = pytest.mark.parametrize("stages", ["tiny", "medium", "high"], indirect=True)

@@ -6,11 +6,11 @@ import numpy as np
 import onnx
 import pytest
 
+from legato.contract.settings import StageSettings
+from legato.contract.talker import TalkRequest
 from legato.errors import ConfigurationError
-from legato.models.interface import TalkRequest
 from legato.models.piper import decoder, talker
 from legato.models.piper.voice import find_voice
-from legato.models.settings import StageSettings
 from tests.support.piper import decode, talk
 
 

@@ -2,7 +2,8 @@
 
 import pytest
 
-from legato.models.interface import TalkRequest, Voice
+from legato.contract.talker import TalkRequest
+from legato.contract.voices import Voice
 from legato.models.piper import noise
 from tests.support.piper import SPEAKERS, decibels, decode, talk, uncut
 

@@ -4,8 +4,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from legato.contract.talker import Finish, TalkRequest
+from legato.contract.voices import Voice
 from legato.errors import ConfigurationError, InvalidRequestError, NotFoundError
-from legato.models.interface import Finish, TalkRequest, Voice
 from legato.models.piper.cores import Cores
 from legato.models.piper.phonemes import MAX_PHONEMES
 from legato.models.piper.talker import PiperTalker

@@ -6,16 +6,17 @@ import pytest
 import torch
 from safetensors.torch import save_file
 
+from legato.contract.frames import Frames
 from legato.errors import ConfigurationError
-from legato.models.interface import Frames
-from legato.models.voxcpm2 import random_checkpoint, vae
+from legato.models.voxcpm2 import vae
 from legato.models.voxcpm2.backbone import load_backbone
 from legato.models.voxcpm2.config import Config
 from legato.models.voxcpm2.head import Solver, load_head
+from legato.synthetic import voxcpm2 as synthetic
 from tests.support.latent import load_decoder, load_talker, play
 from tests.support.manifests import manifest, manifest_weights
 
-FULL = Config.model_validate(random_checkpoint.config_json(full=True))
+FULL = Config.model_validate(synthetic.config_json(full=True))
 META = torch.device("meta")
 
 
@@ -38,8 +39,8 @@ def test_the_vae_takes_every_official_tensor():
 
 def test_a_full_random_checkpoint_has_the_official_layout():
     official = manifest("voxcpm2")
-    assert random_checkpoint.talker_layout(FULL) == official["model.safetensors"]
-    assert random_checkpoint.vae_layout(FULL.audio_vae_config) == official["audiovae.pth"]
+    assert synthetic.talker_layout(FULL) == official["model.safetensors"]
+    assert synthetic.vae_layout(FULL.audio_vae_config) == official["audiovae.pth"]
 
 
 def test_the_vae_may_be_a_safetensors_file(folder, decoder, tmp_path):

@@ -4,15 +4,17 @@ import numpy as np
 import pytest
 import torch
 
-from legato.engine.attention import FullAttention
-from legato.models.common.weights import Weights
-from legato.models.interface import Finish, Frames, TalkRequest, Voice
+from legato.contract.frames import Frames
+from legato.contract.talker import Finish, TalkRequest
+from legato.contract.voices import Voice
+from legato.engine.native.attention import FullAttention
 from legato.models.latent.inputs import read_config, read_tokenizer
 from legato.models.voxcpm2 import RUNTIME, vae
 from legato.models.voxcpm2.backbone import as_input, load_backbone
 from legato.models.voxcpm2.config import Config
 from legato.models.voxcpm2.head import Solver, load_head
 from legato.models.voxcpm2.text import TextEncoder
+from legato.nn.weights import Weights
 from tests.support.latent import SENTENCE, assert_close, clip, load_talker, play, voices
 from tests.support.talking import talk, talk_alone
 from tests.support.voxcpm2 import makers_model, our_noise, prompt_cache

@@ -2,10 +2,13 @@ import numpy as np
 import pytest
 import torch
 
+from legato.contract.decoder import DecodeRequest
+from legato.contract.frames import Frames
+from legato.contract.settings import StageSettings
+from legato.contract.talker import TalkRequest
+from legato.contract.voices import Voice
 from legato.errors import InvalidRequestError
-from legato.models.interface import DecodeRequest, Frames, TalkRequest, Voice
 from legato.models.latent.inputs import read_tokenizer
-from legato.models.settings import StageSettings
 from legato.models.voxcpm2 import PIPELINE, RUNTIME, with_graph_options
 from legato.models.voxcpm2.text import AUDIO_START, TextEncoder, target_text
 from tests.support.latent import assert_close, clip, feed, load_talker, play, voices
@@ -18,7 +21,7 @@ def transcribed(talker):
 
 
 def inputs(talker, **request):
-    return talker.prompt(TalkRequest("Hello there.", 1, **request)).script.inputs
+    return talker.prompt(TalkRequest("Hello there.", 1, **request)).prompt.inputs
 
 
 def test_the_default_mode_follows_what_the_request_has(talker, transcribed):

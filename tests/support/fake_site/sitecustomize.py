@@ -1,6 +1,6 @@
 """On PYTHONPATH, this adds the fake pipeline to every Legato process."""
 
-from legato.models.pipeline import Option, Pipeline
+from legato.contract.pipeline import Option, Pipeline
 from legato.models.registry import PIPELINES
 
 PIPELINES["fake"] = Pipeline(

@@ -1,0 +1,60 @@
+"""A decoder: frames in, audio out. `model.py` says which thread calls what."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Generic
+
+from legato.contract.frames import Frames, FrameSpec, Samples
+from legato.contract.model import Model, Slot
+from legato.contract.voices import Voice
+from legato.errors import LegatoError
+
+
+@dataclass(frozen=True, eq=False)
+class DecodeRequest:
+    seed: int
+    """The same as the talker's."""
+    voice: Voice = field(default_factory=Voice)
+    first_frame: int = 0
+    """Where in the segment the first frame to be fed lies. Above 0 only if the spec has a `reach`; the
+    slot's samples then start at `first_frame * samples_per_frame`, and the stage drops the inexact head."""
+    expected_frames: int = 0
+    """An estimate from the text, for reserving memory. The segment may be longer."""
+
+
+@dataclass(frozen=True, eq=False)
+class Feed(Generic[Slot]):
+    slot: Slot
+    frames: Frames
+    """Those that follow the ones already fed. Any number, zero included."""
+    last: bool = False
+    """No frames will follow. Repeated, with no frames, until the slot has finished."""
+
+
+@dataclass(frozen=True, eq=False)
+class Decoded:
+    samples: Samples  # [samples] in -1..1: those that follow the ones already returned, and are final
+    finished: bool = False
+
+
+class Decoder(Model[Slot]):
+    spec: FrameSpec
+
+    @abstractmethod
+    def open(self, request: DecodeRequest) -> Slot:
+        """Reserve memory. The arithmetic belongs in `decode`."""
+
+    @abstractmethod
+    def wanted(self, slot: Slot) -> int:
+        """The fewest further frames that are worth decoding, because they complete a block.
+
+        0 means that the slot has work to do without any: a voice prompt to run, or a long job cut into
+        slices. The stage then calls `decode` again, with or without frames.
+        """
+
+    @abstractmethod
+    def decode(self, work: Sequence[Feed[Slot]]) -> Sequence[Decoded | LegatoError]:
+        """Take in every frame given, and return the audio that is ready."""

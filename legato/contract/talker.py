@@ -1,0 +1,65 @@
+"""A talker: text in, frames out. `model.py` says which thread calls what."""
+
+from __future__ import annotations
+
+import enum
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+from legato.contract.capabilities import Capabilities
+from legato.contract.frames import Frames
+from legato.contract.model import Model, Slot
+from legato.contract.voices import PreparedVoice, Voice, VoiceSource
+from legato.errors import InvalidRequestError, LegatoError
+
+Prompt = TypeVar("Prompt")
+
+
+@dataclass(frozen=True, eq=False)
+class TalkRequest:
+    text: str
+    seed: int
+    """This segment's own, below 2**63."""
+    voice: Voice = field(default_factory=Voice)
+    instructions: str = ""
+    speed: float = 1.0
+    max_frames: int | None = None
+    """The caller's cap, on top of the model's own."""
+    params: Mapping[str, Any] = field(default_factory=dict)
+    resume: Frames | None = None
+    """The segment's frames so far, made by another replica. Steps return only those that follow."""
+    stream_seed: int = 0
+    """The whole request's seed, for choices that must hold from one segment to the next."""
+
+
+class Finish(enum.Enum):
+    STOPPED = "stopped"
+    CAPPED = "capped"
+
+
+@dataclass(frozen=True, eq=False)
+class Spoken:
+    frames: Frames
+    """May be empty, as after one slice of a long prefill."""
+    finish: Finish | None = None
+
+
+class Talker(Model[Slot], Generic[Prompt, Slot]):
+    capabilities: Capabilities
+
+    def prepare_voice(self, source: VoiceSource) -> PreparedVoice:
+        raise InvalidRequestError("this model cannot clone voices", param="ref_audio")
+
+    @abstractmethod
+    def prompt(self, request: TalkRequest) -> Prompt:
+        """Check, normalise and tokenise."""
+
+    @abstractmethod
+    def open(self, prompt: Prompt) -> Slot:
+        """Reserve memory. The arithmetic, prefill included, belongs in `step`."""
+
+    @abstractmethod
+    def step(self, work: Sequence[tuple[Slot, int]]) -> Sequence[Spoken | LegatoError]:
+        """Advance each slot by at most its number of frames, which is at least 1."""

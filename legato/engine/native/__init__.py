@@ -1,0 +1,1 @@
+"""Legato's own runner: a PyTorch backbone over a paged KV cache."""

@@ -1,0 +1,1 @@
+"""What neural networks are built from: layers, kernels, graphs, devices and weights."""

@@ -1,0 +1,140 @@
+"""The Llama and Qwen2 transformer, from embeddings to normed hidden states."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import silu
+
+from legato.errors import ConfigurationError
+from legato.nn.backbone import Attention, Backbone, KvShape
+from legato.nn.linear import Linear
+
+FUSED = {"qkv_proj": ("q_proj", "k_proj", "v_proj"), "gate_up_proj": ("gate_proj", "up_proj")}
+"""For `load_module`: our matrices that checkpoints store in parts."""
+
+Rotation = tuple[Tensor, Tensor]  # cosines and signed sines, each [rows, n, 1, head_size]
+
+
+@dataclass(frozen=True)
+class LlamaConfig:
+    layers: int
+    width: int
+    ffn_width: int
+    heads: int
+    kv_heads: int
+    head_size: int
+    norm_eps: float
+    rope_theta: float | None
+    """None leaves positions unencoded."""
+    rope_factors: tuple[float, ...] | None = None
+    """LongRoPE: what each frequency is divided by."""
+    qkv_bias: bool = False
+
+    @staticmethod
+    def from_transformers(config: Mapping[str, Any], *, qkv_bias: bool = True) -> LlamaConfig:
+        """From a `config.json` with plain RoPE. Qwen2 has the bias without saying so."""
+        try:
+            heads = config["num_attention_heads"]
+            return LlamaConfig(
+                layers=config["num_hidden_layers"],
+                width=config["hidden_size"],
+                ffn_width=config["intermediate_size"],
+                heads=heads,
+                kv_heads=config.get("num_key_value_heads") or heads,
+                head_size=config.get("head_dim") or config["hidden_size"] // heads,
+                norm_eps=config["rms_norm_eps"],
+                rope_theta=config.get("rope_theta") or config["rope_parameters"]["rope_theta"],
+                qkv_bias=qkv_bias,
+            )
+        except KeyError as error:
+            raise ConfigurationError(f"the backbone's config.json lacks {error}") from error
+
+
+@cache
+def _frequencies(config: LlamaConfig, device: torch.device) -> Tensor:
+    """[head_size], negated in the first half so that the sines carry their sign. Always float32."""
+    assert config.rope_theta is not None
+    exponents = torch.arange(0, config.head_size, 2, device="cpu").float() / config.head_size
+    half = 1 / config.rope_theta**exponents
+    if config.rope_factors is not None:
+        half = half / torch.tensor(config.rope_factors, device="cpu")
+    return torch.cat((-half, half)).to(device)
+
+
+class SwiGlu(nn.Module):
+    def __init__(self, width: int, ffn_width: int) -> None:
+        super().__init__()
+        self.gate_up_proj = Linear(width, 2 * ffn_width, bias=False)
+        self.down_proj = Linear(ffn_width, width, bias=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        gate, up = self.gate_up_proj(x).chunk(2, -1)
+        return self.down_proj(silu(gate) * up)
+
+
+class SelfAttention(nn.Module):
+    def __init__(self, config: LlamaConfig, layer: int) -> None:
+        super().__init__()
+        self._layer = layer
+        self._heads, self._kv_heads = config.heads, config.kv_heads
+        channels = (config.heads + 2 * config.kv_heads) * config.head_size
+        self.qkv_proj = Linear(config.width, channels, bias=config.qkv_bias)
+        self.o_proj = Linear(config.heads * config.head_size, config.width, bias=False)
+
+    def forward(self, x: Tensor, attention: Attention, rotation: Rotation | None) -> Tensor:
+        heads, kv_heads = self._heads, self._kv_heads
+        qkv = self.qkv_proj(x).unflatten(-1, (heads + 2 * kv_heads, -1))  # [rows, n, all heads, head_size]
+        qk, v = qkv.split((heads + kv_heads, kv_heads), 2)
+        if rotation is not None:
+            cos, sin = rotation
+            qk = torch.addcmul(qk * cos, qk.roll(qk.shape[-1] // 2, -1), sin).to(v.dtype)
+        q, k = qk.split((heads, kv_heads), 2)
+        return self.o_proj(attention(self._layer, q, k, v))
+
+
+class LlamaLayer(nn.Module):
+    def __init__(self, config: LlamaConfig, layer: int, mlp: nn.Module) -> None:
+        super().__init__()
+        self.input_layernorm = nn.RMSNorm(config.width, config.norm_eps)
+        self.self_attn = SelfAttention(config, layer)
+        self.post_attention_layernorm = nn.RMSNorm(config.width, config.norm_eps)
+        self.mlp = mlp
+
+    def forward(self, x: Tensor, attention: Attention, rotation: Rotation | None) -> Tensor:
+        x = x + self.self_attn(self.input_layernorm(x), attention, rotation)
+        return x + self.mlp(self.post_attention_layernorm(x))
+
+
+class LlamaStack(Backbone):
+    """`first_layer` numbers the layers of a stack that shares its KV pool with an earlier one."""
+
+    def __init__(
+        self, config: LlamaConfig, first_layer: int = 0, mlp: Callable[[], nn.Module] | None = None
+    ) -> None:
+        super().__init__()
+        self.config = config
+        self.kv = KvShape(first_layer + config.layers, config.kv_heads, config.head_size)
+        self.input_width = config.width
+        self.layers = nn.ModuleList(
+            LlamaLayer(config, first_layer + number, mlp() if mlp else SwiGlu(config.width, config.ffn_width))
+            for number in range(config.layers)
+        )
+        self.norm = nn.RMSNorm(config.width, config.norm_eps)
+
+    def rotation(self, positions: Tensor) -> Rotation | None:
+        if self.config.rope_theta is None:
+            return None
+        angles = positions[:, :, None, None] * _frequencies(self.config, positions.device)
+        return angles.cos(), angles.sin()
+
+    def forward(self, x: Tensor, attention: Attention) -> Tensor:
+        rotation = self.rotation(attention.positions)
+        for layer in self.layers:
+            x = layer(x, attention, rotation)
+        return self.norm(x)

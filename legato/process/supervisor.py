@@ -1,0 +1,199 @@
+"""Runs a whole deployment on this host: one process for the gateway and for each stage replica."""
+
+import contextlib
+import dataclasses
+import json
+import logging
+import os
+import select
+import shutil
+import signal
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from legato.deploy import load_plan
+from legato.errors import ConfigurationError, UnavailableError
+from legato.process.service import command, environment, require_services
+from legato.transport.launch import GatewayLaunch, Launch, StageLaunch
+
+logger = logging.getLogger(__name__)
+
+_POLL_S = 0.05
+_LONGEST_BACKOFF_S = 30.0
+_STABLE_AFTER_S = 60.0
+_STAGE_STOP_S = 8.0
+
+
+@dataclass(frozen=True)
+class Addresses:
+    grpc_address: str
+    http_url: str
+
+
+class _Child:
+    def __init__(self, service: str, settings: Launch) -> None:
+        self.service, self._settings = service, settings
+        self.backoff_s = 0.0
+        self.restart_at: float | None = None
+        self.start()
+
+    def start(self) -> None:
+        self.started_at, self.restart_at = time.monotonic(), None
+        # A group of its own: Ctrl-C reaches only the supervisor, which stops things in the right order.
+        self.process = subprocess.Popen(
+            command(self.service),
+            env=environment(self._settings),
+            stdin=subprocess.PIPE,
+            stdout=2,  # standard output may be carrying audio
+            pass_fds=[] if self._settings.report_fd is None else [self._settings.report_fd],
+            process_group=0,
+        )
+
+    def kill(self) -> None:
+        """Also ends whatever it started, such as an engine's workers."""
+        if self.process.stdin is not None and not self.process.stdin.closed:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.process.pid, signal.SIGKILL)
+            self.process.stdin.close()
+        self.process.wait()
+
+
+class Supervisor:
+    """A context manager, whose exit drains the gateway and leaves no process behind."""
+
+    def __init__(self, gateway: GatewayLaunch, first_metrics_port: int = 0) -> None:
+        require_services()
+        self._plan = load_plan(
+            gateway.deploy,
+            model=gateway.model,
+            device=gateway.device,
+            async_chunk=gateway.async_chunk,
+            stage_overrides=gateway.stage_overrides,
+        )
+        self._launch, self._first_metrics_port = gateway, first_metrics_port
+        self._stages: list[_Child] = []
+        self._stopping = threading.Event()
+        self._cleanup = contextlib.ExitStack()
+
+    def __enter__(self) -> Addresses:
+        with contextlib.ExitStack() as cleanup:
+            reports = self._start(cleanup)
+            addresses = self._await_ready(reports)
+            restarter = threading.Thread(target=self._restart_dead_stages, args=[reports], daemon=True)
+            restarter.start()
+            cleanup.callback(self._drain, restarter)
+            self._cleanup = cleanup.pop_all()
+        return addresses
+
+    def __exit__(self, *exception: object) -> None:
+        self._cleanup.close()
+
+    def wait(self) -> int:
+        """Until the gateway ends by itself; gives its exit status."""
+        return self._gateway.process.wait()
+
+    def _start(self, cleanup: contextlib.ExitStack) -> int:
+        # Unix sockets in a private folder: no ports to find, and no other user can reach a stage.
+        folder = tempfile.mkdtemp(prefix="legato-", dir="/tmp" if len(tempfile.gettempdir()) > 60 else None)
+        cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
+        reports, report_fd = os.pipe()
+        cleanup.callback(os.close, reports)
+        cleanup.callback(os.close, report_fd)
+        addresses: dict[str, list[str]] = {"talker": [], "code2wav": []}
+        for service, stage in (("talker", self._plan.talker), ("code2wav", self._plan.code2wav)):
+            for number in range(len(stage.devices)):
+                addresses[service].append(f"unix:{folder}/{service}-{number}")
+                settings = StageLaunch(
+                    address=addresses[service][-1],
+                    metrics_host=self._launch.host,
+                    metrics_port=self._first_metrics_port and self._first_metrics_port + len(self._stages),
+                    log_level=self._launch.log_level,
+                    report_fd=report_fd,
+                )
+                self._stages.append(_Child(service, settings))
+                cleanup.callback(self._stages[-1].kill)
+        gateway = dataclasses.replace(
+            self._launch, talkers=addresses["talker"], code2wavs=addresses["code2wav"], report_fd=report_fd
+        )
+        self._gateway = _Child("gateway", gateway)
+        cleanup.callback(self._gateway.kill)
+        return reports
+
+    def _await_ready(self, reports: int) -> Addresses:
+        while True:
+            dead = [child for child in (self._gateway, *self._stages) if child.process.poll() is not None]
+            if report := _next_report(reports):
+                if "error" in report:
+                    raise ConfigurationError(report["error"])
+                return Addresses(**report)
+            if dead:
+                raise UnavailableError(
+                    f"the {dead[0].service} {_how_it_ended(dead[0])} while it was starting"
+                )
+
+    def _restart_dead_stages(self, reports: int) -> None:
+        while not self._stopping.is_set():
+            if report := _next_report(reports):
+                logger.error("%s", report["error"])
+            now = time.monotonic()
+            for child in self._stages:
+                if child.restart_at is not None:
+                    if now >= child.restart_at:
+                        child.start()
+                elif child.process.poll() is not None:
+                    child.kill()
+                    if now - child.started_at > _STABLE_AFTER_S:
+                        child.backoff_s = 0.0
+                    logger.warning("a %s %s; restarting it", child.service, _how_it_ended(child))
+                    child.restart_at = now + child.backoff_s
+                    child.backoff_s = min(2 * child.backoff_s + 0.25, _LONGEST_BACKOFF_S)
+
+    def _drain(self, restarter: threading.Thread) -> None:
+        self._stopping.set()
+        restarter.join()
+        gateway_stop_s = self._plan.limits.drain_timeout_s + 5
+        for children, timeout_s in (([self._gateway], gateway_stop_s), (self._stages, _STAGE_STOP_S)):
+            for child in children:
+                child.process.terminate()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                for child in children:
+                    child.process.wait(timeout_s)
+
+
+def _next_report(reports: int) -> dict[str, str]:
+    """Empty if none comes soon. Of several that came together, the first is the cause of the rest."""
+    if not select.select([reports], [], [], _POLL_S)[0]:
+        return {}
+    report: dict[str, str] = json.loads(os.read(reports, 1 << 16).splitlines()[0])
+    return report
+
+
+def _how_it_ended(child: _Child) -> str:
+    status = child.process.returncode
+    return f"was killed by {signal.Signals(-status).name}" if status < 0 else f"exited with status {status}"
+
+
+@contextlib.contextmanager
+def private_server(
+    deploy: str | None = None,
+    model: str | None = None,
+    device: str | None = None,
+    async_chunk: bool | None = None,
+) -> Iterator[Addresses]:
+    """A quiet deployment on free loopback ports."""
+    gateway = GatewayLaunch(
+        deploy=deploy,
+        model=model,
+        device=device,
+        async_chunk=async_chunk,
+        grpc_port=0,
+        http_port=0,
+        voices_dir=os.environ.get("LEGATO_VOICES_DIR"),
+        log_level="error",
+    )
+    with Supervisor(gateway) as addresses:
+        yield addresses

@@ -1,0 +1,1 @@
+"""How the processes talk: channels, listening and wire formats."""

@@ -1,0 +1,45 @@
+"""What the command line tells a service's process."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Launch:
+    log_level: str = "info"
+    stage_token: str | None = None
+    report_fd: int | None = None
+    """Set by a supervisor, which reads lines of JSON there: the gateway's addresses once it is ready, or the
+    error that stops a service. A supervised service also stops when its standard input closes, as it does
+    however the supervisor dies."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class StageLaunch(Launch):
+    address: str
+    """`host:port` or `unix:path`."""
+    device: str | None = None
+    metrics_host: str = "127.0.0.1"
+    metrics_port: int = 0
+    drain_timeout_s: float = 20.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class GatewayLaunch(Launch):
+    deploy: str | None = None
+    model: str | None = None
+    device: str | None = None
+    async_chunk: bool | None = None
+    stage_overrides: str | None = None
+    talkers: Sequence[str] = ()
+    code2wavs: Sequence[str] = ()
+    host: str = "127.0.0.1"
+    grpc_port: int = 50051
+    http_port: int = 8000
+    voices_dir: str | None = None
+    api_keys: Sequence[str] = ()
+    tls_cert: str | None = None
+    tls_key: str | None = None
+    allowed_media_hosts: Sequence[str] = ()
+    allowed_media_dir: str | None = None
+    log_text: bool = False

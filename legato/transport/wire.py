@@ -1,0 +1,117 @@
+"""Conversions between the model contract's types and the messages of `stages.proto`."""
+
+import dataclasses
+import json
+import math
+from typing import Any, TypeVar
+
+import numpy as np
+from google.protobuf.message import Message
+from numpy.typing import NDArray
+
+from legato.contract.frames import Frames, FrameSpec
+from legato.contract.settings import StageSettings
+from legato.contract.voices import Arrays
+from legato.errors import InvalidRequestError
+from legato.v1 import stages_pb2 as pb
+
+Record = TypeVar("Record")
+
+_DTYPES = {"bool", "uint8", "int16", "int32", "int64", "float16", "float32", "float64"}
+_JSON_FIELDS = ("sampling", "options", "engine_args")
+
+
+def pack_tensor(array: NDArray[Any]) -> pb.Tensor:
+    data = array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()
+    return pb.Tensor(dtype=array.dtype.name, shape=array.shape, data=data)
+
+
+def unpack_tensor(tensor: pb.Tensor) -> NDArray[Any]:
+    if tensor.dtype not in _DTYPES:
+        raise InvalidRequestError(f"a tensor cannot have the type '{tensor.dtype}'")
+    try:
+        # Copied, so that it is aligned and writable, as torch wants.
+        flat = np.frombuffer(tensor.data, np.dtype(tensor.dtype).newbyteorder("<"))
+        return flat.reshape(tuple(tensor.shape)).copy()
+    except ValueError as error:
+        raise InvalidRequestError(f"a tensor's bytes do not fit its shape: {error}") from error
+
+
+def pack_frames(frames: Frames) -> pb.Frames:
+    return pb.Frames(
+        tokens=pack_tensor(frames.tokens) if frames.tokens.size else None,
+        latents=pack_tensor(frames.latents) if frames.latents.size else None,
+    )
+
+
+def unpack_frames(message: pb.Frames, spec: FrameSpec) -> Frames:
+    """Checks all that a model takes on trust."""
+    tokens = unpack_tensor(message.tokens) if message.HasField("tokens") else None
+    latents = unpack_tensor(message.latents) if message.HasField("latents") else None
+    rows = next((len(part) for part in (tokens, latents) if part is not None and part.ndim), 0)
+    if rows == 0 and tokens is None and latents is None:
+        return spec.no_frames()
+    frames = Frames(
+        _checked("tokens", tokens, np.int32, (rows, spec.token_width)),
+        _checked("latents", latents, np.float32, (rows, spec.latent_width)),
+    )
+    if frames.tokens.size and not 0 <= frames.tokens.min() <= frames.tokens.max() < (
+        spec.vocab_size or math.inf
+    ):
+        raise InvalidRequestError("the frames hold a token that the model does not have")
+    if not np.isfinite(frames.latents).all():
+        raise InvalidRequestError("the frames hold a latent that is not finite")
+    return frames
+
+
+def _checked(name: str, part: NDArray[Any] | None, dtype: type, shape: tuple[int, int]) -> NDArray[Any]:
+    if part is None and shape[1] == 0:
+        return np.empty(shape, dtype)
+    if part is None or part.dtype != dtype or part.shape != shape:
+        raise InvalidRequestError(f"the frames' {name} must be {np.dtype(dtype).name} {list(shape)}")
+    return part
+
+
+def pack_arrays(arrays: Arrays) -> pb.Conditioning:
+    return pb.Conditioning(arrays={name: pack_tensor(array) for name, array in arrays.items()})
+
+
+def unpack_arrays(message: pb.Conditioning) -> Arrays:
+    return {name: unpack_tensor(tensor) for name, tensor in message.arrays.items()}
+
+
+def pack_settings(settings: StageSettings) -> pb.StageSettings:
+    fields = dataclasses.asdict(settings)
+    maps = {f"{name}_json": json.dumps(fields.pop(name), sort_keys=True) for name in _JSON_FIELDS}
+    return pb.StageSettings(**fields, **maps)  # type: ignore[arg-type]
+
+
+def unpack_settings(message: pb.StageSettings) -> StageSettings:
+    fields = _fields(message)
+    maps = {name: unpack_json(fields.pop(f"{name}_json")) for name in _JSON_FIELDS}
+    return StageSettings(**{**fields, **maps, "env": dict(message.env)})
+
+
+def unpack_json(text: str) -> dict[str, Any]:
+    try:
+        value = json.loads(text or "{}")
+    except (ValueError, RecursionError) as error:
+        raise InvalidRequestError(f"a field holds bad JSON: {error}") from error
+    if not isinstance(value, dict):
+        raise InvalidRequestError("a field holds JSON that is not an object")
+    return value
+
+
+def unpack_record(message: Message, kind: type[Record]) -> Record:
+    """For a message that mirrors a flat dataclass field by field."""
+    return kind(**_fields(message))
+
+
+def _fields(message: Message) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for field in message.DESCRIPTOR.fields:
+        value = getattr(message, field.name)
+        if field.has_presence and not message.HasField(field.name):
+            value = None
+        fields[field.name] = value if isinstance(value, str | int | float | None) else tuple(value)
+    return fields

@@ -1,0 +1,197 @@
+"""The gRPC front door: `legato.v1.Speech`."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import TypeAlias
+
+import grpc
+from google.protobuf.message import DecodeError
+
+from legato.audio.encode import Encoder
+from legato.errors import InvalidRequestError, LegatoError
+from legato.transport import rpc
+from legato.v1 import speech_pb2 as pb
+from legato.v1 import speech_pb2_grpc
+from legato_gateway.doors.api_keys import ApiKeys
+from legato_gateway.doors.delivery import Encoded, encode_events, waiting_for_client
+from legato_gateway.doors.grpc.messages import OUTCOMES, read_format, read_options, write_audio, write_voice
+from legato_gateway.request import Finished, Flushed
+from legato_gateway.stream.core import Gateway
+from legato_gateway.stream.speech import Speech
+
+Context: TypeAlias = grpc.aio.ServicerContext
+_Response = type[pb.SynthesizeResponse] | type[pb.SynthesizeLiveResponse]
+
+
+@dataclass
+class _Call:
+    context: Context
+    request_id: str = ""
+    fault: LegatoError | None = None
+    """What was wrong with the messages that the client sent."""
+
+
+class SpeechService(speech_pb2_grpc.SpeechServicer):
+    def __init__(self, gateway: Gateway, api_keys: Sequence[str]) -> None:
+        self._gateway = gateway
+        self._keys = ApiKeys(api_keys)
+        self._version = version("legato")
+        self._idle_timeout_s = gateway.plan.limits.idle_timeout_s
+
+    async def Synthesize(self, request: pb.SynthesizeRequest, context: Context) -> None:
+        async with (
+            self._answering(context) as call,
+            self._opening(request.options, call) as (speech, encoder),
+        ):
+            speech.push(request.text)
+            speech.end()
+            await self._send(speech, encoder, call, pb.SynthesizeResponse)
+
+    async def SynthesizeLive(
+        self, requests: AsyncIterator[pb.SynthesizeLiveRequest], context: Context
+    ) -> None:
+        async with self._answering(context) as call:
+            requests = _decodable(requests)
+            async with waiting_for_client(self._idle_timeout_s, "send its first message"):
+                first = await anext(requests, pb.SynthesizeLiveRequest(end=pb.End()))
+            async with self._opening(first.options, call) as (speech, encoder):
+                reader = asyncio.create_task(_read_live(first, requests, speech, call))
+                try:
+                    await self._send(speech, encoder, call, pb.SynthesizeLiveResponse)
+                finally:
+                    reader.cancel()
+
+    async def GetInfo(self, request: pb.GetInfoRequest, context: Context) -> pb.GetInfoResponse:
+        async with self._answering(context):
+            plan, model = self._gateway.plan, self._gateway.model
+            return pb.GetInfoResponse(
+                version=self._version,
+                pipeline=plan.pipeline,
+                model=plan.model,
+                sample_rate=model.spec.sample_rate,
+                max_text_chars=plan.limits.max_text_chars,
+                can_clone=model.capabilities.max_speaker_clips > 0,
+                needs_reference=model.capabilities.needs_reference,
+                takes_instructions=model.capabilities.instructions,
+                extra_params=sorted({*model.capabilities.params, *model.capabilities.audio_params}),
+            )
+
+    async def ListVoices(self, request: pb.ListVoicesRequest, context: Context) -> pb.ListVoicesResponse:
+        async with self._answering(context):
+            built_in = [
+                pb.Voice(name=name, built_in=True) for name in self._gateway.model.capabilities.voices
+            ]
+            stored = await asyncio.to_thread(self._gateway.store.list)
+            return pb.ListVoicesResponse(voices=[*built_in, *map(write_voice, stored)])
+
+    async def AddVoice(self, request: pb.AddVoiceRequest, context: Context) -> pb.AddVoiceResponse:
+        async with self._answering(context):
+            voice = await self._gateway.add_voice(
+                request.name,
+                audio=request.reference.audio,
+                transcript=request.reference.transcript,
+                description=request.description,
+                consent=request.consent,
+            )
+            return pb.AddVoiceResponse(voice=write_voice(voice))
+
+    async def DeleteVoice(self, request: pb.DeleteVoiceRequest, context: Context) -> pb.DeleteVoiceResponse:
+        async with self._answering(context):
+            await asyncio.to_thread(self._gateway.store.delete, request.name)
+            return pb.DeleteVoiceResponse()
+
+    @contextlib.asynccontextmanager
+    async def _answering(self, context: Context) -> AsyncIterator[_Call]:
+        call = _Call(context)
+        try:
+            metadata = {key: value for key, value in context.invocation_metadata() or ()}  # noqa: C416
+            self._keys.check(str(metadata.get("authorization", "")))
+            yield call
+        except LegatoError as error:
+            if error.param == "input":  # the core uses HTTP's name for it
+                error.param = "text"
+            await rpc.abort(context, error, call.request_id)
+
+    @contextlib.asynccontextmanager
+    async def _opening(self, options: pb.SpeechOptions, call: _Call) -> AsyncIterator[tuple[Speech, Encoder]]:
+        model = self._gateway.model
+        encoder = read_format(options.format, model.spec.sample_rate)
+        async with self._gateway.open(read_options(options, model.capabilities)) as speech:
+            call.request_id = speech.request_id
+            call.context.set_trailing_metadata(((rpc.REQUEST_ID_KEY, speech.request_id),))
+            yield speech, encoder
+
+    async def _send(self, speech: Speech, encoder: Encoder, call: _Call, response: _Response) -> None:
+        async for event in encode_events(speech, encoder):
+            if call.fault:
+                raise call.fault
+            match event:
+                case Encoded():
+                    message = response(audio=write_audio(event, encoder))
+                case Flushed():
+                    message = pb.SynthesizeLiveResponse(flushed=pb.Flushed())
+                case Finished(outcome):
+                    finished = pb.Finished(
+                        outcome=OUTCOMES[outcome],
+                        samples=encoder.samples,
+                        seed=speech.seed,
+                        request_id=speech.request_id,
+                    )
+                    message = response(finished=finished)
+                case _:
+                    continue
+            async with waiting_for_client(self._idle_timeout_s, "read its audio"):
+                await call.context.write(message)
+
+
+async def _decodable(
+    requests: AsyncIterator[pb.SynthesizeLiveRequest],
+) -> AsyncIterator[pb.SynthesizeLiveRequest]:
+    try:
+        async for request in requests:
+            yield request
+    except DecodeError:
+        raise InvalidRequestError("a message is not a valid SynthesizeLiveRequest") from None
+
+
+async def _read_live(
+    first: pb.SynthesizeLiveRequest,
+    rest: AsyncIterator[pb.SynthesizeLiveRequest],
+    speech: Speech,
+    call: _Call,
+) -> None:
+    """Reads on past `end`, because a `cancel` may follow it."""
+    ended = False
+    try:
+        request = await anext(rest, None) if first.HasField("options") else first
+        while request is not None:
+            match request.WhichOneof("message"):
+                case "cancel":
+                    speech.cancel()
+                    return
+                case None:
+                    raise InvalidRequestError(
+                        "a message is empty, or of a kind that this server does not know"
+                    )
+                case "options":
+                    raise InvalidRequestError(
+                        "options must be the first message, and come once", param="options"
+                    )
+                case kind if ended:
+                    raise InvalidRequestError(f"{kind} came after end", param=kind)
+                case "text":
+                    speech.push(request.text)
+                case "flush":
+                    speech.flush()
+                case "end":
+                    ended = True
+                    speech.end()
+            request = await anext(rest, None)
+        if not ended:
+            speech.end()
+    except LegatoError as error:
+        call.fault = error
+        speech.cancel()

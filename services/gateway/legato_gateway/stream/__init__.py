@@ -1,0 +1,1 @@
+"""One stream and its turns: commands in, events out."""

@@ -1,0 +1,1 @@
+"""The voice store, and resolving a request's voice."""

@@ -1,0 +1,193 @@
+"""Uploaded voices, a file each, in a directory that several gateways may share.
+
+Nothing is cached and a file only ever appears by a rename, so readers take no lock and see a voice either
+whole or not at all. Writers take turns under a lock that dies with its process.
+"""
+
+import contextlib
+import hashlib
+import logging
+import math
+import os
+import re
+import time
+import unicodedata
+import uuid
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import filelock
+
+from legato.errors import ConfigurationError, InvalidRequestError, NotFoundError, UnavailableError
+from legato_gateway.voices.file import StoredVoice, read_voice, write_voice
+
+__all__ = ["StoredVoice", "VoiceStore", "check_voice_name"]
+
+log = logging.getLogger(__name__)
+
+MAX_NAME_CHARS = 100
+MAX_FIELD_CHARS = 10_000
+LOCK_TIMEOUT_S = 10.0
+_SUFFIX, _PARTIAL_SUFFIX = ".voice", ".partial"
+
+
+def check_voice_name(name: str) -> None:
+    if not name.strip(". "):
+        fault = "must hold more than spaces and dots"
+    elif len(name) > MAX_NAME_CHARS:
+        fault = f"must be at most {MAX_NAME_CHARS} characters"
+    elif "/" in name or "\\" in name or not name.isprintable():
+        fault = "cannot hold a slash, a backslash or a control character"
+    elif name != name.strip():
+        fault = "cannot start or end with a space"
+    else:
+        return
+    raise InvalidRequestError(f"a voice's name {fault}", param="name")
+
+
+class VoiceStore:
+    """Every method blocks on the disk. Names are compared without case."""
+
+    def __init__(self, directory: str | os.PathLike[str], max_voices: int) -> None:
+        self._directory = Path(directory)
+        self._max_voices = max_voices
+        self._reported: set[str] = set()
+        # Tidying is for the next writer if the volume is read-only, or busy now.
+        with contextlib.suppress(ConfigurationError, UnavailableError):
+            if self._files(_PARTIAL_SUFFIX):
+                with self._writing(timeout_s=0):
+                    pass
+
+    def add(
+        self,
+        name: str,
+        *,
+        audio: bytes = b"",
+        transcript: str = "",
+        speaker_embedding: Sequence[float] = (),
+        description: str = "",
+        consent: str = "",
+        mime_type: str = "",
+        duration_s: float = 0.0,
+    ) -> StoredVoice:
+        """Replaces any voice of that name. It is on the disk when this returns."""
+        check_voice_name(name)
+        _check_fields(transcript=transcript, description=description, consent=consent, mime_type=mime_type)
+        embedding = tuple(map(float, speaker_embedding))
+        if not audio and not embedding:
+            raise InvalidRequestError("a voice needs audio or a speaker embedding", param="audio")
+        if not all(map(math.isfinite, embedding)):
+            raise InvalidRequestError("a speaker embedding holds finite numbers", param="speaker_embedding")
+        voice = StoredVoice(
+            name=name,
+            created_at=int(time.time()),
+            transcript=transcript,
+            description=description,
+            consent=consent,
+            mime_type=mime_type,
+            duration_s=duration_s,
+            speaker_embedding=embedding,
+            audio_size=len(audio),
+            audio_sha256=hashlib.sha256(audio).hexdigest(),
+            audio=audio,
+        )
+        path = self._path(name)
+        with self._writing(LOCK_TIMEOUT_S):
+            if not path.exists() and len(self._files(_SUFFIX)) >= self._max_voices:
+                raise InvalidRequestError(
+                    f"the voice store is full: max_voices is {self._max_voices}; delete a voice first"
+                )
+            self._publish(voice, path)
+        return voice
+
+    def get(self, name: str) -> StoredVoice | None:
+        return read_voice(self._path(name), with_audio=True)
+
+    def delete(self, name: str) -> None:
+        """Works on a file that cannot be read, too."""
+        try:
+            self._path(name).unlink()
+            self._sync_directory()
+        except (FileNotFoundError, NotADirectoryError):
+            raise NotFoundError(
+                f"no stored voice is called {name[:MAX_NAME_CHARS]!r}", param="name"
+            ) from None
+        except OSError as error:
+            raise self._unusable(error) from error
+
+    def _path(self, name: str) -> Path:
+        """Made of letters, digits and a hash, so no name can point outside the directory."""
+        key = unicodedata.normalize("NFC", name.casefold())
+        label = re.sub(r"[^a-z0-9]+", "_", key)[:40]
+        digest = hashlib.sha256(key.encode(errors="surrogatepass")).hexdigest()[:32]
+        return self._directory / f"{label}-{digest}{_SUFFIX}"
+
+    def _files(self, suffix: str) -> list[Path]:
+        try:
+            return [path for path in self._directory.iterdir() if path.suffix == suffix]
+        except FileNotFoundError:
+            return []
+        except OSError as error:
+            raise self._unusable(error) from error
+
+    @contextlib.contextmanager
+    def _writing(self, timeout_s: float) -> Iterator[None]:
+        try:
+            self._directory.mkdir(parents=True, exist_ok=True)
+            with filelock.FileLock(self._directory / ".lock", timeout=timeout_s):
+                # With the lock in hand, any partial file is that of a writer who died.
+                for partial in self._files(_PARTIAL_SUFFIX):
+                    partial.unlink(missing_ok=True)
+                yield
+        except filelock.Timeout as error:
+            raise UnavailableError("another gateway is holding the voice store", retry_after_s=1) from error
+        except OSError as error:
+            raise self._unusable(error) from error
+
+    def _publish(self, voice: StoredVoice, path: Path) -> None:
+        partial = self._directory / f".{uuid.uuid4().hex}{_PARTIAL_SUFFIX}"
+        try:
+            with partial.open("wb") as file:
+                write_voice(file, voice)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+        self._sync_directory()
+
+    def _sync_directory(self) -> None:
+        if os.name == "posix":
+            descriptor = os.open(self._directory, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
+
+    def _unusable(self, error: OSError) -> ConfigurationError:
+        return ConfigurationError(
+            f"cannot use the voice directory {self._directory}: {error.strerror}; see --voices-dir"
+        )
+
+    # Last, because from here on it hides the built-in `list` from annotations.
+    def list(self) -> list[StoredVoice]:
+        """By name, without audio. A file that cannot be read is logged once and left out."""
+        voices = []
+        for path in self._files(_SUFFIX):
+            try:
+                voices.append(read_voice(path, with_audio=False))
+            except ConfigurationError as error:
+                if error.message not in self._reported:
+                    self._reported.add(error.message)
+                    log.warning("%s (in %s)", error.message, self._directory)
+        return sorted(filter(None, voices), key=lambda voice: voice.name.casefold())
+
+
+def _check_fields(**fields: str) -> None:
+    for field, text in fields.items():
+        if len(text) > MAX_FIELD_CHARS:
+            raise InvalidRequestError(
+                f"{field} is over the limit of {MAX_FIELD_CHARS:,} characters", param=field
+            )
+        if re.search(r"[\ud800-\udfff]", text):
+            raise InvalidRequestError(f"{field} is not valid Unicode", param=field)
