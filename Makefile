@@ -3,13 +3,16 @@ BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check
 BUF := .tools/buf/node_modules/.bin/buf
 
-.PHONY: demo test lint format protos check-protos test-containers test-vllm test-clients test-install
+.PHONY: demo test test-slow test-kernels lint format protos check-protos test-containers test-vllm test-clients test-install
 
 demo: .venv/.serve  ## Speak into demo.wav through the three services
 	$(BIN)/legato say "This is Legato. It began to speak long before it had finished the sentence." -o demo.wav
 
 test: .venv/.dev
 	$(BIN)/pytest -q
+
+test-slow test-kernels: .venv/.dev
+	$(BIN)/pytest -q -m $(@:test-%=%)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

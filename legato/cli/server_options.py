@@ -44,6 +44,22 @@ GrpcPort = Annotated[
 HttpPort = Annotated[
     int, typer.Option(envvar="LEGATO_HTTP_PORT", min=0, max=65535, help="0 takes a free one.")
 ]
+WyomingPort = Annotated[
+    int | None,
+    typer.Option(
+        envvar="LEGATO_WYOMING_PORT",
+        min=0,
+        max=65535,
+        help="Serve Home Assistant's protocol here, usually 10200. It has no keys.",
+    ),
+]
+AllowedOrigins = Annotated[
+    list[str] | None,
+    typer.Option(
+        envvar="LEGATO_ALLOWED_ORIGINS",
+        help="An origin whose web pages may use the server, such as https://app.example. Repeatable.",
+    ),
+]
 MetricsPort = Annotated[
     int, typer.Option(envvar="LEGATO_METRICS_PORT", min=0, max=65535, help="Prometheus port; 0 turns it off.")
 ]

@@ -42,6 +42,8 @@ def serve(
     media_dir: flag.MediaDir = None,
     log_level: flag.LogLevel = flag.Level.INFO,
     log_text: flag.LogText = False,
+    wyoming_port: flag.WyomingPort = None,
+    allowed_origins: flag.AllowedOrigins = None,
 ) -> None:
     """Start the gateway and every stage replica on this host, and keep them running."""
     from legato.process.supervisor import Supervisor
@@ -76,6 +78,8 @@ def gateway(
     stage_token_file: flag.StageTokenFile = None,
     log_level: flag.LogLevel = flag.Level.INFO,
     log_text: flag.LogText = False,
+    wyoming_port: flag.WyomingPort = None,
+    allowed_origins: flag.AllowedOrigins = None,
 ) -> None:
     """Start a gateway alone, in front of stages that run elsewhere."""
     talkers, code2wavs = flag.comma_list(talker), flag.comma_list(code2wav)
@@ -98,6 +102,7 @@ def _gateway_launch(flags: dict[str, Any], **wiring: Any) -> GatewayLaunch:
         deploy=flag.one_deploy(flags["deploy"], flags["deploy_config"]),
         api_keys=api_keys,
         allowed_media_hosts=flag.comma_list(*flags["media_hosts"] or ()),
+        allowed_origins=flag.comma_list(*flags["allowed_origins"] or ()),
         allowed_media_dir=flags["media_dir"],
         **wiring,
     )

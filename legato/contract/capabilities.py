@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from legato.contract.text import TextNeeds
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Capabilities:
     language: str = ""
     """The one language that the model speaks, such as `en`; empty if it speaks several."""
     segment_gap_s: float = 0.0
-    """Silence that the model's makers put between segments."""
+    """The pause that the model's makers put between sentences; 0 takes Legato's default."""
     invents_voice: bool = False
     """Given no voice, the model makes up another for each segment, so the gateway makes few cuts."""
+    text: TextNeeds = field(default_factory=TextNeeds)

@@ -32,6 +32,9 @@ class MemoryUse:
 class Model(ABC, Generic[Slot]):
     """What a talker and a decoder have in common."""
 
+    max_rows: int | None = None
+    """Rows in one step, if the model chose them under `max_num_seqs: auto`."""
+
     @abstractmethod
     def close(self, slot: Slot) -> None:
         """Free a slot, finished or not. Called once for each."""

@@ -23,12 +23,18 @@ class StageSettings:
     """`deadline` or `fifo`."""
     max_num_seqs: int = 8
     """Rows in one step. More streams than this may be open; they take turns."""
+    auto_max_num_seqs: bool = False
+    """The model sizes its steps from the device, and `max_num_seqs` is only a ceiling."""
     max_model_len: int | None = None
     max_num_batched_tokens: int | None = None
     memory_fraction: float = 0.4
     """Ceiling on weights and state, as a share of the device's memory (of RAM on a CPU)."""
     kv_cache_memory_bytes: int | None = None
     enforce_eager: bool = False
+    kernels: str = "auto"
+    """`triton` or `torch`; `auto` takes each Triton kernel that proves right and faster on the device."""
+    allow_tf32: bool = True
+    """Float32 parts that keep 50 dB in TF32 may use it."""
     tensor_parallel_size: int = 1
     sampling: dict[str, Any] = field(default_factory=dict)
     """The stage's `default_sampling_params`."""

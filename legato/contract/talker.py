@@ -32,6 +32,10 @@ class TalkRequest:
     """The segment's frames so far, made by another replica. Steps return only those that follow."""
     stream_seed: int = 0
     """The whole request's seed, for choices that must hold from one segment to the next."""
+    language: str = ""
+    """The language that the caller stated, such as `de` or `pt-BR`; empty if none."""
+    verbatim: bool = False
+    """The model's own front end must not rewrite the text either."""
 
 
 class Finish(enum.Enum):
@@ -39,11 +43,24 @@ class Finish(enum.Enum):
     CAPPED = "capped"
 
 
+@dataclass(frozen=True)
+class TextTiming:
+    """When a stretch of the segment's text, usually a word, is spoken."""
+
+    text_start: int
+    text_end: int
+    start_frame: int
+    end_frame: int
+    """From the start of the segment."""
+
+
 @dataclass(frozen=True, eq=False)
 class Spoken:
     frames: Frames
     """May be empty, as after one slice of a long prefill."""
     finish: Finish | None = None
+    timings: tuple[TextTiming, ...] = ()
+    """From a model that knows them: the whole segment's, in order, with its first frames."""
 
 
 class Talker(Model[Slot], Generic[Prompt, Slot]):

@@ -44,6 +44,14 @@ class Limits:
 
 
 @dataclass(frozen=True)
+class Pauses:
+    """`None` means the model's own, or else Legato's default."""
+
+    sentence_s: float | None = None
+    paragraph_s: float | None = None
+
+
+@dataclass(frozen=True)
 class Plan:
     pipeline: str
     model: str
@@ -59,3 +67,6 @@ class Plan:
     model_aliases: tuple[str, ...] = ()
     """Further names that the HTTP `model` field may hold."""
     voices_dir: str | None = None
+    lexicon: dict[str, str] = field(default_factory=dict)
+    """A word or phrase, to its respelling or its `/ipa/`."""
+    pauses: Pauses = field(default_factory=Pauses)

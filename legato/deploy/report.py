@@ -39,6 +39,8 @@ def describe(deployment: Deployment) -> dict[str, Any]:
         "voice_aliases": plan.voice_aliases,
         "model_aliases": list(plan.model_aliases),
         "voices_dir": plan.voices_dir,
+        "lexicon": plan.lexicon,
+        "pauses": asdict(plan.pauses),
         "options": plan.talker.settings.options,
         "stages": [
             _describe_stage(0, "talker", plan.talker, deployment.engine_reason),
@@ -69,6 +71,9 @@ def _describe_stage(stage_id: int, role: str, stage: StagePlan, engine_reason: s
         "devices": list(stage.devices),
         "dtype": "float32" if settings.device == "cpu" else settings.dtype or "auto",
         "max_num_seqs": settings.max_num_seqs,
+        "auto_max_num_seqs": settings.auto_max_num_seqs,
+        "kernels": settings.kernels,
+        "allow_tf32": settings.allow_tf32,
         "max_model_len": settings.max_model_len,
         "max_num_batched_tokens": settings.max_num_batched_tokens,
         "gpu_memory_utilization": settings.memory_fraction,
@@ -88,6 +93,8 @@ def render(report: dict[str, Any]) -> str:
     sections = [_section("Plan", _rows(top))]
     for stage in report["stages"]:
         rest = {name: value for name, value in stage.items() if name not in ("stage_id", "role")}
+        if rest.pop("auto_max_num_seqs"):
+            rest["max_num_seqs"] = f"auto, at most {rest['max_num_seqs']}"
         sections.append(_section(f"Stage {stage['stage_id']}: {stage['role']}", _rows(rest)))
     for status, heading in _HEADINGS.items():
         keys = [key for key in report["keys"] if key["status"] == status.value]

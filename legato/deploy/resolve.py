@@ -11,7 +11,7 @@ from legato.deploy.inference import choose_pipeline, pipeline_of_model
 from legato.deploy.layers import read_document
 from legato.deploy.link import find_link, plan_chunks
 from legato.deploy.placement import parse_device_flag
-from legato.deploy.plan import Limits, Plan
+from legato.deploy.plan import Limits, Pauses, Plan
 from legato.deploy.reader import read_json
 from legato.deploy.stages import StageNodes, gather_stages, plan_stages
 from legato.deploy.tree import Node, closest, suggest
@@ -29,9 +29,12 @@ _APPLIED = {
     "voice_aliases": "another name for a voice",
     "model_aliases": "further names that the HTTP `model` field may hold",
     "voices_dir": "where uploaded voices are kept, unless --voices-dir is given",
+    "lexicon": "how a word or phrase is said",
+    "pauses": "the least silence after a sentence or a paragraph",
 }
 _INERT = {
     "active_stream_window": "admission decides how many streams run",
+    "cuda_mps": "Legato starts no MPS daemon; the stages use one that is already running",
     "custom_voice_dir": "it holds vLLM-Omni's own voice files; add voices with `legato voices add`",
     "duplex_session": "every connection can already stream text in and audio out",
     "edges": "the stages are always joined as talker, then code2wav",
@@ -106,6 +109,8 @@ def load_deployment(
         voice_aliases={alias.lower(): voice for alias, voice in top.voice_aliases.items()},
         model_aliases=tuple(top.model_aliases),
         voices_dir=_beside_file(root["voices_dir"]) if top.voices_dir else None,
+        lexicon=top.lexicon,
+        pauses=Pauses(**parse(schema.PausesSection, root["pauses"]).model_dump()),
     )
     return Deployment(plan, root.source, pipeline_reason, stages.engine_reason, ledger.effects())
 
@@ -139,6 +144,7 @@ def _fix_top_level_key(name: str, known: list[str]) -> str:
     homes = (
         (schema.Stage, "in a stage, under `stages`"),
         (schema.LimitsSection, "under `limits`"),
+        (schema.PausesSection, "under `pauses`"),
         (schema.ConnectorExtra, "under a connector's `extra`"),
     )
     for section, home in homes:

@@ -3,11 +3,20 @@
 import re
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+)
 
 from legato.deploy.plan import Limits, Plan
 from legato.deploy.validation import guess_types
 
+AUTO = "auto"
 _DTYPES = {"half": "float16", "float": "float32", "fp16": "float16", "bf16": "bfloat16", "fp32": "float32"}
 
 
@@ -30,10 +39,28 @@ def _variables(env: dict[str, str]) -> dict[str, str]:
     return env
 
 
+def _reading(written: str) -> str:
+    written = written.strip()
+    if not written.strip("/ "):
+        raise ValueError("must be a respelling, such as sequel, or IPA between slashes")
+    if written.startswith("/") != written.endswith("/"):
+        raise ValueError("IPA needs a slash at each end")
+    return written
+
+
+def _rows(written: Any, as_number: ValidatorFunctionWrapHandler) -> Any:
+    if isinstance(written, str) and written.strip().lower() == AUTO:
+        return AUTO
+    if isinstance(written, str) and not re.search(r"\d", written):
+        raise ValueError("must be a whole number, or auto")
+    return as_number(written)
+
+
 Index = Annotated[int, Field(ge=0, lt=1 << 31)]
 Count = Annotated[int, Field(ge=1, lt=1 << 31)]
 Size = Annotated[int, Field(ge=1, lt=1 << 63)]
 Seconds = Annotated[float, Field(gt=0)]
+PauseSeconds = Annotated[float, Field(ge=0, le=10)]
 Share = Annotated[float, Field(gt=0, le=1)]
 Name = Annotated[str, Field(min_length=1)]
 Untyped = Annotated[Any, AfterValidator(guess_types)]
@@ -61,6 +88,11 @@ class LimitsSection(Section):
     drain_timeout_s: Annotated[float, Field(ge=0)] = Limits.drain_timeout_s
 
 
+class PausesSection(Section):
+    sentence_s: PauseSeconds | None = None
+    paragraph_s: PauseSeconds | None = None
+
+
 class TopLevel(Section):
     """The top level's plain values. Its maps and `SHARED_KEYS` are checked where they are used."""
 
@@ -76,9 +108,10 @@ class TopLevel(Section):
     voice_aliases: dict[str, str] = {}
     model_aliases: list[Name] = []
     voices_dir: Name | None = None
+    lexicon: dict[str, Annotated[str, AfterValidator(_reading)]] = {}
 
 
-STRUCTURE_KEYS = ("base_config", "connectors", "limits", "platforms", "stages")
+STRUCTURE_KEYS = ("base_config", "connectors", "limits", "pauses", "platforms", "stages")
 SHARED_KEYS = (
     "data_parallel_size",
     "distributed_executor_backend",
@@ -142,7 +175,8 @@ class EngineKeys(Section):
 
     model_config = ConfigDict(extra="allow")
 
-    max_num_seqs: Annotated[int, Field(ge=1, le=65536)] | None = None
+    max_num_seqs: Annotated[int, Field(ge=1, le=65536), WrapValidator(_rows)] | None = None
+    """Or `AUTO`."""
     max_model_len: Count | None = None
     max_num_batched_tokens: Count | None = None
     gpu_memory_utilization: Share | None = None
@@ -177,6 +211,9 @@ class EngineKeys(Section):
 
 class Stage(EngineKeys):
     engine: Literal["auto", "native", "vllm"] = "auto"
+    kernels: Literal["auto", "triton", "torch"] = "auto"
+    allow_tf32: bool = True
+    model_runner: Untyped = None
     devices: Devices | None = None
     num_replicas: Annotated[int, Field(ge=1, le=256)] = 1
     env: Annotated[dict[str, str], AfterValidator(_variables)] = {}
@@ -188,5 +225,10 @@ class Stage(EngineKeys):
     subtalker_sampling_params: dict[str, Any] = {}
 
     def engine_args(self) -> dict[str, Any]:
-        written = self.model_dump(include=self.model_fields_set & EngineKeys.model_fields.keys())
+        names = self.model_fields_set & EngineKeys.model_fields.keys()
+        written = self.model_dump(include=names - {"max_num_seqs"} if self.auto_rows else names)
         return written | guess_types(self.model_extra)
+
+    @property
+    def auto_rows(self) -> bool:
+        return self.max_num_seqs == AUTO

@@ -61,6 +61,18 @@ def _effect(name: str, settings: StageSettings, pipeline: Pipeline, is_talker: b
         return Status.NO_EFFECT, f"{pipeline.name} has no such part"
     if name == "trust_remote_code":
         return Status.NO_EFFECT, "Legato never runs a checkpoint's code"
+    if name == "model_runner":
+        return Status.NO_EFFECT, "Legato chooses vLLM's model runner itself"
+    if name in ("kernels", "allow_tf32") and pipeline.cpu_only:
+        return Status.NO_EFFECT, f"{pipeline.name} runs on the CPU"
+    if name == "kernels":
+        return Status.APPLIED, _kernels_effect(settings.kernels, on_cpu)
+    if name == "allow_tf32":
+        if on_cpu:
+            return Status.NO_EFFECT, "a CPU has no TF32"
+        return Status.APPLIED, "TF32 where it keeps 50 dB" if settings.allow_tf32 else "no TF32"
+    if name == "max_num_seqs" and settings.auto_max_num_seqs:
+        return Status.APPLIED, "rows in one step follow the device's memory and measured step times"
     if name == "dtype" and on_cpu:
         return Status.NO_EFFECT, "a CPU runs in float32"
     if settings.engine == "vllm":
@@ -89,6 +101,14 @@ def _effect(name: str, settings: StageSettings, pipeline: Pipeline, is_talker: b
     if name not in schema.Stage.model_fields and (match := closest(name, schema.Stage.model_fields)):
         reason += f" (did you mean '{match}'?)"
     return Status.NO_EFFECT, reason
+
+
+def _kernels_effect(kernels: str, on_cpu: bool) -> str:
+    if kernels == "triton":
+        return "Triton kernels, interpreted: far too slow to serve" if on_cpu else "every Triton kernel"
+    if kernels == "torch" or on_cpu:
+        return "PyTorch's own kernels"
+    return "each Triton kernel that proves right and faster at start-up"
 
 
 def _effect_on_vllm(name: str, settings: StageSettings) -> tuple[Status, str]:

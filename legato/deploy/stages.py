@@ -16,7 +16,8 @@ from legato.deploy.validation import parse
 
 # A talker holds the language model and its KV cache; a decoder that needs no stage of its own is small.
 _TALKER_SHARE = 0.8
-_ONE_STAGE_KEYS = ("dtype", "enforce_eager", "env", "max_num_seqs", "num_replicas")
+_AUTO_ROWS_CEILING = 512
+_ONE_STAGE_KEYS = ("allow_tf32", "dtype", "enforce_eager", "env", "kernels", "max_num_seqs", "num_replicas")
 
 
 @dataclass(frozen=True)
@@ -56,12 +57,17 @@ def plan_stages(
     base = replace(base, options=_shared_options(nodes, pipeline, engine, ledger))
 
     def plan(stage: schema.Stage, node: Node, is_talker: bool, devices: tuple[str, ...]) -> StagePlan:
+        auto_rows = stage.auto_rows and not pipeline.cpu_only
+        written_rows = None if stage.auto_rows else stage.max_num_seqs
         settings = replace(
             base,
             device=devices[0],
             dtype=None if stage.dtype == "auto" else stage.dtype,
             engine=engine if is_talker else "native",
-            max_num_seqs=stage.max_num_seqs or base.max_num_seqs,
+            max_num_seqs=_AUTO_ROWS_CEILING if auto_rows else written_rows or base.max_num_seqs,
+            auto_max_num_seqs=auto_rows,
+            kernels=stage.kernels,
+            allow_tf32=stage.allow_tf32,
             max_model_len=stage.max_model_len,
             max_num_batched_tokens=stage.max_num_batched_tokens,
             memory_fraction=stage.gpu_memory_utilization or base.memory_fraction,

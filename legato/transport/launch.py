@@ -43,3 +43,6 @@ class GatewayLaunch(Launch):
     allowed_media_hosts: Sequence[str] = ()
     allowed_media_dir: str | None = None
     log_text: bool = False
+    wyoming_port: int | None = None
+    """0 takes a free port; None turns the door off."""
+    allowed_origins: Sequence[str] = ()

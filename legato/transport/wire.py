@@ -3,7 +3,7 @@
 import dataclasses
 import json
 import math
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args, get_type_hints
 
 import numpy as np
 from google.protobuf.message import Message
@@ -87,7 +87,7 @@ def pack_settings(settings: StageSettings) -> pb.StageSettings:
 
 
 def unpack_settings(message: pb.StageSettings) -> StageSettings:
-    fields = _fields(message)
+    fields = {name: value for name, value in _fields(message).items() if value is not None}
     maps = {name: unpack_json(fields.pop(f"{name}_json")) for name in _JSON_FIELDS}
     return StageSettings(**{**fields, **maps, "env": dict(message.env)})
 
@@ -103,8 +103,14 @@ def unpack_json(text: str) -> dict[str, Any]:
 
 
 def unpack_record(message: Message, kind: type[Record]) -> Record:
-    """For a message that mirrors a flat dataclass field by field."""
-    return kind(**_fields(message))
+    """For a message that mirrors a dataclass field by field."""
+    fields, hints = _fields(message), get_type_hints(kind)
+    for name, hint in hints.items():
+        if dataclasses.is_dataclass(hint):
+            fields[name] = unpack_record(getattr(message, name), hint)  # type: ignore[arg-type]
+        elif (items := get_args(hint)) and dataclasses.is_dataclass(items[0]):
+            fields[name] = tuple(unpack_record(item, items[0]) for item in fields[name])  # type: ignore[arg-type]
+    return kind(**fields)
 
 
 def _fields(message: Message) -> dict[str, Any]:
@@ -113,5 +119,5 @@ def _fields(message: Message) -> dict[str, Any]:
         value = getattr(message, field.name)
         if field.has_presence and not message.HasField(field.name):
             value = None
-        fields[field.name] = value if isinstance(value, str | int | float | None) else tuple(value)
+        fields[field.name] = value if isinstance(value, str | int | float | Message | None) else tuple(value)
     return fields

@@ -67,7 +67,7 @@ class Reference(_message.Message):
     def __init__(self, audio: _Optional[bytes] = ..., transcript: _Optional[str] = ...) -> None: ...
 
 class SpeechOptions(_message.Message):
-    __slots__ = ("voice", "references", "speaker_embedding", "instructions", "speed", "seed", "format", "max_new_tokens", "extra_params", "split", "verbatim", "whole_file", "startup_buffer_s", "first_audio_budget_s", "initial_chunk_frames")
+    __slots__ = ("voice", "references", "speaker_embedding", "instructions", "speed", "seed", "format", "max_new_tokens", "extra_params", "split", "verbatim", "whole_file", "startup_buffer_s", "first_audio_budget_s", "initial_chunk_frames", "language", "word_timestamps")
     VOICE_FIELD_NUMBER: _ClassVar[int]
     REFERENCES_FIELD_NUMBER: _ClassVar[int]
     SPEAKER_EMBEDDING_FIELD_NUMBER: _ClassVar[int]
@@ -83,6 +83,8 @@ class SpeechOptions(_message.Message):
     STARTUP_BUFFER_S_FIELD_NUMBER: _ClassVar[int]
     FIRST_AUDIO_BUDGET_S_FIELD_NUMBER: _ClassVar[int]
     INITIAL_CHUNK_FRAMES_FIELD_NUMBER: _ClassVar[int]
+    LANGUAGE_FIELD_NUMBER: _ClassVar[int]
+    WORD_TIMESTAMPS_FIELD_NUMBER: _ClassVar[int]
     voice: str
     references: _containers.RepeatedCompositeFieldContainer[Reference]
     speaker_embedding: _containers.RepeatedScalarFieldContainer[float]
@@ -98,7 +100,9 @@ class SpeechOptions(_message.Message):
     startup_buffer_s: float
     first_audio_budget_s: float
     initial_chunk_frames: int
-    def __init__(self, voice: _Optional[str] = ..., references: _Optional[_Iterable[_Union[Reference, _Mapping]]] = ..., speaker_embedding: _Optional[_Iterable[float]] = ..., instructions: _Optional[str] = ..., speed: _Optional[float] = ..., seed: _Optional[int] = ..., format: _Optional[_Union[AudioFormat, _Mapping]] = ..., max_new_tokens: _Optional[int] = ..., extra_params: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., split: _Optional[_Union[Split, str]] = ..., verbatim: bool = ..., whole_file: bool = ..., startup_buffer_s: _Optional[float] = ..., first_audio_budget_s: _Optional[float] = ..., initial_chunk_frames: _Optional[int] = ...) -> None: ...
+    language: str
+    word_timestamps: bool
+    def __init__(self, voice: _Optional[str] = ..., references: _Optional[_Iterable[_Union[Reference, _Mapping]]] = ..., speaker_embedding: _Optional[_Iterable[float]] = ..., instructions: _Optional[str] = ..., speed: _Optional[float] = ..., seed: _Optional[int] = ..., format: _Optional[_Union[AudioFormat, _Mapping]] = ..., max_new_tokens: _Optional[int] = ..., extra_params: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., split: _Optional[_Union[Split, str]] = ..., verbatim: bool = ..., whole_file: bool = ..., startup_buffer_s: _Optional[float] = ..., first_audio_budget_s: _Optional[float] = ..., initial_chunk_frames: _Optional[int] = ..., language: _Optional[str] = ..., word_timestamps: bool = ...) -> None: ...
 
 class Audio(_message.Message):
     __slots__ = ("data", "format", "sample_offset", "segment")
@@ -115,6 +119,32 @@ class Audio(_message.Message):
 class Flushed(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
+
+class Interrupted(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class Word(_message.Message):
+    __slots__ = ("text", "start_s", "end_s", "text_start", "text_end", "estimated")
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    START_S_FIELD_NUMBER: _ClassVar[int]
+    END_S_FIELD_NUMBER: _ClassVar[int]
+    TEXT_START_FIELD_NUMBER: _ClassVar[int]
+    TEXT_END_FIELD_NUMBER: _ClassVar[int]
+    ESTIMATED_FIELD_NUMBER: _ClassVar[int]
+    text: str
+    start_s: float
+    end_s: float
+    text_start: int
+    text_end: int
+    estimated: bool
+    def __init__(self, text: _Optional[str] = ..., start_s: _Optional[float] = ..., end_s: _Optional[float] = ..., text_start: _Optional[int] = ..., text_end: _Optional[int] = ..., estimated: bool = ...) -> None: ...
+
+class Words(_message.Message):
+    __slots__ = ("words",)
+    WORDS_FIELD_NUMBER: _ClassVar[int]
+    words: _containers.RepeatedCompositeFieldContainer[Word]
+    def __init__(self, words: _Optional[_Iterable[_Union[Word, _Mapping]]] = ...) -> None: ...
 
 class Finished(_message.Message):
     __slots__ = ("outcome", "samples", "seed", "request_id")
@@ -137,12 +167,14 @@ class SynthesizeRequest(_message.Message):
     def __init__(self, text: _Optional[str] = ..., options: _Optional[_Union[SpeechOptions, _Mapping]] = ...) -> None: ...
 
 class SynthesizeResponse(_message.Message):
-    __slots__ = ("audio", "finished")
+    __slots__ = ("audio", "finished", "words")
     AUDIO_FIELD_NUMBER: _ClassVar[int]
     FINISHED_FIELD_NUMBER: _ClassVar[int]
+    WORDS_FIELD_NUMBER: _ClassVar[int]
     audio: Audio
     finished: Finished
-    def __init__(self, audio: _Optional[_Union[Audio, _Mapping]] = ..., finished: _Optional[_Union[Finished, _Mapping]] = ...) -> None: ...
+    words: Words
+    def __init__(self, audio: _Optional[_Union[Audio, _Mapping]] = ..., finished: _Optional[_Union[Finished, _Mapping]] = ..., words: _Optional[_Union[Words, _Mapping]] = ...) -> None: ...
 
 class Flush(_message.Message):
     __slots__ = ()
@@ -152,33 +184,43 @@ class Cancel(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
 
+class Interrupt(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
 class End(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
 
 class SynthesizeLiveRequest(_message.Message):
-    __slots__ = ("options", "text", "flush", "cancel", "end")
+    __slots__ = ("options", "text", "flush", "cancel", "end", "interrupt")
     OPTIONS_FIELD_NUMBER: _ClassVar[int]
     TEXT_FIELD_NUMBER: _ClassVar[int]
     FLUSH_FIELD_NUMBER: _ClassVar[int]
     CANCEL_FIELD_NUMBER: _ClassVar[int]
     END_FIELD_NUMBER: _ClassVar[int]
+    INTERRUPT_FIELD_NUMBER: _ClassVar[int]
     options: SpeechOptions
     text: str
     flush: Flush
     cancel: Cancel
     end: End
-    def __init__(self, options: _Optional[_Union[SpeechOptions, _Mapping]] = ..., text: _Optional[str] = ..., flush: _Optional[_Union[Flush, _Mapping]] = ..., cancel: _Optional[_Union[Cancel, _Mapping]] = ..., end: _Optional[_Union[End, _Mapping]] = ...) -> None: ...
+    interrupt: Interrupt
+    def __init__(self, options: _Optional[_Union[SpeechOptions, _Mapping]] = ..., text: _Optional[str] = ..., flush: _Optional[_Union[Flush, _Mapping]] = ..., cancel: _Optional[_Union[Cancel, _Mapping]] = ..., end: _Optional[_Union[End, _Mapping]] = ..., interrupt: _Optional[_Union[Interrupt, _Mapping]] = ...) -> None: ...
 
 class SynthesizeLiveResponse(_message.Message):
-    __slots__ = ("audio", "finished", "flushed")
+    __slots__ = ("audio", "finished", "flushed", "interrupted", "words")
     AUDIO_FIELD_NUMBER: _ClassVar[int]
     FINISHED_FIELD_NUMBER: _ClassVar[int]
     FLUSHED_FIELD_NUMBER: _ClassVar[int]
+    INTERRUPTED_FIELD_NUMBER: _ClassVar[int]
+    WORDS_FIELD_NUMBER: _ClassVar[int]
     audio: Audio
     finished: Finished
     flushed: Flushed
-    def __init__(self, audio: _Optional[_Union[Audio, _Mapping]] = ..., finished: _Optional[_Union[Finished, _Mapping]] = ..., flushed: _Optional[_Union[Flushed, _Mapping]] = ...) -> None: ...
+    interrupted: Interrupted
+    words: Words
+    def __init__(self, audio: _Optional[_Union[Audio, _Mapping]] = ..., finished: _Optional[_Union[Finished, _Mapping]] = ..., flushed: _Optional[_Union[Flushed, _Mapping]] = ..., interrupted: _Optional[_Union[Interrupted, _Mapping]] = ..., words: _Optional[_Union[Words, _Mapping]] = ...) -> None: ...
 
 class GetInfoRequest(_message.Message):
     __slots__ = ()

@@ -1,3 +1,4 @@
+from legato.v1 import text_pb2 as _text_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
@@ -58,7 +59,7 @@ class Conditioning(_message.Message):
     def __init__(self, arrays: _Optional[_Mapping[str, Tensor]] = ...) -> None: ...
 
 class StageSettings(_message.Message):
-    __slots__ = ("pipeline", "model", "device", "dtype", "engine", "streaming", "scheduling", "max_num_seqs", "max_model_len", "max_num_batched_tokens", "memory_fraction", "kv_cache_memory_bytes", "enforce_eager", "tensor_parallel_size", "sampling_json", "options_json", "engine_args_json", "env")
+    __slots__ = ("pipeline", "model", "device", "dtype", "engine", "streaming", "scheduling", "max_num_seqs", "max_model_len", "max_num_batched_tokens", "memory_fraction", "kv_cache_memory_bytes", "enforce_eager", "tensor_parallel_size", "sampling_json", "options_json", "engine_args_json", "env", "auto_max_num_seqs", "kernels", "allow_tf32")
     class EnvEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -84,6 +85,9 @@ class StageSettings(_message.Message):
     OPTIONS_JSON_FIELD_NUMBER: _ClassVar[int]
     ENGINE_ARGS_JSON_FIELD_NUMBER: _ClassVar[int]
     ENV_FIELD_NUMBER: _ClassVar[int]
+    AUTO_MAX_NUM_SEQS_FIELD_NUMBER: _ClassVar[int]
+    KERNELS_FIELD_NUMBER: _ClassVar[int]
+    ALLOW_TF32_FIELD_NUMBER: _ClassVar[int]
     pipeline: str
     model: str
     device: str
@@ -102,7 +106,10 @@ class StageSettings(_message.Message):
     options_json: str
     engine_args_json: str
     env: _containers.ScalarMap[str, str]
-    def __init__(self, pipeline: _Optional[str] = ..., model: _Optional[str] = ..., device: _Optional[str] = ..., dtype: _Optional[str] = ..., engine: _Optional[str] = ..., streaming: bool = ..., scheduling: _Optional[str] = ..., max_num_seqs: _Optional[int] = ..., max_model_len: _Optional[int] = ..., max_num_batched_tokens: _Optional[int] = ..., memory_fraction: _Optional[float] = ..., kv_cache_memory_bytes: _Optional[int] = ..., enforce_eager: bool = ..., tensor_parallel_size: _Optional[int] = ..., sampling_json: _Optional[str] = ..., options_json: _Optional[str] = ..., engine_args_json: _Optional[str] = ..., env: _Optional[_Mapping[str, str]] = ...) -> None: ...
+    auto_max_num_seqs: bool
+    kernels: str
+    allow_tf32: bool
+    def __init__(self, pipeline: _Optional[str] = ..., model: _Optional[str] = ..., device: _Optional[str] = ..., dtype: _Optional[str] = ..., engine: _Optional[str] = ..., streaming: bool = ..., scheduling: _Optional[str] = ..., max_num_seqs: _Optional[int] = ..., max_model_len: _Optional[int] = ..., max_num_batched_tokens: _Optional[int] = ..., memory_fraction: _Optional[float] = ..., kv_cache_memory_bytes: _Optional[int] = ..., enforce_eager: bool = ..., tensor_parallel_size: _Optional[int] = ..., sampling_json: _Optional[str] = ..., options_json: _Optional[str] = ..., engine_args_json: _Optional[str] = ..., env: _Optional[_Mapping[str, str]] = ..., auto_max_num_seqs: bool = ..., kernels: _Optional[str] = ..., allow_tf32: bool = ...) -> None: ...
 
 class FrameSpec(_message.Message):
     __slots__ = ("token_width", "latent_width", "sample_rate", "samples_per_frame", "lookahead", "reach", "alignment", "vocab_size")
@@ -125,7 +132,7 @@ class FrameSpec(_message.Message):
     def __init__(self, token_width: _Optional[int] = ..., latent_width: _Optional[int] = ..., sample_rate: _Optional[int] = ..., samples_per_frame: _Optional[float] = ..., lookahead: _Optional[int] = ..., reach: _Optional[int] = ..., alignment: _Optional[int] = ..., vocab_size: _Optional[int] = ...) -> None: ...
 
 class Capabilities(_message.Message):
-    __slots__ = ("max_segment_chars", "voices", "open_voice_names", "max_speaker_clips", "needs_reference", "speaker_embedding_width", "instructions", "native_speed", "params", "audio_params", "tags", "language", "segment_gap_s", "invents_voice")
+    __slots__ = ("max_segment_chars", "voices", "open_voice_names", "max_speaker_clips", "needs_reference", "speaker_embedding_width", "instructions", "native_speed", "params", "audio_params", "tags", "language", "segment_gap_s", "invents_voice", "text")
     MAX_SEGMENT_CHARS_FIELD_NUMBER: _ClassVar[int]
     VOICES_FIELD_NUMBER: _ClassVar[int]
     OPEN_VOICE_NAMES_FIELD_NUMBER: _ClassVar[int]
@@ -140,6 +147,7 @@ class Capabilities(_message.Message):
     LANGUAGE_FIELD_NUMBER: _ClassVar[int]
     SEGMENT_GAP_S_FIELD_NUMBER: _ClassVar[int]
     INVENTS_VOICE_FIELD_NUMBER: _ClassVar[int]
+    TEXT_FIELD_NUMBER: _ClassVar[int]
     max_segment_chars: int
     voices: _containers.RepeatedScalarFieldContainer[str]
     open_voice_names: bool
@@ -154,7 +162,8 @@ class Capabilities(_message.Message):
     language: str
     segment_gap_s: float
     invents_voice: bool
-    def __init__(self, max_segment_chars: _Optional[int] = ..., voices: _Optional[_Iterable[str]] = ..., open_voice_names: bool = ..., max_speaker_clips: _Optional[int] = ..., needs_reference: bool = ..., speaker_embedding_width: _Optional[int] = ..., instructions: bool = ..., native_speed: bool = ..., params: _Optional[_Iterable[str]] = ..., audio_params: _Optional[_Iterable[str]] = ..., tags: _Optional[_Iterable[str]] = ..., language: _Optional[str] = ..., segment_gap_s: _Optional[float] = ..., invents_voice: bool = ...) -> None: ...
+    text: _text_pb2.TextNeeds
+    def __init__(self, max_segment_chars: _Optional[int] = ..., voices: _Optional[_Iterable[str]] = ..., open_voice_names: bool = ..., max_speaker_clips: _Optional[int] = ..., needs_reference: bool = ..., speaker_embedding_width: _Optional[int] = ..., instructions: bool = ..., native_speed: bool = ..., params: _Optional[_Iterable[str]] = ..., audio_params: _Optional[_Iterable[str]] = ..., tags: _Optional[_Iterable[str]] = ..., language: _Optional[str] = ..., segment_gap_s: _Optional[float] = ..., invents_voice: bool = ..., text: _Optional[_Union[_text_pb2.TextNeeds, _Mapping]] = ...) -> None: ...
 
 class ConfigureRequest(_message.Message):
     __slots__ = ("stage", "settings", "planned_devices")
@@ -167,14 +176,16 @@ class ConfigureRequest(_message.Message):
     def __init__(self, stage: _Optional[str] = ..., settings: _Optional[_Union[StageSettings, _Mapping]] = ..., planned_devices: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ConfigureResponse(_message.Message):
-    __slots__ = ("configuration_id", "capabilities", "spec")
+    __slots__ = ("configuration_id", "capabilities", "spec", "max_num_seqs")
     CONFIGURATION_ID_FIELD_NUMBER: _ClassVar[int]
     CAPABILITIES_FIELD_NUMBER: _ClassVar[int]
     SPEC_FIELD_NUMBER: _ClassVar[int]
+    MAX_NUM_SEQS_FIELD_NUMBER: _ClassVar[int]
     configuration_id: str
     capabilities: Capabilities
     spec: FrameSpec
-    def __init__(self, configuration_id: _Optional[str] = ..., capabilities: _Optional[_Union[Capabilities, _Mapping]] = ..., spec: _Optional[_Union[FrameSpec, _Mapping]] = ...) -> None: ...
+    max_num_seqs: int
+    def __init__(self, configuration_id: _Optional[str] = ..., capabilities: _Optional[_Union[Capabilities, _Mapping]] = ..., spec: _Optional[_Union[FrameSpec, _Mapping]] = ..., max_num_seqs: _Optional[int] = ...) -> None: ...
 
 class Sample(_message.Message):
     __slots__ = ("frames", "voice")
@@ -311,7 +322,7 @@ class Credit(_message.Message):
     def __init__(self, segment: _Optional[int] = ..., frames: _Optional[int] = ..., pace: _Optional[_Union[Pace, _Mapping]] = ..., spare_frames: _Optional[int] = ...) -> None: ...
 
 class TalkSegment(_message.Message):
-    __slots__ = ("credit", "text", "seed", "instructions", "speed", "max_frames", "params_json", "expected_s", "resume", "stream_seed")
+    __slots__ = ("credit", "text", "seed", "instructions", "speed", "max_frames", "params_json", "expected_s", "resume", "stream_seed", "language", "verbatim")
     CREDIT_FIELD_NUMBER: _ClassVar[int]
     TEXT_FIELD_NUMBER: _ClassVar[int]
     SEED_FIELD_NUMBER: _ClassVar[int]
@@ -322,6 +333,8 @@ class TalkSegment(_message.Message):
     EXPECTED_S_FIELD_NUMBER: _ClassVar[int]
     RESUME_FIELD_NUMBER: _ClassVar[int]
     STREAM_SEED_FIELD_NUMBER: _ClassVar[int]
+    LANGUAGE_FIELD_NUMBER: _ClassVar[int]
+    VERBATIM_FIELD_NUMBER: _ClassVar[int]
     credit: Credit
     text: str
     seed: int
@@ -332,7 +345,9 @@ class TalkSegment(_message.Message):
     expected_s: float
     resume: Frames
     stream_seed: int
-    def __init__(self, credit: _Optional[_Union[Credit, _Mapping]] = ..., text: _Optional[str] = ..., seed: _Optional[int] = ..., instructions: _Optional[str] = ..., speed: _Optional[float] = ..., max_frames: _Optional[int] = ..., params_json: _Optional[str] = ..., expected_s: _Optional[float] = ..., resume: _Optional[_Union[Frames, _Mapping]] = ..., stream_seed: _Optional[int] = ...) -> None: ...
+    language: str
+    verbatim: bool
+    def __init__(self, credit: _Optional[_Union[Credit, _Mapping]] = ..., text: _Optional[str] = ..., seed: _Optional[int] = ..., instructions: _Optional[str] = ..., speed: _Optional[float] = ..., max_frames: _Optional[int] = ..., params_json: _Optional[str] = ..., expected_s: _Optional[float] = ..., resume: _Optional[_Union[Frames, _Mapping]] = ..., stream_seed: _Optional[int] = ..., language: _Optional[str] = ..., verbatim: bool = ...) -> None: ...
 
 class TalkRequest(_message.Message):
     __slots__ = ("open", "voice", "segment", "credit")
@@ -346,17 +361,31 @@ class TalkRequest(_message.Message):
     credit: Credit
     def __init__(self, open: _Optional[_Union[Open, _Mapping]] = ..., voice: _Optional[_Union[Conditioning, _Mapping]] = ..., segment: _Optional[_Union[TalkSegment, _Mapping]] = ..., credit: _Optional[_Union[Credit, _Mapping]] = ...) -> None: ...
 
+class TextTiming(_message.Message):
+    __slots__ = ("text_start", "text_end", "start_frame", "end_frame")
+    TEXT_START_FIELD_NUMBER: _ClassVar[int]
+    TEXT_END_FIELD_NUMBER: _ClassVar[int]
+    START_FRAME_FIELD_NUMBER: _ClassVar[int]
+    END_FRAME_FIELD_NUMBER: _ClassVar[int]
+    text_start: int
+    text_end: int
+    start_frame: int
+    end_frame: int
+    def __init__(self, text_start: _Optional[int] = ..., text_end: _Optional[int] = ..., start_frame: _Optional[int] = ..., end_frame: _Optional[int] = ...) -> None: ...
+
 class Spoken(_message.Message):
-    __slots__ = ("segment", "frame_offset", "frames", "finish")
+    __slots__ = ("segment", "frame_offset", "frames", "finish", "timings")
     SEGMENT_FIELD_NUMBER: _ClassVar[int]
     FRAME_OFFSET_FIELD_NUMBER: _ClassVar[int]
     FRAMES_FIELD_NUMBER: _ClassVar[int]
     FINISH_FIELD_NUMBER: _ClassVar[int]
+    TIMINGS_FIELD_NUMBER: _ClassVar[int]
     segment: int
     frame_offset: int
     frames: Frames
     finish: Finish
-    def __init__(self, segment: _Optional[int] = ..., frame_offset: _Optional[int] = ..., frames: _Optional[_Union[Frames, _Mapping]] = ..., finish: _Optional[_Union[Finish, str]] = ...) -> None: ...
+    timings: _containers.RepeatedCompositeFieldContainer[TextTiming]
+    def __init__(self, segment: _Optional[int] = ..., frame_offset: _Optional[int] = ..., frames: _Optional[_Union[Frames, _Mapping]] = ..., finish: _Optional[_Union[Finish, str]] = ..., timings: _Optional[_Iterable[_Union[TextTiming, _Mapping]]] = ...) -> None: ...
 
 class TalkResponse(_message.Message):
     __slots__ = ("opened", "spoken")

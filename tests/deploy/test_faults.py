@@ -38,7 +38,11 @@ def fault(*args, **flags):
     [
         (SEQS, "max_num_seq: 8", "9: stages[0].max_num_seq: unknown key; did you mean 'max_num_seqs'?"),
         (SEQS, "cpu_offload_gb: 8", "9: stages[0].cpu_offload_gb: unknown key; an option of the engine"),
-        (SEQS, "max_num_seqs: many", "9: stages[0].max_num_seqs: must be a whole number, not 'many'"),
+        (
+            SEQS,
+            "max_num_seqs: many",
+            "9: stages[0].max_num_seqs: must be a whole number, or auto, not 'many'",
+        ),
         (SEQS, "max_num_seqs: true", "9: stages[0].max_num_seqs: must be a whole number"),
         (SEQS, "max_num_seqs: 0", "9: stages[0].max_num_seqs: must be greater than or equal to 1"),
         (SEQS, "gpu_memory_utilization: 40", "9: stages[0].gpu_memory_utilization: must be less than"),

@@ -55,6 +55,8 @@ class SpeechOptions:
     startup_buffer_s: float = 0.0
     """How long the client waits after the first audio before it plays."""
     first_audio_budget_s: float | None = None
+    language: str = ""
+    word_timestamps: bool = False
 
 
 class Outcome(enum.Enum):
@@ -89,8 +91,32 @@ class Flushed:
 
 
 @dataclass(frozen=True)
+class Interrupted:
+    """The turn has been dropped. Audio that follows belongs to later text."""
+
+
+@dataclass(frozen=True)
+class Word:
+    """One of the client's own words. Times and offsets count from the start of the stream."""
+
+    text: str
+    start_s: float
+    end_s: float
+    text_start: int
+    text_end: int
+    estimated: bool
+
+
+@dataclass(frozen=True)
+class Words:
+    """Comes before the audio in which the words begin."""
+
+    words: tuple[Word, ...]
+
+
+@dataclass(frozen=True)
 class Finished:
     outcome: Outcome
 
 
-Event = SegmentStarted | Audio | SegmentEnded | Flushed | Finished
+Event = SegmentStarted | Audio | SegmentEnded | Flushed | Interrupted | Words | Finished

@@ -1,0 +1,34 @@
+"""What the reader hands out: text for a talker, and where each of its words came from."""
+
+import enum
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class SourceWord:
+    """One of the client's own words, such as `$4.75`."""
+
+    text: str
+    start: int
+    end: int
+    """In code points from the start of the stream's text."""
+    spoken_start: int
+    spoken_end: int
+    """Its reading, as a slice of `Segment.text`."""
+
+
+class Ending(enum.Enum):
+    CUT = "cut"
+    """Inside a sentence."""
+    SENTENCE = "sentence"
+    PARAGRAPH = "paragraph"
+
+
+@dataclass(frozen=True)
+class Segment:
+    text: str
+    """Empty for a passage with nothing to say."""
+    words: tuple[SourceWord, ...] = ()
+    ending: Ending = Ending.SENTENCE
+    break_s: float | None = None
+    """A pause that the text asks for after this segment, in place of the one for its ending."""
