@@ -16,9 +16,15 @@ class Reader:
         verbatim: bool = False,
         language: str = "",
         lexicon: Mapping[str, str] | None = None,
+        options: Mapping[str, object] | None = None,
     ) -> None:
+        needs = capabilities.text
+        verbatim |= any(condition.holds(options or {}) for condition in needs.verbatim_when)
+        if split == "auto" and any(condition.holds(options or {}) for condition in needs.whole_when):
+            split = "none"
+        tags = (*capabilities.tags, *needs.tags, *needs.speakers)
         language = language or capabilities.language
-        self._settings = capabilities.max_segment_chars, split, not verbatim, language, capabilities.tags
+        self._settings = capabilities.max_segment_chars, split, not verbatim, language, tags
         self._segmenter = Segmenter(*self._settings)
 
     @property
