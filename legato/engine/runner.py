@@ -74,16 +74,17 @@ class HeadAdapter:
         return torch.where((index == 0)[:, None], opening, embedded.to(opening.dtype))
 
     def speak(self, hidden: Tensor, *head_inputs: Tensor) -> Tensor:
-        """All of a step's results in one tensor, so one copy fetches them: stop, finite, tokens, latents."""
+        """All of a step's results in one tensor, so one copy fetches them: stop, NaN, tokens, latents."""
         emission = self._head.emit(hidden, dict(zip(self._head_inputs_names, head_inputs, strict=True)))
-        columns = (emission.stop[:, None], hidden.isfinite().all(-1, True), emission.tokens, emission.latents)
+        overflowed = ~hidden.isfinite().all(-1, True)
+        columns = (emission.stop[:, None], overflowed, emission.tokens, emission.latents)
         return torch.cat([column.float() for column in columns if column is not None], -1)
 
     def fetch(self, spoken: Tensor) -> StepResult:
         """The step's one wait for the device."""
         values = spoken.to("cpu", copy=True).numpy()
         tokens, latents = np.split(values[:, 2:], [self._head.token_width], axis=1)
-        finite = (values[:, 1] > 0) & np.isfinite(latents).all(1)
+        finite = (values[:, 1] == 0) & np.isfinite(latents).all(1)
         return StepResult(
             Frames(tokens.astype(np.int32), latents), (values[:, 0] > 0).tolist(), finite.tolist()
         )

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import psutil
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from legato.contract.settings import StageSettings
 from legato.errors import ConfigurationError
@@ -59,6 +59,17 @@ def place(settings: StageSettings, default_dtype: torch.dtype = torch.bfloat16) 
     total = torch.cuda.get_device_properties(device).total_memory
     ceiling = int(total * settings.memory_fraction) - CUDA_CONTEXT_BYTES
     return Placement(device, dtype, ceiling, settings.kv_cache_memory_bytes)
+
+
+def pinned(tensor: Tensor, device: torch.device) -> Tensor:
+    """`tensor`, where `device` can fetch it without the host waiting. PyTorch keeps the copy until then."""
+    return tensor.pin_memory() if device.type == "cuda" and tensor.is_cpu else tensor
+
+
+def upload(tensor: Tensor, device: torch.device, dtype: torch.dtype | None = None) -> Tensor:
+    """`tensor` on `device`. A plain copy would wait for all the work that is queued there."""
+    moved = pinned(tensor, device).to(device, non_blocking=True)
+    return moved if dtype is None else moved.to(dtype)
 
 
 def weight_bytes(*modules: nn.Module) -> int:

@@ -4,19 +4,27 @@ import threading
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Generic, TypeVar
 
 import torch
 from torch import Tensor
 
+from legato.nn.device import pinned, upload
+
 Output = TypeVar("Output")
 
 _ONE_CAPTURE_AT_A_TIME = threading.Lock()
+_CALLS_PER_TIMING = 16
+_TIMINGS = 5
 
 
 def ladder(limit: int) -> tuple[int, ...]:
-    """Batch sizes 1, 2, 4, 8, 16, 24, 32 and so on, ending at `limit`."""
-    return (*(size for size in (1, 2, 4, *range(8, limit, 8)) if size < limit), limit)
+    """Batch sizes 1, 2, 4, 8, 16 ... 64 by eights, then four to each doubling, ending at `limit`."""
+    sizes = [1]
+    while (size := sizes[-1]) < limit:
+        sizes.append(min(limit, size + (size if size < 8 else max(8, 1 << (size.bit_length() - 3)))))
+    return tuple(sizes)
 
 
 def doublings(start: int, limit: int) -> tuple[int, ...]:
@@ -67,6 +75,30 @@ def recorder_for(device: torch.device) -> CudaRecorder | None:
     return CudaRecorder(device) if device.type == "cuda" else None
 
 
+def device_seconds(work: Callable[[], object], device: torch.device) -> float:
+    """The least of a few timings, on a GPU, of what `work` launches."""
+    stream = torch.cuda.current_stream(device)
+    marks = [torch.cuda.Event(enable_timing=True) for _ in range(_TIMINGS + 1)]
+    work()
+    marks[0].record(stream)
+    for mark in marks[1:]:
+        work()
+        mark.record(stream)
+    marks[-1].synchronize()
+    return min(start.elapsed_time(end) for start, end in pairwise(marks)) / 1000
+
+
+def replay_seconds(function: Callable[[], object], device: torch.device) -> float:
+    """How long a small `function` takes inside a graph, where launching it costs the host nothing."""
+
+    def repeated() -> None:
+        for _ in range(_CALLS_PER_TIMING):
+            function()
+
+    _, recording = CudaRecorder(device).record(repeated, ())
+    return device_seconds(recording.replay, device) / _CALLS_PER_TIMING
+
+
 class Graphed(Generic[Output]):
     """A function of tensors, replayed from one graph for each set of input shapes. On a CPU, a plain call.
 
@@ -88,7 +120,7 @@ class Graphed(Generic[Output]):
     @torch.inference_mode()
     def __call__(self, *inputs: Tensor) -> Output:
         if self._recorder is None:
-            return self._function(*(tensor.to(self._device, non_blocking=True) for tensor in inputs))
+            return self._function(*(upload(tensor, self._device) for tensor in inputs))
 
         shapes = tuple((tensor.shape, tensor.dtype) for tensor in inputs)
         recording = self._recordings.get(shapes)
@@ -98,7 +130,7 @@ class Graphed(Generic[Output]):
             return result
 
         for fixed_input, tensor in zip(recording.inputs, inputs, strict=True):
-            fixed_input.copy_(tensor, non_blocking=True)
+            fixed_input.copy_(pinned(tensor, self._device), non_blocking=True)
         recording.replay()
         return recording.output
 
