@@ -1,35 +1,118 @@
-"""Text to phoneme ids, through the phonemiser of the `piper-tts` package."""
+"""Text to the ids of a voice's phonemes."""
 
-import threading
-from collections.abc import Iterator
+import re
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import accumulate
+from pathlib import Path
+from tarfile import TarError
 
 import numpy as np
+from huggingface_hub import constants
 from numpy.typing import NDArray
 from piper import PiperConfig, PiperVoice
+from piper.config import PhonemeType
+from piper.const import BOS, EOS, PAD
 
 from legato.errors import ConfigurationError
+from legato.models.piper import espeak
+from legato.models.piper.espeak import MAX_PHONEMES, Word
 
-MAX_PHONEMES = 640
-"""In one passage, since attention is quadratic. Only symbols that are read out by name reach it."""
+_EXTRAS = {PhonemeType.PINYIN: "zh", PhonemeType.JAPANESE: "ja", PhonemeType.THAI: "th"}
 
 
-class Phonemiser:
+@dataclass(frozen=True, eq=False)
+class Passage:
+    """What the encoder takes in one run."""
+
+    ids: NDArray[np.int64]
+    words: Sequence[Word] = ()
+    """With their sounds as slices of `ids`."""
+
+
+class EspeakPhonemiser:
+    """For nearly all voices. It knows the place of each word, and speaks `[[ipa]]`."""
+
     def __init__(self, config: PiperConfig) -> None:
-        self._piper = PiperVoice(session=None, config=config)  # phonemising never touches the session
-        self._lock = threading.Lock()  # piper-tts guards eSpeak, but not its other phonemisers
-        try:
-            self.passages("a")
-        except (ImportError, RuntimeError, KeyError) as error:
-            raise ConfigurationError(f"piper-tts cannot phonemise for this voice: {error!r}") from error
+        self._voice, self._ids = config.espeak_voice, config.phoneme_id_map
+        clusters = sorted(
+            ("".join(cluster) for cluster in config.vowel_clusters or ()), key=len, reverse=True
+        )
+        self._phoneme = re.compile("|".join([*map(re.escape, clusters), "."]))
 
-    def passages(self, text: str) -> list[NDArray[np.int64]]:
-        """Ids for each run of the encoder: one for an ordinary segment, none if there is nothing to say."""
-        with self._lock:
+    def passages(self, text: str) -> list[Passage]:
+        """One for an ordinary segment, and none if there is nothing to say."""
+        passages = [self._passage(reading) for reading in espeak.read(self._voice, text)]
+        return [passage for passage in passages if passage.words]
+
+    def _passage(self, reading: espeak.Reading) -> Passage:
+        pad = self._ids[PAD]
+        symbols: list[Sequence[int]] = [()] * len(reading.phonemes)  # the ids that each character brings
+        for match in self._phoneme.finditer(reading.phonemes):
+            if match[0] in self._ids:
+                symbols[match.start()] = [*self._ids[match[0]], *pad]
+        opening = [*self._ids[BOS], *pad]
+        places = list(accumulate(map(len, symbols), initial=len(opening)))
+        words = []
+        for word in reading.words:
+            indices = range(len(symbols))[word.phonemes]
+            if sounds := [at for at in indices if symbols[at] and reading.phonemes[at].isalpha()]:
+                words.append(Word(word.text, slice(places[sounds[0]], places[sounds[-1] + 1])))
+        ids = [*opening, *(number for symbol in symbols for number in symbol), *self._ids[EOS]]
+        return Passage(np.array(ids, np.int64), words)
+
+
+class PackagePhonemiser:
+    """The rest of `piper-tts`'s phonemisers. Most read a sentence with a network, and so not word by word."""
+
+    def __init__(self, config: PiperConfig) -> None:
+        downloads = Path(constants.HF_ASSETS_CACHE, "legato")
+        if config.phoneme_type is PhonemeType.PINYIN:
+            _fetch_pinyin_model(downloads / "g2pW")
+        self._piper = PiperVoice(None, config, download_dir=downloads)  # phonemising needs no session
+        self._espeak_voice = config.espeak_voice if config.phoneme_type is PhonemeType.ESPEAK else "en"
+
+    def passages(self, text: str) -> list[Passage]:
+        with espeak.speaking(self._espeak_voice):  # its lock also guards the others, which have none
             sentences = self._piper.phonemize(text.replace("\0", " "))
         phonemes = [phoneme for sentence in sentences if sentence for phoneme in (" ", *sentence)][1:]
         if not any(phoneme.isalpha() for phoneme in phonemes):
             return []
-        return [np.array(self._piper.phonemes_to_ids(part), np.int64) for part in _split(phonemes)]
+        return [Passage(np.array(self._piper.phonemes_to_ids(part), np.int64)) for part in _split(phonemes)]
+
+
+Phonemiser = EspeakPhonemiser | PackagePhonemiser
+
+
+def load_phonemiser(config: PiperConfig) -> Phonemiser:
+    # Before eSpeak reads Arabic, a network adds its vowels.
+    plain = config.phoneme_type is PhonemeType.ESPEAK and config.espeak_voice != "ar"
+    try:
+        phonemiser = EspeakPhonemiser(config) if plain else PackagePhonemiser(config)
+        phonemiser.passages("a")
+    except ImportError as error:
+        extra = _EXTRAS.get(config.phoneme_type)
+        raise ConfigurationError(
+            f"this voice's {config.phoneme_type.value} phonemiser needs the Python package '{error.name}'"
+            + (f": pip install 'piper-tts[{extra}]'" if extra else "")
+        ) from error
+    except (RuntimeError, KeyError, OSError, TarError) as error:
+        raise ConfigurationError(f"piper-tts cannot phonemise for this voice: {error!r}") from error
+    return phonemiser
+
+
+def _fetch_pinyin_model(folder: Path) -> None:
+    """Unpacked aside and then moved: `piper-tts` would take half a download for a whole one ever after."""
+    from piper.phonemize_chinese import download_model
+
+    if not folder.exists():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder.parent) as aside:
+            download_model(Path(aside, "model"))
+            with suppress(OSError):  # another replica was quicker
+                Path(aside, "model").rename(folder)
 
 
 def _split(phonemes: list[str]) -> Iterator[list[str]]:

@@ -6,17 +6,18 @@ from typing import Any
 from legato.contract.capabilities import Capabilities
 from legato.contract.settings import StageSettings
 from legato.contract.talker import Spoken, Talker, TalkRequest
+from legato.contract.text import TextNeeds
 from legato.errors import ConfigurationError, InvalidRequestError
 from legato.models.piper.cores import Cores, usable_cores
-from legato.models.piper.phonemes import Phonemiser
+from legato.models.piper.phonemes import EspeakPhonemiser, load_phonemiser
 from legato.models.piper.program import release_spare_memory
-from legato.models.piper.utterance import Networks, Script, Utterance
+from legato.models.piper.segment import Networks, PiperPrompt, TalkerSlot
 from legato.models.piper.voice import VoiceFiles, find_voice
 
 _MAX_NOISE = 2.0
 
 
-class PiperTalker(Talker[Script, Utterance]):
+class PiperTalker(Talker[PiperPrompt, TalkerSlot]):
     def __init__(self, voice: VoiceFiles, options: Mapping[str, Any], cores: Cores) -> None:
         config = voice.config
         try:
@@ -26,7 +27,7 @@ class PiperTalker(Talker[Script, Utterance]):
         except InvalidRequestError as error:
             raise ConfigurationError(error.message) from error
         self._voice, self._cores = voice, cores
-        self._phonemiser = Phonemiser(config)
+        self._phonemiser = load_phonemiser(config)
         self._networks = Networks(voice.read_weights(), cores)
         release_spare_memory()
         self.capabilities = Capabilities(
@@ -34,11 +35,12 @@ class PiperTalker(Talker[Script, Utterance]):
             voices=tuple(voice.speakers),
             native_speed=True,
             params=tuple(self._noise),
-            language=config.espeak_voice.partition("-")[0],
+            language=voice.language,
+            text=TextNeeds(ipa=isinstance(self._phonemiser, EspeakPhonemiser)),
         )
 
-    def prompt(self, request: TalkRequest) -> Script:
-        return Script(
+    def prompt(self, request: TalkRequest) -> PiperPrompt:
+        return PiperPrompt(
             request,
             speaker=self._voice.speaker(request.voice.name),
             length_scale=self._voice.config.length_scale,
@@ -46,14 +48,14 @@ class PiperTalker(Talker[Script, Utterance]):
             passages=self._phonemiser.passages(request.text),
         )
 
-    def open(self, prompt: Script) -> Utterance:
-        return Utterance(self._networks, prompt)
+    def open(self, prompt: PiperPrompt) -> TalkerSlot:
+        return TalkerSlot(self._networks, prompt)
 
-    def step(self, work: Sequence[tuple[Utterance, int]]) -> list[Spoken]:
+    def step(self, work: Sequence[tuple[TalkerSlot, int]]) -> list[Spoken]:
         return self._cores.map(lambda row: row[0].speak(row[1]), work)
 
-    def close(self, slot: Utterance) -> None:
-        """An utterance holds nothing but its arrays."""
+    def close(self, slot: TalkerSlot) -> None:
+        """A slot holds nothing but its arrays."""
 
     def shutdown(self) -> None:
         self._cores.shutdown()

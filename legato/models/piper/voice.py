@@ -6,6 +6,7 @@ from itertools import chain
 from pathlib import Path
 
 from piper import PiperConfig
+from piper.config import PhonemeType
 
 from legato.errors import ConfigurationError, NotFoundError
 from legato.models.piper import PIPELINE
@@ -29,6 +30,12 @@ class VoiceFiles:
         if self.config.num_speakers <= 1:
             return {self.model.stem: 0}
         return dict(self.config.speaker_id_map) or {str(n): n for n in range(self.config.num_speakers)}
+
+    @property
+    def language(self) -> str:
+        """As requests name it."""
+        language = self.config.espeak_voice.partition("-")[0]
+        return "zh" if language == "cmn" or self.config.phoneme_type is PhonemeType.PINYIN else language
 
     def speaker(self, name: str) -> int:
         if not name:
@@ -58,7 +65,10 @@ def find_voice(model: str) -> VoiceFiles:
     if description is None:
         raise ConfigurationError(f"the voice {path} needs {candidates[0].name} beside it")
     try:
-        return VoiceFiles(path, PiperConfig.from_dict(read_json(description)))
+        fields = read_json(description)
+        # Some voices were exported with the name of the enumeration's member, "PhonemeType.ESPEAK".
+        kind = fields.get("phoneme_type", "espeak").removeprefix("PhonemeType.").lower()
+        return VoiceFiles(path, PiperConfig.from_dict({**fields, "phoneme_type": kind}))
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise ConfigurationError(f"{description} does not describe a Piper voice: {error!r}") from error
 

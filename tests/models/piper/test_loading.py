@@ -1,5 +1,9 @@
 import json
+import os
 import shutil
+import subprocess
+import sys
+import tarfile
 
 import huggingface_hub
 import numpy as np
@@ -114,3 +118,53 @@ def test_the_names_of_nodes_and_their_outputs_do_not_matter(tiny, copy):
     request = TalkRequest("Hello.", seed=1)
     expected = decode(tiny.decoder, talk(tiny.talker, request)[0])
     assert np.array_equal(expected, decode(renamed_decoder, talk(renamed_talker, request)[0]))
+
+
+def test_the_phoneme_type_may_be_the_name_of_the_enumerations_member(tiny, copy):
+    edit_description(copy, phoneme_type="PhonemeType.ESPEAK")
+    request = TalkRequest("Hello.", seed=1)
+    assert np.array_equal(talk(tiny.talker, request)[0].latents, talk(load_both(copy)[0], request)[0].latents)
+
+
+@pytest.mark.parametrize(("espeak", "language"), [("cmn", "zh"), ("cmn-latn-pinyin", "zh"), ("pt-br", "pt")])
+def test_a_voice_declares_its_language_as_requests_name_it(copy, espeak, language):
+    edit_description(copy, espeak={"voice": espeak})
+    assert load_both(copy)[0].capabilities.language == language
+
+
+def test_a_pinyin_voice_says_what_to_install(copy, monkeypatch):
+    edit_description(copy, phoneme_type="pinyin")
+    monkeypatch.delitem(sys.modules, "piper.phonemize_chinese", raising=False)
+    monkeypatch.setitem(sys.modules, "unicode_rbnf", None)
+    with pytest.raises(ConfigurationError, match=r"'unicode_rbnf': pip install 'piper-tts\[zh\]'"):
+        load_both(copy)
+
+
+def test_a_pinyin_voice_downloads_into_the_cache_and_only_whole(copy, tmp_path, monkeypatch):
+    edit_description(copy, phoneme_type="pinyin")
+    archive, cache = tmp_path / "g2pw.tar.gz", tmp_path / "cache"
+    with tarfile.open(archive, "w:gz") as tar:
+        tar.add(copy, "g2pw.onnx")
+    whole = archive.read_bytes()
+    monkeypatch.setattr("piper.phonemize_chinese.G2PW_URL", archive.as_uri())
+    monkeypatch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", str(cache))
+    for content, kept in ((whole[: len(whole) // 2], 0), (whole, 1)):
+        archive.write_bytes(content)
+        with pytest.raises(ConfigurationError):  # the whole one is no phonemiser either
+            load_both(copy)
+        assert len(list(cache.rglob("g2pw.onnx"))) == kept
+
+
+@pytest.mark.parametrize("module", ["legato.models.piper.talker", "legato.models.common.onnx_graph"])
+def test_onnx_runtime_finds_its_telemetry_off_when_it_is_imported(module):
+    watch = """
+import os, sys
+def watch(event, args):
+    if event == "import" and args[0] == "onnxruntime":
+        os._exit(0 if os.environ.get("ORT_DISABLE_TELEMETRY") == "1" else 1)
+sys.addaudithook(watch)
+__import__(sys.argv[1])
+sys.exit("it was never imported")
+"""
+    environment = {key: value for key, value in os.environ.items() if key != "ORT_DISABLE_TELEMETRY"}
+    subprocess.run([sys.executable, "-c", watch, module], env=environment, check=True)

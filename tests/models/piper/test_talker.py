@@ -8,7 +8,7 @@ from legato.contract.talker import Finish, TalkRequest
 from legato.contract.voices import Voice
 from legato.errors import ConfigurationError, InvalidRequestError, NotFoundError
 from legato.models.piper.cores import Cores
-from legato.models.piper.phonemes import MAX_PHONEMES
+from legato.models.piper.espeak import MAX_PHONEMES
 from legato.models.piper.talker import PiperTalker
 from legato.models.piper.voice import find_voice
 from tests.support import talking
@@ -100,7 +100,7 @@ def test_text_with_no_phonemes_is_a_brief_silence(tiny, text):
 
 
 def passages(stages, text):
-    return [ids.tolist() for ids in stages.talker.prompt(replace(REQUEST, text=text)).passages]
+    return [passage.ids.tolist() for passage in stages.talker.prompt(replace(REQUEST, text=text)).passages]
 
 
 def test_several_sentences_are_one_run(tiny):
@@ -142,5 +142,5 @@ def test_bad_noise_is_refused_by_name(tiny, tiny_voice, value):
 
 def test_options_set_the_noise_and_a_request_overrides_them(tiny_voice):
     talker = PiperTalker(find_voice(str(tiny_voice)), {"noise_scale": 0.1, "noise_w": 0.2}, Cores(1))
-    script = talker.prompt(replace(REQUEST, params={"noise_w": 0.3}))
-    assert (script.noise_scale, script.noise_w) == (0.1, 0.3)
+    prompt = talker.prompt(replace(REQUEST, params={"noise_w": 0.3}))
+    assert (prompt.noise_scale, prompt.noise_w) == (0.1, 0.3)
