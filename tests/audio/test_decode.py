@@ -15,6 +15,10 @@ FORMATS = {
     "wav-24": ("wav", "pcm_s24le"),
     "wav-float": ("wav", "pcm_f32le"),
     "aiff": ("aiff", "pcm_s16be"),
+    "au": ("au", "pcm_s16be"),
+    "caf": ("caf", "pcm_s16le"),
+    "w64": ("w64", "pcm_s16le"),
+    "rf64": ("wav", "pcm_s16le"),
     "flac": ("flac", "flac"),
     "mp3": ("mp3", "libmp3lame"),
     "opus": ("ogg", "libopus"),
@@ -28,14 +32,16 @@ def tone(seconds, rate=48_000):
     return (0.5 * np.sin(2 * np.pi * 440 * np.arange(round(seconds * rate)) / rate)).astype(np.float32)
 
 
-def encode(*channels, rate=48_000, kind="wav"):
+def encode(*channels, rate=48_000, kind="wav", start_s=0, title="A title"):
     container_name, codec = FORMATS[kind]
     layout = ["mono", "stereo"][len(channels) - 1]
     file = io.BytesIO()
-    with av.open(file, "w", format=container_name) as container:
+    options = {"rf64": "always"} if kind == "rf64" else {}
+    with av.open(file, "w", format=container_name, options=options) as container:
+        container.metadata["title"] = title
         stream = container.add_stream(codec, rate=rate, layout=layout)
         frame = av.AudioFrame.from_ndarray(np.stack(channels), format="fltp", layout=layout)
-        frame.sample_rate, frame.pts = rate, 0
+        frame.sample_rate, frame.pts = rate, round(start_s * rate)
         container.mux([*stream.encode(frame), *stream.encode(None)])
     return file.getvalue()
 
@@ -102,6 +108,43 @@ def test_absurd_sample_rate():
 def test_truncated(kind):
     data = encode(tone(4), kind=kind)
     assert "truncated" in refusal(data[: len(data) // 2 + 1])
+
+
+@pytest.mark.parametrize("start_s", [0.3, 5])
+@pytest.mark.parametrize("kind", ["webm", "opus", "m4a"])
+def test_a_recording_may_start_late(kind, start_s):
+    samples, rate = decode(encode(tone(2), kind=kind, start_s=start_s))
+    assert len(samples) / rate == pytest.approx(2, abs=0.06)
+
+
+@pytest.mark.parametrize("tail", [bytes(16), bytes(4096), b"TAG" + b"x" * 125], ids=len)
+@pytest.mark.parametrize("kind", ["mp3", "aac", "flac", "wav", "opus"])
+def test_padding_or_a_tag_may_follow_the_audio(kind, tail):
+    samples, rate = decode(encode(tone(2), kind=kind) + tail)
+    assert len(samples) / rate == pytest.approx(2, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    "second",
+    [
+        encode(tone(1), kind="mp3"),
+        encode(
+            tone(1), kind="mp3", title=random.Random(0).randbytes(50_000).decode("latin-1").replace("\0", "")
+        ),
+        encode(tone(1, 44_100), tone(1, 44_100), rate=44_100, kind="mp3"),
+    ],
+    ids=["alike", "large tag", "other format"],
+)
+def test_joined_mp3s_are_read_whole(second):
+    samples, rate = decode(encode(tone(1), kind="mp3") + second)
+    assert len(samples) / rate == pytest.approx(2, abs=0.12)
+
+
+@pytest.mark.parametrize("kind", ["wav", "flac", "webm"])
+def test_a_tag_that_is_not_utf_8(kind):
+    data = encode(tone(1), kind=kind, title="Cafe Cafe")
+    assert b"Cafe Cafe" in data
+    assert len(decode(data.replace(b"Cafe Cafe", b"Caf\xe9 Caf\xe9"))[0]) >= 47_000
 
 
 @pytest.mark.parametrize("kind", FORMATS)
