@@ -34,6 +34,8 @@ class Pipeline:
     """These three stand in for keys that the deploy file leaves out."""
     random_checkpoint: str | None = None
     """`module:function` taking a folder and `full: bool`."""
+    revisions: Mapping[str, str] = field(default_factory=dict)
+    """Hub ids, with the commit that each stands for unless `owner/name@revision` chooses another."""
     engines: tuple[str, ...] = ("native",)
     cpu_only: bool = False
     model_hints: tuple[str, ...] = ()

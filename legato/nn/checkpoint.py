@@ -1,9 +1,11 @@
 """Finds a model's files, in a folder or on the Hugging Face Hub. Needs no torch."""
 
+import contextlib
 import json
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +13,14 @@ from legato.errors import ConfigurationError
 
 log = logging.getLogger(__name__)
 
-_HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+_HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*(@[\w./-]+)?")
 
 
 def find_checkpoint(model: str, files: Sequence[str], optional: Sequence[str] = ()) -> Path:
     """The folder that holds `files`: paths or globs, of which each must match something.
 
-    A hub id is served from the local cache when that is complete, so a restart needs no network. Otherwise
-    only `files` and `optional` are downloaded.
+    A hub id, `owner/name` or `owner/name@revision`, is served from the local cache when that is complete and
+    sound, so a restart needs no network. Otherwise only `files` and `optional` are downloaded.
     """
     folder = Path(model).expanduser()
     if not model or not folder.is_dir():
@@ -55,20 +57,37 @@ def _complete(matches: Sequence[Path]) -> bool:
 def _from_hub(model: str, files: Sequence[str], optional: Sequence[str]) -> Path:
     import huggingface_hub as hub
 
+    from legato.nn.hub_cache import is_damaged
+
+    repository, _, revision = model.partition("@")
     patterns = [*files, *optional]
+    snapshot = partial(hub.snapshot_download, repository, revision=revision or None, allow_patterns=patterns)
+    folder = None
+    with contextlib.suppress(OSError, ValueError):  # not cached, or not all of it
+        folder = Path(snapshot(local_files_only=True))
+    if folder is None or _missing(folder, files):
+        log.info("downloading %s", model)
+        with _downloading(f"the model '{model}' is not a folder here", "give --model a local folder"):
+            folder = Path(snapshot())
+    for file in {file for pattern in patterns for file in folder.glob(pattern) if file.is_file()}:
+        if is_damaged(file):
+            fault = f"{file} does not match the hub's hash"
+            log.warning("%s; fetching it again", fault)
+            with _downloading(fault, "put a sound copy there"):
+                name = file.relative_to(folder).as_posix()
+                hub.hf_hub_download(repository, name, revision=folder.name, force_download=True)
+            if is_damaged(file):
+                raise ConfigurationError(f"{fault}, even when fetched again. Check the disk and any proxy")
+    return folder
+
+
+@contextlib.contextmanager
+def _downloading(why: str, otherwise: str) -> Iterator[None]:
     try:
-        cached = Path(hub.snapshot_download(model, allow_patterns=patterns, local_files_only=True))
-    except (OSError, ValueError):
-        pass  # not cached, or not all of it
-    else:
-        if not _missing(cached, files):
-            return cached
-    log.info("downloading %s", model)
-    try:
-        return Path(hub.snapshot_download(model, allow_patterns=patterns))
+        yield
     except Exception as error:  # the hub client lets its transport's errors through, and they vary by version
         reason = str(error).strip().partition("\n")[0] or type(error).__name__
         raise ConfigurationError(
-            f"the model '{model}' is not a folder here, and could not be downloaded from the Hugging Face "
-            f"Hub ({reason}). Check the name, the network and HF_TOKEN, or give --model a local folder"
+            f"{why}, and could not be downloaded from the Hugging Face Hub ({reason}). "
+            f"Check the name, the network and HF_TOKEN, or {otherwise}"
         ) from error
