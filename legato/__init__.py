@@ -3,7 +3,7 @@
 from legato.client.aio import AsyncAudioStream, AsyncClient, AsyncLiveStream
 from legato.client.requests import Options
 from legato.client.sync import AudioStream, Client, LiveStream
-from legato.client.values import Chunk, Info, Outcome, Reference, Result, Voice
+from legato.client.values import Chunk, Info, Outcome, Reference, Result, Voice, Word
 from legato.errors import (
     AuthenticationError,
     ConfigurationError,
@@ -39,4 +39,5 @@ __all__ = [
     "TimedOutError",
     "UnavailableError",
     "Voice",
+    "Word",
 ]

@@ -172,7 +172,7 @@ class AsyncClient:
             return stream
         request = requests.whole_request(text, options)
         call = self._stub.Synthesize(request, **self._endpoint.call_settings(options.get("timeout_s")))
-        return self._track(AsyncAudioStream(self._endpoint, call, options))
+        return self._track(AsyncAudioStream(self._endpoint, call, options, text))
 
     def live(self, **options: Unpack[Options]) -> AsyncLiveStream:
         """Open a stream to `push` text into."""

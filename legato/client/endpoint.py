@@ -8,9 +8,10 @@ import grpc
 
 from legato.client.values import FilePath
 from legato.errors import ConfigurationError, LegatoError, UnavailableError
-from legato.transport.rpc import CHANNEL_OPTIONS, error_from_rpc
+from legato.transport.rpc import CHANNEL_OPTIONS, NO_PROXY, error_from_rpc, is_this_host
 
 DEFAULT_ADDRESS = "127.0.0.1:50051"
+_FOREVER_S = 2e6  # gRPC keeps some times as 32-bit milliseconds
 Tls: TypeAlias = bool | FilePath | grpc.ChannelCredentials
 
 # gRPC words a failed connection for its own developers. The first match gives the reason in plain terms.
@@ -38,9 +39,9 @@ class Endpoint:
         self._metadata = (("authorization", f"Bearer {api_key}"),) if api_key else ()
         self._credentials = _credentials(tls)
         self._options: tuple[tuple[str, Any], ...] = (
-            *CHANNEL_OPTIONS,
+            *(option for option in CHANNEL_OPTIONS if option != NO_PROXY or is_this_host(address)),
             # Despite its name, this is the time that one attempt to connect may take.
-            ("grpc.min_reconnect_backoff_ms", max(100, round(connect_timeout_s * 1000))),
+            ("grpc.min_reconnect_backoff_ms", max(100, round(min(connect_timeout_s, _FOREVER_S) * 1000))),
             # Or a new client would inherit another's failed connection, and fail without trying.
             ("grpc.use_local_subchannel_pool", 1),
         )
@@ -56,7 +57,8 @@ class Endpoint:
         return grpc.aio.secure_channel(self.address, self._credentials, self._options)
 
     def call_settings(self, timeout_s: float | None = None) -> dict[str, Any]:
-        return {"metadata": self._metadata, "timeout": timeout_s}
+        limited = timeout_s is not None and timeout_s < _FOREVER_S
+        return {"metadata": self._metadata, "timeout": timeout_s if limited else None}
 
     def explain(self, failure: grpc.RpcError) -> LegatoError:
         error = error_from_rpc(failure)

@@ -58,6 +58,10 @@ class Options(TypedDict, total=False):
     first_audio_budget_s: float | None
     """Be refused rather than have load delay the start by more than this."""
     initial_chunk_frames: int | None
+    language: str | None
+    """The language that the text is read in, such as `de` or `pt-BR`."""
+    word_timestamps: bool | None
+    """Fills the stream's `words`, which `heard_text` needs."""
     timeout_s: float | None
     """A deadline for the whole stream."""
 

@@ -1,6 +1,7 @@
 """All that a stream does apart from waiting, so that the sync and async clients share it."""
 
 import time
+from collections import deque
 from collections.abc import Callable
 from typing import Any
 
@@ -9,7 +10,8 @@ import grpc
 from legato.client.endpoint import Endpoint
 from legato.client.files import AudioWriter
 from legato.client.requests import ENCODINGS, Options, options_message, text_request
-from legato.client.values import Chunk, FilePath, Format, Outcome, Result
+from legato.client.transcript import Transcript
+from legato.client.values import Chunk, FilePath, Format, Outcome, Result, Word
 from legato.errors import InvalidRequestError, SynthesisError, UnavailableError
 from legato.v1 import speech_pb2 as pb
 
@@ -29,7 +31,7 @@ _BYTES_PER_SAMPLE = {"pcm": 2, "mulaw": 1, "alaw": 1}
 class StreamState:
     """Follows a call's responses to exactly one end: a result or an error. The first to come stands."""
 
-    def __init__(self, endpoint: Endpoint, call: Any, options: Options) -> None:
+    def __init__(self, endpoint: Endpoint, call: Any, options: Options, text: str = "") -> None:
         self._endpoint = endpoint
         self._call = call
         self._format: Format = options.get("format") or "pcm"
@@ -38,6 +40,11 @@ class StreamState:
         self._sample_rate = 0
         self._samples = 0
         self._flushes_heard = 0
+        self._interrupts: deque[int] = deque()  # each unanswered one, as the number of flushes before it
+        self._interrupted = False
+        self._skipped_samples = 0
+        self._transcript = Transcript() if options.get("word_timestamps") else None
+        self._keep_text(text)
         self._finished: pb.Finished | None = None
         self._end: Result | Exception | None = None
 
@@ -50,9 +57,30 @@ class StreamState:
             raise self._end
         return self._end
 
+    @property
+    def words(self) -> tuple[Word, ...]:
+        """The words that begin in the audio read so far. Needs `word_timestamps=True`."""
+        return tuple(self._timed().words)
+
+    def heard_text(self, played_s: float, since_s: float = 0.0) -> str:
+        """Your text, as far as it has been spoken `played_s` into the stream's audio.
+
+        `since_s` leaves out earlier turns. Needs `word_timestamps=True`, and works after a cancel.
+        """
+        return self._timed().heard(since_s, played_s)
+
     def cancel(self) -> None:
         """Stop at once: no further chunk is yielded. Does nothing to a stream that has ended."""
         self._settle(Result(Outcome.CANCELLED, self._samples, self._sample_rate, self._first_audio_s))
+
+    def _timed(self) -> Transcript:
+        if self._transcript is None:
+            raise RuntimeError("the stream has no word times: ask for them with word_timestamps=True")
+        return self._transcript
+
+    def _keep_text(self, text: str) -> None:
+        if self._transcript is not None:
+            self._transcript.add_text(text)
 
     def _writer(self, path: FilePath) -> AudioWriter:
         if self._sample_rate:
@@ -68,8 +96,16 @@ class StreamState:
         if self._end is not None:
             return None
         match response.WhichOneof("event"):
+            # Only bare samples can be skipped: the pieces of a file depend on each other.
+            case "audio" if self._interrupts and self._format in _BYTES_PER_SAMPLE:
+                self._skipped_samples += len(response.audio.data) // _BYTES_PER_SAMPLE[self._format]
+                self._sample_rate = response.audio.format.sample_rate
             case "audio":
                 return self._chunk(response.audio)
+            case "words" if not self._interrupts:
+                self._timed().words.extend(map(self._word, response.words.words))
+            case "interrupted":
+                self._flushes_heard = self._interrupts.popleft()
             case "flushed":
                 self._flushes_heard += 1
             case "finished":
@@ -93,11 +129,17 @@ class StreamState:
         if self._first_audio_s is None and self._text_at is not None:
             self._first_audio_s = time.perf_counter() - self._text_at
         format = _FORMATS.get(audio.format.encoding, self._format)
-        chunk = Chunk(audio.data, format, audio.format.sample_rate, audio.sample_offset, audio.segment)
+        offset = audio.sample_offset - self._skipped_samples
+        chunk = Chunk(audio.data, format, audio.format.sample_rate, offset, audio.segment)
         width = _BYTES_PER_SAMPLE.get(format)
         self._sample_rate = chunk.sample_rate
         self._samples = chunk.offset + (len(chunk.data) // width if width else 0)
         return chunk
+
+    def _word(self, word: pb.Word) -> Word:
+        skipped_s = self._skipped_samples and self._skipped_samples / self._sample_rate
+        start_s, end_s = word.start_s - skipped_s, word.end_s - skipped_s
+        return Word(word.text, start_s, end_s, word.text_start, word.text_end, word.estimated)
 
     def _verdict(self, finished: pb.Finished) -> Result | Exception:
         outcome = _OUTCOMES.get(finished.outcome)
@@ -105,11 +147,11 @@ class StreamState:
             return SynthesisError(
                 f"the stream ended with outcome {finished.outcome}, which this SDK predates"
             )
-        if outcome is not Outcome.CANCELLED and not self._sample_rate:
+        if outcome is not Outcome.CANCELLED and not self._sample_rate and not self._interrupted:
             return SynthesisError("the stream finished without any audio")
         return Result(
             outcome,
-            finished.samples,
+            finished.samples - self._skipped_samples,
             self._sample_rate,
             self._first_audio_s,
             finished.seed,
@@ -136,6 +178,7 @@ class LiveState(StreamState):
         request = text_request(text)
         if self._text_at is None:
             self._text_at = time.perf_counter()
+        self._keep_text(text)
         self._send(request)
 
     def flush(self) -> None:
@@ -143,6 +186,20 @@ class LiveState(StreamState):
         self._require_input("flush")
         self._flushes_sent += 1
         self._send(pb.SynthesizeLiveRequest(flush=pb.Flush()))
+
+    def interrupt(self) -> None:
+        """Barge-in: drop the text and audio so far, and keep the stream for the next turn.
+
+        After `end` there is no next turn, so it cancels.
+        """
+        if self._text_ended or self._end is not None:
+            self.cancel()
+            return
+        self._interrupted = True
+        self._interrupts.append(self._flushes_sent)
+        if self._transcript is not None:
+            self._transcript.interrupt()
+        self._send(pb.SynthesizeLiveRequest(interrupt=pb.Interrupt()))
 
     def end(self) -> None:
         """No more text will come. The audio runs on to its end."""

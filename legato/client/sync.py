@@ -133,7 +133,7 @@ class Client:
             return stream
         request = requests.whole_request(text, options)
         call = self._stub.Synthesize(request, **self._endpoint.call_settings(options.get("timeout_s")))
-        return self._track(AudioStream(self._endpoint, call, options))
+        return self._track(AudioStream(self._endpoint, call, options, text))
 
     def live(self, **options: Unpack[Options]) -> LiveStream:
         """Open a stream to `push` text into."""

@@ -47,6 +47,21 @@ class Chunk:
         )
 
 
+@dataclass(frozen=True, slots=True)
+class Word:
+    """One of your own words, such as `$4.75`, and when it is spoken."""
+
+    text: str
+    start_s: float
+    end_s: float
+    """From the start of the stream's audio."""
+    text_start: int
+    text_end: int
+    """Its place in all the text that the stream was given."""
+    estimated: bool
+    """The model gives no times, so these come from the text and the audio."""
+
+
 class Outcome(enum.Enum):
     COMPLETE = "complete"
     CAPPED = "capped"

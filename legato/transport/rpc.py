@@ -1,5 +1,7 @@
 """gRPC settings and error mapping, shared by the SDK and the services."""
 
+import ipaddress
+import re
 from typing import Any, NoReturn
 
 import grpc
@@ -32,8 +34,11 @@ _COMMON_OPTIONS = (
     ("grpc.keepalive_timeout_ms", 20_000),
     ("grpc.http2.max_pings_without_data", 0),
 )
+NO_PROXY = ("grpc.enable_http_proxy", 0)
+"""Or `https_proxy` would take every call, even those to this host."""
 CHANNEL_OPTIONS: tuple[tuple[str, Any], ...] = (
     *_COMMON_OPTIONS,
+    NO_PROXY,
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 1000),
 )
@@ -61,6 +66,16 @@ _BY_STATUS: dict[grpc.StatusCode, type[LegatoError]] = {
 
 def join_address(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def is_this_host(address: str) -> bool:
+    """Whether a client's `host:port`, with or without gRPC's `dns:///` before it, stays on this machine."""
+    host = re.sub(r"^(dns|ipv4|ipv6):/*|:\d+$", "", address.strip().lower()).strip("[].")
+    try:
+        number = ipaddress.ip_address(host.removeprefix("::ffff:"))
+    except ValueError:
+        return host == "localhost" or host.endswith(".localhost")
+    return number.is_loopback or number.is_unspecified
 
 
 async def abort(context: grpc.aio.ServicerContext, error: LegatoError, request_id: str = "") -> NoReturn:

@@ -24,7 +24,8 @@ def stage_is_ready() -> bool:
     import grpc
     from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-    with grpc.insecure_channel(f"127.0.0.1:{os.environ['LEGATO_PORT']}") as channel:
+    address = f"127.0.0.1:{os.environ['LEGATO_PORT']}"
+    with grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)]) as channel:
         reply = health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest(), timeout=TIMEOUT_S)
     return bool(reply.status == health_pb2.HealthCheckResponse.SERVING)
 

@@ -15,21 +15,27 @@ def public(kind):
 def test_the_public_names_are_pinned():
     assert set(legato.__all__) == {
         *("Client", "AudioStream", "LiveStream", "AsyncClient", "AsyncAudioStream", "AsyncLiveStream"),
-        *("Chunk", "Info", "Options", "Outcome", "Reference", "Result", "Voice"),
+        *("Chunk", "Info", "Options", "Outcome", "Reference", "Result", "Voice", "Word"),
         *("LegatoError", "AuthenticationError", "ConfigurationError", "InvalidRequestError", "NotFoundError"),
         *("OverloadedError", "SynthesisError", "TimedOutError", "UnavailableError"),
     }
     methods = {"synthesize", "live", "save", "info", "voices", "add_voice", "delete_voice", "close"}
     assert public(legato.Client) == methods
-    assert public(legato.AudioStream) == {"read", "save", "cancel", "result"}
-    assert public(legato.LiveStream) - public(legato.AudioStream) == {"push", "flush", "end", "until_flushed"}
+    assert public(legato.AudioStream) == {"read", "save", "cancel", "result", "words", "heard_text"}
+    assert public(legato.LiveStream) - public(legato.AudioStream) == {
+        "push",
+        "flush",
+        "interrupt",
+        "end",
+        "until_flushed",
+    }
 
 
 @pytest.mark.parametrize("name", ["Client", "AudioStream", "LiveStream"])
 def test_the_async_classes_mirror_the_sync_ones(name):
     sync, aio = getattr(legato, name), getattr(legato, f"Async{name}")
     assert public(sync) == public(aio)
-    for method in (public(sync) - {"result"}) | {"__init__"}:
+    for method in (public(sync) - {"result", "words"}) | {"__init__"}:
         ours, theirs = (inspect.signature(getattr(kind, method)).parameters for kind in (sync, aio))
         assert [(p.name, p.default) for p in ours.values()] == [(p.name, p.default) for p in theirs.values()]
 
