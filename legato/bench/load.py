@@ -1,52 +1,23 @@
-"""Drives a target with listeners or with random arrivals, for a set time."""
+"""Drives a target with listeners, conversations or random arrivals, for a set time."""
 
 import asyncio
 import itertools
+import math
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
 from dataclasses import dataclass, field
 
 from legato.bench.reply import Reply, Status, hear
-from legato.bench.sentences import SENTENCES
-from legato.bench.target import Target
+from legato.bench.target import Conversation, ConversationTarget, Pcm, Target
+from legato.bench.workload import Arrivals, Conversations, Workload
+from legato.errors import InvalidRequestError
 
 _TICK_S = 0.1
 _DEFAULT_RETRY_S = 1.0
 _MIN_TURN_S = 0.05
 """Keeps a listener from spinning on a server that answers at once with nothing to hear."""
-
-
-@dataclass(frozen=True)
-class Listeners:
-    """Each hears a reply out in real time and then asks for the next. One that is refused asks again."""
-
-    count: int
-
-
-@dataclass(frozen=True)
-class Arrivals:
-    """Requests come at random (Poisson), whatever became of the earlier ones."""
-
-    per_s: float
-
-
-@dataclass(frozen=True)
-class Workload:
-    demand: Listeners | Arrivals
-    duration_s: float = 30.0
-    """No request starts after this."""
-    ramp_s: float = 5.0
-    """Listeners join evenly over this time. Throughput leaves it out; every other figure counts it."""
-    drain_s: float = 15.0
-    """How long replies may run on after `duration_s`, before they are cut off."""
-    startup_buffer_s: float = 0.0
-    """The players' own delay. Tell the target too, if it can use it."""
-    texts: Sequence[str] = SENTENCES
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        if not 0 <= self.ramp_s < self.duration_s:
-            raise ValueError("the ramp must be shorter than the run")
+_CHARACTER_S = 0.055  # only to place an interruption within a turn
 
 
 @dataclass
@@ -60,16 +31,20 @@ class Run:
 
 async def run_load(target: Target, workload: Workload, on_tick: Callable[[float], None] | None = None) -> Run:
     """`on_tick` is given the seconds elapsed, several times a second."""
-    generator = _Generator(target, workload)
+    demand, generator = workload.demand, _Generator(target, workload)
+    if isinstance(demand, Conversations) and not isinstance(target, ConversationTarget):
+        raise InvalidRequestError("conversations need a gRPC server")
     ticker = asyncio.create_task(generator.tick(on_tick))
     limit = asyncio.timeout_at(generator.last_start + workload.drain_s)
     try:
         async with limit, asyncio.TaskGroup() as tasks:
-            if isinstance(workload.demand, Listeners):
-                for index in range(workload.demand.count):
-                    tasks.create_task(generator.listen(workload.ramp_s * index / workload.demand.count))
+            if isinstance(demand, Arrivals):
+                await generator.arrive(demand.per_s, tasks)
             else:
-                await generator.arrive(workload.demand.per_s, tasks)
+                for index in range(demand.count):
+                    due = generator.run.started_at + workload.ramp_s * index / demand.count
+                    talks = isinstance(demand, Conversations)
+                    tasks.create_task(generator.converse(due) if talks else generator.listen(due))
     except TimeoutError:
         pass  # the replies that were cut off say so
     finally:
@@ -86,24 +61,52 @@ class _Generator:
         self.run = Run(workload, self._clock())
         self.last_start = self.run.started_at + workload.duration_s
 
-    async def listen(self, delay_s: float) -> None:
-        text, due = next(self._texts), self.run.started_at + delay_s
+    async def listen(self, due: float) -> None:
+        text = next(self._texts)
         while await self._wait_until(due):
-            reply = await self._ask(text, self._clock())
-            if reply.error is None:
-                pause_s = reply.playout.slack(reply.ended_at)
-            else:
-                hint_s = reply.error.retry_after_s
-                # Jitter, or listeners that were refused together would come back together.
-                pause_s = (_DEFAULT_RETRY_S if hint_s is None else hint_s) * self._random.uniform(1.0, 1.25)
-            due = reply.ended_at + max(pause_s, _MIN_TURN_S)
+            reply = await self._ask(self._target, text, self._clock())
+            due = self._done_at(reply)
             if reply.status is not Status.REFUSED:
                 text = next(self._texts)
+
+    async def converse(self, due: float) -> None:
+        target, demand = self._target, self.run.workload.demand
+        assert isinstance(target, ConversationTarget) and isinstance(demand, Conversations)
+        while await self._wait_until(due):
+            async with target.converse() as conversation:
+                for turn in range(self._random.randint(1, 2 * demand.turns - 1)):
+                    if not await self._wait_until(due):
+                        return
+                    reply, due = await self._take_turn(conversation, demand, turn)
+                    if reply.error is not None:
+                        break
+
+    async def _take_turn(
+        self, conversation: Conversation, demand: Conversations, turn: int
+    ) -> tuple[Reply, float]:
+        """The reply, and when the next turn is due."""
+        text, barges_in = next(self._texts), self._random.random() < demand.interrupted_share
+        after_s = self._random.uniform(0.1, 0.9) * len(text) * _CHARACTER_S if barges_in else math.inf
+        caller = _Caller(conversation, after_s)
+        try:
+            reply = await self._ask(caller, text, self._clock(), turn)
+            if reply.error is not None or not reply.deliveries:
+                return reply, self._done_at(reply)
+            began_at = reply.deliveries[0].at
+            silent_at = min(self._done_at(reply), began_at + after_s)
+            if silent_at <= reply.ended_at:
+                reply.playout.observe(silent_at)  # it may have barged in during a gap
+            await asyncio.sleep(min(silent_at + _MIN_TURN_S, self.last_start) - self._clock())
+        finally:
+            caller.stop()
+        think_s = (silent_at - began_at) * (1 / demand.talk_share - 1) * self._random.expovariate(1)
+        due = silent_at + think_s
+        return reply, due + (self.run.started_at - due) % demand.burst_s if demand.burst_s else due
 
     async def arrive(self, per_s: float, tasks: asyncio.TaskGroup) -> None:
         due = self.run.started_at
         while await self._wait_until(due := due + self._random.expovariate(per_s)):
-            tasks.create_task(self._ask(next(self._texts), due))
+            tasks.create_task(self._ask(self._target, next(self._texts), due))
 
     async def tick(self, on_tick: Callable[[float], None] | None) -> None:
         while True:
@@ -113,10 +116,20 @@ class _Generator:
             if on_tick:
                 on_tick(self._clock() - self.run.started_at)
 
-    async def _ask(self, text: str, asked_at: float) -> Reply:
-        reply = Reply(text, asked_at, self.run.workload.startup_buffer_s)
+    async def _ask(self, target: Target, text: str, asked_at: float, turn: int = 0) -> Reply:
+        reply = Reply(text, asked_at, self.run.workload.startup_buffer_s, turn=turn)
         self.run.replies.append(reply)
-        return await hear(self._target, reply)
+        return await hear(target, reply)
+
+    def _done_at(self, reply: Reply) -> float:
+        """When it has been heard out, or may be asked for again."""
+        if reply.error is None:
+            pause_s = reply.playout.slack(reply.ended_at)
+        else:
+            hint_s = reply.error.retry_after_s
+            # Jitter, or listeners that were refused together would come back together.
+            pause_s = (_DEFAULT_RETRY_S if hint_s is None else hint_s) * self._random.uniform(1.0, 1.25)
+        return reply.ended_at + max(pause_s, _MIN_TURN_S)
 
     async def _wait_until(self, due: float) -> bool:
         """False, at once, if that is too late to start a request."""
@@ -124,3 +137,23 @@ class _Generator:
             return False
         await asyncio.sleep(due - self._clock())
         return True
+
+
+class _Caller:
+    """Interrupts a turn this long after its first audio, whether or not the rest has arrived."""
+
+    def __init__(self, conversation: Conversation, after_s: float) -> None:
+        self._conversation, self._after_s = conversation, after_s
+        self._timer: asyncio.TimerHandle | None = None
+
+    async def speak(self, text: str) -> AsyncGenerator[Pcm, None]:
+        async with aclosing(self._conversation.speak(text)) as audio:
+            async for pcm in audio:
+                if self._timer is None and math.isfinite(self._after_s):
+                    loop = asyncio.get_running_loop()
+                    self._timer = loop.call_later(self._after_s, self._conversation.interrupt)
+                yield pcm
+
+    def stop(self) -> None:
+        if self._timer is not None:
+            self._timer.cancel()

@@ -35,6 +35,8 @@ class Reply:
     text: str
     asked_at: float
     startup_buffer_s: float = 0.0
+    turn: int = 0
+    """Of its conversation."""
     status: Status = Status.UNFINISHED
     ended_at: float = 0.0
     """When the last audio, the refusal or the error came."""

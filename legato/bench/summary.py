@@ -16,6 +16,8 @@ class Summary:
     requests: int
     admitted: int
     refused: int
+    later_turns_refused: int
+    """Of conversations that had been admitted. Counted in `refused` too."""
     failed: int
     unfinished: int
     continuity: float | None
@@ -61,6 +63,7 @@ def summarise(run: Run) -> Summary:
         requests=len(run.replies),
         admitted=len(admitted),
         refused=counts[Status.REFUSED],
+        later_turns_refused=sum(reply.status is Status.REFUSED and reply.turn > 0 for reply in run.replies),
         failed=counts[Status.FAILED],
         unfinished=counts[Status.UNFINISHED],
         continuity=sum(reply.continuous for reply in admitted) / len(admitted) if admitted else None,

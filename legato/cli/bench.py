@@ -14,6 +14,7 @@ from legato import AsyncClient, InvalidRequestError, Options, TimedOutError
 from legato.bench import (
     SENTENCES,
     Arrivals,
+    Conversations,
     GrpcTarget,
     HttpTarget,
     Listeners,
@@ -32,11 +33,11 @@ from legato.bench import (
 from legato.cli import bench_report as report
 from legato.cli import client_options as flags
 from legato.cli.tables import progress_bar
-from legato.cli.text_input import decode_text
+from legato.cli.text_input import read_text
 from legato.client.endpoint import DEFAULT_ADDRESS
 from legato.client.requests import data_uri
 
-_LOAD, _HTTP = "Load", "Over HTTP"
+_LOAD, _CONVERSATIONS, _HTTP = "Load", "Conversations", "Over HTTP"
 _DEFAULT_LISTENERS = 4
 _WARM_UP_TIMEOUT_S = 120.0
 
@@ -77,6 +78,32 @@ def bench(
     seed: Annotated[
         int, typer.Option(help="For arrivals and the order of texts.", rich_help_panel=_LOAD)
     ] = 0,
+    conversations: Annotated[
+        int | None,
+        typer.Option(
+            min=1, help="Instead of listeners: open streams of many turns.", rich_help_panel=_CONVERSATIONS
+        ),
+    ] = None,
+    talk_share: Annotated[
+        float,
+        typer.Option(
+            min=0.01,
+            max=1,
+            show_default="1/3",
+            help="The rest is think time.",
+            rich_help_panel=_CONVERSATIONS,
+        ),
+    ] = Conversations.talk_share,
+    barge_in: Annotated[
+        float,
+        typer.Option(min=0, max=1, help="The share of turns interrupted.", rich_help_panel=_CONVERSATIONS),
+    ] = Conversations.interrupted_share,
+    burst: Annotated[
+        float,
+        typer.Option(
+            min=0, help="Start later turns together, every so many seconds.", rich_help_panel=_CONVERSATIONS
+        ),
+    ] = 0.0,
     voice: flags.VoiceName = None,
     ref_audio: flags.RefAudio = None,
     ref_text: flags.RefText = None,
@@ -94,6 +121,10 @@ def bench(
     is_http = server.startswith(("http://", "https://"))
     if rate and (listeners or sweep):
         raise InvalidRequestError("--rate goes with neither --listeners nor --sweep")
+    if conversations and (listeners or rate or sweep or is_http):
+        raise InvalidRequestError("--conversations is for gRPC, without --listeners, --rate or --sweep")
+    if not math.isfinite(talk_share + barge_in + burst):
+        raise InvalidRequestError("--talk-share, --barge-in and --burst must be finite")
     if (model or extra_body) and not is_http:
         raise InvalidRequestError("--model and --extra-body are for an http(s):// --server")
     if not math.isfinite(duration + drain + startup_buffer + (rate or 0)):
@@ -102,8 +133,9 @@ def bench(
         raise InvalidRequestError(f"--plot needs an .svg file in a folder that exists, not {plot}")
     references = flags.references(ref_audio, ref_text)
     first_count = listeners or _DEFAULT_LISTENERS
+    talking = Conversations(conversations, talk_share, barge_in, burst_s=burst) if conversations else None
     workload = Workload(
-        Arrivals(rate) if rate else Listeners(first_count),
+        talking or (Arrivals(rate) if rate else Listeners(first_count)),
         duration_s=duration,
         ramp_s=min(5.0, duration / 4),
         drain_s=drain,
@@ -151,11 +183,7 @@ def bench(
 
 
 def _read_texts(path: Path) -> list[str]:
-    try:
-        lines = "".join(decode_text([path.read_bytes()], str(path))).split("\n")
-    except OSError as error:
-        raise InvalidRequestError(f"cannot read {path}: {error.strerror}") from error
-    if texts := [line for line in lines if line.strip()]:
+    if texts := [line for line in read_text(path).split("\n") if line.strip()]:
         return texts
     raise InvalidRequestError(f"{path} holds no text")
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import typer
 
-from legato.bench import Arrivals, Listeners, Run, Summary, Workload
+from legato.bench import Arrivals, Conversations, Listeners, Run, Summary, Workload
 from legato.bench.summary import milliseconds
 from legato.cli.tables import print_table
 
@@ -17,6 +17,8 @@ def label(workload: Workload) -> str:
     match workload.demand:
         case Listeners(count):
             return f"{count} listener{'s' if count > 1 else ''}"
+        case Conversations(count):
+            return f"{count} conversation{'s' if count > 1 else ''}"
         case Arrivals(per_s):
             return f"{per_s:g} arrivals/s"
 
@@ -26,6 +28,7 @@ def describe(run: Run, summary: Summary) -> dict[str, Any]:
     return {
         "listeners": demand.count if isinstance(demand, Listeners) else None,
         "arrivals_per_s": demand.per_s if isinstance(demand, Arrivals) else None,
+        "conversations": demand.count if isinstance(demand, Conversations) else None,
         "duration_s": run.workload.duration_s,
         "startup_buffer_s": run.workload.startup_buffer_s,
         **dataclasses.asdict(summary),
@@ -36,6 +39,7 @@ def _figures(summary: Summary) -> dict[str, str]:
     return {
         "Requests": str(summary.requests),
         "Refused": str(summary.refused),
+        **({"Of them, later turns": str(summary.later_turns_refused)} if summary.later_turns_refused else {}),
         "Failed": str(summary.failed),
         "Unfinished": str(summary.unfinished),
         "Continuous": "-" if summary.continuity is None else f"{summary.continuity:.1%}",

@@ -4,6 +4,7 @@ import codecs
 import io
 import itertools
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 from legato.errors import InvalidRequestError
 
@@ -26,3 +27,10 @@ def decode_text(blocks: Iterable[bytes], source: str) -> Iterator[str]:
             yield text
     except UnicodeDecodeError as error:
         raise InvalidRequestError(f"{source} is not UTF-8 text: {error.reason}") from error
+
+
+def read_text(path: Path) -> str:
+    try:
+        return "".join(decode_text([path.read_bytes()], str(path)))
+    except OSError as error:
+        raise InvalidRequestError(f"cannot read {path}: {error.strerror}") from error

@@ -1,6 +1,7 @@
 """The load generator against scripted targets, in virtual time, where every figure is known exactly."""
 
 import asyncio
+import contextlib
 import selectors
 from itertools import pairwise
 from xml.etree import ElementTree
@@ -12,6 +13,7 @@ from legato import OverloadedError, UnavailableError
 from legato.bench import (
     SENTENCES,
     Arrivals,
+    Conversations,
     Listeners,
     Pcm,
     Workload,
@@ -195,3 +197,67 @@ def test_percentiles_are_measured_values():
 
 def test_the_sentences_have_15_to_25_words():
     assert all(15 <= len(sentence.split()) <= 25 for sentence in SENTENCES)
+
+
+class Agent:
+    """Speaks each turn for 5 s, in pieces of 0.5 s that come every `piece_s`."""
+
+    def __init__(self, piece_s=0.1, refuses_turn=None):
+        self.piece_s, self.refuses_turn, self.interrupts, self.calls = piece_s, refuses_turn, 0, 0
+
+    async def speak(self, text):
+        raise AssertionError("a conversation keeps its stream")
+
+    @contextlib.asynccontextmanager
+    async def converse(self):
+        self.calls += 1
+        yield AgentCall(self)
+
+
+class AgentCall:
+    def __init__(self, agent):
+        self.agent, self.turn = agent, -1
+
+    async def speak(self, text):
+        self.turn, self.interrupted = self.turn + 1, False
+        if self.turn == self.agent.refuses_turn:
+            raise OverloadedError("full")
+        for _ in range(10):
+            await asyncio.sleep(self.agent.piece_s)
+            if self.interrupted:
+                return
+            yield sound(0.5)
+
+    def interrupt(self):
+        self.agent.interrupts += 1
+        self.interrupted = True
+
+
+def converse(agent, duration_s=300, **demand):
+    return in_virtual_time(run_load(agent, Workload(Conversations(10, **demand), duration_s)))
+
+
+def test_conversations_speak_their_share_of_the_time_on_open_streams():
+    summary = summarise(converse(agent := Agent(), interrupted_share=0))
+    assert summary.audio_per_s == approx(10 / 3, rel=0.15)
+    assert (summary.continuity, agent.interrupts) == (1, 0)
+    assert summary.requests > 5 * agent.calls
+
+
+@pytest.mark.parametrize("piece_s", [0.01, 0.45])
+def test_callers_barge_in_whether_or_not_the_audio_has_all_arrived(piece_s):
+    summary = summarise(converse(agent := Agent(piece_s), interrupted_share=0.5))
+    assert agent.interrupts / summary.requests == approx(0.5, abs=0.1)
+    assert summary.continuity == 1
+
+
+def test_a_burst_starts_later_turns_together():
+    later = [reply for reply in converse(Agent(), burst_s=20).replies if reply.turn]
+    assert len(later) > 50
+    assert all(round(reply.asked_at, 3) % 20 == 0 for reply in later)
+
+
+def test_a_refused_later_turn_is_told_from_a_refused_call():
+    first, later = (summarise(converse(Agent(refuses_turn=turn), 30)) for turn in (0, 1))
+    assert (first.refused, first.later_turns_refused) == (first.requests, 0)
+    assert later.later_turns_refused == later.refused > 0
