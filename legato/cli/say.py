@@ -12,7 +12,8 @@ import typer
 
 from legato import AudioStream, Client, InvalidRequestError, Options, Result
 from legato.cli import client_options as flags
-from legato.cli.text_input import decode_text
+from legato.cli import subtitles
+from legato.cli.text_input import decode_text, read_text
 from legato.client.files import AudioWriter, format_of
 from legato.client.requests import whole_request
 from legato.client.values import Format
@@ -21,10 +22,16 @@ _PRIVATE = "Without --server"
 
 
 def say(
-    text: Annotated[str, typer.Argument(help="What to say. `-` reads standard input as it arrives.")],
+    text: Annotated[
+        str | None, typer.Argument(help="What to say. `-` reads standard input as it arrives.")
+    ] = None,
+    file: Annotated[Path | None, typer.Option(help="A text file to speak, in place of TEXT.")] = None,
     output: Annotated[
         Path, typer.Option("--output", "-o", help="Its extension sets the format. `-` is standard output.")
     ] = Path("speech.wav"),
+    subtitle_path: Annotated[
+        Path | None, typer.Option("--subtitles", help="Write subtitles here too: .srt or .vtt.")
+    ] = None,
     server: Annotated[
         str | None,
         typer.Option(
@@ -34,6 +41,7 @@ def say(
     voice: flags.VoiceName = None,
     seed: Annotated[int | None, typer.Option(help="One text and one seed give one audio.")] = None,
     speed: Annotated[float, typer.Option(min=0.25, max=4.0, help="How fast to speak.")] = 1.0,
+    language: Annotated[str | None, typer.Option(help="The text's language, such as de or pt-BR.")] = None,
     ref_audio: flags.RefAudio = None,
     ref_text: flags.RefText = None,
     instructions: flags.Instructions = None,
@@ -54,6 +62,8 @@ def say(
     device: Annotated[str | None, typer.Option(help="cpu or cuda:N.", rich_help_panel=_PRIVATE)] = None,
 ) -> None:
     """Speak a text into a file, and print the time to first audio."""
+    from_stdin = text == "-"
+    text = _choose_text(text, file)
     to_stdout = output == Path("-")
     format = cast(Format, audio_format or ("wav" if to_stdout else format_of(output)))
     options = Options(
@@ -65,6 +75,8 @@ def say(
         extra_params=flags.json_object(extra_params, "--extra-params"),
         format=format,
         sample_rate=sample_rate,
+        language=language,
+        word_timestamps=subtitle_path is not None,
     )
     if server and (deploy or model or device):
         raise InvalidRequestError(
@@ -73,7 +85,9 @@ def say(
     # A private server takes seconds or minutes to start, so everything that can be checked is checked first.
     whole_request(text, options)
     _check_output(None if to_stdout else output, format)
-    source = _read_stdin() if text == "-" else _not_blank(text)
+    if subtitle_path is not None:
+        subtitles.check_path(subtitle_path)
+    source = _read_stdin() if from_stdin else _not_blank(text)
 
     with ExitStack() as stack:
         if server:
@@ -88,7 +102,19 @@ def say(
             client = Client(stack.enter_context(private_server(deploy, model, device)).grpc_address)
         stream = stack.enter_context(client).synthesize(source, **options)
         result = _write_stdout(stream) if to_stdout else stream.save(output)
+        if subtitle_path is not None:
+            subtitles.write(subtitle_path, stream.words)
         _report(result, None if to_stdout else output)
+
+
+def _choose_text(text: str | None, file: Path | None) -> str:
+    if text is not None and file is None:
+        if os.path.isfile(text):  # noqa: PTH113 - Path raises for text that is too long to be a name
+            typer.echo(f"Speaking the name '{text}'. To speak what is in that file, use --file", err=True)
+        return text
+    if text is not None or file is None:
+        raise InvalidRequestError("give either the text to say, or --file")
+    return read_text(file)
 
 
 def _check_output(path: Path | None, format: Format) -> None:

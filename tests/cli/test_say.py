@@ -94,3 +94,19 @@ def test_an_unknown_voice_is_one_line_and_leaves_no_file(piper_server, tmp_path)
         "say", "Hi.", "-o", tmp_path / "a.wav", "--voice", "nobody", "--server", server
     )
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_file_is_spoken_as_its_text(piper_server, tmp_path, spoken, encoding):
+    (tmp_path / "notes.txt").write_text(TEXT, encoding, newline="\r\n")
+    options = ["-o", tmp_path / "a.wav", "--seed", 3, "--server", piper_server.grpc_address]
+    legato("say", "--file", tmp_path / "notes.txt", *options)
+    assert len(frames_of(tmp_path / "a.wav")) == len(spoken)
+
+
+def test_a_files_name_as_the_text_gets_a_hint(piper_server, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "notes.txt").touch()
+    assert "use --file" in legato("say", "notes.txt", "--server", piper_server.grpc_address)[1]
+    assert "either the text to say, or --file" in refusal("say", "Hello.", "--file", "notes.txt")
+    assert "cannot read gone.txt" in refusal("say", "--file", "gone.txt")
