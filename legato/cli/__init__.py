@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from legato.cli import bench, check, random_checkpoint, say, services, verify, voices
+from legato.cli.server_options import drop_service_links
 from legato.errors import LegatoError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -35,11 +36,14 @@ def _print_version(asked: bool) -> None:
 
 @app.callback()
 def _root(
+    context: typer.Context,
     _: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
     """Streaming text-to-speech that starts early and does not stutter."""
+    if context.invoked_subcommand in ("serve", "gateway", "talker", "code2wav"):
+        drop_service_links()
 
 
 def main() -> None:

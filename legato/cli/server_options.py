@@ -1,12 +1,17 @@
 """The flags that the commands which run a service have in common."""
 
 import enum
+import logging
+import os
+import re
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from legato.errors import ConfigurationError
+
+logger = logging.getLogger(__name__)
 
 
 class Level(enum.StrEnum):
@@ -101,6 +106,19 @@ LogLevel = Annotated[Level, typer.Option(envvar="LEGATO_LOG_LEVEL", case_sensiti
 LogText = Annotated[
     bool, typer.Option("--log-text", envvar="LEGATO_LOG_TEXT", help="Log what users ask to hear.")
 ]
+
+
+def drop_service_links() -> None:
+    """A Kubernetes Service named `legato` or `legato-http` sets our port variables in every pod."""
+    for name, value in list(os.environ.items()):
+        if re.fullmatch(r"LEGATO(_[A-Z]+)?_PORT", name) and re.match(r"(tcp|udp|sctp)://", value):
+            del os.environ[name]
+            logger.warning(
+                "ignoring %s=%s, which Kubernetes set for a Service of that name; "
+                "`enableServiceLinks: false` in the pod stops that",
+                name,
+                value,
+            )
 
 
 def one_deploy(deploy: str | None, deploy_config: str | None) -> str | None:

@@ -5,6 +5,7 @@ import dataclasses
 import json
 import logging
 import os
+import shutil
 import signal
 import sys
 import threading
@@ -61,7 +62,7 @@ def run_service(
     for package in ("legato", f"legato_{service}"):
         logging.getLogger(package).setLevel(launch.log_level.upper())
     if launch.report_fd is not None:
-        threading.Thread(target=_exit_with_supervisor, daemon=True).start()
+        threading.Thread(target=_exit_with_supervisor, args=[launch], daemon=True).start()
 
     async def main() -> None:
         stop, loop = asyncio.Event(), asyncio.get_running_loop()
@@ -88,9 +89,11 @@ def run_service(
     raise AssertionError("main never returns")
 
 
-def _exit_with_supervisor() -> None:
+def _exit_with_supervisor(launch: Launch) -> None:
     while os.read(0, 1):
         pass
+    if launch.socket_folder:
+        shutil.rmtree(launch.socket_folder, ignore_errors=True)
     os.killpg(0, signal.SIGKILL)  # our own group, which holds any engine processes
 
 

@@ -6,10 +6,8 @@ import json
 import logging
 import os
 import select
-import shutil
 import signal
 import subprocess
-import tempfile
 import threading
 import time
 from collections.abc import Iterator
@@ -18,6 +16,7 @@ from dataclasses import dataclass
 from legato.deploy import load_plan
 from legato.errors import ConfigurationError, UnavailableError
 from legato.process.service import command, environment, require_services
+from legato.process.socket_folder import socket_folder
 from legato.transport.launch import GatewayLaunch, Launch, StageLaunch
 
 logger = logging.getLogger(__name__)
@@ -97,9 +96,7 @@ class Supervisor:
         return self._gateway.process.wait()
 
     def _start(self, cleanup: contextlib.ExitStack) -> int:
-        # Unix sockets in a private folder: no ports to find, and no other user can reach a stage.
-        folder = tempfile.mkdtemp(prefix="legato-", dir="/tmp" if len(tempfile.gettempdir()) > 60 else None)
-        cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
+        folder = str(cleanup.enter_context(socket_folder()))
         reports, report_fd = os.pipe()
         cleanup.callback(os.close, reports)
         cleanup.callback(os.close, report_fd)
@@ -113,6 +110,7 @@ class Supervisor:
                     metrics_port=self._first_metrics_port and self._first_metrics_port + len(self._stages),
                     log_level=self._launch.log_level,
                     report_fd=report_fd,
+                    socket_folder=folder,
                 )
                 self._stages.append(_Child(service, settings))
                 cleanup.callback(self._stages[-1].kill)

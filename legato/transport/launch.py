@@ -12,6 +12,8 @@ class Launch:
     """Set by a supervisor, which reads lines of JSON there: the gateway's addresses once it is ready, or the
     error that stops a service. A supervised service also stops when its standard input closes, as it does
     however the supervisor dies."""
+    socket_folder: str | None = None
+    """The supervisor's, which a service that outlives it removes."""
 
 
 @dataclass(frozen=True, kw_only=True)
