@@ -43,6 +43,8 @@ voices:
 models:
   # A claim that the stages share as their download cache. Without one, each new pod downloads the model.
   existingClaim: ""
+  # That claim's. With ReadWriteOnce, both stages must run on one node, and a lone replica stops for an upgrade.
+  accessMode: ReadWriteOnce
 
 gateway:
   replicas: 1

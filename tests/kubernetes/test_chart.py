@@ -112,3 +112,20 @@ def test_several_gateways_need_a_shared_volume():
 
 def test_default_image_tag_is_the_packages_version():
     assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] == version("legato")
+
+
+@pytest.mark.parametrize(
+    ("component", "values", "strategy"),
+    [
+        ("gateway", {}, "Recreate"),
+        ("gateway", {"voices": {"existingClaim": "v"}}, "Recreate"),
+        ("gateway", {"voices": {"existingClaim": "v"}, "gateway": {"replicas": 2}}, "RollingUpdate"),
+        ("gateway", {"voices": {"accessMode": "ReadWriteMany"}}, "RollingUpdate"),
+        ("talker", {}, "RollingUpdate"),
+        ("talker", {"models": {"existingClaim": "m"}}, "Recreate"),
+        ("talker", {"models": {"existingClaim": "m"}, "talker": {"replicas": 2}}, "RollingUpdate"),
+        ("code2wav", {"models": {"existingClaim": "m", "accessMode": "ReadWriteMany"}}, "RollingUpdate"),
+    ],
+)
+def test_pods_roll_only_where_their_claim_can_be_shared(component, values, strategy):
+    assert render(values)["Deployment", component]["spec"]["strategy"]["type"] == strategy

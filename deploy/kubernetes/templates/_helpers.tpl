@@ -74,6 +74,17 @@ securityContext:
     drop: [ALL]
 {{- end }}
 
+{{/* Takes whether a new pod on another node could mount the volumes while an old one runs. */}}
+{{- define "legato.strategy" -}}
+{{- if . -}}
+type: RollingUpdate
+rollingUpdate:
+  maxUnavailable: 0
+{{- else -}}
+type: Recreate
+{{- end }}
+{{- end }}
+
 {{/* Takes a list of the variable, the Secret and its key. */}}
 {{- define "legato.secretVariable" -}}
 - name: {{ index . 0 }}

@@ -2,7 +2,8 @@
 {{- $name := include "legato.name" . }}
 {{- $values := .Values.gateway }}
 {{- $sharedVoices := or .Values.voices.existingClaim (eq .Values.voices.accessMode "ReadWriteMany") }}
-{{- if and (or $values.autoscaling.enabled (gt (int $values.replicas) 1)) (not $sharedVoices) }}
+{{- $several := or $values.autoscaling.enabled (gt (int $values.replicas) 1) }}
+{{- if and $several (not $sharedVoices) }}
 {{- fail "several gateways must share their voices: set voices.accessMode=ReadWriteMany, or voices.existingClaim" }}
 {{- end }}
 apiVersion: apps/v1
@@ -14,13 +15,7 @@ spec:
   replicas: {{ $values.replicas }}
   {{- end }}
   strategy:
-    {{- if eq .Values.voices.accessMode "ReadWriteMany" }}
-    rollingUpdate:
-      maxUnavailable: 0
-    {{- else }}
-    # A new pod on another node could not mount the voices while the old one runs.
-    type: Recreate
-    {{- end }}
+    {{- include "legato.strategy" (or $several (eq .Values.voices.accessMode "ReadWriteMany")) | nindent 4 }}
   selector:
     matchLabels:
       {{- include "legato.selector" $this | nindent 6 }}

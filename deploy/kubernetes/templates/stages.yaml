@@ -18,8 +18,9 @@ spec:
   {{- end }}
   progressDeadlineSeconds: 3600
   strategy:
-    rollingUpdate:
-      maxUnavailable: 0
+    {{- $several := or $values.autoscaling.enabled (gt (int $values.replicas) 1) }}
+    {{- $shared := has $.Values.models.accessMode (list "ReadWriteMany" "ReadOnlyMany") }}
+    {{- include "legato.strategy" (or (not $.Values.models.existingClaim) $several $shared) | nindent 4 }}
   selector:
     matchLabels:
       {{- include "legato.selector" $this | nindent 6 }}
