@@ -63,7 +63,7 @@ def test_format_1_opens(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", ["", " ", "..", "../up", "/abs", "a\\b", "a\0", "a\n", " a", "x" * 101, "\ud800"]
+    "name", ["", " ", "..", "../up", "/abs", "a\\b", "a\0", "a\n", " a", "x" * 101, "\ud800", "\u200c"]
 )
 def test_bad_names_touch_nothing(store, tmp_path, name):
     with pytest.raises(InvalidRequestError, match="name"):
@@ -72,6 +72,12 @@ def test_bad_names_touch_nothing(store, tmp_path, name):
     with pytest.raises(NotFoundError):
         store.delete(name)
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("name", ["علی\u200cرضا", "ශ්\u200dරී", "👩\u200d🚀"])
+def test_a_name_may_hold_the_joiners_of_its_script(store, name):
+    store.add(name, audio=b"x")
+    assert names(store) == [name]
 
 
 def test_awkward_names_stay_apart(store):

@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -23,6 +24,7 @@ _OPENAI_VOICES = {
     *("alloy", "ash", "ballad", "cedar", "coral", "echo", "fable"),
     *("marin", "nova", "onyx", "sage", "shimmer", "verse"),
 }
+_CARTESIA_VOICE = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _CACHE_BYTES = 256 << 20
 _MOST_PREPARING = 16
 _NAMES_SHOWN = 12
@@ -89,7 +91,7 @@ class Voices:
         name = self._plan.voice_aliases.get(asked.lower(), asked)
         if found := await self._find(name, capabilities):
             return found
-        if not name or name.lower() in _OPENAI_VOICES | {"default"}:
+        if not name or name.lower() in _OPENAI_VOICES | {"default"} or _CARTESIA_VOICE.fullmatch(name):
             name = self._plan.default_voice
             if not name or (found := await self._find(name, capabilities)):
                 return found or ""

@@ -28,17 +28,19 @@ log = logging.getLogger(__name__)
 MAX_NAME_CHARS = 100
 MAX_FIELD_CHARS = 10_000
 LOCK_TIMEOUT_S = 10.0
+_JOINERS = re.compile("[\u200c\u200d\u180e]")  # part of the spelling in Persian, Indic scripts and Mongolian
 _SUFFIX, _PARTIAL_SUFFIX = ".voice", ".partial"
 
 
 def check_voice_name(name: str) -> None:
-    if not name.strip(". "):
+    visible = _JOINERS.sub("", name)
+    if not visible.strip(". "):
         fault = "must hold more than spaces and dots"
     elif len(name) > MAX_NAME_CHARS:
         fault = f"must be at most {MAX_NAME_CHARS} characters"
-    elif "/" in name or "\\" in name or not name.isprintable():
+    elif "/" in name or "\\" in name or not visible.isprintable():
         fault = "cannot hold a slash, a backslash or a control character"
-    elif name != name.strip():
+    elif visible != visible.strip():
         fault = "cannot start or end with a space"
     else:
         return
