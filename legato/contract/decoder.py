@@ -23,6 +23,8 @@ class DecodeRequest:
     slot's samples then start at `first_frame * samples_per_frame`, and the stage drops the inexact head."""
     expected_frames: int = 0
     """An estimate from the text, for reserving memory. The segment may be longer."""
+    continues: bool = False
+    """A later segment of a turn that has sounded. The turn's last slot was closed just now: do not refuse."""
 
 
 @dataclass(frozen=True, eq=False)

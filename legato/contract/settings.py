@@ -1,4 +1,4 @@
-"""What a deploy file resolves to for one stage replica."""
+"""What a deploy file resolves to for one stage replica, and for the link between the stages."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -43,3 +43,15 @@ class StageSettings:
     engine_args: dict[str, Any] = field(default_factory=dict)
     """Every vLLM engine key of the stage as written, `engine_extras` included."""
     env: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class ChunkPlan:
+    initial_frames: int
+    """Audio in a stream's first chunk. That chunk also carries the decoder's lookahead."""
+    frames: int
+    left_context_frames: int
+    max_frames: int | None = None
+    streaming: bool = True
+    """False sends each segment as one chunk."""
+    adaptive: bool = True

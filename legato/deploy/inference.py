@@ -1,10 +1,11 @@
 """Works out the pipeline of a file that names none."""
 
+import re
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from legato.contract.pipeline import Pipeline
-from legato.deploy.tree import Node, suggest
+from legato.deploy.tree import Node, closest, suggest
 from legato.models.registry import PIPELINES
 
 
@@ -12,7 +13,7 @@ def choose_pipeline(root: Node, model: str | None) -> tuple[Pipeline, str]:
     """The pipeline, and how it was chosen."""
     if named := root.get("pipeline"):
         if named.text() not in PIPELINES:
-            raise named.fault(f"unknown pipeline '{named.value}'; {suggest(named.text(), PIPELINES)}")
+            raise named.fault(_fix_name(named.text()))
         return PIPELINES[named.text()], "named by the file"
     for key in _keys(root):
         for pipeline in PIPELINES.values():
@@ -30,6 +31,14 @@ def pipeline_of_model(model: str) -> Pipeline | None:
         if hits:
             return max(hits, key=lambda hit: len(hit[0]))[1]
     return None
+
+
+def _fix_name(name: str) -> str:
+    """A name that differs from ours in its numbers is another version of the model, not a slip."""
+    match = closest(name, PIPELINES)
+    if match and re.findall(r"\d", name) in (re.findall(r"\d", match), []):
+        return f"unknown pipeline '{name}'; {suggest(name, PIPELINES)}"
+    return f"the pipeline '{name}' is not supported; choose from {', '.join(PIPELINES)}"
 
 
 def _keys(node: Node) -> Iterator[str]:

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from legato.contract.pipeline import Pipeline
+from legato.contract.settings import ChunkPlan
 from legato.deploy import schema
 from legato.deploy.effects import Ledger
-from legato.deploy.plan import ChunkPlan
 from legato.deploy.tree import Node, suggest
 from legato.deploy.validation import parse
 

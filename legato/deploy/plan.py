@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from legato.contract.settings import StageSettings
+from legato.contract.settings import ChunkPlan, StageSettings
 
 
 @dataclass(frozen=True)
@@ -14,18 +14,6 @@ class StagePlan:
     def for_replica(self, index: int) -> StageSettings:
         """Replicas beyond the planned number, as after scaling out, take the devices in turn."""
         return replace(self.settings, device=self.devices[index % len(self.devices)])
-
-
-@dataclass(frozen=True)
-class ChunkPlan:
-    initial_frames: int
-    """Audio in a stream's first chunk. That chunk also carries the decoder's lookahead."""
-    frames: int
-    left_context_frames: int
-    max_frames: int | None = None
-    streaming: bool = True
-    """False sends each segment as one chunk."""
-    adaptive: bool = True
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ def describe(deployment: Deployment) -> dict[str, Any]:
         "pipeline": plan.pipeline,
         "pipeline_reason": deployment.pipeline_reason,
         "model": plan.model,
+        "checkpoint": plan.talker.settings.model,
         "async_chunk": chunks.streaming,
         "scheduling": plan.talker.settings.scheduling,
         "chunking": "adaptive" if chunks.adaptive else "fixed",
@@ -90,6 +91,8 @@ def _describe_stage(stage_id: int, role: str, stage: StagePlan, engine_reason: s
 
 def render(report: dict[str, Any]) -> str:
     top = {name: value for name, value in report.items() if name not in ("stages", "keys", "options")}
+    if top["checkpoint"] == top["model"]:
+        del top["checkpoint"]
     sections = [_section("Plan", _rows(top))]
     for stage in report["stages"]:
         rest = {name: value for name, value in stage.items() if name not in ("stage_id", "role")}

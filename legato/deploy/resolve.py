@@ -86,9 +86,10 @@ def load_deployment(
     overrides = read_json(stage_overrides or "{}", "--stage-overrides")
     nodes = gather_stages(root, overrides, not pipeline.cpu_only and forced != (), ledger)
     extra = find_link(root, nodes.talker, nodes.code2wav, ledger)
+    model = model or pipeline.default_model
     base = StageSettings(
         pipeline=pipeline.name,
-        model=model or pipeline.default_model,
+        model=f"{model}@{pipeline.revisions[model]}" if model in pipeline.revisions else model,
         streaming=_streams(root, nodes, async_chunk, ledger),
         scheduling=top.scheduling,
     )
@@ -96,7 +97,7 @@ def load_deployment(
     talker = stages.talker.settings
     plan = Plan(
         pipeline=pipeline.name,
-        model=base.model,
+        model=model,
         talker=stages.talker,
         code2wav=stages.code2wav,
         chunks=plan_chunks(

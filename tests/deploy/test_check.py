@@ -2,6 +2,10 @@ import json
 import subprocess
 import sys
 
+import pytest
+
+from legato.deploy import load_deployment
+from legato.deploy.report import describe
 from tests.support.command import legato, refusal
 
 
@@ -49,3 +53,44 @@ def test_a_mistake_is_one_line(write):
 def test_resolving_imports_nothing_that_a_bare_install_lacks():
     script = "import sys, legato.deploy.report; print({'numpy', 'torch', 'onnxruntime'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+
+
+def effects(path):
+    report = describe(load_deployment(path))
+    return report, {key["key"]: (key["status"], key["effect"]) for key in report["keys"]}
+
+
+def test_keys_of_newer_vllm_omni_files_load_with_no_effect(write):
+    _, keys = effects(
+        write("pipeline: cosyvoice3\ncuda_mps: true\nstages: [{stage_id: 0, model_runner: v2}]")
+    )
+    assert keys["cuda_mps"][0] == keys["stages[0].model_runner"][0] == "no_effect"
+
+
+@pytest.mark.parametrize("name", ["indextts2_5", "indextts2.5", "cosyvoice2", "qwen3_tts"])
+def test_another_model_is_not_taken_for_a_slip(write, name):
+    message = refusal("check", write(f"pipeline: {name}"))
+    assert "is not supported" in message and "did you mean" not in message
+
+
+def test_auto_rows_reach_both_stages_and_never_vllm(write):
+    report, _ = effects(
+        write("pipeline: voxcpm2\nstages: [{stage_id: 0, max_num_seqs: Auto, kernels: torch}]")
+    )
+    assert [(s["auto_max_num_seqs"], s["kernels"]) for s in report["stages"]] == [(True, "torch")] * 2
+    report, _ = effects(
+        write("pipeline: ming_tts\nstages: [{stage_id: 0, max_num_seqs: auto, engine: vllm}]")
+    )
+    assert isinstance(report["stages"][0]["engine_args"]["max_num_seqs"], int)
+
+
+def test_the_lexicon_and_pauses(write):
+    report, _ = effects(
+        write('pipeline: piper\nlexicon: {Nike: "/ˈnaɪki/", 404: not found}\npauses: {sentence_s: 0}')
+    )
+    assert report["lexicon"] == {"Nike": "/ˈnaɪki/", "404": "not found"}
+    assert report["pauses"] == {"sentence_s": 0, "paragraph_s": None}
+    assert "lexicon.Nike: IPA needs a slash" in refusal(
+        "check", write("pipeline: piper\nlexicon: {Nike: /nai}")
+    )
+    assert "did you mean 'sentence_s'" in refusal("check", write("pipeline: piper\npauses: {sentence: 1}"))
