@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check
 BUF := .tools/buf/node_modules/.bin/buf
 
-.PHONY: demo test test-slow test-kernels lint format protos check-protos test-containers test-vllm test-clients test-install
+.PHONY: demo test test-slow test-kernels test-newest lint format images protos check-protos test-containers test-vllm test-clients test-install
 
 demo: .venv/.serve  ## Speak into demo.wav through the three services
 	$(BIN)/legato say "This is Legato. It began to speak long before it had finished the sentence." -o demo.wav
@@ -18,6 +18,7 @@ lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/python services/image/generate.py --check
 
 format: .venv/.dev
 	$(BIN)/ruff check --fix .
@@ -25,6 +26,9 @@ format: .venv/.dev
 
 protos:
 	scripts/generate-stubs
+
+images: .venv/.dev
+	$(BIN)/python services/image/generate.py
 
 check-protos: $(BUF)
 	$(BUF) lint
@@ -35,7 +39,7 @@ check-protos: $(BUF)
 test-containers test-clients test-install: .venv/.dev
 	scripts/$@
 
-test-vllm:
+test-vllm test-newest:
 	scripts/$@
 
 $(BIN)/pip:
@@ -45,9 +49,9 @@ $(BIN)/pip:
 	$(PIP) -e '.[serve]'
 	touch $@
 
-.venv/.dev: pyproject.toml $(wildcard tests/requirements/*.txt) | $(BIN)/pip
+.venv/.dev: pyproject.toml services/image/constraints.txt $(wildcard tests/requirements/*.txt) | $(BIN)/pip
 	$(PIP) torch==2.13.0
-	$(PIP) -e '.[dev]' -r tests/requirements/reference-support.txt
+	$(PIP) -c services/image/constraints.txt -e '.[dev]' -r tests/requirements/reference-support.txt
 	$(PIP) --no-deps -r tests/requirements/references.txt
 	touch $@ .venv/.serve
 

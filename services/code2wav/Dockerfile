@@ -1,10 +1,10 @@
 # Build from the repository's root: docker build -f services/code2wav/Dockerfile .
-# The three Dockerfiles begin alike, so that their images share layers.
+# Generated from services/image/Dockerfile.in by `make images`. All three begin alike, and so share layers.
 ARG BASE_IMAGE=python:3.11-slim
 
 FROM ${BASE_IMAGE} AS requirements
 WORKDIR /requirements
-COPY pyproject.toml services/image/requirements.py ./
+COPY pyproject.toml services/image/requirements.py services/image/constraints.txt ./
 RUN for extra in serve torch vllm; do python requirements.py $extra > $extra.txt || exit; done
 
 FROM ${BASE_IMAGE}
@@ -14,15 +14,18 @@ RUN useradd --uid 10001 --user-group --create-home --home-dir /var/lib/legato le
     && install -d -o legato -g legato /var/lib/legato/models /var/lib/legato/voices
 WORKDIR /src
 COPY --from=requirements /requirements/*.txt requirements/
-RUN pip install -r requirements/serve.txt
+RUN pip install -r requirements/serve.txt -c requirements/constraints.txt
 
-# serve: Piper. torch: every model; its wheels bring CUDA with them. vllm: the talker's vLLM engine too,
-# which compiles kernels as it starts.
+# serve: Piper. torch: every model; its wheels bring CUDA with them. vllm: the talker's vLLM engine too.
 ARG EXTRA=serve
-RUN if [ "$EXTRA" = vllm ]; then \
+# vLLM has pins of its own, so beside it only the model libraries keep ours.
+RUN if [ "$EXTRA" = vllm ]; then sed -i -nE '/^(torch|transformers)==/p' requirements/constraints.txt; fi \
+    && pip install -r "requirements/$EXTRA.txt" -c requirements/constraints.txt
+# Triton, which comes with a CUDA build of torch, compiles each kernel's launcher as the stage starts.
+RUN if pip show -q triton 2>/dev/null; then \
         apt-get update && apt-get install -y --no-install-recommends g++ && rm -rf /var/lib/apt/lists/*; \
-    fi \
-    && pip install -r "requirements/$EXTRA.txt"
+    fi
+ENV TRITON_CACHE_DIR=/var/lib/legato/models/triton VLLM_CACHE_ROOT=/var/lib/legato/models/vllm
 
 COPY . .
 RUN pip install --no-deps .

@@ -1,10 +1,10 @@
 # Build from the repository's root: docker build -f services/gateway/Dockerfile .
-# The three Dockerfiles begin alike, so that their images share layers.
+# Generated from services/image/Dockerfile.in by `make images`. All three begin alike, and so share layers.
 ARG BASE_IMAGE=python:3.11-slim
 
 FROM ${BASE_IMAGE} AS requirements
 WORKDIR /requirements
-COPY pyproject.toml services/image/requirements.py ./
+COPY pyproject.toml services/image/requirements.py services/image/constraints.txt ./
 RUN for extra in serve torch vllm; do python requirements.py $extra > $extra.txt || exit; done
 
 FROM ${BASE_IMAGE}
@@ -14,7 +14,7 @@ RUN useradd --uid 10001 --user-group --create-home --home-dir /var/lib/legato le
     && install -d -o legato -g legato /var/lib/legato/models /var/lib/legato/voices
 WORKDIR /src
 COPY --from=requirements /requirements/*.txt requirements/
-RUN pip install -r requirements/serve.txt
+RUN pip install -r requirements/serve.txt -c requirements/constraints.txt
 
 COPY . .
 RUN pip install --no-deps .
