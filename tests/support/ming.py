@@ -82,6 +82,9 @@ class ReferenceMing(torch.nn.Module):
         )
         self.aggregator = _loaded(aggregator, _under(tensors, "linear_proj_audio."))
         vae = reference(f"{_MODELS}.common.ming.audio_vae")
+        # The makers' transformers 4.52.4 lets FlashAttention see one position more than later versions do.
+        for half in ("enc_kwargs", "dec_kwargs"):
+            config["audio_tokenizer_config"][half]["backbone"]["sliding_window"] += 1
         self.vae = _loaded(
             vae.AudioVAE(vae.AudioVAEConfig(**config["audio_tokenizer_config"])), _under(tensors, "audio.")
         )

@@ -16,7 +16,9 @@ DENSE = Pipeline(
     engines=("native", "vllm"),
     model_hints=("ming-omni-tts-0.5b",),
     options={
-        "max_decode_steps": Option(int, "the most patches in one segment; the makers use 200", minimum=1),
+        "max_decode_steps": Option(
+            int, "the most patches in one segment; the makers use 200, and 400 for music", minimum=1
+        ),
         "vae_encoder_layers": Option(
             int,
             "layers of the VAE's encoder that a reference clip passes; the makers' code runs 4",

@@ -69,8 +69,15 @@ class Dit(FlowStack):
 
 
 class WindowedStack(Stack):
-    sliding_window: int = Field(ge=2)
-    """Positions that each layer sees, the current one included."""
+    earlier_positions: PositiveInt = Field(validation_alias="sliding_window")
+    """The makers' FlashAttention, under their transformers 4.52.4, does not count the current one."""
+
+    @property
+    def window(self) -> int:
+        """Positions that each layer sees, the current one included."""
+        return self.earlier_positions + 1
+
+    sliding_window = window
 
 
 class VaeEncoder(BaseModel):

@@ -9,7 +9,8 @@ import torch
 from legato.contract.capabilities import Capabilities
 from legato.contract.settings import StageSettings
 from legato.contract.talker import TalkRequest
-from legato.contract.voices import PreparedVoice, VoiceSource
+from legato.contract.text import Condition, TextNeeds
+from legato.contract.voices import PreparedVoice, Voice, VoiceSource
 from legato.engine.batching import Engine
 from legato.engine.head import EmbeddedPrompt
 from legato.engine.talker import EngineTalker, start_engine
@@ -33,8 +34,9 @@ from legato.nn.packing import pack_linears
 from legato.nn.weights import Weights
 
 _FILES = ["config.json", "tokenizer.json", "campplus.onnx", "*.safetensors"]
-_MAX_PATCHES = 200
+_MAX_PATCHES = {"speech": 200, "music": 400, "sound": 200}
 _SOUND_SAMPLING = Sampling(cfg=4.5, sigma=0.3, temperature=2.5)
+_DESCRIBES_SOUND = Condition("task", "music|sound")
 
 
 class MingTalker(EngineTalker):
@@ -46,7 +48,13 @@ class MingTalker(EngineTalker):
         instructions=True,
         invents_voice=True,
         params=("task", "cfg", "sigma", "temperature"),
-        tags=dialogue.TAGS,
+        text=TextNeeds(
+            speakers=dialogue.TAGS,
+            keeps_punctuation=True,
+            # A background would start again with each segment.
+            whole_when=(Condition("instructions", '"BGM"'), _DESCRIBES_SOUND),
+            verbatim_when=(_DESCRIBES_SOUND,),
+        ),
     )
 
     def __init__(
@@ -55,7 +63,7 @@ class MingTalker(EngineTalker):
         head: MingHead,
         build_prompt: prompt.PromptBuilder,
         prepare: voice.VoicePreparer,
-        max_patches: int,
+        max_patches: int | None,
     ) -> None:
         super().__init__(engine)
         self._head = head
@@ -74,20 +82,23 @@ class MingTalker(EngineTalker):
         if task == "speech" and not len(speakers):
             speakers = np.zeros((1, width), np.float32)  # how the model is told to choose a voice itself
         text = dialogue.lay_out(request.text, len(speakers), "input") if len(speakers) > 1 else request.text
+        described = caption(request.instructions, request.voice.name)
+        # Speech that continued the clip would keep its manner. With a caption, the makers omit it.
+        continued = request.voice if described is None else Voice()
         layout = self._build_prompt(
             task,
             " " + text.lstrip() if task == "music" else text,
             len(speakers),
-            voice_text(request.voice, voice.TRANSCRIPT),
-            caption(request.instructions, request.voice.name),
+            voice_text(continued, voice.TRANSCRIPT),
+            described,
         )
         inputs = head.embed_text(layout.ids)
         inputs[layout.speaker_slots] = torch.tensor(speakers).to(inputs)
-        clip = torch.tensor(voice_rows(request.voice, voice.CLIP, width)).to(inputs)
-        history = voice_rows(request.voice, voice.HISTORY, head.latent_width)
+        clip = torch.tensor(voice_rows(continued, voice.CLIP, width)).to(inputs)
+        history = voice_rows(continued, voice.HISTORY, head.latent_width)
         return EmbeddedPrompt(
             inputs=torch.cat([inputs, clip]),
-            max_frames=self._max_patches,
+            max_frames=self._max_patches or _MAX_PATCHES[task],
             head_inputs=lambda frames: head.head_inputs(request.seed, sampling, history, frames.latents),
         )
 
@@ -119,6 +130,4 @@ def load(settings: StageSettings) -> MingTalker:
         max_positions=config.llm_config.max_position_embeddings,
         resident=[encoder],
     )
-    return MingTalker(
-        engine, head, build_prompt, prepare, settings.options.get("max_decode_steps", _MAX_PATCHES)
-    )
+    return MingTalker(engine, head, build_prompt, prepare, settings.options.get("max_decode_steps"))

@@ -25,7 +25,7 @@ class VaeEncoder(nn.Module):
         self._hop, self._frame_positions, self._window = (
             vae.enc_kwargs.input_dim,
             vae.patch_size,
-            stack.sliding_window,
+            stack.window,
         )
         self._latent_width = config.latent_width
         self.fc1 = nn.Linear(self._hop, stack.hidden_size, bias=False)

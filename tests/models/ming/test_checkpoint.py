@@ -29,7 +29,7 @@ def test_every_official_tensor_is_taken_or_knowingly_unused(moe):
         for load in (load_backbone, load_head, load_encoder, load_decoder)
     )
     assert weights.unexplained() == []
-    assert (decoder.spec.samples_per_frame, decoder.spec.reach, decoder.delay) == (14_112, 95, 3087)
+    assert (decoder.spec.samples_per_frame, decoder.spec.reach, decoder.delay) == (14_112, 97, 3087)
     assert decoder.istft.window.dtype == torch.float32
 
 
