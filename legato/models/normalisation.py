@@ -6,31 +6,55 @@ import wetext
 
 from legato.text.language import is_english
 
-_HAN = re.compile("[\u4e00-\u9fff]")
+HAN = "\u4e00-\u9fff"
+"""The body of a character class."""
+
+_CHINESE = frozenset({"zh", "cmn", "yue"})
+_HAN_RUN = re.compile(f"[{HAN}]+")
 _KANA_OR_HANGUL = re.compile("[\u3040-\u30ff\uac00-\ud7af]")
-_DIGIT = re.compile(r"\d")
-# The grammars quote their own fields, and leave these two characters escaped.
-_ESCAPE = re.compile(r'\\(["\\])')
+_DIGITS = re.compile(r"\d+")
+# The grammars quote their own fields, and pass text as C strings in UTF-8.
+_STRETCH = re.compile('[^"\\\\\x00-\x1f\ud800-\udfff]+')
+_WORD = re.compile(rf"[^\s{HAN}]+")
+_NEEDLESS_SPACE = re.compile("(?<![!-~]) | (?![!-~])")
+
+_library = wetext.Normalizer()
 
 
-def grammar_for(text: str) -> str | None:
-    """`zh` or `en`, or None for a language whose numbers neither grammar should read."""
-    if _KANA_OR_HANGUL.search(text):
-        return None
-    if _HAN.search(text):
+def grammar_for(text: str, language: str = "") -> str | None:
+    """`zh` or `en`, or None if neither should read the text's numbers. `language` is the request's."""
+    stated = re.split("[-_]", language.lower())[0]
+    if stated in _CHINESE:
         return "zh"
-    return None if is_english(text, so_far=None) is False else "en"
+    if stated not in ("", "en") or _KANA_OR_HANGUL.search(text):
+        return None
+    if _HAN_RUN.search(text):
+        return "zh"
+    return "en" if stated or is_english(text, so_far=None) is not False else None
 
 
-class Normaliser:
-    def __init__(self) -> None:
-        self._library = wetext.Normalizer()
+def read_numbers(text: str, grammar: str) -> str:
+    """Takes any text: what the grammar has no reading for stays as written."""
+    return _STRETCH.sub(lambda stretch: _read(stretch[0], grammar, _WORD, _DIGITS), text)
 
-    def __call__(self, text: str, language: str | None = None) -> str:
-        """`language` is `zh` or `en`; by default the text decides. Surrounding spaces are kept."""
-        language = language or grammar_for(text)
-        # Text without digits is left alone: the English grammar takes tens of milliseconds a sentence.
-        if language is None or not _DIGIT.search(text):
-            return text
-        words = _ESCAPE.sub(r"\1", self._library.normalize(text, lang=language))
+
+def simplified(text: str) -> str:
+    return _HAN_RUN.sub(lambda run: _library.normalize(run[0], lang="zh", traditional_to_simple=True), text)
+
+
+def without_spaces(chinese: str) -> str:
+    """Only a single space between two ASCII characters is left."""
+    return _NEEDLESS_SPACE.sub("", chinese)
+
+
+def _read(text: str, grammar: str, *smaller: re.Pattern[str]) -> str:
+    """One character can stop a grammar. The text is then read in ever `smaller` parts, without context."""
+    if not _DIGITS.search(text):  # the English grammar takes tens of milliseconds a sentence
+        return text
+    try:
+        words = _library.normalize(text, lang=grammar)
+    except AssertionError:  # how the library says that it found no reading
+        words = ""
+    if words:
         return text.replace(text.strip(), words, 1)
+    return smaller[0].sub(lambda part: _read(part[0], grammar, *smaller[1:]), text) if smaller else text

@@ -14,6 +14,7 @@ PIPELINE = Pipeline(
     engines=("native", "vllm"),
     model_hints=("cosyvoice",),
     options={
+        "rl_talker": Option(bool, "loads llm.rl.pt, the talker tuned by reinforcement learning, not llm.pt"),
         "first_block_frames": Option(
             int,
             "trims the head of the flow's voice prompt so that the first block ends this many frames in "

@@ -18,12 +18,12 @@ from legato.errors import ConfigurationError
 from legato.models.cosyvoice3 import tokenizer, voice
 from legato.models.cosyvoice3.head import START, TASK, SpeechHead, head_inputs
 from legato.models.cosyvoice3.prompt import PromptBuilder
+from legato.models.cosyvoice3.text import NEEDS
 from legato.nn.checkpoint import find_checkpoint, read_json
 from legato.nn.device import place
 from legato.nn.llama import FUSED, LlamaConfig, LlamaStack
 from legato.nn.weights import Weights, load_module
 
-_WEIGHTS = "llm.pt"
 _QWEN_FOLDER = "CosyVoice-BlankEN"
 _QWEN_PREFIX = "llm.model.model."
 _MAX_POSITIONS = 8192
@@ -31,7 +31,12 @@ _MAX_POSITIONS = 8192
 
 def load(settings: StageSettings) -> "CosyVoice3Talker":
     qwen_files = [f"{_QWEN_FOLDER}/{name}" for name in ("config.json", *tokenizer.FILES)]
-    return CosyVoice3Talker(find_checkpoint(settings.model, [_WEIGHTS, *qwen_files, *voice.FILES]), settings)
+    folder = find_checkpoint(settings.model, [_weights_file(settings), *qwen_files, *voice.FILES])
+    return CosyVoice3Talker(folder, settings)
+
+
+def _weights_file(settings: StageSettings) -> str:
+    return "llm.rl.pt" if settings.options.get("rl_talker") else "llm.pt"
 
 
 def load_head(weights: Weights, width: int, sampling: Mapping[str, Any], device: torch.device) -> SpeechHead:
@@ -64,7 +69,7 @@ class CosyVoice3Talker(EngineTalker):
         max_speaker_clips=1,
         needs_reference=True,
         instructions=True,
-        tags=tokenizer.TAGS,
+        text=NEEDS,
     )
 
     def __init__(self, folder: Path, settings: StageSettings) -> None:
@@ -72,14 +77,15 @@ class CosyVoice3Talker(EngineTalker):
         device, dtype = placement.device, placement.dtype
         qwen = read_json(folder / _QWEN_FOLDER / "config.json")
         config = LlamaConfig.from_transformers(qwen)
-        weights = Weights.open(folder / _WEIGHTS)
+        file = folder / _weights_file(settings)
+        weights = Weights.open(file)
         self._head = load_head(weights, config.width, settings.sampling, device)
         self._text_embedding = load_text_embedding(weights, config.width, device, dtype)
 
         text_tokenizer = tokenizer.TextTokenizer(folder / _QWEN_FOLDER)
         if text_tokenizer.size > self._text_embedding.num_embeddings:
             raise ConfigurationError(
-                f"{folder}: the tokenizer has {text_tokenizer.size} ids, but {_WEIGHTS} embeds only "
+                f"{folder}: the tokenizer has {text_tokenizer.size} ids, but {file.name} embeds only "
                 f"{self._text_embedding.num_embeddings}"
             )
         self._prompts = PromptBuilder(text_tokenizer)
@@ -89,7 +95,7 @@ class CosyVoice3Talker(EngineTalker):
                 settings,
                 self._head,
                 native=lambda: load_backbone(weights, config, device, dtype),
-                stock=StockBackbone("qwen2", qwen, [folder / _WEIGHTS], _QWEN_PREFIX),
+                stock=StockBackbone("qwen2", qwen, [file], _QWEN_PREFIX),
                 max_positions=_MAX_POSITIONS,
                 resident=[self._text_embedding],
             )

@@ -35,11 +35,12 @@ _PINYIN = """
 _ARPABET = sorted(
     _CONSONANTS.split() + [vowel + stress for vowel in _VOWELS.split() for stress in ("", "0", "1", "2")]
 )
-_PRONUNCIATIONS = [f"[{symbol}]" for symbol in _ARPABET + _PINYIN.split()]
 
-TAGS = (*_SOUNDS.split(), *_PRONUNCIATIONS)
+SOUNDS = tuple(_SOUNDS.split())
+PRONUNCIATIONS = tuple(f"[{symbol}]" for symbol in _ARPABET + _PINYIN.split())
+TAGS = SOUNDS + PRONUNCIATIONS
 """The appended tokens that a caller may write."""
-APPENDED = (END_OF_PROMPT, *_SOUNDS.split(), "<|endofsystem|>", *_PRONUNCIATIONS)
+APPENDED = (END_OF_PROMPT, *SOUNDS, "<|endofsystem|>", *PRONUNCIATIONS)
 """Their order fixes their ids."""
 
 _TAG = re.compile(f"({'|'.join(map(re.escape, TAGS))})")

@@ -16,23 +16,32 @@ from legato.models.indextts2.emotion import EMOTIONS, MAX_WEIGHT
 INSTRUCTION = "文本情感分类"
 LABELS = ("高兴", "愤怒", "悲伤", "恐惧", "反感", "低落", "惊讶", "自然")  # in the order of EMOTIONS
 
-_SCORE = re.compile(rf"({'|'.join(LABELS)})\"?\s*:\s*(-?\d*\.?\d+)")
+_NAMED = dict(zip((*LABELS, *EMOTIONS), EMOTIONS * 2, strict=True))
+_NAMING_KEYS = ("emotion", "emotion_label", "label", "情感", "情绪")
+_FIELD = re.compile(r"""(\w+)["']?\s*:\s*["']?\s*(?:(-?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)|(\w+))""")
 _MELANCHOLY = re.compile("低落|melanchol(?:y|ic)|depress(?:ion|ed)|gloomy", re.IGNORECASE)
 _LONGEST_ANSWER = 192  # tokens; eight scores take under half of that
 
 
 def weights_from_answer(answer: str, text: str) -> tuple[float, ...]:
-    """The model's answer about `text` should be a JSON object, but whatever scores it holds are taken."""
-    found = {label: float(score) for label, score in _SCORE.findall(answer.rpartition("</think>")[2])}
-    weights = {
-        emotion: min(max(found.get(label, 0.0), 0.0), MAX_WEIGHT)
-        for emotion, label in zip(EMOTIONS, LABELS, strict=True)
-    }
+    """The model's answer about `text` should be a JSON object of scores, but whatever it holds is taken."""
+    scores = _scores(answer.rpartition("</think>")[2])
+    weights = {emotion: min(max(scores.get(emotion, 0.0), 0.0), MAX_WEIGHT) for emotion in EMOTIONS}
     if _MELANCHOLY.search(text):  # the model calls melancholy sadness, even when it is named
         weights["sad"], weights["melancholic"] = weights["melancholic"], weights["sad"]
     if not any(weights.values()):
         weights["calm"] = 1.0
     return tuple(weights.values())
+
+
+def _scores(answer: str) -> dict[str, float]:
+    """An emotion that is only named scores 1."""
+    fields = _FIELD.findall(answer)
+    scores = {_NAMED[key]: float(number) for key, number, _ in fields if number and key in _NAMED}
+    names = [word for key, _, word in fields if word and key in LABELS]
+    if not (scores or names):
+        names = [word for key, _, word in fields if key in _NAMING_KEYS] or [answer.strip(' \n"')]
+    return scores | {_NAMED[name.lower()]: 1.0 for name in names if name.lower() in _NAMED}
 
 
 class EmotionReader:
@@ -68,4 +77,6 @@ class EmotionReader:
             max_new_tokens=_LONGEST_ANSWER,
             pad_token_id=self._tokenizer.eos_token_id,
         )
-        return str(self._tokenizer.decode(output[0, inputs["input_ids"].shape[1] :]))
+        return str(
+            self._tokenizer.decode(output[0, inputs["input_ids"].shape[1] :], skip_special_tokens=True)
+        )

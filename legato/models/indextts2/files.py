@@ -26,6 +26,8 @@ class Auxiliary:
     repository: str
     licence: str
     weights: str
+    cached_as: str
+    """Where the makers' own download puts the weights, below `hf_cache/`."""
     configs: tuple[str, ...] = ()
 
     @property
@@ -35,6 +37,13 @@ class Auxiliary:
     @property
     def local_weights(self) -> str:
         return f"{self.subfolder}/{self.weights}"
+
+    def weights_file(self, main: Path) -> Path:
+        """Inside the main checkpoint if it is there, or else from the hub. The configs lie beside it."""
+        cached = main / "hf_cache" / self.cached_as
+        if not (main / self.subfolder).is_dir() and cached.is_file():
+            return find_checkpoint(str(cached.parent), (cached.name, *self.configs)) / cached.name
+        return self.find(main) / self.weights
 
     def find(self, main: Path) -> Path:
         """Its folder inside the main checkpoint if there is one; otherwise its copy from the hub."""
@@ -50,11 +59,26 @@ class Auxiliary:
 
 
 W2V_BERT = Auxiliary(
-    "facebook/w2v-bert-2.0", "MIT", "model.safetensors", ("config.json", "preprocessor_config.json")
+    "facebook/w2v-bert-2.0",
+    "MIT",
+    "model.safetensors",
+    "w2v-bert-2.0/model.safetensors",
+    ("config.json", "preprocessor_config.json"),
 )
-CODEC = Auxiliary("amphion/MaskGCT", "CC BY-NC 4.0, NON-COMMERCIAL", "semantic_codec/model.safetensors")
-CAMPPLUS = Auxiliary("funasr/campplus", "Apache-2.0", "campplus_cn_common.bin")
-BIGVGAN = Auxiliary("nvidia/bigvgan_v2_22khz_80band_256x", "MIT", "bigvgan_generator.pt", ("config.json",))
+CODEC = Auxiliary(
+    "amphion/MaskGCT",
+    "CC BY-NC 4.0, NON-COMMERCIAL",
+    "semantic_codec/model.safetensors",
+    "semantic_codec_model.safetensors",
+)
+CAMPPLUS = Auxiliary("funasr/campplus", "Apache-2.0", "campplus_cn_common.bin", "campplus_cn_common.bin")
+BIGVGAN = Auxiliary(
+    "nvidia/bigvgan_v2_22khz_80band_256x",
+    "MIT",
+    "bigvgan_generator.pt",
+    "bigvgan/bigvgan_generator.pt",
+    ("config.json",),
+)
 
 
 def find_main(model: str, files: Sequence[str], optional: Sequence[str] = ()) -> Path:

@@ -17,9 +17,8 @@ from legato.models.indextts2.config import STYLE_WIDTH, Config, read_config
 from legato.models.indextts2.emotion import EMOTION_AUDIO, EmotionParams, EmotionTable, Vector
 from legato.models.indextts2.emotion_text import EmotionReader
 from legato.models.indextts2.head import CodeHead, load_head
-from legato.models.indextts2.text import TextEncoder
+from legato.models.indextts2.text import NEEDS, TextEncoder
 from legato.models.indextts2.voice import VoicePreparer
-from legato.models.normalisation import Normaliser
 from legato.nn.device import place
 from legato.nn.weights import Weights
 
@@ -42,6 +41,7 @@ class IndexTalker(EngineTalker):
         params=tuple(EmotionParams.model_fields),
         audio_params=(EMOTION_AUDIO,),
         segment_gap_s=0.2,
+        text=NEEDS,
     )
 
     def __init__(
@@ -65,8 +65,8 @@ class IndexTalker(EngineTalker):
     def embed_prompt(self, request: TalkRequest) -> EmbeddedPrompt:
         if not request.voice.arrays:
             raise InvalidRequestError("IndexTTS2 needs reference audio or a stored voice", param="ref_audio")
-        text, limit = self.encode(request.text), self._head.config.max_text_tokens
-        if len(text) > limit:
+        text = self.encode(request.text, request.language, verbatim=request.verbatim)
+        if len(text) > (limit := self._head.config.max_text_tokens):
             raise InvalidRequestError(
                 f"a segment makes {len(text)} text tokens, and IndexTTS2 takes at most {limit}", param="input"
             )
@@ -104,7 +104,7 @@ def load(settings: StageSettings) -> IndexTalker:
     reader = None
     if optional and (main / files.EMOTION_TEXT_MODEL).is_dir():
         reader = EmotionReader(main / files.EMOTION_TEXT_MODEL, device, dtype)
-    encode = TextEncoder(main / files.TOKENIZER, Normaliser())
+    encode = TextEncoder(main / files.TOKENIZER)
     emotions = _load_emotion_table(main, config)
 
     sizes = {"n_layer": config.gpt.layers, "n_embd": config.gpt.model_dim, "n_head": config.gpt.heads}

@@ -1,47 +1,68 @@
 """The text front end: numbers into words, punctuation into the few marks the model knows, then pieces."""
 
+import logging
 import re
-from collections.abc import Callable
 from pathlib import Path
 
 from sentencepiece import SentencePieceProcessor
 
+from legato.contract.text import TextNeeds
 from legato.errors import ConfigurationError
+from legato.models.normalisation import HAN, grammar_for, read_numbers, simplified
 
-_HAN = "\u4e00-\u9fff"
+log = logging.getLogger(__name__)
+
+_FINALS = "[aeiouvü]|[ae]i|ao|ou|[aeiuvü]n|[aeio]ng|i(?:[aeu]|a[no]|[ao]ng)|u(?:[aeio]|ai|ang?)|[vü](?:e|an)"
+_PINYIN = rf"(?i:(?:(?:[zcs]h|[bpmfdtnlgkhjqxrzcsyw])?(?:{_FINALS})|er|ng)[1-5])"
+"""A syllable with its tone, which stands in for a character."""
+
+NEEDS = TextNeeds(
+    pronunciations=(f"(?:{_PINYIN})+",),
+    keeps_punctuation=True,
+    min_chars=120,  # the makers join sentences, and pause only between the pieces
+    assumed_language="zh",
+)
+
 _CJK = re.compile(
     "([\u1100-\u11ff\u2e80-\ua4cf\ua840-\ud7af\uf900-\ufaff\ufe30-\ufe4f\uff65-\uffdc\U00020000-\U0002ffff])"
 )
-_FINALS = "[aeiouvü]|[ae]i|ao|ou|[aeiuvü]n|[aeio]ng|i(?:[aeu]|a[no]|[ao]ng)|u(?:[aeio]|ai|ang?)|[vü](?:e|an)"
-_PINYIN = rf"(?<![a-z])(?:(?:[zcs]h|[bpmfdtnlgkhjqxrzcsyw])?(?:{_FINALS})|er|ng)[1-5](?![0-9])"
-_HAS_PINYIN = re.compile(_PINYIN, re.IGNORECASE)
-_IS_UMLAUT = re.compile(r"(?<=[jqx])u|ü", re.IGNORECASE)
+_SYLLABLE = re.compile(rf"(?<![A-Za-z]){_PINYIN}(?![0-9])")
+_UMLAUT = re.compile(r"(?<=[jqx])u|ü", re.IGNORECASE)
 _HYPHENATED = re.compile(r"(?<![A-Za-z0-9])[A-Za-z][A-Za-z0-9]*(?:-[A-Za-z0-9]+)+")
 # What the number grammars would misread: a tone as a digit, and the joint in a name or a term as a minus.
 _JOINT = "\ue000"
-_SHIELDED = re.compile(rf"({_PINYIN}|{_JOINT}|(?<=[{_HAN}])[-·—](?=[{_HAN}]))", re.IGNORECASE)
+_SHIELDED = re.compile(rf"({_SYLLABLE.pattern}|{_JOINT}|(?<=[{HAN}])[-·—](?=[{HAN}]))")
 _IS = re.compile(r"\b(what|where|who|which|how|t?here|it|s?he|that|this)['’]s\b", re.IGNORECASE)
-_ELLIPSIS = re.compile(r"\.\.\.|,,,|，，，|……")
+_HALF_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+_ELLIPSIS = re.compile(r"\.\.\.|,,,|……")
 _FOLDS = {
-    ",": "：:；;，、",
-    ".": "。",
-    "!": "！",
-    "?": "？",
+    ",": ":;、",
     " ": "\n",
-    "-": f"·—～~{_JOINT}",
-    "'": '"“”‘’（）()《》【】[]「」',
+    "-": f"·—~{_JOINT}",
+    "'": '"“”‘’()《》【】[]「」',
 }
 _FOLD = str.maketrans({mark: plain for plain, marks in _FOLDS.items() for mark in marks})
+_UNKNOWN_PIECES_SHOWN = 10
 
 
-def normalise(text: str, read_numbers: Callable[[str, str], str]) -> str:
-    """`read_numbers` takes a stretch of text and its language, `zh` or `en`."""
-    chinese = re.search(f"[{_HAN}]", text) or _HAS_PINYIN.search(text) or not re.search("[A-Za-z]", text)
-    text = _IS.sub(r"\1 is", text)
-    parts = _SHIELDED.split(_HYPHENATED.sub(lambda term: term[0].replace("-", _JOINT), text))
-    parts[0::2] = [read_numbers(part, "zh" if chinese else "en") for part in parts[0::2]]
-    parts[1::2] = [_IS_UMLAUT.sub("v", part) for part in parts[1::2]]
-    return _ELLIPSIS.sub("…", "".join(parts)).translate(_FOLD)
+def normalise(text: str, language: str = "", *, verbatim: bool = False) -> str:
+    """`verbatim` keeps every word and digit, and only changes the script to one that the pieces cover."""
+    text = simplified(text)
+    if not verbatim and (grammar := _grammar(text, language)):
+        joined = _HYPHENATED.sub(lambda term: term[0].replace("-", _JOINT), _IS.sub(r"\1 is", text))
+        parts = _SHIELDED.split(joined)
+        parts[::2] = [read_numbers(part, grammar) for part in parts[::2]]
+        text = "".join(parts).replace("$", ".") if grammar == "zh" else "".join(parts)
+    text = _SYLLABLE.sub(lambda syllable: _UMLAUT.sub("v", syllable[0]), text)
+    return _ELLIPSIS.sub("…", text.translate(_HALF_WIDTH).replace("。", ".")).translate(_FOLD)
+
+
+def _grammar(text: str, language: str) -> str | None:
+    if re.search(f"[{HAN}]", text) or _SYLLABLE.search(text):
+        return "zh"
+    if language:
+        return grammar_for(text, language)
+    return "en" if re.search("[A-Za-z]", text) else "zh"
 
 
 def spaced(text: str) -> str:
@@ -50,12 +71,21 @@ def spaced(text: str) -> str:
 
 
 class TextEncoder:
-    def __init__(self, path: Path, read_numbers: Callable[[str, str], str]) -> None:
+    def __init__(self, path: Path) -> None:
         try:
             self._pieces = SentencePieceProcessor(model_file=str(path))
         except (OSError, RuntimeError) as error:
             raise ConfigurationError(f"cannot read {path}: {error}") from error
-        self._read_numbers = read_numbers
 
-    def __call__(self, text: str) -> list[int]:
-        return self._pieces.encode(spaced(normalise(text, self._read_numbers)))
+    def __call__(self, text: str, language: str = "", *, verbatim: bool = False) -> list[int]:
+        text = spaced(normalise(text, language, verbatim=verbatim))
+        ids: list[int] = self._pieces.encode(text)
+        if (unknown := self._pieces.unk_id()) in ids:
+            pieces = self._pieces.encode(text, out_type=str)
+            missing = [piece for piece, number in zip(pieces, ids, strict=True) if number == unknown]
+            log.warning(
+                "IndexTTS2 has no token for %d parts of a segment, and will not say them: %s",
+                len(missing),
+                [piece[:8] for piece in dict.fromkeys(missing)][:_UNKNOWN_PIECES_SHOWN],
+            )
+        return ids

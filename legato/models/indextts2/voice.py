@@ -28,17 +28,17 @@ class VoicePreparer(nn.Module):
 
     def __init__(self, main: Path, config: Config, gpt: Weights, device: torch.device) -> None:
         super().__init__()
-        w2v, codec, campplus = (part.find(main) for part in (files.W2V_BERT, files.CODEC, files.CAMPPLUS))
+        w2v, codec, campplus = (
+            part.weights_file(main) for part in (files.W2V_BERT, files.CODEC, files.CAMPPLUS)
+        )
         self._device = device
         self.features = SemanticFeatures(
-            SeamlessM4TFeatureExtractor(**read_json(w2v / "preprocessor_config.json")),
-            load_w2v_bert(read_json(w2v / "config.json"), Weights.open(w2v / files.W2V_BERT.weights), device),
+            SeamlessM4TFeatureExtractor(**read_json(w2v.with_name("preprocessor_config.json"))),
+            load_w2v_bert(read_json(w2v.with_name("config.json")), Weights.open(w2v), device),
             Weights.open(main / files.FEATURE_STATS),
         )
-        self.codec = load_codec_encoder(
-            config.semantic_codec, Weights.open(codec / files.CODEC.weights), device
-        )
-        self.campplus = load_campplus(Weights.open(campplus / files.CAMPPLUS.weights), device)
+        self.codec = load_codec_encoder(config.semantic_codec, Weights.open(codec), device)
+        self.campplus = load_campplus(Weights.open(campplus), device)
         self.conditioning = load_conditioning(config, gpt, device)
 
     @torch.inference_mode()

@@ -39,7 +39,6 @@ _NO_EFFECT: dict[str, tuple[type, str]] = {
     "delayed_audio_copy_use_events": (bool, _OWN_PROCESS),
     "deterministic_cfm_noise": (bool, _SEEDED),
     "deterministic_cfm_seed": (int, _SEEDED),
-    "startup_lora_path": (str, "LoRA adapters are not loaded: merge the adapter into the checkpoint first"),
     "enable_profiling": (bool, _METRICS),
     "enable_nvtx_profile": (bool, _METRICS),
     "enable_loc_dit_layer_nvtx": (bool, _METRICS),
@@ -57,6 +56,7 @@ _OPTIONS = {
     "cfg_value": Option(
         float, "the default guidance scale; at 1 the solver drops its unconditional rows", minimum=0
     ),
+    "startup_lora_path": Option(str, "the folder or file of a LoRA adapter, which is merged at load"),
     **{name: Option(bool, f"always so here: {how}", applied=False) for name, how in _ALWAYS.items()},
     **{name: Option(kind, why, applied=False) for name, (kind, why) in _NO_EFFECT.items()},
 }

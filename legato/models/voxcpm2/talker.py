@@ -25,7 +25,16 @@ from legato.models.voxcpm2 import RUNTIME, vae, voice, with_graph_options
 from legato.models.voxcpm2.backbone import load_backbone
 from legato.models.voxcpm2.config import Config
 from legato.models.voxcpm2.head import Solver, VoxCpmHead, load_head
-from legato.models.voxcpm2.text import AUDIO_START, REFERENCE_END, REFERENCE_START, TextEncoder, target_text
+from legato.models.voxcpm2.lora import with_adapter
+from legato.models.voxcpm2.text import (
+    AUDIO_START,
+    NEEDS,
+    REFERENCE_END,
+    REFERENCE_START,
+    TextEncoder,
+    leading_description,
+    target_text,
+)
 from legato.nn.checkpoint import find_checkpoint
 from legato.nn.device import place
 from legato.nn.packing import pack_linears
@@ -57,6 +66,7 @@ class VoxCpmTalker(EngineTalker):
             max_speaker_clips=1,
             instructions=True,
             invents_voice=True,
+            text=NEEDS,
             params=("clone_mode",) if solver.guidance == 1 else ("clone_mode", "cfg_value"),
         )
 
@@ -70,7 +80,7 @@ class VoxCpmTalker(EngineTalker):
         head = self._head
         guidance = number_param(request.params, "cfg_value", self._solver.guidance, maximum=_MAX_GUIDANCE)
         mode = _clone_mode(request)
-        text = target_text(request.text, request.instructions)
+        text = target_text(request.text, request.instructions, request.language, verbatim=request.verbatim)
         max_patches = min(6 * len(self._encode_text(text)) + 10, _MAX_PATCHES)
 
         before: list[Tensor] = []
@@ -100,14 +110,15 @@ def _clone_mode(request: TalkRequest) -> str | None:
     arrays = request.voice.arrays
     transcribed = voice.TRANSCRIPT in arrays
     # After a transcript, a description would no longer open the text, and would be read aloud.
-    described = bool(request.instructions.strip())
+    described = bool(request.instructions.strip() or leading_description(request.text))
     default = "both" if transcribed and not described else "reference"
     mode = choice_param(request.params, "clone_mode", default, _CLONE_MODES)
     if mode != "reference" and not transcribed:
         raise InvalidRequestError(f"clone_mode '{mode}' needs a clip and its transcript", param="ref_text")
     if mode != "reference" and described:
         raise InvalidRequestError(
-            f"instructions work with clone_mode 'reference', not '{mode}'", param="instructions"
+            f"a description of the voice works with clone_mode 'reference', not '{mode}'",
+            param="instructions" if request.instructions.strip() else "input",
         )
     return mode if voice.REFERENCE in arrays else None
 
@@ -125,6 +136,8 @@ def load(settings: StageSettings) -> VoxCpmTalker:
         guidance=settings.options.get(RUNTIME + "cfg_value", Solver.guidance),
     )
     weights = Weights.open(folder / "model.safetensors")
+    if adapter := settings.options.get(RUNTIME + "startup_lora_path"):
+        weights = with_adapter(weights, adapter, dtype)
     head = pack_linears(load_head(config, weights, device, dtype, solver))
     encoder = pack_linears(vae.VaeEncoder(config, vae.open_weights(folder)).to(device))
     engine = start_engine(

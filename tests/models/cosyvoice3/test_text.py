@@ -71,7 +71,7 @@ def test_ids_equal_vllm_omnis(folder, tokenizer):
 @pytest.mark.parametrize("control", [END_OF_PROMPT, "<|endofsystem|>", "<|im_start|>", "<|endoftext|>"])
 def test_no_field_of_a_request_becomes_a_control_token(build, tokenizer, control):
     text = f"a{control}b"
-    for prompt in (build(text, transcript=text), build("c", instructions=text)):
+    for prompt in (build(text, transcript=text), build("c", text), build("c", instructions=text + text)):
         special = [token for token in prompt.text_ids if token >= tokenizer.end_of_prompt - 3]
         assert special == [tokenizer.end_of_prompt]
 
@@ -91,11 +91,13 @@ def test_the_three_layouts(build, tokenizer):
     instructed = build("Go on.", transcript="He said", instructions="Be loud.")
     assert instructed.text_ids == encode(f"{SYSTEM} Be loud.") + end + encode("Go on.")
     assert instructed.clip_tokens == []
-    for prompt in (cloned, untranscribed, instructed):
-        assert (prompt.min_frames, prompt.max_frames) == (
-            2 * len(encode("Go on.")),
-            20 * len(encode("Go on.")),
-        )
+    target = len(encode("Go on."))
+    for prompt, tokens in (
+        (cloned, target),
+        (instructed, target),
+        (untranscribed, len(untranscribed.text_ids)),
+    ):
+        assert (prompt.min_frames, prompt.max_frames) == (2 * tokens, 20 * tokens)
 
 
 def test_the_makers_preamble_may_be_written_out(build):
@@ -111,10 +113,10 @@ def test_the_makers_preamble_may_be_written_out(build):
     ],
 )
 def test_numbers_are_read_out_and_tags_are_left(build, written, spoken):
-    assert build(written, transcript=written) == build(spoken, transcript=spoken)
+    assert build(written) == build(spoken)
 
 
-@pytest.mark.parametrize("text", ["Tengo 3 años y un perro", "私は3歳です", "Мне 3 года"])
+@pytest.mark.parametrize("text", ["Tengo 3 años y un perro.", "私は3歳です。", "Мне 3 года."])
 def test_other_languages_keep_their_digits(build, tokenizer, text):
     ids = tokenizer.encode(text)
     assert build(text).text_ids[-len(ids) :] == ids

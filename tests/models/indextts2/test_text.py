@@ -2,7 +2,6 @@ import pytest
 
 from legato.models.indextts2 import files
 from legato.models.indextts2.text import TextEncoder, normalise, spaced
-from legato.models.normalisation import Normaliser
 from tests.support.references import reference
 
 WITHOUT_NUMBERS = [
@@ -15,11 +14,6 @@ WITHOUT_NUMBERS = [
 ]
 
 
-@pytest.fixture(scope="module")
-def read_numbers():
-    return Normaliser()
-
-
 @pytest.mark.parametrize("text", WITHOUT_NUMBERS)
 def test_all_but_the_number_grammars_agrees_with_the_makers_front_end(text):
     class Verbatim:
@@ -29,7 +23,7 @@ def test_all_but_the_number_grammars_agrees_with_the_makers_front_end(text):
     official = reference("indextts.utils.front").TextNormalizer()
     official._normalizers = {"zh": Verbatim(), "en": Verbatim()}
     expected = reference("indextts.utils.common").tokenize_by_CJK_char(official.normalize(text))
-    assert spaced(normalise(text, lambda part, _: part)) == expected
+    assert spaced(normalise(text)) == expected
 
 
 @pytest.mark.parametrize(
@@ -44,11 +38,11 @@ def test_all_but_the_number_grammars_agrees_with_the_makers_front_end(text):
         ("The rabbit's here.", "The rabbit's here."),
     ],
 )
-def test_numbers_are_read_but_tones_and_hyphens_are_not(read_numbers, text, expected):
-    assert normalise(text, read_numbers) == expected
+def test_numbers_are_read_but_tones_and_hyphens_are_not(text, expected):
+    assert normalise(text) == expected
 
 
-def test_case_and_spacing_do_not_change_the_pieces(tiny, read_numbers):
-    encode = TextEncoder(tiny.folder / files.TOKENIZER, read_numbers)
+def test_case_and_spacing_do_not_change_the_pieces(tiny):
+    encode = TextEncoder(tiny.folder / files.TOKENIZER)
     assert encode("你好，world") == encode(" 你 好 ,WORLD")
     assert min(encode("你好，world")) > 2  # neither a marker nor unknown
