@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check
 BUF := .tools/buf/node_modules/.bin/buf
+# Commits whose clients must keep working.
+RELEASES := 128ac29
 
 .PHONY: demo test test-slow test-kernels test-newest lint format images protos check-protos test-containers test-vllm test-clients test-install
 
@@ -18,6 +20,7 @@ lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/python services/image/generate.py --check
 
 format: .venv/.dev
@@ -32,6 +35,7 @@ images: .venv/.dev
 
 check-protos: $(BUF)
 	$(BUF) lint
+	for release in $(RELEASES); do $(BUF) breaking --against ".git#ref=$$release" || exit; done
 	out=$$(mktemp -d) && trap 'rm -rf "$$out"' EXIT && scripts/generate-stubs "$$out" && \
 		diff -r -x __init__.py -x __pycache__ "$$out/legato/v1" legato/v1 || \
 		{ echo "the stubs are stale: run make protos"; exit 1; }
