@@ -45,6 +45,8 @@ services:
       LEGATO_TLS_CERT:
       LEGATO_TLS_KEY:
       LEGATO_LOG_LEVEL:
+      LEGATO_TURN_LOG:
+      LEGATO_ALLOWED_ORIGINS:
       LEGATO_TALKER: talker:50052
       LEGATO_CODE2WAV: code2wav:50053
       LEGATO_STAGE_TOKEN_FILE: /run/legato/stage-token

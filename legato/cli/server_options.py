@@ -103,6 +103,10 @@ DrainTimeout = Annotated[
     float, typer.Option(envvar="LEGATO_DRAIN_TIMEOUT", min=0, help="Seconds that streams get after SIGTERM.")
 ]
 LogLevel = Annotated[Level, typer.Option(envvar="LEGATO_LOG_LEVEL", case_sensitive=False)]
+TurnLog = Annotated[
+    str | None,
+    typer.Option(envvar="LEGATO_TURN_LOG", help="Append a line of JSON for each turn here. `-` is the log."),
+]
 LogText = Annotated[
     bool, typer.Option("--log-text", envvar="LEGATO_LOG_TEXT", help="Log what users ask to hear.")
 ]

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import signal
 from collections.abc import Callable
 from typing import Annotated, Any
 
@@ -44,11 +45,13 @@ def serve(
     log_text: flag.LogText = False,
     wyoming_port: flag.WyomingPort = None,
     allowed_origins: flag.AllowedOrigins = None,
+    turn_log: flag.TurnLog = None,
 ) -> None:
     """Start the gateway and every stage replica on this host, and keep them running."""
     from legato.process.supervisor import Supervisor
 
     supervisor = Supervisor(_gateway_launch(context.params), metrics_port)
+    signal.signal(signal.SIGHUP, lambda *_: supervisor.reload())
     with contextlib.suppress(KeyboardInterrupt), supervisor:
         raise typer.Exit(int(supervisor.wait() != 0))
 
@@ -80,6 +83,7 @@ def gateway(
     log_text: flag.LogText = False,
     wyoming_port: flag.WyomingPort = None,
     allowed_origins: flag.AllowedOrigins = None,
+    turn_log: flag.TurnLog = None,
 ) -> None:
     """Start a gateway alone, in front of stages that run elsewhere."""
     talkers, code2wavs = flag.comma_list(talker), flag.comma_list(code2wav)

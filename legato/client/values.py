@@ -100,6 +100,8 @@ class Voice:
     description: str
     created_at: datetime | None
     duration_s: float
+    language: str = ""
+    """Such as `en-GB`; empty if the voice speaks several."""
 
 
 @dataclass(frozen=True)
@@ -126,6 +128,7 @@ def voice_from_message(voice: pb.Voice) -> Voice:
         description=voice.description,
         created_at=datetime.fromtimestamp(voice.created_at, UTC) if voice.created_at else None,
         duration_s=voice.duration_s,
+        language=voice.language,
     )
 
 

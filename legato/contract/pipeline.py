@@ -38,6 +38,8 @@ class Pipeline:
     """Hub ids, with the commit that each stands for unless `owner/name@revision` chooses another."""
     engines: tuple[str, ...] = ("native",)
     cpu_only: bool = False
+    voices_are_models: bool = False
+    """Each voice is a checkpoint of its own, so a deploy file may list further ones under `voices`."""
     model_hints: tuple[str, ...] = ()
     """Lower-case fragments of a `--model` value that point to this pipeline."""
     telltale_keys: tuple[str, ...] = ()

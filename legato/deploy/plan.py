@@ -1,6 +1,7 @@
 """A deploy file, resolved: all that the gateway and the supervisor need to know."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from legato.contract.settings import ChunkPlan, StageSettings
 
@@ -40,6 +41,21 @@ class Pauses:
 
 
 @dataclass(frozen=True)
+class VoiceModel:
+    """A voice that is a model of its own."""
+
+    model: str
+    options: dict[str, Any] = field(default_factory=dict)
+    """In place of the stages' `hf_overrides`, which are the first model's alone."""
+
+
+@dataclass(frozen=True)
+class ApiKey:
+    key: str = field(repr=False)
+    max_streams: int | None = None
+
+
+@dataclass(frozen=True)
 class Plan:
     pipeline: str
     model: str
@@ -58,3 +74,6 @@ class Plan:
     lexicon: dict[str, str] = field(default_factory=dict)
     """A word or phrase, to its respelling or its `/ipa/`."""
     pauses: Pauses = field(default_factory=Pauses)
+    voices: dict[str, VoiceModel] = field(default_factory=dict)
+    """Served beside `model`, by name. No two names differ in case alone."""
+    api_keys: dict[str, ApiKey] = field(default_factory=dict)

@@ -40,6 +40,8 @@ def describe(deployment: Deployment) -> dict[str, Any]:
         "voice_aliases": plan.voice_aliases,
         "model_aliases": list(plan.model_aliases),
         "voices_dir": plan.voices_dir,
+        "voices": {name: {"model": voice.model, **voice.options} for name, voice in plan.voices.items()},
+        "api_keys": {name: {"max_streams": key.max_streams} for name, key in plan.api_keys.items()},
         "lexicon": plan.lexicon,
         "pauses": asdict(plan.pauses),
         "options": plan.talker.settings.options,

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from legato.contract.settings import StageSettings
 from legato.deploy import schema
+from legato.deploy.api_keys import read_api_keys
 from legato.deploy.bundle import bundled_profiles, find_profile
 from legato.deploy.effects import Effect, Ledger
 from legato.deploy.inference import choose_pipeline, pipeline_of_model
@@ -16,6 +17,7 @@ from legato.deploy.reader import read_json
 from legato.deploy.stages import StageNodes, gather_stages, plan_stages
 from legato.deploy.tree import Node, closest, suggest
 from legato.deploy.validation import parse, parse_value
+from legato.deploy.voices import read_voices
 from legato.models.registry import PIPELINES
 
 _DEFAULT_PIPELINE = next(iter(PIPELINES.values()))
@@ -29,6 +31,7 @@ _APPLIED = {
     "voice_aliases": "another name for a voice",
     "model_aliases": "further names that the HTTP `model` field may hold",
     "voices_dir": "where uploaded voices are kept, unless --voices-dir is given",
+    "api_keys": "a key that clients may send",
     "lexicon": "how a word or phrase is said",
     "pauses": "the least silence after a sentence or a paragraph",
 }
@@ -110,6 +113,8 @@ def load_deployment(
         voice_aliases={alias.lower(): voice for alias, voice in top.voice_aliases.items()},
         model_aliases=tuple(top.model_aliases),
         voices_dir=_beside_file(root["voices_dir"]) if top.voices_dir else None,
+        voices=read_voices(root["voices"], pipeline, _locate_model, ledger),
+        api_keys=read_api_keys(root["api_keys"]),
         lexicon=top.lexicon,
         pauses=Pauses(**parse(schema.PausesSection, root["pauses"]).model_dump()),
     )
@@ -164,6 +169,10 @@ def _choose_model(root: Node, flag: str | None, ledger: Ledger) -> str | None:
     if written is None:
         return None
     ledger.applied(written, "the weights to load")
+    return _locate_model(written)
+
+
+def _locate_model(written: Node) -> str:
     return _beside_file(written) if written.text().startswith(("./", "../", "~/")) else written.text()
 
 

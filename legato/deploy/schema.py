@@ -111,7 +111,16 @@ class TopLevel(Section):
     lexicon: dict[str, Annotated[str, AfterValidator(_reading)]] = {}
 
 
-STRUCTURE_KEYS = ("base_config", "connectors", "limits", "pauses", "platforms", "stages")
+STRUCTURE_KEYS = (
+    "api_keys",
+    "base_config",
+    "connectors",
+    "limits",
+    "pauses",
+    "platforms",
+    "stages",
+    "voices",
+)
 SHARED_KEYS = (
     "data_parallel_size",
     "distributed_executor_backend",

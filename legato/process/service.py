@@ -45,6 +45,7 @@ def environment(launch: Launch) -> dict[str, str]:
 def become(service: str, launch: Launch) -> NoReturn:
     """Replace this process with the service, so that signals reach it directly."""
     require_services()
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until the service can take one
     os.execve(sys.executable, command(service), environment(launch))
 
 
@@ -72,6 +73,7 @@ def run_service(
         tasks.set_function(lambda: len(asyncio.all_tasks(loop)))
         for number in (signal.SIGTERM, signal.SIGINT):
             loop.add_signal_handler(number, lambda: _exit(1) if stop.is_set() else stop.set())
+        loop.add_signal_handler(signal.SIGHUP, lambda: None)  # a gateway puts its own in place of this
         try:
             await serve(launch, stop)
         except LegatoError as error:

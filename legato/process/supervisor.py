@@ -76,15 +76,16 @@ class Supervisor:
         self._launch, self._first_metrics_port = gateway, first_metrics_port
         self._stages: list[_Child] = []
         self._stopping = threading.Event()
+        self._reload = threading.Event()
         self._cleanup = contextlib.ExitStack()
 
     def __enter__(self) -> Addresses:
         with contextlib.ExitStack() as cleanup:
             reports = self._start(cleanup)
             addresses = self._await_ready(reports)
-            restarter = threading.Thread(target=self._restart_dead_stages, args=[reports], daemon=True)
-            restarter.start()
-            cleanup.callback(self._drain, restarter)
+            watcher = threading.Thread(target=self._watch, args=[reports], daemon=True)
+            watcher.start()
+            cleanup.callback(self._drain, watcher)
             self._cleanup = cleanup.pop_all()
         return addresses
 
@@ -94,6 +95,10 @@ class Supervisor:
     def wait(self) -> int:
         """Until the gateway ends by itself; gives its exit status."""
         return self._gateway.process.wait()
+
+    def reload(self) -> None:
+        """Have the gateway read its file again, as soon as it is ready."""
+        self._reload.set()
 
     def _start(self, cleanup: contextlib.ExitStack) -> int:
         folder = str(cleanup.enter_context(socket_folder()))
@@ -133,10 +138,14 @@ class Supervisor:
                     f"the {dead[0].service} {_how_it_ended(dead[0])} while it was starting"
                 )
 
-    def _restart_dead_stages(self, reports: int) -> None:
+    def _watch(self, reports: int) -> None:
+        """Restarts stages that die, and passes a reload on."""
         while not self._stopping.is_set():
             if report := _next_report(reports):
                 logger.error("%s", report["error"])
+            if self._reload.is_set():
+                self._reload.clear()
+                self._gateway.process.send_signal(signal.SIGHUP)
             now = time.monotonic()
             for child in self._stages:
                 if child.restart_at is not None:
@@ -150,9 +159,9 @@ class Supervisor:
                     child.restart_at = now + child.backoff_s
                     child.backoff_s = min(2 * child.backoff_s + 0.25, _LONGEST_BACKOFF_S)
 
-    def _drain(self, restarter: threading.Thread) -> None:
+    def _drain(self, watcher: threading.Thread) -> None:
         self._stopping.set()
-        restarter.join()
+        watcher.join()
         gateway_stop_s = self._plan.limits.drain_timeout_s + 5
         for children, timeout_s in (([self._gateway], gateway_stop_s), (self._stages, _STAGE_STOP_S)):
             for child in children:

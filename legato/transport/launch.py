@@ -48,3 +48,5 @@ class GatewayLaunch(Launch):
     wyoming_port: int | None = None
     """0 takes a free port; None turns the door off."""
     allowed_origins: Sequence[str] = ()
+    turn_log: str | None = None
+    """A file, or `-` for standard error."""

@@ -249,20 +249,22 @@ class GetInfoResponse(_message.Message):
     def __init__(self, version: _Optional[str] = ..., pipeline: _Optional[str] = ..., model: _Optional[str] = ..., sample_rate: _Optional[int] = ..., max_text_chars: _Optional[int] = ..., can_clone: bool = ..., needs_reference: bool = ..., takes_instructions: bool = ..., extra_params: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Voice(_message.Message):
-    __slots__ = ("name", "built_in", "transcript", "description", "created_at", "duration_s")
+    __slots__ = ("name", "built_in", "transcript", "description", "created_at", "duration_s", "language")
     NAME_FIELD_NUMBER: _ClassVar[int]
     BUILT_IN_FIELD_NUMBER: _ClassVar[int]
     TRANSCRIPT_FIELD_NUMBER: _ClassVar[int]
     DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
     CREATED_AT_FIELD_NUMBER: _ClassVar[int]
     DURATION_S_FIELD_NUMBER: _ClassVar[int]
+    LANGUAGE_FIELD_NUMBER: _ClassVar[int]
     name: str
     built_in: bool
     transcript: str
     description: str
     created_at: int
     duration_s: float
-    def __init__(self, name: _Optional[str] = ..., built_in: bool = ..., transcript: _Optional[str] = ..., description: _Optional[str] = ..., created_at: _Optional[int] = ..., duration_s: _Optional[float] = ...) -> None: ...
+    language: str
+    def __init__(self, name: _Optional[str] = ..., built_in: bool = ..., transcript: _Optional[str] = ..., description: _Optional[str] = ..., created_at: _Optional[int] = ..., duration_s: _Optional[float] = ..., language: _Optional[str] = ...) -> None: ...
 
 class ListVoicesRequest(_message.Message):
     __slots__ = ()

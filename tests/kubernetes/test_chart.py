@@ -45,7 +45,9 @@ def render(values):
     result = helm("template", "tts", values=values)
     assert result.returncode == 0, result.stderr
     objects = filter(None, yaml.safe_load_all(result.stdout))
-    return {(item["kind"], item["metadata"]["name"].removeprefix("tts-legato-")): item for item in objects}
+    return {
+        (item["kind"], item["metadata"]["labels"]["app.kubernetes.io/component"]): item for item in objects
+    }
 
 
 def container(objects, component):
@@ -129,3 +131,19 @@ def test_default_image_tag_is_the_packages_version():
 )
 def test_pods_roll_only_where_their_claim_can_be_shared(component, values, strategy):
     assert render(values)["Deployment", component]["spec"]["strategy"]["type"] == strategy
+
+
+@pytest.mark.parametrize("stage", ["talker", "code2wav"])
+def test_in_an_upgrade_each_gateway_finds_only_the_stages_of_its_own_file(stage):
+    old, new = render({}), render({"model": "en_US-john-medium"})
+    variable = f"LEGATO_{stage.upper()}"
+    assert environment(old, "gateway")[variable] != environment(new, "gateway")[variable]
+    old_labels = old["Deployment", stage]["spec"]["template"]["metadata"]["labels"]
+    assert not new["Service", stage]["spec"]["selector"].items() <= old_labels.items()
+    # A Deployment's selector cannot be changed.
+    assert old["Deployment", stage]["spec"]["selector"] == new["Deployment", stage]["spec"]["selector"]
+
+
+def test_names_fit_a_dns_label():
+    rendered = helm("template", "x" * 53, values={}).stdout
+    assert max(len(item["metadata"]["name"]) for item in yaml.safe_load_all(rendered) if item) <= 63

@@ -3,6 +3,10 @@
 {{- ternary .Release.Name (printf "%s-legato" .Release.Name) (contains "legato" .Release.Name) | trunc 50 | trimSuffix "-" -}}
 {{- end }}
 
+{{- define "legato.checksum" -}}
+{{- list .Values.deploy .Values.deployFile .Values.model | toJson | sha256sum | trunc 8 -}}
+{{- end }}
+
 {{/* The helpers below take a dict of `root` and `component`. */}}
 {{- define "legato.selector" -}}
 app.kubernetes.io/name: legato
@@ -22,17 +26,22 @@ labels:
   {{- include "legato.labels" . | nindent 2 }}
 {{- end }}
 
+{{/* Named by the deploy file, so that in an upgrade each gateway finds only the stages of its own. */}}
+{{- define "legato.stageService" -}}
+{{ include "legato.name" .root | trunc 44 | trimSuffix "-" }}-{{ .component }}-{{ include "legato.checksum" .root }}
+{{- end }}
+
 {{/* Also takes `metricsPort`. */}}
 {{- define "legato.podMetadata" -}}
 labels:
   {{- include "legato.labels" . | nindent 2 }}
+  legato/deploy: {{ include "legato.checksum" .root | quote }}
 annotations:
   prometheus.io/scrape: "true"
   prometheus.io/port: {{ .metricsPort | quote }}
   {{- if and (eq .component "gateway") .root.Values.secrets.tls }}
   prometheus.io/scheme: https
   {{- end }}
-  checksum/deploy: {{ list .root.Values.deploy .root.Values.deployFile .root.Values.model | toJson | sha256sum | quote }}
   {{- with (get .root.Values .component).podAnnotations }}
   {{- toYaml . | nindent 2 }}
   {{- end }}

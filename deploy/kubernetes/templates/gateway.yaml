@@ -30,9 +30,9 @@ spec:
             - name: LEGATO_DEPLOY
               value: {{ ternary .Values.deploy "/etc/legato/deploy/deploy.yaml" (empty .Values.deployFile) | quote }}
             - name: LEGATO_TALKER
-              value: {{ $name }}-talker:50052
+              value: {{ include "legato.stageService" (dict "root" . "component" "talker") }}:50052
             - name: LEGATO_CODE2WAV
-              value: {{ $name }}-code2wav:50053
+              value: {{ include "legato.stageService" (dict "root" . "component" "code2wav") }}:50053
             {{- with .Values.model }}
             - name: LEGATO_MODEL
               value: {{ quote . }}

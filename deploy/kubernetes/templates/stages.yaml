@@ -77,7 +77,9 @@ spec:
 apiVersion: v1
 kind: Service
 metadata:
-  {{- include "legato.metadata" $this | nindent 2 }}
+  name: {{ include "legato.stageService" $this }}
+  labels:
+    {{- include "legato.labels" $this | nindent 4 }}
 spec:
   # The gateway picks a replica for each stream, so it needs every pod's address.
   clusterIP: None
@@ -85,6 +87,7 @@ spec:
   publishNotReadyAddresses: true
   selector:
     {{- include "legato.selector" $this | nindent 4 }}
+    legato/deploy: {{ include "legato.checksum" $ | quote }}
   ports:
     - {name: grpc, port: {{ $port }}, targetPort: grpc}
     - {name: metrics, port: {{ last $ports }}, targetPort: metrics}
