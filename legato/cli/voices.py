@@ -33,12 +33,12 @@ def list_voices(
         typer.echo("This server has no voices yet. Store one with `legato voices add`.")
     else:
         rows = [
-            [voice.name, "built in", "", voice.description]
+            [voice.name, "built in", voice.language, "", voice.description]
             if voice.built_in
-            else [voice.name, "stored", f"{voice.duration_s:.1f} s", voice.description]
+            else [voice.name, "stored", voice.language, f"{voice.duration_s:.1f} s", voice.description]
             for voice in voices
         ]
-        print_table(["Voice", "Kind", "Clip", "Description"], rows)
+        print_table(["Voice", "Kind", "Language", "Clip", "Description"], rows)
 
 
 @app.command()
