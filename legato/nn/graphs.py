@@ -111,6 +111,7 @@ class Graphed(Generic[Output]):
         self._device = device
         self._recorder = recorder_for(device) if enabled else None
         self._recordings: dict[tuple[object, ...], Recording[Output]] = {}
+        self._sealed = False
 
     @property
     def enabled(self) -> bool:
@@ -119,11 +120,10 @@ class Graphed(Generic[Output]):
 
     @torch.inference_mode()
     def __call__(self, *inputs: Tensor) -> Output:
-        if self._recorder is None:
-            return self._function(*(upload(tensor, self._device) for tensor in inputs))
-
         shapes = tuple((tensor.shape, tensor.dtype) for tensor in inputs)
         recording = self._recordings.get(shapes)
+        if self._recorder is None or (recording is None and self._sealed):
+            return self._function(*(upload(tensor, self._device) for tensor in inputs))
         if recording is None:
             fixed = [tensor.to(self._device, copy=True).contiguous() for tensor in inputs]
             result, self._recordings[shapes] = self._recorder.record(self._function, fixed)
@@ -133,6 +133,10 @@ class Graphed(Generic[Output]):
             fixed_input.copy_(pinned(tensor, self._device), non_blocking=True)
         recording.replay()
         return recording.output
+
+    def seal(self) -> None:
+        """Capture no more: that would hold up every stream. From now on, a new shape is a plain call."""
+        self._sealed = True
 
     def reset(self) -> None:
         """Forget the graphs. They hold addresses, so call this when a tensor that the function uses moves."""

@@ -1,4 +1,4 @@
-"""A linear layer for the few rows of a decode step."""
+"""Linear layers, in the forms that each device runs fastest."""
 
 import torch
 from torch import Tensor, nn
@@ -19,3 +19,11 @@ class Linear(nn.Linear):
         if self.bias is not None:
             product += self.bias
         return product.view(*input.shape[:-1], self.out_features)
+
+
+def gelu_linear(linear: nn.Module, x: Tensor) -> Tensor:
+    """The tanh GELU of `linear(x)`. On a GPU it is the product's own epilogue, and costs no kernel."""
+    if x.is_cuda and isinstance(linear, nn.Linear) and linear.bias is not None:
+        product = torch._addmm_activation(linear.bias, x.flatten(0, -2), linear.weight.T, use_gelu=True)
+        return product.unflatten(0, x.shape[:-1])
+    return nn.functional.gelu(linear(x), approximate="tanh")

@@ -12,6 +12,8 @@ import torch
 from torch import Tensor
 
 Argument = Tensor | int | float | bool | None
+MIN_DOT = 16
+"""The least size that `tl.dot` compiles for, on each side."""
 
 _LIBRARY = torch.library.Library("legato", "DEF")
 _LIBRARY.define(
