@@ -10,11 +10,21 @@ x-service: &service
     stage-token:
       condition: service_completed_successfully
 
+x-environment: &environment
+  LEGATO_STAGE_TOKEN_FILE: /run/legato/stage-token
+  LEGATO_LOG_LEVEL:
+  OTEL_EXPORTER_OTLP_ENDPOINT:
+  OTEL_EXPORTER_OTLP_HEADERS:
+  OTEL_EXPORTER_OTLP_PROTOCOL:
+  OTEL_RESOURCE_ATTRIBUTES:
+  OTEL_SERVICE_NAME:
+  OTEL_TRACES_SAMPLER:
+  OTEL_TRACES_SAMPLER_ARG:
+
 x-stage: &stage
   <<: *service
   environment:
-    LEGATO_STAGE_TOKEN_FILE: /run/legato/stage-token
-    LEGATO_LOG_LEVEL:
+    <<: *environment
     HF_TOKEN:
     HF_ENDPOINT:
   volumes:
@@ -36,6 +46,7 @@ services:
       args:
         BASE_IMAGE: ${LEGATO_BASE_IMAGE:-python:3.11-slim}
     environment:
+      <<: *environment
       LEGATO_DEPLOY:
       LEGATO_MODEL:
       LEGATO_DEVICE:
@@ -44,12 +55,10 @@ services:
       LEGATO_API_KEY:
       LEGATO_TLS_CERT:
       LEGATO_TLS_KEY:
-      LEGATO_LOG_LEVEL:
       LEGATO_TURN_LOG:
       LEGATO_ALLOWED_ORIGINS:
       LEGATO_TALKER: talker:50052
       LEGATO_CODE2WAV: code2wav:50053
-      LEGATO_STAGE_TOKEN_FILE: /run/legato/stage-token
     ports:
       - ${LEGATO_BIND:-127.0.0.1}:${LEGATO_GRPC_PORT:-50051}:50051
       - ${LEGATO_BIND:-127.0.0.1}:${LEGATO_HTTP_PORT:-8000}:8000

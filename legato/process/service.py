@@ -56,6 +56,8 @@ def run_service(
     import prometheus_client
     import uvloop
 
+    from legato.transport.tracing import flush_traces, start_tracing
+
     if _VARIABLE not in os.environ:
         sys.exit(f"start this service with `legato {service}`")
     launch = kind(**json.loads(os.environ.pop(_VARIABLE)))
@@ -75,6 +77,7 @@ def run_service(
             loop.add_signal_handler(number, lambda: _exit(1) if stop.is_set() else stop.set())
         loop.add_signal_handler(signal.SIGHUP, lambda: None)  # a gateway puts its own in place of this
         try:
+            start_tracing(service)
             await serve(launch, stop)
         except LegatoError as error:
             if launch.report_fd is None:
@@ -85,6 +88,7 @@ def run_service(
         except Exception:
             logging.getLogger("legato").exception("stopping after a failure")
             _exit(1)
+        flush_traces()
         _exit(0)
 
     uvloop.run(main())

@@ -46,7 +46,10 @@ def _dockerfile(fields: dict[str, str]) -> str:
 def _constraints() -> str:
     """Triton and NVIDIA's packages are left to torch, whose builds pin their own."""
     versions: dict[str, str] = {}
-    pending = [(Requirement(line), "") for line in (*project["dependencies"], *requirements("torch"))]
+    pending = [
+        (Requirement(line), "")
+        for line in (*project["dependencies"], *requirements("torch"), *requirements("otel"))
+    ]
     seen = set()
     while pending:
         needed, extra = pending.pop()

@@ -5,7 +5,7 @@ ARG BASE_IMAGE=python:3.11-slim
 FROM ${BASE_IMAGE} AS requirements
 WORKDIR /requirements
 COPY pyproject.toml services/image/requirements.py services/image/constraints.txt ./
-RUN for extra in serve torch vllm; do python requirements.py $extra > $extra.txt || exit; done
+RUN for extra in serve otel torch vllm; do python requirements.py $extra > $extra.txt || exit; done
 
 FROM ${BASE_IMAGE}
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_ROOT_USER_ACTION=ignore PYTHONUNBUFFERED=1
@@ -14,7 +14,7 @@ RUN useradd --uid 10001 --user-group --create-home --home-dir /var/lib/legato le
     && install -d -o legato -g legato /var/lib/legato/models /var/lib/legato/voices
 WORKDIR /src
 COPY --from=requirements /requirements/*.txt requirements/
-RUN pip install -r requirements/serve.txt -c requirements/constraints.txt
+RUN pip install -r requirements/otel.txt -c requirements/constraints.txt
 
 # serve: Piper. torch: every model; its wheels bring CUDA with them. vllm: the talker's vLLM engine too.
 ARG EXTRA=serve
