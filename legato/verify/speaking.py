@@ -1,12 +1,15 @@
 """Has a server speak the test sentences, one at a time or all at once."""
 
+import io
 import time
+import wave
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from legato import Client, Options, Reference, Result
+from legato import Client, InvalidRequestError, Options, Reference, Result
 from legato.process.supervisor import private_server
+from legato.verify.features import Feature
 
 SENTENCES = (
     "The kitchen window was open, and the smell of fresh bread filled the street.",
@@ -26,7 +29,11 @@ SENTENCES = (
     "The doctor said that a few days of rest should be enough.",
     "Remember to lock the door and turn off the television before you leave.",
 )
-_REFERENCE_TEXT = "This is a short recording of my voice, made on a quiet morning at home."
+_REFERENCES = {
+    "This is a short recording of my voice, made on a quiet morning at home.": 1.0,
+    "I usually walk to work, because the bus is always late.": 0.8,
+}
+"""Transcripts, with the rate at which each is played. Played slower, the one voice passes for another."""
 
 
 @dataclass(frozen=True)
@@ -60,13 +67,32 @@ def record(client: Client, name: str, texts: Sequence[str], options: Options, at
         pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C must not wait for speech
 
 
+def try_feature(client: Client, feature: Feature, clips: Sequence[Reference], options: Options) -> Take | str:
+    """The speech, or why the server refused it: a deployment may leave a feature out."""
+    try:
+        return record(client, feature.name, [feature.text], options | feature.request(clips)).takes[0]
+    except InvalidRequestError as error:
+        return str(error)
+
+
 def warm_up(client: Client, options: Options) -> None:
     """Has the voice prepared, which the first sentence would otherwise be charged for."""
     with client.synthesize(SENTENCES[0], **options) as stream:
         next(stream)
 
 
-def piper_reference() -> Reference:
-    """A clean clip with a known transcript, for a model that has no voice of its own."""
+def piper_references() -> list[Reference]:
+    """Clean clips of two voices, with known transcripts."""
     with private_server("piper") as server, Client(server.grpc_address) as client:
-        return Reference(client.synthesize(_REFERENCE_TEXT, seed=0, format="wav").read(), _REFERENCE_TEXT)
+        takes = record(
+            client, "references", list(_REFERENCES), Options(seed=0, first_audio_budget_s=60.0)
+        ).takes
+    return [Reference(as_wav(take, _REFERENCES[take.text]), take.text) for take in takes]
+
+
+def as_wav(take: Take, rate: float = 1.0) -> bytes:
+    file = io.BytesIO()
+    with wave.open(file, "wb") as writer:
+        writer.setparams((1, 2, round(take.result.sample_rate * rate), 0, "NONE", ""))
+        writer.writeframes(take.pcm)
+    return file.getvalue()

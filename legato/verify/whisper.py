@@ -31,9 +31,13 @@ class Transcriber:
             reason = str(error).partition("\n")[0]
             raise ConfigurationError(f"cannot load the Whisper model '{model}': {reason}") from error
         self._model.to(device)
+        self._multilingual = bool(getattr(self._model.generation_config, "is_multilingual", False))
 
-    def transcribe(self, pcm: bytes, sample_rate: int) -> str:
-        """English speech, as mono s16le of any length, to text. Decoding is greedy, so it repeats."""
+    def knows(self, language: str) -> bool:
+        return language == "en" or self._multilingual
+
+    def transcribe(self, pcm: bytes, sample_rate: int, language: str = "en") -> str:
+        """Speech, as mono s16le of any length, to text. Decoding is greedy, so it repeats."""
         samples = soxr.resample(np.frombuffer(pcm, "<i2").astype(np.float32) / 32768, sample_rate, _RATE)
         duration_s = len(samples) / _RATE
         is_long = duration_s > _WINDOW_S
@@ -45,11 +49,10 @@ class Transcriber:
             truncation=False,
             padding="longest" if is_long else "max_length",
         )
-        multilingual = getattr(self._model.generation_config, "is_multilingual", False)
         with torch.inference_mode():
             tokens = self._model.generate(
                 **features.to(self._model.device),
-                language="en" if multilingual else None,
+                language=language if self._multilingual else None,
                 return_timestamps=is_long,
                 max_new_tokens=8 + round(min(duration_s, _WINDOW_S) * _MAX_TOKENS_PER_S),
             )
@@ -59,3 +62,14 @@ class Transcriber:
         """Over all the sentences together, ignoring case, punctuation and how numbers are written."""
         normalise = self._processor.tokenizer.normalize
         return float(jiwer.wer([normalise(text) for text in meant], [normalise(text) for text in heard]))
+
+
+def character_error_rate(meant: str, heard: str) -> float:
+    """For Chinese, which Whisper writes in either script, and with digits or without."""
+    from legato.models.normalisation import (  # loads grammars that English never needs
+        read_numbers,
+        simplified,
+    )
+
+    plain = ("".join(filter(str.isalnum, read_numbers(simplified(text), "zh"))) for text in (meant, heard))
+    return float(jiwer.cer(*plain))

@@ -1,5 +1,8 @@
 import json
 
+import pytest
+
+from legato.verify.features import FEATURES
 from tests.support.command import legato, refusal
 
 
@@ -19,9 +22,19 @@ def test_piper_passes_in_both_modes(tmp_path):
 
 def test_random_weights_run_through_and_fail(tiny_checkpoint):
     model = ["cosyvoice3", "--model", tiny_checkpoint("cosyvoice3"), "--device", "cpu"]
-    output, notes = legato("verify", *model, "--sentences", 1, status=1)
+    output, notes = legato("verify", *model, "--sentences", 1, "--no-features", status=1)
     assert "making a clip with Piper" in notes
     assert b"FAILED alone: the word error rate" in output
+
+
+@pytest.mark.slow
+def test_every_feature_of_a_model_is_tried_and_kept(tiny_checkpoint, tmp_path):
+    model = ["ming_tts", "--model", tiny_checkpoint("ming_tts"), "--device", "cpu"]
+    output, _ = legato("verify", *model, "--sentences", 1, "--json", "--save-audio", tmp_path, status=1)
+    features = {feature["name"]: feature for feature in json.loads(output)["features"]}
+    assert list(features) == [feature.name for feature in FEATURES["ming_tts"]]
+    assert all((tmp_path / f"{name}.wav").exists() for name in features)
+    assert [name for name, feature in features.items() if not feature["fault"]] == ["music"]
 
 
 def test_a_bad_deploy_file_fails_before_anything_is_loaded(tmp_path):
