@@ -14,7 +14,7 @@ from legato.nn import noise
 from tests.support.references import reference
 
 
-def makers_model(folder, state=None, vae_state=None):
+def makers_model(folder, state=None, vae_state=None, lora=None):
     """In float32, and loaded strictly: from the folder's files, unless the tensors are given."""
     module = reference("voxcpm.model.voxcpm2")
     module.tqdm = lambda steps: steps
@@ -27,6 +27,9 @@ def makers_model(folder, state=None, vae_state=None):
     model.load_state_dict(
         state | {f"audio_vae.{key}": value for key, value in vae_state.items()}, assign=True
     )
+    if lora:
+        model.lora_config = module.LoRAConfig(**lora)
+        model._apply_lora()
     return model.float().eval().requires_grad_(False)
 
 

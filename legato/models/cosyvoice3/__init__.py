@@ -5,6 +5,7 @@ from legato.contract.pipeline import Option, Pipeline
 PIPELINE = Pipeline(
     name="cosyvoice3",
     default_model="FunAudioLLM/Fun-CosyVoice3-0.5B-2512",
+    revisions={"FunAudioLLM/Fun-CosyVoice3-0.5B-2512": "29e01c4e8d000f4bcd70751be16fa94bf3d85a18"},
     talker="legato.models.cosyvoice3.talker:load",
     decoder="legato.models.cosyvoice3.decoder:load",
     initial_chunk_frames=15,

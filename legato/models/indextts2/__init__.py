@@ -29,6 +29,7 @@ OPTIONS = {
 PIPELINE = Pipeline(
     name="indextts2",
     default_model="IndexTeam/IndexTTS-2",
+    revisions={"IndexTeam/IndexTTS-2": "740dcaff396282ffb241903d150ac011cd4b1ede"},
     talker="legato.models.indextts2.talker:load",
     decoder="legato.models.indextts2.decoder:load",
     random_checkpoint="legato.synthetic.indextts2:write",

@@ -7,6 +7,7 @@ from legato.contract.pipeline import Option, Pipeline
 DENSE = Pipeline(
     name="ming_tts",
     default_model="inclusionAI/Ming-omni-tts-0.5B",
+    revisions={"inclusionAI/Ming-omni-tts-0.5B": "9154772e7fbc585907b6237e3190790676f28975"},
     talker="legato.models.ming.talker:load",
     decoder="legato.models.ming.decoder:load",
     random_checkpoint="legato.synthetic.ming:write_dense",

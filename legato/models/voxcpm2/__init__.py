@@ -82,6 +82,7 @@ def _chunk_frames(options: Mapping[str, Any]) -> int | None:
 PIPELINE = Pipeline(
     name="voxcpm2",
     default_model="openbmb/VoxCPM2",
+    revisions={"openbmb/VoxCPM2": "32279effe8c19989596f05d353d1447f51d9e915"},
     talker="legato.models.voxcpm2.talker:load",
     decoder="legato.models.voxcpm2.decoder:load",
     random_checkpoint="legato.synthetic.voxcpm2:write",

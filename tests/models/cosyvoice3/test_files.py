@@ -1,5 +1,7 @@
 """The loaders and the random checkpoint against the official key lists, and voices from the files."""
 
+import shutil
+
 import numpy as np
 import pytest
 import torch
@@ -81,6 +83,17 @@ def test_an_unusable_reference_is_refused(folder, unusable):
     with pytest.raises(InvalidRequestError) as refusal:
         VoicePreparer(folder).prepare(unusable)
     assert refusal.value.param == "ref_audio"
+
+
+def test_the_rl_talker_takes_the_place_of_the_plain_one(folder, tmp_path):
+    shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
+    settings = StageSettings("cosyvoice3", str(tmp_path), options={"rl_talker": True})
+    with pytest.raises(ConfigurationError, match=r"lacks llm\.rl\.pt"):
+        talker.load(settings)
+    (tmp_path / "llm.pt").rename(tmp_path / "llm.rl.pt")
+    model = talker.load(settings)
+    voice = Voice(arrays=model.prepare_voice(source(1)).talker)
+    assert len(talk(model, [TalkRequest("Hi.", 1, voice, max_frames=2)])[0][0]) == 2
 
 
 def test_the_random_checkpoint_speaks_in_proportion_to_its_text(folder):

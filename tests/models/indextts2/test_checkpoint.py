@@ -10,6 +10,7 @@ import torch
 
 from legato.contract.settings import StageSettings
 from legato.contract.talker import TalkRequest
+from legato.contract.voices import VoiceSource
 from legato.errors import ConfigurationError, InvalidRequestError
 from legato.models.indextts2 import decoder, files, talker
 from legato.models.indextts2.bigvgan import load_bigvgan
@@ -23,7 +24,7 @@ from legato.models.indextts2.head import load_head
 from legato.models.indextts2.regulator import load_content_encoder
 from legato.models.indextts2.w2v_bert import load_w2v_bert
 from legato.synthetic.indextts2_layout import layouts
-from tests.support.indextts2 import decode_alone, random_frames, random_voice
+from tests.support.indextts2 import decode_alone, hum, random_frames, random_voice
 from tests.support.manifests import manifest, manifest_weights
 from tests.support.talking import talk_alone
 
@@ -120,6 +121,24 @@ def test_an_auxiliary_model_without_a_sub_folder_comes_from_the_hub(tiny, tmp_pa
     assert asked == [("amphion/MaskGCT", ["semantic_codec/model.safetensors"])]
     with pytest.raises(ConfigurationError, match=r"also needs funasr/campplus.*campplus_cn_common"):
         files.CAMPPLUS.find(tmp_path)
+
+
+def test_the_auxiliary_models_may_lie_where_the_makers_download_puts_them(tiny, copy):
+    settings, folder = copy
+    cache = folder / "hf_cache"
+    cache.mkdir()
+    (folder / "w2v-bert-2.0").rename(cache / "w2v-bert-2.0")
+    (folder / files.BIGVGAN.subfolder).rename(cache / "bigvgan")
+    (folder / files.CODEC.local_weights).rename(cache / "semantic_codec_model.safetensors")
+    (folder / files.CAMPPLUS.local_weights).rename(cache / "campplus_cn_common.bin")
+    for part in (files.CODEC, files.CAMPPLUS):
+        shutil.rmtree(folder / part.subfolder)
+    assert all(cache in part.weights_file(folder).parents for part in AUXILIARIES)
+    assert talker.load(settings).prepare_voice(VoiceSource([hum(1)])).decoder["codes"].size
+
+    (cache / "bigvgan/config.json").unlink()
+    with pytest.raises(ConfigurationError, match=r"bigvgan' lacks config\.json"):
+        files.BIGVGAN.weights_file(folder)
 
 
 def test_the_emotion_text_model_is_optional(copy, voice):
