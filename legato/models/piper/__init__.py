@@ -11,6 +11,7 @@ PIPELINE = Pipeline(
     chunk_frames=36,
     left_context_frames=22,
     cpu_only=True,
+    voices_are_models=True,
     model_hints=("piper", ".onnx", "-x_low", "-low", "-medium", "-high"),
     options={
         "noise_scale": Option(float, "how much the sound varies with the seed; 0 to 2", minimum=0),
