@@ -20,7 +20,7 @@ from legato.models.cosyvoice3.head import START, TASK, SpeechHead, head_inputs
 from legato.models.cosyvoice3.prompt import PromptBuilder
 from legato.models.cosyvoice3.text import NEEDS
 from legato.nn.checkpoint import find_checkpoint, read_json
-from legato.nn.device import place
+from legato.nn.device import place, upload
 from legato.nn.llama import FUSED, LlamaConfig, LlamaStack
 from legato.nn.weights import Weights, load_module
 
@@ -107,8 +107,8 @@ class CosyVoice3Talker(EngineTalker):
     def embed_prompt(self, request: TalkRequest) -> EmbeddedPrompt:
         prompt = self._prompts.build(request)
         device = self._text_embedding.weight.device
-        text = self._text_embedding(torch.tensor(prompt.text_ids, device=device))
-        speech = self._head.speech_embedding(torch.tensor([START, TASK, *prompt.clip_tokens], device=device))
+        text = self._text_embedding(upload(torch.tensor(prompt.text_ids), device))
+        speech = self._head.speech_embedding(upload(torch.tensor([START, TASK, *prompt.clip_tokens]), device))
         inputs = torch.cat((speech[:1], text, speech[1:]))
         return EmbeddedPrompt(
             inputs, prompt.max_frames, partial(head_inputs, request.seed, prompt.min_frames)

@@ -29,7 +29,7 @@ from legato.models.ming.config import SPEAKER_WIDTH, Config
 from legato.models.ming.head import MingHead, Sampling, load_head
 from legato.models.ming.instructions import caption
 from legato.nn.checkpoint import find_checkpoint
-from legato.nn.device import place
+from legato.nn.device import place, upload
 from legato.nn.packing import pack_linears
 from legato.nn.weights import Weights
 
@@ -93,8 +93,10 @@ class MingTalker(EngineTalker):
             described,
         )
         inputs = head.embed_text(layout.ids)
-        inputs[layout.speaker_slots] = torch.tensor(speakers).to(inputs)
-        clip = torch.tensor(voice_rows(continued, voice.CLIP, width)).to(inputs)
+        device, dtype = inputs.device, inputs.dtype
+        slots = upload(torch.tensor(layout.speaker_slots, dtype=torch.long), device)
+        inputs.index_copy_(0, slots, upload(torch.tensor(speakers), device, dtype))
+        clip = upload(torch.tensor(voice_rows(continued, voice.CLIP, width)), device, dtype)
         history = voice_rows(continued, voice.HISTORY, head.latent_width)
         return EmbeddedPrompt(
             inputs=torch.cat([inputs, clip]),

@@ -54,22 +54,26 @@ class VoicePreparer:
 
     def _speaker_vectors(self, source: VoiceSource) -> NDArray[np.float32]:
         if source.speaker_embedding is not None:
-            return source.speaker_embedding[None]
+            return source.speaker_embedding.reshape(-1, SPEAKER_WIDTH)
         audios = (resample(clip.samples, clip.sample_rate, SPEECH_RATE) for clip in source.clips)
         return np.stack([self._speaker_encoder(audio) for audio in audios])
 
 
 def _check(source: VoiceSource) -> None:
-    vector = source.speaker_embedding
-    if vector is None and not 1 <= len(source.clips) <= dialogue.MAX_SPEAKERS:
-        raise InvalidRequestError(f"a voice takes 1 to {dialogue.MAX_SPEAKERS} clips", param="ref_audio")
-    if vector is not None and len(source.clips) > 1:
-        raise InvalidRequestError(
-            "one speaker_embedding cannot stand for several clips", param="speaker_embedding"
-        )
-    if vector is not None and (vector.shape != (SPEAKER_WIDTH,) or not np.isfinite(vector).all()):
-        raise InvalidRequestError(
-            f"speaker_embedding must be {SPEAKER_WIDTH} finite numbers", param="speaker_embedding"
-        )
+    if (vectors := source.speaker_embedding) is None:
+        if not 1 <= len(source.clips) <= dialogue.MAX_SPEAKERS:
+            raise InvalidRequestError(f"a voice takes 1 to {dialogue.MAX_SPEAKERS} clips", param="ref_audio")
+    else:
+        speakers, rest = divmod(vectors.size, SPEAKER_WIDTH)
+        if rest or not 1 <= speakers <= dialogue.MAX_SPEAKERS or not np.isfinite(vectors).all():
+            raise InvalidRequestError(
+                f"speaker_embedding must be {SPEAKER_WIDTH} finite numbers for each of 1 to "
+                f"{dialogue.MAX_SPEAKERS} speakers",
+                param="speaker_embedding",
+            )
+        if len(source.clips) not in (0, speakers):
+            raise InvalidRequestError(
+                "speaker_embedding needs one vector for each clip", param="speaker_embedding"
+            )
     for clip in source.clips:
         check_reference(clip, min_s=_SHORTEST_CLIP_S)

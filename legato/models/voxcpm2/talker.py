@@ -36,7 +36,7 @@ from legato.models.voxcpm2.text import (
     target_text,
 )
 from legato.nn.checkpoint import find_checkpoint
-from legato.nn.device import place
+from legato.nn.device import place, upload
 from legato.nn.packing import pack_linears
 from legato.nn.weights import Weights
 
@@ -95,7 +95,7 @@ class VoxCpmTalker(EngineTalker):
             continued = voice_rows(request.voice, voice.LEAD_IN, head.latent_width)
         words = head.embed_text([*self._encode_text(text), AUDIO_START])
         return EmbeddedPrompt(
-            inputs=torch.cat([part.to(words) for part in (*before, words, *after)]),
+            inputs=torch.cat([upload(part, words.device, words.dtype) for part in (*before, words, *after)]),
             max_frames=max_patches,
             head_inputs=lambda frames: head.head_inputs(request.seed, guidance, continued, frames.latents),
             # The reference clip comes before the text, so its KV serves all of the voice's requests.

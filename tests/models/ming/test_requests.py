@@ -107,6 +107,13 @@ def test_a_speaker_vector_replaces_the_clips_own(talker):
     assert len(talk(talker, [TalkRequest("Hi.", 1, Voice(arrays=alone))])[0][0]) == 5
 
 
+def test_vectors_laid_end_to_end_are_the_speakers_of_a_dialogue(talker):
+    vectors = np.random.default_rng(0).standard_normal((2, 192), np.float32)
+    pair = talker.prepare_voice(VoiceSource([], vectors.ravel())).talker[voice.SPEAKERS]
+    second = talker.prepare_voice(VoiceSource([], vectors[1])).talker[voice.SPEAKERS]
+    assert len(pair) == 2 and np.allclose(pair[1:], second, atol=1e-5)
+
+
 def test_the_models_own_cap(pipeline, folder):
     capped = load_talker(pipeline, folder, options={"max_decode_steps": 3})
     ((frames, finish),) = talk(capped, [TalkRequest(SENTENCE, 1)])
