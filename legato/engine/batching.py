@@ -1,4 +1,8 @@
-"""Continuous batching: each step prefills a slice, then makes one frame for every stream that is ready."""
+"""Continuous batching: each step prefills the newcomers together, then makes a frame for every ready slot.
+
+On a GPU the engine runs one step ahead: it launches the next before it reads the last, so the device works
+while the host and the stage handle the results. A frame launched after its segment's end is dropped.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,66 +16,30 @@ from legato.contract.frames import Frames
 from legato.contract.model import MemoryUse
 from legato.contract.talker import Finish, Spoken, TalkRequest
 from legato.engine.head import EmbeddedPrompt, Head
-from legato.engine.runner import Row, Runner
+from legato.engine.runner import PendingStep, PromptSlice, Runner
+from legato.engine.slot import Job, Slot
 from legato.errors import InvalidRequestError, LegatoError, SynthesisError
+from legato.nn.device import upload
 
 _CPU_PREFILL_BESIDE_DECODE = 64
 """On a CPU, prefill takes time in proportion to its length. This much costs a few decode steps."""
 
+Work = Sequence[tuple[Slot, int]]
+"""Slots, most urgent first, each with the number of frames that it may be given."""
+
 
 @dataclass(frozen=True, eq=False)
-class Job:
-    """A prompt, with its request's limits applied."""
-
-    prompt: EmbeddedPrompt
-    max_frames: int
-    resume: Frames
-
-
-class Stream:
-    """One open segment. Frame i comes from position `len(prompt) - 1 + i`."""
-
-    def __init__(self, job: Job, seat: object) -> None:
-        self.prompt = job.prompt
-        self.seat = seat
-        self.max_frames = job.max_frames
-        self.cached = 0
-        """Positions whose KV the runner holds."""
-        self.made = len(job.resume)
-        # Row 0 stays zero, and stands for the frame before the first.
-        rows = ((1, max(0, job.max_frames - self.made)), (0, 0))
-        self._frames = Frames(np.pad(job.resume.tokens, rows), np.pad(job.resume.latents, rows))
-
-    @property
-    def frames(self) -> Frames:
-        return self._frames[1 : 1 + self.made]
-
-    @property
-    def capped(self) -> bool:
-        return self.made >= self.max_frames
-
-    @property
-    def unfilled(self) -> int:
-        """Positions to prefill before the next frame can be made."""
-        return len(self.prompt.inputs) - 1 + self.made - self.cached
-
-    def row(self) -> Row[object]:
-        previous = self._frames[self.made : self.made + 1]
-        opening = self.prompt.inputs[-1]
-        return Row(self.seat, self.cached, self.made, previous, opening, self.prompt.head_inputs(self.frames))
-
-    def append(self, frame: Frames) -> None:
-        self.made += 1
-        self._frames.tokens[self.made] = frame.tokens[0]
-        self._frames.latents[self.made] = frame.latents[0]
+class _Launched:
+    slots: Sequence[Slot]
+    result: PendingStep
 
 
 class Engine:
-    def __init__(self, head: Head, runner: Runner[Any], *, max_rows: int, max_frames: int | None) -> None:
+    def __init__(self, head: Head, runner: Runner[Any], *, max_frames: int | None) -> None:
         self.head = head
         self.runner = runner
-        self._max_rows = max_rows
         self._max_frames = max_frames
+        self._in_flight: _Launched | None = None
         self._no_frames = Frames(
             np.empty((0, head.token_width), np.int32), np.empty((0, head.latent_width), np.float32)
         )
@@ -86,83 +54,97 @@ class Engine:
                 param="input",
             )
         caps = (prompt.max_frames, request.max_frames, self._max_frames, room)
-        inputs = prompt.inputs.to(self.runner.device, self.runner.dtype)
         return Job(
-            replace(prompt, inputs=inputs),
+            replace(prompt, inputs=upload(prompt.inputs, self.runner.device, self.runner.dtype)),
             min(cap for cap in caps if cap is not None),
             request.resume if request.resume else self._no_frames,
         )
 
     @torch.inference_mode()
-    def open(self, job: Job) -> Stream:
+    def open(self, job: Job) -> Slot:
         made = min(len(job.resume), job.max_frames)
-        return Stream(job, self.runner.reserve(len(job.prompt.inputs) - 1 + made, job.max_frames - made))
+        return Slot(job, self.runner.reserve(len(job.prompt.inputs) - 1 + made, job.max_frames - made))
 
     @torch.inference_mode()
-    def close(self, stream: Stream) -> None:
-        self.runner.release(stream.seat, stream.cached)
+    def close(self, slot: Slot) -> None:
+        """A frame in flight may still write to the slot's KV, but does so before anything launched later."""
+        slot.ending = Finish.STOPPED
+        self.runner.release(slot.reservation, slot.cached)
 
     def memory(self) -> MemoryUse:
         return self.runner.memory()
 
     @torch.inference_mode()
-    def step(self, streams: Sequence[Stream]) -> list[Spoken | LegatoError]:
-        """The streams come most urgent first, and share the prefill slice in that order."""
-        live = [stream for stream in streams if not stream.capped]
-        self._prefill(live)
-        ready = [stream for stream in live if not stream.unfilled]
-        results: dict[Stream, Spoken | LegatoError] = {}
-        for start in range(0, len(ready), self._max_rows):
-            batch = ready[start : start + self._max_rows]
-            results.update(zip(batch, self._decode(batch), strict=True))
-        return [
-            results.get(stream, Spoken(self._no_frames, Finish.CAPPED if stream.capped else None))
-            for stream in streams
+    def step(self, work: Work) -> list[Spoken | LegatoError]:
+        self._prefill([slot for slot, _ in work if slot.ending is None])
+        for start in range(0, len(work), self.runner.max_rows):
+            self._advance(work[start : start + self.runner.max_rows])
+        return [slot.deliver(most) for slot, most in work]
+
+    def _advance(self, work: Work) -> None:
+        """Queue a step behind the one in flight, and wait for that one."""
+        earlier = self._in_flight
+        if earlier is None or all(slot.ending is not None for slot in earlier.slots):
+            earlier = self._launch(work)
+        self._in_flight = self._launch(work)
+        if earlier is not None:
+            self._collect(earlier)
+
+    def _launch(self, work: Work) -> _Launched | None:
+        depth = 2 if self.runner.runs_ahead else 1
+        slots = [
+            slot
+            for slot, most in work
+            if slot.can_launch and slot.launched - slot.delivered < min(most, depth)
         ]
+        if not slots:
+            return None
+        return _Launched(slots, self.runner.decode([slot.launch(row) for row, slot in enumerate(slots)]))
 
-    def _prefill(self, streams: Sequence[Stream]) -> None:
-        budget = self.runner.max_prefill
-        if self.runner.device.type == "cpu" and any(not stream.unfilled for stream in streams):
+    def _collect(self, launched: _Launched) -> None:
+        result = launched.result()
+        for row, slot in enumerate(launched.slots):
+            if slot.ending is not None:
+                continue
+            if not result.finite[row]:
+                slot.ending = SynthesisError("the talker's numbers overflowed; a wider dtype may help")
+                continue
+            if self.head.keeps_last_frame or not result.stop[row]:
+                slot.record(result.frames, row)
+            if result.stop[row]:
+                slot.ending = Finish.STOPPED
+
+    def _prefill(self, slots: Sequence[Slot]) -> None:
+        runner, tile = self.runner, self.runner.prefill_tile
+        budget = runner.max_prefill
+        if runner.device.type == "cpu" and any(not slot.unfilled for slot in slots):
             budget = min(budget, _CPU_PREFILL_BESIDE_DECODE)
-        for stream in streams:
-            prefix = stream.prompt.prefix
-            if prefix and not stream.cached and self.runner.recall(stream.seat, prefix):
-                stream.cached = prefix.positions
-            count = min(stream.unfilled, budget)
-            if count:
-                self.runner.prefill(stream.seat, stream.cached, self._inputs(stream, count))
-                stream.cached += count
-                budget -= count
-                if prefix and stream.cached - count < prefix.positions <= stream.cached:
-                    self.runner.remember(stream.seat, prefix)
+        slices: dict[Slot, PromptSlice[object]] = {}
+        for slot in slots:
+            prefix = slot.prompt.prefix
+            if prefix and not slot.cached and runner.recall(slot.reservation, prefix):
+                slot.cached = prefix.positions
+            if (count := min(slot.unfilled, budget)) > 0:
+                slices[slot] = PromptSlice(slot.reservation, slot.cached, self._inputs(slot, count))
+                slot.cached += count
+                budget -= count + -count % tile
+        if slices:
+            runner.prefill(list(slices.values()))
+        for slot, part in slices.items():
+            if (prefix := slot.prompt.prefix) and part.start < prefix.positions <= slot.cached:
+                runner.remember(slot.reservation, prefix)
 
-    def _inputs(self, stream: Stream, count: int) -> Tensor:
+    def _inputs(self, slot: Slot, count: int) -> Tensor:
         """The next `count` positions to prefill: of the prompt, then of the frames being resumed."""
-        prompt = stream.prompt.inputs[stream.cached : stream.cached + count]
+        prompt = slot.prompt.inputs[slot.cached : slot.cached + count]
         if len(prompt) == count:
             return prompt
-        first = max(0, stream.cached - len(stream.prompt.inputs))
-        frames = stream.frames[first : first + count - len(prompt)]
+        first = max(0, slot.cached - len(slot.prompt.inputs))
+        frames = slot.frames[first : first + count - len(prompt)]
         device = self.runner.device
         embedded = self.head.embed(
-            torch.from_numpy(frames.tokens.astype(np.int64)).to(device, non_blocking=True),
-            torch.from_numpy(frames.latents).to(device, non_blocking=True),
+            upload(torch.from_numpy(frames.tokens.astype(np.int64)), device),
+            upload(torch.from_numpy(frames.latents), device),
             torch.arange(first, first + len(frames), device=device),
         )
         return torch.cat((prompt, embedded.to(prompt.dtype)))
-
-    def _decode(self, streams: Sequence[Stream]) -> list[Spoken | LegatoError]:
-        outcome = self.runner.decode([stream.row() for stream in streams])
-        results: list[Spoken | LegatoError] = []
-        for number, stream in enumerate(streams):
-            stream.cached += 1
-            frame, stop = outcome.frames[number : number + 1], outcome.stop[number]
-            if not outcome.finite[number]:
-                results.append(SynthesisError("the talker's numbers overflowed; a wider dtype may help"))
-            elif stop and not self.head.keeps_last_frame:
-                results.append(Spoken(self._no_frames, Finish.STOPPED))
-            else:
-                stream.append(frame)
-                finish = Finish.STOPPED if stop else Finish.CAPPED if stream.capped else None
-                results.append(Spoken(frame, finish))
-        return results

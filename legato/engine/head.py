@@ -4,8 +4,8 @@ The KV cache is a stream's only state on the device. Whatever else a step needs 
 settings) is the *head's inputs*, derived on the host from the frames so far. So the frames alone resume a
 stream, and any stream can take any row of a batch.
 
-On a GPU, `Backbone.forward`, `Head.embed` and `Head.emit` are captured in CUDA graphs. They must not read a
-tensor's value, make a shape that depends on one, or copy data from the host.
+On a GPU, `Backbone.forward` and the head's `embed`, `with_newest` and `emit` are captured in CUDA graphs.
+They must not read a tensor's value, make a shape that depends on one, or copy data from the host.
 """
 
 from abc import ABC, abstractmethod
@@ -69,6 +69,15 @@ class Head(nn.Module, ABC):
         `tokens` is [n, token_width] int64, `latents` [n, latent_width] float32, and `index` [n] says where in
         its segment each frame lies.
         """
+
+    def with_newest(
+        self, head_inputs: Mapping[str, Tensor], tokens: Tensor, latents: Tensor
+    ) -> dict[str, Tensor]:
+        """Those of the rows' stacked inputs that hold values of the newest frame, with this one put there.
+
+        A step may be launched before the host has that frame. Its inputs are then derived from zeros.
+        """
+        return {}
 
     @abstractmethod
     def emit(self, hidden: Tensor, head_inputs: Mapping[str, Tensor]) -> Emission:

@@ -5,14 +5,12 @@ probability over time wins. Unlike a walk along the cumulative sum, the winner h
 rounding, so a stream says the same alone, in a batch and on another device.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 
-from legato.nn.noise import uniform
+from legato.nn.kernels.noise import Uniform
 
 
 def draw_key(seed: int, index: int) -> NDArray[np.int64]:
@@ -20,25 +18,33 @@ def draw_key(seed: int, index: int) -> NDArray[np.int64]:
     return np.array([seed, index], np.int64)
 
 
-@dataclass(frozen=True)
-class Sampler:
-    top_k: int = -1
-    """0 or less keeps every token."""
-    top_p: float = 1.0
-    temperature: float = 1.0
-    """0 is greedy."""
-    top_p_of_all: bool = False
-    """Measure `top_p` against the whole distribution, not against what `top_k` leaves."""
-    stream: int = 0
-    """Samplers that draw for the same frame are independent if this differs."""
+class Sampler(nn.Module):
+    """A `top_k` of 0 or less keeps every token, and a `temperature` of 0 is greedy.
 
-    def __call__(self, logits: Tensor, key: Tensor) -> Tensor:
+    `top_p_of_all` measures `top_p` against the whole distribution, not against what `top_k` leaves. Samplers
+    that draw for the same frame are independent if their `stream` differs.
+    """
+
+    def __init__(
+        self,
+        top_k: int = -1,
+        top_p: float = 1.0,
+        temperature: float = 1.0,
+        top_p_of_all: bool = False,
+        stream: int = 0,
+    ) -> None:
+        super().__init__()
+        self.top_k, self.top_p, self.temperature = top_k, top_p, temperature
+        self.top_p_of_all, self.stream = top_p_of_all, stream
+        self.uniform = Uniform()
+
+    def forward(self, logits: Tensor, key: Tensor) -> Tensor:
         """logits [rows, vocabulary] and the rows' stacked draw keys give token ids [rows]."""
         if self.temperature == 0:
             return logits.argmax(-1)
         logits = logits.float() / self.temperature
         size = logits.shape[-1]
-        log_waits = uniform(key[:, 0], key[:, 1], size, self.stream).log_().neg_().log_()
+        log_waits = self.uniform(key, size, self.stream).log_().neg_().log_()
         count = min(self.top_k, size) if self.top_k > 0 else size
         if count == size and self.top_p >= 1:
             return (logits - log_waits).argmax(-1)

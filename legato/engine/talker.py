@@ -2,6 +2,8 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import torch
@@ -10,17 +12,20 @@ from torch import nn
 from legato.contract.model import MemoryUse
 from legato.contract.settings import StageSettings
 from legato.contract.talker import Spoken, Talker, TalkRequest
-from legato.engine.batching import Engine, Job, Stream
+from legato.engine.batching import Engine
 from legato.engine.head import EmbeddedPrompt, Head, StockBackbone
 from legato.engine.native.runner import NativeRunner
 from legato.engine.runner import Runner
+from legato.engine.slot import Job, Slot
+from legato.engine.vllm.runner import VllmRunner
 from legato.errors import ConfigurationError, LegatoError
 from legato.nn.backbone import Backbone
 from legato.nn.device import place
+from legato.nn.kernels.choice import choose_kernels
 
-_PREFILL_SLICE = {"cpu": 256, "cuda": 512}
-_WORKING_BYTES = {"cpu": 0, "cuda": 512 << 20}
-"""Activations and the graphs' own memory."""
+_PREFILL_SLICE = {"cpu": 256, "cuda": 2048}
+_REQUEST_BYTES = {"cpu": 0, "cuda": 256 << 20}
+"""For what worker threads do beside the steps: preparing voices and embedding prompts."""
 
 
 def start_engine(
@@ -40,17 +45,14 @@ def start_engine(
     placement = place(settings)
     kind = placement.device.type
     max_positions = min(max_positions, settings.max_model_len or max_positions)
-    max_prefill = min(_PREFILL_SLICE[kind], settings.max_num_batched_tokens or max_positions)
-    # cuDNN plans its attention anew for every shape, which takes longer than many steps.
-    torch.backends.cuda.enable_cudnn_sdp(False)
+    max_prefill = min(_PREFILL_SLICE[kind], settings.max_num_batched_tokens or _PREFILL_SLICE[kind])
+    choose = partial(choose_kernels, settings.kernels, placement.device, placement.dtype)
 
     runner: Runner[Any]
     if settings.engine == "vllm":
         if stock is None:
             raise ConfigurationError(f"{settings.pipeline} does not run on vLLM: set `engine: native`")
-        # Imported here because that package builds on this one.
-        from legato.engine.vllm.runner import VllmRunner
-
+        choose(head)
         runner = VllmRunner(stock, head, settings, max_positions=max_positions, max_prefill=max_prefill)
     elif settings.tensor_parallel_size > 1:
         raise ConfigurationError(
@@ -58,25 +60,26 @@ def start_engine(
         )
     else:
         backbone = native()
-        cache_bytes = placement.state_bytes(backbone, head, *resident, reserve=_WORKING_BYTES[kind])
+        share = replace(placement, state_cap_bytes=None)  # that caps the cache alone
+        free_bytes = share.state_bytes(backbone, head, *resident, reserve=_REQUEST_BYTES[kind])
+        choose(backbone, head)
         runner = NativeRunner(
             backbone,
             head,
             settings,
             max_positions=max_positions,
             max_prefill=max_prefill,
-            cache_bytes=cache_bytes,
+            free_bytes=free_bytes,
         )
-    return Engine(
-        head, runner, max_rows=settings.max_num_seqs, max_frames=settings.sampling.get("max_tokens")
-    )
+    return Engine(head, runner, max_frames=settings.sampling.get("max_tokens"))
 
 
-class EngineTalker(Talker[Job, Stream]):
-    """A talker that only has to turn requests into scripts."""
+class EngineTalker(Talker[Job, Slot]):
+    """A talker that only has to turn requests into embedded prompts."""
 
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
+        self.max_rows = engine.runner.max_rows
 
     @abstractmethod
     def embed_prompt(self, request: TalkRequest) -> EmbeddedPrompt:
@@ -86,13 +89,13 @@ class EngineTalker(Talker[Job, Stream]):
     def prompt(self, request: TalkRequest) -> Job:
         return self.engine.job(self.embed_prompt(request), request)
 
-    def open(self, prompt: Job) -> Stream:
+    def open(self, prompt: Job) -> Slot:
         return self.engine.open(prompt)
 
-    def step(self, work: Sequence[tuple[Stream, int]]) -> Sequence[Spoken | LegatoError]:
-        return self.engine.step([stream for stream, _ in work])
+    def step(self, work: Sequence[tuple[Slot, int]]) -> Sequence[Spoken | LegatoError]:
+        return self.engine.step(work)
 
-    def close(self, slot: Stream) -> None:
+    def close(self, slot: Slot) -> None:
         self.engine.close(slot)
 
     def memory(self) -> MemoryUse:

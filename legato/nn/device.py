@@ -1,5 +1,6 @@
 """Where a stage's model runs, in what precision, and within how much memory."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -70,6 +71,23 @@ def upload(tensor: Tensor, device: torch.device, dtype: torch.dtype | None = Non
     """`tensor` on `device`. A plain copy would wait for all the work that is queued there."""
     moved = pinned(tensor, device).to(device, non_blocking=True)
     return moved if dtype is None else moved.to(dtype)
+
+
+def download(tensor: Tensor) -> Callable[[], Tensor]:
+    """Queues a copy to the host. The result waits for that copy, and for nothing that is queued later."""
+    if not tensor.is_cuda:
+        copy = tensor.to("cpu", copy=True)
+        return lambda: copy
+    copy = torch.empty(tensor.shape, dtype=tensor.dtype, device="cpu", pin_memory=True)
+    copy.copy_(tensor, non_blocking=True)
+    arrived = torch.cuda.Event()
+    arrived.record(torch.cuda.current_stream(tensor.device))
+
+    def wait() -> Tensor:
+        arrived.synchronize()
+        return copy
+
+    return wait
 
 
 def weight_bytes(*modules: nn.Module) -> int:

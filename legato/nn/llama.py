@@ -9,16 +9,16 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import silu
 
 from legato.errors import ConfigurationError
-from legato.nn.backbone import Attention, Backbone, KvShape
+from legato.nn.backbone import Attention, Backbone, KvShape, LayerAttention, PagedKv
+from legato.nn.kernels.norm import Norm
+from legato.nn.kernels.rope import Rotation
+from legato.nn.kernels.swiglu import SiluGate
 from legato.nn.linear import Linear
 
 FUSED = {"qkv_proj": ("q_proj", "k_proj", "v_proj"), "gate_up_proj": ("gate_proj", "up_proj")}
 """For `load_module`: our matrices that checkpoints store in parts."""
-
-Rotation = tuple[Tensor, Tensor]  # cosines and signed sines, each [rows, n, 1, head_size]
 
 
 @dataclass(frozen=True)
@@ -71,44 +71,42 @@ class SwiGlu(nn.Module):
     def __init__(self, width: int, ffn_width: int) -> None:
         super().__init__()
         self.gate_up_proj = Linear(width, 2 * ffn_width, bias=False)
+        self.gate = SiluGate(ffn_width)
         self.down_proj = Linear(ffn_width, width, bias=False)
 
     def forward(self, x: Tensor) -> Tensor:
-        gate, up = self.gate_up_proj(x).chunk(2, -1)
-        return self.down_proj(silu(gate) * up)
+        return self.down_proj(self.gate(self.gate_up_proj(x)))
 
 
 class SelfAttention(nn.Module):
     def __init__(self, config: LlamaConfig, layer: int) -> None:
         super().__init__()
-        self._layer = layer
-        self._heads, self._kv_heads = config.heads, config.kv_heads
         channels = (config.heads + 2 * config.kv_heads) * config.head_size
         self.qkv_proj = Linear(config.width, channels, bias=config.qkv_bias)
+        self.mix = LayerAttention(
+            layer, config.heads, config.kv_heads, config.head_size, rotary=config.rope_theta is not None
+        )
         self.o_proj = Linear(config.heads * config.head_size, config.width, bias=False)
 
-    def forward(self, x: Tensor, attention: Attention, rotation: Rotation | None) -> Tensor:
-        heads, kv_heads = self._heads, self._kv_heads
-        qkv = self.qkv_proj(x).unflatten(-1, (heads + 2 * kv_heads, -1))  # [rows, n, all heads, head_size]
-        qk, v = qkv.split((heads + kv_heads, kv_heads), 2)
-        if rotation is not None:
-            cos, sin = rotation
-            qk = torch.addcmul(qk * cos, qk.roll(qk.shape[-1] // 2, -1), sin).to(v.dtype)
-        q, k = qk.split((heads, kv_heads), 2)
-        return self.o_proj(attention(self._layer, q, k, v))
+    def forward(self, x: Tensor, attention: PagedKv | Attention, rotation: Rotation | None) -> Tensor:
+        return self.o_proj(self.mix(self.qkv_proj(x), attention, rotation))
 
 
 class LlamaLayer(nn.Module):
     def __init__(self, config: LlamaConfig, layer: int, mlp: nn.Module) -> None:
         super().__init__()
-        self.input_layernorm = nn.RMSNorm(config.width, config.norm_eps)
+        self.input_layernorm = Norm(config.width, config.norm_eps)
         self.self_attn = SelfAttention(config, layer)
-        self.post_attention_layernorm = nn.RMSNorm(config.width, config.norm_eps)
+        self.post_attention_layernorm = Norm(config.width, config.norm_eps)
         self.mlp = mlp
 
-    def forward(self, x: Tensor, attention: Attention, rotation: Rotation | None) -> Tensor:
-        x = x + self.self_attn(self.input_layernorm(x), attention, rotation)
-        return x + self.mlp(self.post_attention_layernorm(x))
+    def forward(
+        self, x: Tensor, update: Tensor | None, attention: PagedKv | Attention, rotation: Rotation | None
+    ) -> tuple[Tensor, Tensor]:
+        """Input and output are both `x + update`: the next norm does the adding."""
+        x, normed = self.input_layernorm(x, update)
+        x, normed = self.post_attention_layernorm(x, self.self_attn(normed, attention, rotation))
+        return x, self.mlp(normed)
 
 
 class LlamaStack(Backbone):
@@ -125,7 +123,7 @@ class LlamaStack(Backbone):
             LlamaLayer(config, first_layer + number, mlp() if mlp else SwiGlu(config.width, config.ffn_width))
             for number in range(config.layers)
         )
-        self.norm = nn.RMSNorm(config.width, config.norm_eps)
+        self.norm = Norm(config.width, config.norm_eps)
 
     def rotation(self, positions: Tensor) -> Rotation | None:
         if self.config.rope_theta is None:
@@ -133,8 +131,9 @@ class LlamaStack(Backbone):
         angles = positions[:, :, None, None] * _frequencies(self.config, positions.device)
         return angles.cos(), angles.sin()
 
-    def forward(self, x: Tensor, attention: Attention) -> Tensor:
+    def forward(self, x: Tensor, attention: PagedKv | Attention) -> Tensor:
         rotation = self.rotation(attention.positions)
+        update = None
         for layer in self.layers:
-            x = layer(x, attention, rotation)
-        return self.norm(x)
+            x, update = layer(x, update, attention, rotation)
+        return self.norm(x, update)[1]

@@ -35,7 +35,12 @@ def uniform(seeds: Tensor, positions: Tensor, width: int, stream: int = 0) -> Te
 
 def normal(seeds: Tensor, positions: Tensor, width: int, stream: int = 0) -> Tensor:
     """Standard normal draws, shaped and indexed as `uniform`'s."""
-    return uniform(seeds, positions, width, stream).mul_(2).sub_(1).erfinv_().mul_(math.sqrt(2))
+    return to_normal(uniform(seeds, positions, width, stream))
+
+
+def to_normal(draws: Tensor) -> Tensor:
+    """Turns uniform draws into normal ones, in place."""
+    return draws.mul_(2).sub_(1).erfinv_().mul_(math.sqrt(2))
 
 
 def _mix(value: Tensor) -> Tensor:

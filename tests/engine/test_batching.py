@@ -1,14 +1,18 @@
 from dataclasses import replace
+from unittest.mock import patch
 
 import pytest
 import torch
 
 from legato.contract.talker import Finish, TalkRequest
 from legato.engine.head import Prefix
+from legato.engine.native import passes
+from legato.engine.native.kv_pool import KvPool
 from legato.errors import ConfigurationError, InvalidRequestError, OverloadedError, SynthesisError
+from legato.nn.backbone import KvShape
 from legato.nn.llama import LlamaStack
 from tests.engine.toy import CONFIG, POISON, assert_same, mixed_requests, request, toy_talker
-from tests.support.graphs import imitated_graphs
+from tests.support.graphs import TapeRecorder, imitated_graphs
 from tests.support.talking import talk, talk_alone
 
 POSITION_BYTES = 2 * CONFIG.layers * CONFIG.kv_heads * CONFIG.head_size * 4
@@ -34,22 +38,80 @@ def test_streams_that_join_pause_and_leave_equal_their_solo_runs(talker, solo):
     assert talker.memory().used_bytes == 0
 
 
-def test_padded_graphs_equal_eager_while_the_pool_grows_under_them(solo):
+@pytest.fixture(scope="module")
+def graphed():
+    """As on a GPU: padded to its graphs, and running a step ahead."""
     with imitated_graphs():
-        graphed = toy_talker(max_num_seqs=4, max_num_batched_tokens=100)
-        pool = graphed.engine.runner._pool
-        first_size = len(pool.layers[0])
-        idle = []
+        return toy_talker(max_num_seqs=4, max_num_batched_tokens=100)
 
-        def crowd(number, step):
-            if number == 0 and step in (5, 15):
-                idle.extend(graphed.open(graphed.prompt(request(100, 400))) for _ in range(8))
-            return False
 
-        together = talk(graphed, mixed_requests(), stagger=1, sits_out=crowd)
-    assert len(pool.layers[0]) > first_size
-    for (frames, _), expected in zip(together, solo, strict=True):
+@pytest.mark.parametrize("credit", [1, 2, 50])
+@pytest.mark.parametrize("pause", [3, 1000])
+def test_padded_graphs_that_run_ahead_equal_eager_and_capture_nothing(graphed, solo, credit, pause):
+    with patch.object(TapeRecorder, "record", side_effect=AssertionError("captured after ready")):
+        together = talk(
+            graphed,
+            mixed_requests(),
+            stagger=1,
+            credit=credit,
+            sits_out=lambda n, step: (n + step) % pause == 2,
+        )
+    for (frames, finish), expected in zip(together, solo, strict=True):
+        assert finish is Finish.CAPPED
         assert_same(frames, expected)
+    assert graphed.memory().used_bytes == 0
+
+
+def test_a_row_longer_than_any_graph_runs_without_one(solo):
+    with imitated_graphs(), patch.object(passes, "_LENGTHS_GATHERED", (256,)):
+        talker = toy_talker(max_num_seqs=1, max_num_batched_tokens=64)
+    with patch.object(TapeRecorder, "record", side_effect=AssertionError("captured after ready")):
+        [(frames, _)] = talk(talker, mixed_requests()[4:5], credit=2)
+    assert_same(frames, solo[4])
+
+
+@pytest.mark.parametrize(("credit", "order"), [(1, "LR LR LR"), (2, "LLR LR LR")])
+def test_the_next_step_is_launched_before_the_last_is_read_if_there_is_credit(graphed, credit, order):
+    runner, events = graphed.engine.runner, []
+
+    def decode(rows, decode=runner.decode):
+        events.append("L")
+        result = decode(rows)
+        return lambda: events.append("R") or result()
+
+    slot = graphed.open(graphed.prompt(request(4)))
+    with patch.object(runner, "decode", decode):
+        for _ in range(3):
+            assert len(graphed.step([(slot, credit)])[0].frames) == 1
+            events.append(" ")
+    graphed.close(slot)
+    assert "".join(events).strip() == order
+
+
+def test_a_frame_in_flight_is_dropped_at_a_stop_or_a_close_and_harms_no_successor(graphed, solo):
+    stopping = replace(mixed_requests()[1], params={"stop_at": 5})
+    [(frames, finish)] = talk(graphed, [stopping], credit=50)
+    assert finish is Finish.STOPPED
+    assert_same(frames, solo[1][:5])
+
+    abandoned = graphed.open(graphed.prompt(mixed_requests()[2]))
+    graphed.step([(abandoned, 50)])
+    graphed.close(abandoned)
+    successor = graphed.open(graphed.prompt(mixed_requests()[5]))
+    assert_same(graphed.step([(successor, 50)])[0].frames, solo[5][:1])
+    graphed.close(successor)
+
+
+def test_newcomers_share_one_prefill_and_speak_in_the_same_step(talker, monkeypatch):
+    requests = [request(length, 1, seed) for seed, length in enumerate((2, 16, 17, 18, 33, 5, 40, 9))]
+    expected = [talk_alone(talker, one) for one in requests]
+    shapes, forward = [], LlamaStack.forward
+    monkeypatch.setattr(
+        LlamaStack, "forward", lambda self, x, *rest: shapes.append(x.shape[:2]) or forward(self, x, *rest)
+    )
+    for (frames, _), alone in zip(talk(talker, requests), expected, strict=True):
+        assert_same(frames, alone)
+    assert shapes == [(12, 16), (8, 1)]
 
 
 @pytest.mark.parametrize("made", [0, 1, 2, 23])
@@ -122,22 +184,27 @@ def test_a_full_cache_refuses_newcomers_and_spares_those_running(solo):
     assert_same(talker.step([(running, 1)])[0].frames, solo[1][:1])
 
 
-def test_a_device_out_of_memory_refuses_the_newcomer_and_keeps_the_cache(solo, monkeypatch):
-    talker = toy_talker()
-    running = talker.open(talker.prompt(mixed_requests()[1]))
-    talker.step([(running, 1)])
-    allocate, allowed = torch.Tensor.new_zeros, iter([True, False])
+def test_kept_prefixes_give_way_to_slots(solo):
+    talker = toy_talker(kv_cache_memory_bytes=640 * POSITION_BYTES)
+    shared = replace(mixed_requests()[3], params={"prefix": Prefix("voice", 270)})
+    assert_same(talk_alone(talker, shared), solo[3])
+    assert talker.memory().used_bytes == 0
+    together = talk(talker, [mixed_requests()[3], mixed_requests()[4]])
+    assert_same(together[1][0], solo[4])
+    assert_same(talk_alone(talker, shared), solo[3])
 
-    def scarce(tensor, *shape):
-        if not next(allowed):
-            raise torch.OutOfMemoryError
-        return allocate(tensor, *shape)
 
-    with monkeypatch.context() as patch, pytest.raises(OverloadedError):
-        patch.setattr(torch.Tensor, "new_zeros", scarce)
-        talker.open(talker.prompt(request(300)))
-    assert_same(talk_alone(talker, mixed_requests()[3]), solo[3])
-    assert_same(talker.step([(running, 1)])[0].frames, solo[1][1:2])
+def test_a_cache_that_the_device_cannot_hold_fails_at_start():
+    with (
+        patch.object(torch, "empty", side_effect=torch.OutOfMemoryError),
+        pytest.raises(ConfigurationError, match="lower gpu_memory_utilization"),
+    ):
+        KvPool(KvShape(1, 1, 8), torch.float32, torch.device("cpu"), 1 << 30)
+
+
+def test_auto_rows_on_a_cpu_are_few_and_a_files_own_number_is_kept():
+    assert toy_talker(auto_max_num_seqs=True, max_num_seqs=512).max_rows == 8
+    assert toy_talker(max_num_seqs=20).max_rows == 20
 
 
 def test_an_overflow_fails_one_stream_and_reaches_neither_neighbour_nor_successor(solo):
@@ -152,12 +219,12 @@ def test_an_overflow_fails_one_stream_and_reaches_neither_neighbour_nor_successo
     assert_same(talk_alone(talker, mixed_requests()[5]), solo[5])
 
 
-def test_no_pass_has_more_rows_than_max_num_seqs(monkeypatch):
+def test_no_decode_step_has_more_rows_than_max_num_seqs(monkeypatch):
     rows, forward = [], LlamaStack.forward
     monkeypatch.setattr(
         LlamaStack, "forward", lambda self, x, *rest: rows.append(len(x)) or forward(self, x, *rest)
     )
-    talk(toy_talker(max_num_seqs=2), [request(3, 2, seed) for seed in range(5)])
+    talk(toy_talker(max_num_seqs=2), [request(1, 2, seed) for seed in range(5)])
     assert max(rows) == 2
 
 

@@ -28,19 +28,22 @@ class ToyHead(Head):
         self.positions = nn.Embedding(1024, CONFIG.width)
         self.latents = nn.Linear(3, CONFIG.width)
         self.out = nn.Linear(CONFIG.width, VOCABULARY + 3)
+        self.sample = Sampler(top_k=20, top_p=0.9)
 
     def blank_head_inputs(self):
-        return {"key": draw_key(0, 0), "stop": np.bool_(False)}
+        return {"key": draw_key(0, 0), "stop": np.bool_(False), "last": np.ones(3, np.float32)}
 
     def embed(self, tokens, latents, index):
         latents = latents.to(self.out.weight.dtype)
         return self.tokens(tokens[:, 0]) + self.positions(index) + self.latents(latents)
 
+    def with_newest(self, head_inputs, tokens, latents):
+        return {"last": latents}
+
     def emit(self, hidden, head_inputs):
         logits, latents = self.out(hidden).split((VOCABULARY, 3), -1)
-        return Emission(
-            head_inputs["stop"], Sampler(top_k=20, top_p=0.9)(logits, head_inputs["key"])[:, None], latents
-        )
+        latents = latents + head_inputs["last"] / 2
+        return Emission(head_inputs["stop"], self.sample(logits, head_inputs["key"])[:, None], latents)
 
 
 class ToyTalker(EngineTalker):
@@ -51,13 +54,18 @@ class ToyTalker(EngineTalker):
         stop_at = request.params.get("stop_at")
 
         def head_inputs(frames):
-            return {"key": draw_key(request.seed, len(frames)), "stop": np.bool_(len(frames) == stop_at)}
+            last = frames.latents[-1] if len(frames) else np.ones(3, np.float32)
+            return {
+                "key": draw_key(request.seed, len(frames)),
+                "stop": np.bool_(len(frames) == stop_at),
+                "last": last,
+            }
 
         return EmbeddedPrompt(inputs, 400, head_inputs, request.params.get("prefix"))
 
 
 def toy_talker(**overrides):
-    settings = StageSettings("toy", "", **overrides)
+    settings = StageSettings("toy", "", **{"kv_cache_memory_bytes": 64 << 20} | overrides)
     placement = place(settings)
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)

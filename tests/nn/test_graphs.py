@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from legato.nn.graphs import Graphed, doublings, ladder, rung
-from tests.engine.toy import assert_same, mixed_requests, request, toy_talker
+from tests.engine.toy import assert_same, mixed_requests, toy_talker
 from tests.support.graphs import imitated_graphs
 from tests.support.talking import talk, talk_alone
 
@@ -26,6 +26,7 @@ def test_ladders():
     assert ladder(1) == (1,)
     assert ladder(6) == (1, 2, 4, 6)
     assert ladder(32) == (1, 2, 4, 8, 16, 24, 32)
+    assert ladder(200)[-8:] == (64, 80, 96, 112, 128, 160, 192, 200)
     assert doublings(64, 300) == (64, 128, 256, 300)
     assert [rung(ladder(32), size) for size in (1, 3, 8, 9, 32)] == [1, 4, 8, 16, 32]
 
@@ -63,7 +64,7 @@ def test_the_imitation_refuses_what_a_capture_would(function):
 
 @pytest.mark.gpu
 @needs_gpu
-def test_cuda_graphs_equal_eager_while_the_pool_grows_and_another_thread_allocates():
+def test_cuda_graphs_equal_eager_while_another_thread_allocates():
     eager = toy_talker(device="cuda:0", dtype="float32", enforce_eager=True)
     expected = [talk_alone(eager, one) for one in mixed_requests()]
     graphed = toy_talker(device="cuda:0", dtype="float32", max_num_seqs=4)
@@ -76,16 +77,10 @@ def test_cuda_graphs_equal_eager_while_the_pool_grows_and_another_thread_allocat
         except RuntimeError as error:
             failures.append(error)
 
-    def crowd(number, step):
-        if number == 0 and step in (5, 15):
-            for _ in range(8):
-                graphed.open(graphed.prompt(request(100, 400)))
-        return False
-
     worker = threading.Thread(target=prepare_voices)
     worker.start()
     try:
-        together = talk(graphed, mixed_requests(), stagger=1, sits_out=crowd)
+        together = talk(graphed, mixed_requests(), stagger=1, credit=50)
     finally:
         done.set()
         worker.join()

@@ -4,8 +4,9 @@ import pytest
 import torch
 import transformers
 
-from legato.engine.native.attention import FullAttention, PagedAttention
-from legato.engine.native.kv_pool import PAGE_SIZE, KvPool
+from legato.engine.native.kv_pool import KvPool
+from legato.nn.backbone import PAGE_SIZE, PagedKv
+from legato.nn.kernels.paged_attention import PageTable, attend
 from legato.nn.linear import Linear
 from legato.nn.llama import FUSED, LlamaConfig, LlamaStack
 from legato.nn.weights import Weights, load_module
@@ -22,6 +23,13 @@ SIZES = {
 }
 FACTORS = tuple(1.0 + 3 * i for i in range(8))
 LENGTH = 70
+
+
+class FullAttention:
+    positions = torch.arange(LENGTH)[None]
+
+    def __call__(self, layer, q, k, v):
+        return attend(q, k, v)
 
 
 def qwen2():
@@ -51,12 +59,12 @@ def pair(request):
 
 
 def paged(stack, inputs, cuts):
-    pool = KvPool(stack.kv, inputs.dtype, inputs.device, 1 << 20, lambda: None)
+    pool = KvPool(stack.kv, inputs.dtype, inputs.device, 1 << 20)
     pages = torch.from_numpy(pool.reserve(LENGTH)).flip(0)
     outputs = []
     for positions in torch.arange(LENGTH).tensor_split(cuts):
         cells = pages[positions // PAGE_SIZE] * PAGE_SIZE + positions % PAGE_SIZE
-        attention = PagedAttention(pool.layers, positions[None], cells[None], pages[None])
+        attention = PagedKv(pool.kv, positions[None], cells, PageTable(pages[None], positions[-1:] + 1))
         outputs.append(stack(inputs[:, positions], attention))
     return torch.cat(outputs, 1)
 
@@ -70,7 +78,7 @@ def test_slices_and_single_steps_over_the_pool_equal_transformers(pair):
 def test_full_attention_equals_transformers_with_an_open_mask(pair):
     reference, ours, inputs = pair
     expected = reference(inputs_embeds=inputs, attention_mask=torch.zeros(1, 1, LENGTH, LENGTH))
-    hidden = ours(inputs, FullAttention(torch.arange(LENGTH)[None]))
+    hidden = ours(inputs, FullAttention())
     torch.testing.assert_close(hidden, expected.last_hidden_state, atol=1e-4, rtol=0)
 
 

@@ -4,7 +4,7 @@ from legato.contract.frames import Frames
 from legato.errors import LegatoError
 
 
-def talk(talker, requests, *, stagger=0, sits_out=lambda number, step: False):
+def talk(talker, requests, *, stagger=0, credit=1, sits_out=lambda number, step: False):
     """Run requests together, each joining `stagger` steps after the last. Gives (frames, finish) pairs."""
     slots, parts, finishes = {}, [[] for _ in requests], [None] * len(requests)
     step = 0
@@ -14,7 +14,7 @@ def talk(talker, requests, *, stagger=0, sits_out=lambda number, step: False):
                 if step == number * stagger:
                     slots[number] = talker.open(talker.prompt(request))
             active = [number for number in slots if not sits_out(number, step)]
-            results = talker.step([(slots[number], 1) for number in active]) if active else []
+            results = talker.step([(slots[number], credit) for number in active]) if active else []
             for number, spoken in zip(active, results, strict=True):
                 if isinstance(spoken, LegatoError):
                     raise spoken

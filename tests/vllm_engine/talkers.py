@@ -9,7 +9,7 @@ from legato.contract.pipeline import resolve
 from legato.contract.settings import StageSettings
 from legato.contract.talker import TalkRequest
 from legato.contract.voices import Clip, Voice, VoiceSource
-from legato.engine.runner import HeadAdapter
+from legato.engine.head_adapter import HeadAdapter
 from legato.models.registry import find_pipeline
 
 PIPELINES = ["cosyvoice3", "indextts2", "ming_tts", "ming_tts_moe"]
@@ -53,9 +53,9 @@ def requests_for(talker, count):
 
 def never_stopping():
     """A context in which only a cap ends a stream."""
-    fetch = HeadAdapter.fetch
+    unpack = HeadAdapter.unpack
     return patch.object(
-        HeadAdapter, "fetch", lambda ends, spoken: replace(fetch(ends, spoken), stop=[False] * len(spoken))
+        HeadAdapter, "unpack", lambda ends, spoken: replace(unpack(ends, spoken), stop=[False] * len(spoken))
     )
 
 

@@ -1,18 +1,21 @@
-"""The native engine's KV cache: pages that streams reserve whole, in a pool that grows up to a ceiling."""
+"""The native engine's KV cache: pages that slots reserve whole, in a pool that never moves."""
 
-from collections.abc import Callable
+from collections import OrderedDict
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from legato.contract.model import MemoryUse
-from legato.errors import OverloadedError
-from legato.nn.backbone import KvShape
+from legato.engine.head import Prefix
+from legato.errors import ConfigurationError, OverloadedError
+from legato.nn.backbone import PAGE_SIZE, KvShape
+from legato.nn.device import GIB, upload
 
-PAGE_SIZE = 32
 SCRATCH_PAGE = 0
-"""Takes the writes of padding. No stream reads it."""
+"""Takes the writes of padding. No slot reads it."""
+_MOST_PREFIXES = 256
 
 Pages = NDArray[np.int64]
 
@@ -21,79 +24,99 @@ def pages_for(positions: int) -> int:
     return -(-positions // PAGE_SIZE)
 
 
-class KvPool:
-    """A stream reserves its longest possible run when it opens, so none is ever evicted or stalled."""
+def cells_of(pages: Pages, positions: NDArray[np.int64]) -> NDArray[np.int64]:
+    return pages[positions // PAGE_SIZE] * PAGE_SIZE + positions % PAGE_SIZE
 
-    def __init__(
-        self,
-        shape: KvShape,
-        dtype: torch.dtype,
-        device: torch.device,
-        limit_bytes: int,
-        on_move: Callable[[], None],
-    ) -> None:
-        page = (PAGE_SIZE, 2, shape.heads, shape.head_size)
-        self.layers = [torch.zeros(1, *page, dtype=dtype, device=device) for _ in range(shape.layers)]
-        self._page_bytes = sum(layer.nbytes for layer in self.layers)
-        self._on_move = on_move
-        self._max_pages = max(0, limit_bytes // self._page_bytes)
-        self._size = 0  # pages, not counting the scratch page
-        self._free: list[int] = []
+
+def position_bytes(shape: KvShape, dtype: torch.dtype) -> int:
+    return 2 * shape.layers * shape.heads * shape.head_size * dtype.itemsize
+
+
+class KvPool:
+    """A slot reserves its longest possible run when it opens, so none is ever evicted or stalled.
+
+    Pages that no slot needs keep the KV of prompts' shared prefixes. The pool is allocated once, because
+    graphs hold its address; a CPU commits a page's memory only when it is first reserved.
+    """
+
+    def __init__(self, shape: KvShape, dtype: torch.dtype, device: torch.device, limit_bytes: int) -> None:
+        self._page_bytes = PAGE_SIZE * position_bytes(shape, dtype)
+        self._size = max(0, limit_bytes // self._page_bytes)  # not counting the scratch page
+        cells = (1 + self._size) * PAGE_SIZE
+        try:
+            self.kv = torch.empty(
+                shape.layers, 2, cells, shape.heads, shape.head_size, dtype=dtype, device=device
+            )
+        except torch.OutOfMemoryError as error:
+            raise ConfigurationError(
+                f"{device} has no room for the talker's KV cache of {limit_bytes / GIB:.1f} GiB: "
+                "lower gpu_memory_utilization, or set kv_cache_memory_bytes"
+            ) from error
+        self._free = list(range(self._size, 0, -1))  # a stack, so that a CPU touches few pages
+        self._reserved = 0
+        self._blank = np.zeros(1 + self._size, np.bool_)
+        self._prefixes: OrderedDict[Prefix, Pages] = OrderedDict()
+        self._clear(np.array([SCRATCH_PAGE]))
 
     @property
     def max_positions(self) -> int:
-        return self._max_pages * PAGE_SIZE
+        return self._size * PAGE_SIZE
 
     def memory(self) -> MemoryUse:
-        used = self._size - len(self._free)
-        return MemoryUse(used * self._page_bytes, self._max_pages * self._page_bytes)
+        return MemoryUse(self._reserved * self._page_bytes, self._size * self._page_bytes)
 
     def reserve(self, positions: int) -> Pages:
         count = pages_for(positions)
-        needed = self._size - len(self._free) + count
-        if needed > self._max_pages:
+        if self._reserved + count > self._size:
             raise OverloadedError("the talker's KV cache is full")
-        if needed > self._size:
-            self.grow(max(needed, 2 * self._size) * PAGE_SIZE)
-        return np.array([self._free.pop() for _ in range(count)], np.int64)
+        while len(self._free) < count:
+            self._forget_oldest_prefix()
+        self._reserved += count
+        pages = self._take(count)
+        self._clear(pages)
+        return pages
 
     def release(self, pages: Pages, written: int) -> None:
-        # A mask does not hide a NaN, so one stream's overflow would otherwise reach the page's next owner.
-        dirty = torch.from_numpy(pages[: pages_for(written)]).to(self.layers[0].device, non_blocking=True)
-        for layer in self.layers:
-            layer.index_fill_(0, dirty, 0)
+        self._reserved -= len(pages)
+        self._give_back(pages, written)
+
+    def remember(self, pages: Pages, prefix: Prefix) -> None:
+        count = pages_for(prefix.positions)
+        if prefix in self._prefixes or self._reserved + count > self._size:
+            return
+        while len(self._free) < count or len(self._prefixes) >= _MOST_PREFIXES:
+            self._forget_oldest_prefix()
+        self._prefixes[prefix] = self._take(count)
+        self._copy(pages, self._prefixes[prefix], prefix.positions)
+
+    def recall(self, pages: Pages, prefix: Prefix) -> bool:
+        if prefix not in self._prefixes:
+            return False
+        self._prefixes.move_to_end(prefix)
+        self._copy(self._prefixes[prefix], pages, prefix.positions)
+        return True
+
+    def _take(self, count: int) -> Pages:
+        return np.array([self._free.pop() for _ in range(count)], np.int64)
+
+    def _give_back(self, pages: Pages, written: int) -> None:
+        self._blank[pages[: pages_for(written)]] = False
         self._free.extend(pages[::-1].tolist())
 
-    def read(self, pages: Pages, positions: int) -> torch.Tensor:
-        """A stream's first positions, on the host: [layers, positions, 2, heads, head_size]."""
-        cells = self._cells(pages, positions)
-        return torch.stack([layer.flatten(0, 1)[cells] for layer in self.layers]).cpu()
+    def _forget_oldest_prefix(self) -> None:
+        prefix, pages = self._prefixes.popitem(last=False)
+        self._give_back(pages, prefix.positions)
 
-    def write(self, pages: Pages, kv: torch.Tensor) -> None:
-        """The reverse of `read`."""
-        cells = self._cells(pages, kv.shape[1])
-        for layer, part in zip(self.layers, kv.to(cells.device), strict=True):
-            layer.flatten(0, 1).index_copy_(0, cells, part)
+    def _clear(self, pages: Pages) -> None:
+        """A mask does not hide a NaN, so what a page held before could otherwise reach its next owner."""
+        stale = pages[~self._blank[pages]]
+        if len(stale):
+            self.kv.unflatten(2, (-1, PAGE_SIZE)).index_fill_(2, self._upload(stale), 0)
+            self._blank[stale] = True
 
-    def _cells(self, pages: Pages, positions: int) -> torch.Tensor:
-        cells = (pages[:, None] * PAGE_SIZE + np.arange(PAGE_SIZE)).ravel()[:positions]
-        return torch.from_numpy(cells).to(self.layers[0].device)
+    def _copy(self, source: Pages, target: Pages, positions: int) -> None:
+        read, written = (self._upload(cells_of(pages, np.arange(positions))) for pages in (source, target))
+        self.kv.index_copy_(2, written, self.kv.index_select(2, read))
 
-    def grow(self, positions: int) -> None:
-        """Make room for `positions` in all, or for as many as the ceiling allows."""
-        size = min(pages_for(positions), self._max_pages)
-        if size <= self._size:
-            return
-        self._on_move()
-        try:
-            # A layer at a time, so that the old pool and the new never both exist.
-            for number, layer in enumerate(self.layers):
-                grown = layer.new_zeros(1 + size, *layer.shape[1:])
-                grown[: 1 + self._size] = layer[: 1 + self._size]
-                self.layers[number] = grown
-        except torch.OutOfMemoryError as error:
-            raise OverloadedError("the talker's device has no memory left for its KV cache") from error
-        finally:
-            torch.cuda.empty_cache()  # the old layers, which the other stage may need; nothing on a CPU
-        self._free[:0] = range(size, self._size, -1)
-        self._size = size
+    def _upload(self, indices: NDArray[np.int64]) -> Tensor:
+        return upload(torch.from_numpy(indices), self.kv.device)

@@ -12,13 +12,13 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 import torch
-from torch import Tensor
 from torch.nn.functional import pad
 
 from legato.contract.model import MemoryUse
 from legato.contract.settings import StageSettings
 from legato.engine.head import Head, StockBackbone
-from legato.engine.runner import HeadAdapter, Row, Runner, StepResult
+from legato.engine.head_adapter import HeadAdapter
+from legato.engine.runner import PendingStep, PromptSlice, Row, Runner
 from legato.engine.vllm.architectures import describe, model_config, read_tensors
 from legato.engine.vllm.arguments import VERSION, vllm_arguments, vllm_environment
 from legato.errors import ConfigurationError, OverloadedError
@@ -32,15 +32,17 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(eq=False)
-class Seat:
+class Blocks:
+    """What a slot has reserved of vLLM's cache."""
+
     request: str
     prefill: int
     steps: int
-    blocks: int
+    count: int
     submitted: bool = False
 
 
-class VllmRunner(Runner[Seat]):
+class VllmRunner(Runner[Blocks]):
     def __init__(
         self,
         stock: StockBackbone,
@@ -67,57 +69,58 @@ class VllmRunner(Runner[Seat]):
 
         self.max_positions = min(length - 1, self._core.blocks * self._core.block_size)
         self.max_prefill = min(max_prefill, self._core.max_step_positions)
+        self.max_rows = arguments["max_num_seqs"]
         self._reserved_blocks = 0
         self._numbers = count()
-        self._ends = HeadAdapter(head)
+        self._ends = HeadAdapter(head, self.max_rows, self.device)
         self._feed = Graphed(self._ends.feed, self.device, not settings.enforce_eager)
         self._speak = Graphed(self._ends.speak, self.device, not settings.enforce_eager)
-        self._batch_sizes = ladder(settings.max_num_seqs)
+        self._batch_sizes = ladder(self.max_rows)
         opening = torch.zeros(describe(stock).width, device=self.device, dtype=self.dtype)
-        self._blank = self._ends.blank_row(Seat("", 0, 0, 0), 0, opening)
+        self._blank = self._ends.blank_row(Blocks("", 0, 0, 0), 0, opening)
         if self._feed.enabled:
             for size in reversed(self._batch_sizes):
-                rows = [self._blank] * size
-                self._speak(self._feed(*self._ends.feed_inputs(rows)), *self._ends.head_inputs_inputs(rows))
+                self._speak(*self._feed(*self._ends.inputs([self._blank] * size)))
 
-    def reserve(self, prefill: int, steps: int) -> Seat:
+    def reserve(self, prefill: int, steps: int) -> Blocks:
         """vLLM takes blocks as a stream grows. They are counted in advance, so it never preempts."""
         blocks = -(-(prefill + steps) // self._core.block_size)
         if self._reserved_blocks + blocks > self._core.blocks:
             raise OverloadedError("the talker's KV cache is full")
         self._reserved_blocks += blocks
-        return Seat(str(next(self._numbers)), prefill, steps, blocks)
+        return Blocks(str(next(self._numbers)), prefill, steps, blocks)
 
-    def release(self, seat: Seat, written: int) -> None:
-        self._core.abort(seat.request)
-        self._reserved_blocks -= seat.blocks
+    def release(self, reservation: Blocks, written: int) -> None:
+        self._core.abort(reservation.request)
+        self._reserved_blocks -= reservation.count
 
     def memory(self) -> MemoryUse:
         block_bytes = self._core.block_bytes
         return MemoryUse(self._reserved_blocks * block_bytes, self._core.blocks * block_bytes)
 
-    def prefill(self, seat: Seat, start: int, inputs: Tensor) -> None:
-        self._submit(seat)
-        self._core.run({seat.request: len(inputs)}, inputs)
+    def prefill(self, slices: Sequence[PromptSlice[Blocks]]) -> None:
+        for part in slices:
+            self._submit(part.reservation)
+            self._core.run({part.reservation.request: len(part.inputs)}, part.inputs)
 
-    def decode(self, rows: Sequence[Row[Seat]]) -> StepResult:
+    def decode(self, rows: Sequence[Row[Blocks]]) -> PendingStep:
         for row in rows:
-            self._submit(row.seat)
-        requests = [row.seat.request for row in rows]
+            self._submit(row.reservation)
+        requests = [row.reservation.request for row in rows]
         padding = rung(self._batch_sizes, len(rows)) - len(rows) if self._feed.enabled else 0
-        padded = [*rows, *[self._blank] * padding]
-        self._core.run(dict.fromkeys(requests, 1), self._feed(*self._ends.feed_inputs(padded))[: len(rows)])
+        embedded, *head_inputs = self._feed(*self._ends.inputs([*rows, *[self._blank] * padding]))
+        self._core.run(dict.fromkeys(requests, 1), embedded[: len(rows)])
         hidden = pad(self._core.hidden(requests), (0, 0, 0, padding))
-        return self._ends.fetch(self._speak(hidden, *self._ends.head_inputs_inputs(padded))[: len(rows)])
+        return self._ends.fetch(self._speak(hidden, *head_inputs)[: len(rows)])
 
     def shutdown(self) -> None:
         self._core.shutdown()
         self._folder.cleanup()
 
-    def _submit(self, seat: Seat) -> None:
-        if not seat.submitted:
-            self._core.add(seat.request, seat.prefill + 1, seat.steps)
-            seat.submitted = True
+    def _submit(self, reservation: Blocks) -> None:
+        if not reservation.submitted:
+            self._core.add(reservation.request, reservation.prefill + 1, reservation.steps)
+            reservation.submitted = True
 
 
 def _require_vllm() -> None:

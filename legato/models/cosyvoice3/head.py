@@ -21,16 +21,17 @@ _WINDOW = 10
 _NO_TOKEN = -1
 
 
-class RepetitionAwareSampler:
+class RepetitionAwareSampler(nn.Module):
     """Draws from the nucleus. If that repeats a recent token, draws again from all the others."""
 
     def __init__(self, sampling: Mapping[str, Any]) -> None:
+        super().__init__()
         temperature = sampling.get("temperature", 1.0)
         top_k, top_p = sampling.get("top_k", 25), sampling.get("top_p", 0.8)
         self._nucleus = Sampler(top_k, top_p, temperature, top_p_of_all=True)
         self._anything = Sampler(temperature=temperature, stream=1)
 
-    def __call__(self, logits: Tensor, recent: Tensor, key: Tensor) -> Tensor:
+    def forward(self, logits: Tensor, recent: Tensor, key: Tensor) -> Tensor:
         """logits [rows, vocabulary] and recent [rows, window] give ids [rows]."""
         first = self._nucleus(logits, key)[:, None]
         second = self._anything(logits.scatter(-1, first, -torch.inf), key)
@@ -39,7 +40,7 @@ class RepetitionAwareSampler:
 
 def head_inputs(seed: int, min_frames: int, frames: Frames) -> HeadInputs:
     recent = np.full(_WINDOW, _NO_TOKEN, np.int64)
-    recent[: len(frames)] = frames.tokens[-_WINDOW:, 0]
+    recent[: len(frames)] = frames.tokens[-_WINDOW:, 0][::-1]  # the newest first
     return {
         "key": draw_key(seed, len(frames)),
         "recent": recent,
@@ -61,6 +62,11 @@ class SpeechHead(Head):
 
     def embed(self, tokens: Tensor, latents: Tensor, index: Tensor) -> Tensor:
         return self.speech_embedding(tokens[:, 0])
+
+    def with_newest(
+        self, head_inputs: Mapping[str, Tensor], tokens: Tensor, latents: Tensor
+    ) -> dict[str, Tensor]:
+        return {"recent": torch.cat([tokens, head_inputs["recent"][:, 1:]], dim=1)}
 
     def emit(self, hidden: Tensor, head_inputs: Mapping[str, Tensor]) -> Emission:
         logits = self.llm_decoder(hidden.float())

@@ -3,29 +3,34 @@
 from functools import partial
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from legato.models.indextts2.config import GptConfig
-from legato.nn.backbone import Attention, Backbone, KvShape
+from legato.nn.backbone import Attention, Backbone, KvShape, LayerAttention, PagedKv
+from legato.nn.kernels.norm import Norm
+from legato.nn.linear import gelu_linear
 from legato.nn.packing import pack_linears, transpose_linears
 from legato.nn.weights import Weights, load_module
 
 PREFIX = "gpt."
+_NORM_EPS = 1e-5
 
 
 class Block(nn.Module):
-    def __init__(self, width: int, heads: int) -> None:
+    def __init__(self, layer: int, width: int, heads: int) -> None:
         super().__init__()
-        self.heads = heads
-        self.ln_1, self.ln_2 = nn.LayerNorm(width), nn.LayerNorm(width)
+        self.ln_1, self.ln_2 = (Norm(width, _NORM_EPS, centred=True) for _ in range(2))
+        self.mix = LayerAttention(layer, heads, heads, width // heads, rotary=False)
         self.attn = nn.ModuleDict({"c_attn": nn.Linear(width, 3 * width), "c_proj": nn.Linear(width, width)})
         self.mlp = nn.ModuleDict({"c_fc": nn.Linear(width, 4 * width), "c_proj": nn.Linear(4 * width, width)})
 
-    def forward(self, x: Tensor, layer: int, attention: Attention) -> Tensor:
-        q, k, v = self.attn["c_attn"](self.ln_1(x)).unflatten(-1, (3, self.heads, -1)).unbind(2)
-        x = x + self.attn["c_proj"](attention(layer, q, k, v))
-        return x + self.mlp["c_proj"](F.gelu(self.mlp["c_fc"](self.ln_2(x)), approximate="tanh"))
+    def forward(
+        self, x: Tensor, update: Tensor | None, attention: PagedKv | Attention
+    ) -> tuple[Tensor, Tensor]:
+        """Input and output are both `x + update`: the next norm does the adding."""
+        x, normed = self.ln_1(x, update)
+        x, normed = self.ln_2(x, self.attn["c_proj"](self.mix(self.attn["c_attn"](normed), attention)))
+        return x, self.mlp["c_proj"](gelu_linear(self.mlp["c_fc"], normed))
 
 
 class Gpt2(Backbone):
@@ -33,13 +38,14 @@ class Gpt2(Backbone):
         super().__init__()
         self.input_width = config.model_dim
         self.kv = KvShape(config.layers, config.heads, config.model_dim // config.heads)
-        self.h = nn.ModuleList(Block(config.model_dim, config.heads) for _ in range(config.layers))
-        self.ln_f = nn.LayerNorm(config.model_dim)
+        self.h = nn.ModuleList(Block(layer, config.model_dim, config.heads) for layer in range(config.layers))
+        self.ln_f = Norm(config.model_dim, _NORM_EPS, centred=True)
 
-    def forward(self, x: Tensor, attention: Attention) -> Tensor:
-        for layer, block in enumerate(self.h):
-            x = block(x, layer, attention)
-        return self.ln_f(x)
+    def forward(self, x: Tensor, attention: PagedKv | Attention) -> Tensor:
+        update = None
+        for block in self.h:
+            x, update = block(x, update, attention)
+        return self.ln_f(x, update)[1]
 
 
 def load_gpt(config: GptConfig, weights: Weights, device: torch.device, dtype: torch.dtype) -> Gpt2:

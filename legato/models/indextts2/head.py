@@ -12,6 +12,7 @@ from legato.engine.head import Emission, Head, HeadInputs
 from legato.engine.sampling import Sampler, draw_key, penalise_repeats
 from legato.models.indextts2.config import LATENT_WIDTH, GptConfig
 from legato.models.indextts2.files import s2mel_part
+from legato.nn.device import upload
 from legato.nn.weights import Weights, load_module
 
 _DEFAULT_SAMPLING = {"temperature": 0.8, "top_k": 30, "top_p": 0.8, "repetition_penalty": 10.0}
@@ -48,15 +49,17 @@ class CodeHead(Head):
     def prompt(self, speaker: Tensor, text: Sequence[int]) -> Tensor:
         """All the rows before the first code. `speaker` [latents, width] has the emotion added already."""
         config, like = self.config, self.mel_embedding.weight
-        ids = torch.tensor([config.start_text_token, *text, config.stop_text_token], device=like.device)
+        ids = upload(torch.tensor([config.start_text_token, *text, config.stop_text_token]), like.device)
         words = self.text_embedding(ids) + self.text_pos_embedding.weight[: len(ids)]
         start = self.mel_embedding.weight[config.start_mel_token] + self.mel_pos_embedding.weight[0]
-        return torch.cat([speaker.to(like), self.speed_emb.weight.flip(0), words, start[None]])
+        return torch.cat(
+            [upload(speaker, like.device, like.dtype), self.speed_emb.weight.flip(0), words, start[None]]
+        )
 
     def head_inputs(self, seed: int, codes: NDArray[np.int32]) -> HeadInputs:
         """For the code that follows `codes`."""
         seen = np.full(self.config.max_mel_tokens + 1, _PLACEHOLDER_ID, np.int64)
-        seen[: len(codes)] = codes
+        seen[: len(codes)] = codes[::-1]  # the newest first
         return {"seen": seen, "key": draw_key(seed, len(codes))}
 
     def blank_head_inputs(self) -> HeadInputs:
@@ -65,13 +68,18 @@ class CodeHead(Head):
     def embed(self, tokens: Tensor, latents: Tensor, index: Tensor) -> Tensor:
         return self.mel_embedding(tokens[:, 0]) + self.mel_pos_embedding(index + 1)
 
+    def with_newest(
+        self, head_inputs: Mapping[str, Tensor], tokens: Tensor, latents: Tensor
+    ) -> dict[str, Tensor]:
+        return {"seen": torch.cat([tokens, head_inputs["seen"][:, 1:]], dim=1)}
+
     def emit(self, hidden: Tensor, head_inputs: Mapping[str, Tensor]) -> Emission:
-        state = self.final_norm(hidden)
-        logits = penalise_repeats(self.mel_head(state).float(), head_inputs["seen"], self._penalty)
+        state = self.final_norm(hidden.float())
+        logits = penalise_repeats(self.mel_head(state), head_inputs["seen"], self._penalty)
         logits[:, self.config.start_mel_token].fill_(-torch.inf)  # the codec has no such code
         codes = self._sample(logits, head_inputs["key"])
         stop = codes == self.config.stop_mel_token
-        return Emission(stop=stop, tokens=codes[:, None], latents=self.narrow(state).float())
+        return Emission(stop=stop, tokens=codes[:, None], latents=self.narrow(state))
 
 
 def load_head(
@@ -84,7 +92,11 @@ def load_head(
 ) -> CodeHead:
     with torch.device("meta"):
         head = CodeHead(config, sampling)
-    narrow = load_module(head.narrow, s2mel_part(s2mel, "gpt_layer"), device=device, dtype=dtype)
-    loaded = {f"narrow.{key}": tensor.detach for key, tensor in narrow.state_dict().items()}
-    renames = [(r"_pos_embedding\.", "_pos_embedding.emb.")]
-    return load_module(head, gpt, device=device, dtype=dtype, renames=renames, derived=loaded)
+    load_module(head.narrow, s2mel_part(s2mel, "gpt_layer"), device=device, dtype=torch.float32)
+    for name, part in head.named_children():
+        if part is not head.narrow:
+            prefix = f"{name}.emb." if name.endswith("_pos_embedding") else f"{name}."
+            # bfloat16 would round a logit of 20 to the nearest eighth, and so tie the likeliest codes.
+            precision = dtype if isinstance(part, nn.Embedding) else torch.float32
+            load_module(part, gpt.under(prefix), device=device, dtype=precision)
+    return head.eval()

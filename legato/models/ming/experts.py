@@ -5,6 +5,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from legato.models.ming.config import LanguageModel
+from legato.nn.kernels.routing import ChooseExperts, MixExperts, SortByExpert
+from legato.nn.kernels.swiglu import SiluGate
 from legato.nn.llama import SwiGlu
 
 
@@ -19,37 +21,31 @@ class Experts(nn.Module):
     def __init__(self, config: LanguageModel, grouped: bool) -> None:
         super().__init__()
         width, inner, count = config.hidden_size, config.moe_intermediate_size, config.num_experts
-        self._top = config.num_experts_per_tok
-        self._rescale = config.norm_topk_prob
+        top = config.num_experts_per_tok
         self._grouped = grouped
         self.gate = nn.Linear(width, count, bias=False)
         self.gate_up = nn.Parameter(torch.empty(count, 2 * inner, width))
         self.down = nn.Parameter(torch.empty(count, width, inner))
         self.shared_experts = SwiGlu(width, config.num_shared_experts * inner)
+        self.choose = ChooseExperts(count, top, rescale=config.norm_topk_prob)
+        self.sort = SortByExpert(count, top)
+        self.silu_gate = SiluGate(inner)
+        self.mix = MixExperts(width, top)
 
     def forward(self, x: Tensor) -> Tensor:
         tokens = x.flatten(0, -2)  # [tokens, width]
-        shares, chosen = self.gate(tokens).softmax(-1, dtype=torch.float32).topk(self._top)  # [tokens, top]
-        if self._rescale:
-            shares = shares / shares.sum(-1, keepdim=True)
-        outputs = (
-            self._chosen_experts(tokens, chosen) if self._grouped else self._every_expert(tokens, chosen)
-        )
-        routed = (outputs * shares[..., None]).sum(1).to(x.dtype)
-        mixed: Tensor = routed.view_as(x) + self.shared_experts(x)
-        return mixed
+        shares, chosen = self.choose(self.gate(tokens))  # [tokens, top]
+        outputs, rows = (self._chosen_experts if self._grouped else self._every_expert)(tokens, chosen)
+        return self.mix(self.shared_experts(tokens), outputs, rows, shares).view_as(x)
 
-    def _chosen_experts(self, tokens: Tensor, chosen: Tensor) -> Tensor:
-        """[tokens, top, width]. Sorted by expert, the work is two grouped products that skip idle experts."""
-        experts, order = chosen.flatten().sort(stable=True)
-        numbers = torch.arange(len(self.down), device=tokens.device)
-        ends = torch.searchsorted(experts, numbers, right=True, out_int32=True)
-        gate, up = functional.grouped_mm(tokens[order // self._top], self.gate_up.mT, offs=ends).chunk(2, -1)
-        outputs = functional.grouped_mm(functional.silu(gate) * up, self.down.mT, offs=ends)
-        return torch.empty_like(outputs).index_copy_(0, order, outputs).unflatten(0, chosen.shape)
+    def _chosen_experts(self, tokens: Tensor, chosen: Tensor) -> tuple[Tensor, Tensor]:
+        """Outputs [n, width], and each choice's row of them. Two grouped products skip the idle experts."""
+        sources, rows, ends = self.sort(chosen)
+        inner = self.silu_gate(functional.grouped_mm(tokens[sources], self.gate_up.mT, offs=ends))
+        return functional.grouped_mm(inner, self.down.mT, offs=ends), rows
 
-    def _every_expert(self, tokens: Tensor, chosen: Tensor) -> Tensor:
+    def _every_expert(self, tokens: Tensor, chosen: Tensor) -> tuple[Tensor, Tensor]:
         """The same, by running all the experts on all the tokens."""
-        gate, up = torch.bmm(tokens.expand(len(self.down), -1, -1), self.gate_up.mT).chunk(2, -1)
-        outputs = torch.bmm(functional.silu(gate) * up, self.down.mT)  # [experts, tokens, width]
-        return outputs[chosen, torch.arange(len(tokens), device=tokens.device)[:, None]]
+        inner = self.silu_gate(torch.bmm(tokens.expand(len(self.down), -1, -1), self.gate_up.mT))
+        numbers = torch.arange(len(tokens), device=tokens.device)[:, None]
+        return torch.bmm(inner, self.down.mT).flatten(0, 1), numbers.add(chosen, alpha=len(tokens))

@@ -10,12 +10,16 @@ import torch
 from torch import Tensor, nn
 
 from legato.engine.head import Emission, Head, HeadInputs
+from legato.engine.sampling import draw_key
 from legato.models.latent.flow import Latents, TimeEmbedding, recent_frames
 from legato.models.latent.inputs import refuse_unused
-from legato.models.latent.transformer import Rotation, Shape, ShortTransformer, rope_frequencies
+from legato.models.latent.transformer import Shape, ShortTransformer, rope_frequencies
 from legato.models.ming.backbone import embedding_key
 from legato.models.ming.config import SPEAKER_WIDTH, Config, FlowStack
 from legato.nn import noise
+from legato.nn.device import upload
+from legato.nn.kernels.noise import Uniform
+from legato.nn.linear import gelu_linear
 from legato.nn.weights import Weights, load_module
 
 TIME_FEATURES = 256
@@ -36,8 +40,8 @@ _RENAMES = [
     (r"\.mlp_norm\.", ".norm2."),
     (r"\.out\.", ".attn.to_out.0."),
     (r"\.(qkv|kv|q)\.", r".attn.to_\1."),
-    (r"\.mlp\.0\.", ".mlp.ff.0.0."),
-    (r"\.mlp\.2\.", ".mlp.ff.2."),
+    (r"\.mlp\.up\.", ".mlp.ff.0.0."),
+    (r"\.mlp\.down\.", ".mlp.ff.2."),
 ]
 _FUSED = {"to_qkv": ("to_q", "to_k", "to_v"), "to_kv": ("to_k", "to_v")}
 
@@ -49,12 +53,32 @@ class Sampling:
     temperature: float = 0.0
 
 
+class _Mlp(nn.Module):
+    def __init__(self, width: int, ffn_width: int) -> None:
+        super().__init__()
+        self.up = nn.Linear(width, ffn_width)
+        self.down = nn.Linear(ffn_width, width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.down(gelu_linear(self.up, x))
+
+
 def _flow_stack(config: FlowStack, length: int, output_rows: slice) -> ShortTransformer:
     width, heads, ffn_width = config.hidden_size, config.num_heads, config.ffn_width
     return ShortTransformer(
-        Shape(config.depth, width, heads, heads, width // heads, norm_eps=1e-6, bias=True),
-        lambda: nn.Sequential(nn.Linear(width, ffn_width), nn.GELU("tanh"), nn.Linear(ffn_width, width)),
-        Rotation(rope_frequencies(width // heads, 10_000), length, adjacent_pairs=True),
+        Shape(
+            config.depth,
+            width,
+            heads,
+            heads,
+            width // heads,
+            1e-6,
+            bias=True,
+            length=length,
+            adjacent_pairs=True,
+        ),
+        lambda: _Mlp(width, ffn_width),
+        rope_frequencies(width // heads, 10_000),
         output_rows,
     )
 
@@ -127,12 +151,12 @@ class MingHead(Head):
         self.spk_head = nn.Linear(SPEAKER_WIDTH, width)
         self.aggregator = Aggregator(config)
         self.dit = Dit(config)
+        self.uniform = Uniform()
         self.stop_head = nn.Linear(width, 2)
 
     def head_inputs(self, seed: int, sampling: Sampling, clip: Latents, made: Latents) -> HeadInputs:
         return {
-            "seed": np.int64(seed),
-            "index": np.int64(len(made)),
+            "key": draw_key(seed, len(made)),
             "cfg": np.float32(sampling.cfg),
             "jitter": np.float32(sampling.sigma * math.sqrt(sampling.temperature)),
             "history": recent_frames(clip, made, *self._history_shape),
@@ -143,29 +167,32 @@ class MingHead(Head):
         return self.head_inputs(0, Sampling(), nothing, nothing)
 
     def embed_text(self, ids: list[int]) -> Tensor:
-        embedded: Tensor = self.embed_tokens(torch.tensor(ids, device=self.embed_tokens.weight.device))
-        return embedded
+        return self.embed_tokens(upload(torch.tensor(ids), self.embed_tokens.weight.device))
 
     def embed_speakers(self, vectors: Tensor) -> Tensor:
-        embedded: Tensor = self.spk_head(vectors.to(self.embed_tokens.weight))
-        return embedded
+        like = self.embed_tokens.weight
+        return self.spk_head(upload(vectors, like.device, like.dtype))
 
     def embed_patches(self, latents: Tensor) -> Tensor:
-        embedded: Tensor = self.aggregator(
-            latents.unflatten(1, self._patch_shape).to(self.embed_tokens.weight)
-        )
-        return embedded
+        like = self.embed_tokens.weight
+        return self.aggregator(upload(latents, like.device, like.dtype).unflatten(1, self._patch_shape))
 
     def embed(self, tokens: Tensor, latents: Tensor, index: Tensor) -> Tensor:
         return self.embed_patches(latents)
 
+    def with_newest(
+        self, head_inputs: Mapping[str, Tensor], tokens: Tensor, latents: Tensor
+    ) -> dict[str, Tensor]:
+        history, patch = head_inputs["history"], latents.unflatten(1, self._patch_shape)
+        return {"history": torch.cat([history[:, : -patch.shape[1]], patch[:, -history.shape[1] :]], dim=1)}
+
     def emit(self, hidden: Tensor, head_inputs: Mapping[str, Tensor]) -> Emission:
-        draws = noise.normal(head_inputs["seed"], head_inputs["index"], len(_INTERVALS) * self.latent_width)
+        draws = noise.to_normal(self.uniform(head_inputs["key"], len(_INTERVALS) * self.latent_width))
         draws = draws.unflatten(1, (-1, *self._patch_shape))
         patches = self.dit(hidden, head_inputs["history"], draws, head_inputs["cfg"], head_inputs["jitter"])
         go_on, stop = self.stop_head(hidden).unbind(-1)
         return Emission(
-            stop=(stop > go_on) & (head_inputs["index"] >= _FIRST_STEP_THAT_MAY_STOP),
+            stop=(stop > go_on) & (head_inputs["key"][:, 1] >= _FIRST_STEP_THAT_MAY_STOP),
             latents=patches.flatten(1),
         )
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from legato.models.voxcpm2.config import Config
-from legato.nn.backbone import Attention, Backbone
+from legato.nn.backbone import Attention, Backbone, PagedKv
 from legato.nn.llama import FUSED, LlamaStack
 from legato.nn.weights import Weights, load_module
 
@@ -39,7 +39,7 @@ class TwinBackbone(Backbone):
         self.kv = self.residual_lm.kv
         self.input_width = width + 1
 
-    def forward(self, x: Tensor, attention: Attention) -> Tensor:
+    def forward(self, x: Tensor, attention: PagedKv | Attention) -> Tensor:
         """[rows, n, width + 1] -> [rows, n, 2 * width]: the base LM's output, then the residual LM's."""
         embeddings, is_audio = x[..., :-1].contiguous(), x[..., -1:]
         semantic = self.base_lm(embeddings, attention)

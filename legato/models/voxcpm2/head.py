@@ -8,11 +8,14 @@ import torch
 from torch import Tensor, nn
 
 from legato.engine.head import Emission, Head, HeadInputs
+from legato.engine.sampling import draw_key
 from legato.models.latent.flow import Latents, TimeEmbedding, recent_frames
-from legato.models.latent.transformer import Rotation, Shape, ShortTransformer, rope_frequencies
+from legato.models.latent.transformer import Shape, ShortTransformer, rope_frequencies
 from legato.models.voxcpm2.backbone import as_input
 from legato.models.voxcpm2.config import Config
 from legato.nn import noise
+from legato.nn.device import upload
+from legato.nn.kernels.noise import Uniform
 from legato.nn.llama import FUSED, LlamaConfig, SwiGlu
 from legato.nn.weights import Weights, load_module
 
@@ -52,10 +55,12 @@ def _local_stack(config: LlamaConfig, length: int, output_rows: slice) -> ShortT
             config.kv_heads,
             config.head_size,
             config.norm_eps,
-            False,
+            bias=False,
+            length=length,
+            adjacent_pairs=False,
         ),
         lambda: SwiGlu(config.width, config.ffn_width),
-        Rotation(frequencies, length, adjacent_pairs=False),
+        frequencies,
         output_rows,
     )
 
@@ -154,14 +159,14 @@ class VoxCpmHead(Head):
         self.lm_to_dit_proj = nn.Linear(width, config.dit_config.hidden_dim)
         self.res_to_dit_proj = nn.Linear(width, config.dit_config.hidden_dim)
         self.loc_dit = LocDit(config)
+        self.uniform = Uniform()
         self.stop_proj = nn.Linear(width, width)
         self.stop_head = nn.Linear(width, 2, bias=False)
 
     def head_inputs(self, seed: int, guidance: float, continued: Latents, made: Latents) -> HeadInputs:
         """`continued` holds the patches of the clip that the speech continues, if there is one."""
         return {
-            "seed": np.int64(seed),
-            "index": np.int64(len(made)),
+            "key": draw_key(seed, len(made)),
             "guidance": np.float32(guidance),
             "continues": np.int64(len(continued) > 0),
             "previous": recent_frames(continued, made, *self._patch_shape),
@@ -173,28 +178,33 @@ class VoxCpmHead(Head):
 
     def embed_text(self, ids: list[int]) -> Tensor:
         return as_input(
-            self.embed_tokens(torch.tensor(ids, device=self.embed_tokens.weight.device)), audio=False
+            self.embed_tokens(upload(torch.tensor(ids), self.embed_tokens.weight.device)), audio=False
         )
 
     def embed_patches(self, latents: Tensor) -> Tensor:
-        patches = latents.unflatten(1, self._patch_shape).to(self.embed_tokens.weight.dtype)
+        like = self.embed_tokens.weight
+        patches = upload(latents, like.device, like.dtype).unflatten(1, self._patch_shape)
         return as_input(self.enc_to_lm_proj(self.loc_enc(patches)), audio=True)
 
     def embed(self, tokens: Tensor, latents: Tensor, index: Tensor) -> Tensor:
         return self.embed_patches(latents)
 
+    def with_newest(
+        self, head_inputs: Mapping[str, Tensor], tokens: Tensor, latents: Tensor
+    ) -> dict[str, Tensor]:
+        return {"previous": latents.unflatten(1, self._patch_shape)}
+
     def emit(self, hidden: Tensor, head_inputs: Mapping[str, Tensor]) -> Emission:
         semantic, residual = hidden.chunk(2, dim=-1)
         prompt = torch.stack([self.lm_to_dit_proj(semantic), self.res_to_dit_proj(residual)], dim=1)
-        start = noise.normal(head_inputs["seed"], head_inputs["index"], self.latent_width).unflatten(
-            1, self._patch_shape
-        )
+        start = noise.to_normal(self.uniform(head_inputs["key"], self.latent_width))
+        start = start.unflatten(1, self._patch_shape)
         patches = self.loc_dit(
             prompt, head_inputs["previous"], start, head_inputs["guidance"] if self._guided else None
         )
         go_on, stop = self.stop_head(nn.functional.silu(self.stop_proj(semantic))).unbind(-1)
         return Emission(
-            stop=(stop > go_on) & (head_inputs["index"] >= _FIRST_STEP_THAT_MAY_STOP),
+            stop=(stop > go_on) & (head_inputs["key"][:, 1] >= _FIRST_STEP_THAT_MAY_STOP),
             tokens=head_inputs["continues"][:, None],
             latents=patches.flatten(1),
         )

@@ -7,7 +7,6 @@ import torch
 from legato.contract.frames import Frames
 from legato.contract.talker import Finish, TalkRequest
 from legato.contract.voices import Voice
-from legato.engine.native.attention import FullAttention
 from legato.models.latent.inputs import read_config, read_tokenizer
 from legato.models.voxcpm2 import RUNTIME, vae
 from legato.models.voxcpm2.backbone import as_input, load_backbone
@@ -22,7 +21,10 @@ from tests.support.voxcpm2 import makers_model, our_noise, prompt_cache
 CPU = torch.device("cpu")
 
 
-class CausalAttention(FullAttention):
+class CausalAttention:
+    def __init__(self, positions):
+        self.positions = positions
+
     def __call__(self, layer, q, k, v):
         q, k, v = (part.transpose(1, 2) for part in (q, k, v))
         heard = torch.nn.functional.scaled_dot_product_attention(q, k, v, is_causal=True, enable_gqa=True)
