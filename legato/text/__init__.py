@@ -1,4 +1,9 @@
-"""Turns text, as people and language models write it, into segments that a talker can speak."""
+"""Turns text, as people and language models write it, into segments that a talker can speak.
+
+The client's characters (`source`) lose their `markup` and become `plain` text, which is cut at `boundaries`.
+Each stretch is read to `tokens` and put into `wording`, and the `packer` makes segments of the pieces. Every
+step keeps the place in the source that a thing came from.
+"""
 
 from legato.text.reader import Reader
 from legato.text.segmenter import Segmenter

@@ -1,162 +1,230 @@
-"""Finds where a segment ends, in text that may still be growing.
+"""Finds where a sentence or a clause ends, in plain text that may still be growing.
 
-Sentence libraries judge a finished text and may change their mind as it grows. Here a verdict is given only
-once no further text could alter it, which is what makes the cuts independent of how the text arrived.
+Sentence libraries judge a finished text, and may change their mind as it grows.
 """
 
-import enum
+import functools
 import re
+from dataclasses import dataclass
 
-from legato.text.length import CJK, best_cut, fitting, weight
-from legato.text.normalizer import visible
-
-LOOKAHEAD = 32
-"""Characters after a mark that may bear on it."""
-WRAPPED_LINE = 56
-"""A line of prose this long may have been wrapped by an editor, in mid-sentence."""
-MAX_LINK = 2048
+from legato.text.abbreviations import abbreviations_of
+from legato.text.english.dates import CALENDAR_WORDS
+from legato.text.english.places import continues_address, ends_in_street
+from legato.text.language import is_english
+from legato.text.length import CJK, fitting, weight
+from legato.text.lookahead import Match, Pattern, Undecided
+from legato.text.plain import BREAK, LINE, NO, PARAGRAPH, SAID, SPAN_END, SPEAKER, SPEECH, STAR, TAG, YES
+from legato.text.segment import Ending
+from legato.text.vocabulary import word_set
 
 _MIN_CLAUSE_WORDS = 3
-_CLOSERS = r"""["'”’»)\]}*_`~」』）】》]*"""
+_CLOSERS = rf"""["'”’»)\]}}」』）】》{SPAN_END}]*"""
 _MARK = re.compile(
-    rf"(?P<stop>[.!?…]+|[。！？।؟]+){_CLOSERS}|(?P<pause>[,;:،，；：、]|—+|(?<= )(?:–|--)){_CLOSERS}|\r\n?|\n"
+    rf"(?P<stop>[.!?…]+|[。！？।؟]+){_CLOSERS}|(?P<pause>[,;:،，；：、]|—+|(?<= )(?:–|--)){_CLOSERS}"
+    rf"|[{LINE}{PARAGRAPH}{BREAK}{SPEAKER}]"
 )
 _NEEDS_NO_SPACE = "。！？।؟，；：、—"
-_STARTS_UNSPACED = re.compile(f"[\\s{CJK}\u2600-\u27bf\U0001f000-\U0001faff]")
-_WORD = re.compile(rf"[{CJK}]{{1,2}}|[^\W_]\S*")
-_LAST_WORD = re.compile(r"(?:[^\W\d_]\.)*[^\W_]+\Z")
-_NEXT_WORD = re.compile(r"[\W_]*([^\W_]+)([\W_])?")
+_MAY_FOLLOW_A_STOP = re.compile(rf"[\s{CJK}{TAG}{BREAK}{SPEAKER}{YES}{NO}{STAR}]")
+_SPEECH = re.compile(SPEECH)
+_WORD = re.compile(rf"[{CJK}]{{1,2}}|(?:[^\W_]|{SAID})[^\s{CJK}]*")
+_LAST_WORD = re.compile(r"(?:[^\W\d_]+\.-?)*[^\W_]+°?\Z")
+_INITIALS = re.compile(r"(?:[^\W\d_]{1,2}\.-?)+[^\W\d_]{1,2}")
 _LIST_NUMBER = re.compile(r"[\s#>*_]*\d{1,3}")
-_BLOCK = re.compile(r"\s*(?:[-*+•]\s|\d{1,3}[.)]\s|[#>|]|```|~~~|---|\*\*)")
+_NEXT_CHAR = Pattern(rf"[^\w{LINE}{PARAGRAPH}{BREAK}{SPEAKER}{SAID}]{{0,32}}+(\w)")
+_NEXT_WORD = Pattern(rf"[^\w{LINE}{PARAGRAPH}{BREAK}{SPEAKER}{SAID}]{{0,32}}+(\w{{1,32}}+)(\.)?")
+_SPACED_DOTS = Pattern(r"(?: \.){2,8}+(?!\d)")
+_SPACED_QUOTE = Pattern(" »")
+_NO_MORE_SPEECH = Pattern(rf"[^\w{SAID}{BREAK}]{{0,64}}+(?![\s\S])")
 
-
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-_NEVER_LAST = _words(
-    "Mr Mrs Ms Mx Prof Rev Hon Capt Lt Sgt Col Gen Gov Sen Rep Mt Mme Mlle Sra e.g E.g i.e I.e vs cf viz"
+_DOTTED_ORDINALS = word_set("cs da de et fi hr hu is lb lv nb nn no pl sk sl sr tr")
+_BEFORE_ORDINALS = re.compile(
+    r"(?i)\b(?:der|die|das|de[mn]|des|im|vom|zu[mr]|beim|(?:[msd]ein|ihr|unser|jed)e[mnrs]?) \d+\Z"
 )
-_BEFORE_NUMBERS = _words(
-    "no nos nr fig figs vol ch sec p pp art ext tel ca jan feb mar apr jun jul aug sep sept oct nov dec"
+_MOSTLY_LAST = word_set("a.m p.m etc")
+_CONTINUES_A_TIME = word_set("Eastern Central Mountain Pacific Mr Mrs Ms Dr") | CALENDAR_WORDS
+# From best to worst. Spaces beside digits come late, as they may lie inside a date or a phone number.
+_PLACES_TO_CUT = (
+    re.compile(r"(?<!\d)[,;:]\s|[，；：、—]"),
+    re.compile(r"\s(?=(?:and|but|or|because|which|that|when|while|so)\s)"),
+    re.compile(r"(?<![\d).])\s(?![\d(])"),
+    re.compile(r"\s"),
+    re.compile(f"[{CJK}]"),
 )
-_ABBREVIATIONS = _words(
-    "dr st jr sr etc inc ltd co corp ave blvd rd dept approx est al ph.d bzw usw ft oz lbs"
-)
-_SENTENCE_OPENERS = _words(
-    "A After All Also An And Are As At But Can Did Do For He Her Here His How However I If In Is It Its Let "
-    "My No Now On Our Please See She So Thank Thanks That The Their Then There These They This Those To We "
-    "What When Where Which Who Why Will Would Yes You Your"
-)
 
 
-class Cuts(enum.IntEnum):
-    NONE = 0
-    SENTENCES = 1
-    CLAUSES = 2
+@dataclass(frozen=True)
+class Boundary:
+    end: int
+    ending: Ending
+    forced: bool = False
+    """The text has no mark here: it outgrew the limit."""
+    last: bool = False
+    """The passage ends here."""
 
 
-class _Undecided(Exception):
-    """The verdict on a mark depends on text that has not come."""
+class Boundaries:
+    def __init__(self, language: str, limit: int, *, holds_tags: bool) -> None:
+        """`holds_tags` keeps the tags that close a passage with the words before them."""
+        self._language = language
+        self._abbreviations = _abbreviations_of(language)
+        self._limit = limit
+        self._holds_tags = holds_tags
+
+    def find(self, text: str, start: int, *, clauses: bool, final: bool) -> Boundary | None:
+        """Where the stretch that begins at `start` ends, or None if more text is needed to tell.
+
+        What precedes `start` is context. `final` says that no text follows.
+        """
+        reach = start + fitting(text[start : start + self._limit], self._limit)
+        try:
+            for mark in _MARK.finditer(text, start, reach + 1):
+                if mark.end() > reach:
+                    break
+                if boundary := self._judge(_Mark(text, start, mark, final), clauses):
+                    return self._with_closing_tags(boundary, text, final)
+        except Undecided:
+            return None
+        if reach == len(text):
+            return Boundary(reach, Ending.CUT, last=True) if final else None
+        return Boundary(start + _best_cut(text[start:reach]), Ending.CUT, forced=True)
+
+    def _with_closing_tags(self, boundary: Boundary, text: str, final: bool) -> Boundary:
+        if self._holds_tags and not boundary.last and text[boundary.end - 1] != BREAK:
+            rest = _NO_MORE_SPEECH.match(text, boundary.end, final)
+            if rest and re.search(f"[{TAG}{SPAN_END}]", rest[0]):
+                return Boundary(rest.end(), boundary.ending, last=True)
+        return boundary
+
+    def _judge(self, mark: "_Mark", clauses: bool) -> Boundary | None:
+        stop, pause = mark.match["stop"], mark.match["pause"]
+        if not (stop or pause):
+            return mark.structural_boundary()
+        if (pause and not clauses) or not _SPEECH.search(mark.before):
+            return None
+        if mark.end == len(mark.text):
+            if not mark.final:
+                raise Undecided
+            return Boundary(mark.end, Ending.SENTENCE if stop else Ending.CUT, last=True)
+        if (stop or pause)[-1] not in _NEEDS_NO_SPACE and not _MAY_FOLLOW_A_STOP.match(mark.text, mark.end):
+            return None
+        if pause:
+            return Boundary(mark.end, Ending.CUT) if mark.ends_clause() else None
+        if stop == "." and mark.before[-1] == " " and (dots := mark.ahead(_SPACED_DOTS)):
+            stop, mark.end = "." * (1 + dots[0].count(".")), dots.end()
+        elif stop == "." and mark.before.endswith(" . "):
+            return None
+        elif self._language == "fr" and (quote := mark.ahead(_SPACED_QUOTE)):
+            mark.end = quote.end()
+        return Boundary(mark.end, Ending.SENTENCE) if self._ends_sentence(mark, stop) else None
+
+    def _ends_sentence(self, mark: "_Mark", stop: str) -> bool:
+        if stop in ("...", "…") and mark.next_word() == "I":
+            return False
+        trails_off = stop != "." and stop[-1] in ".…"
+        if (trails_off or mark.end > mark.match.end("stop")) and mark.next_char().islower():
+            return False
+        return stop != "." or self._full_stop_ends_sentence(mark)
+
+    def _full_stop_ends_sentence(self, mark: "_Mark") -> bool:
+        last = _LAST_WORD.search(mark.before[-24:])
+        if not last:
+            return True
+        word, known = last[0], self._abbreviations
+        forms = {word, word.lower()}
+        if word.isdigit():
+            return self._number_ends_sentence(mark, word)
+        if forms & known.never_last:
+            return False
+        if forms & known.before_numbers and mark.next_char().isdigit():
+            return False
+        if word.lower() in _MOSTLY_LAST and self._language != "de":
+            following = mark.next_word()
+            return not following or (following.istitle() and following not in _CONTINUES_A_TIME)
+        if self._language in ("en", "") and ends_in_street(mark.context):
+            following = mark.next_word()
+            return not following or (following[0].isupper() and not continues_address(word, following))
+        is_initial = len(word) == 1 and word.isalpha() and weight(word) == 1 and not mark.ends_in_pronoun()
+        is_street = self._language == "de" and word.endswith("str")
+        if is_initial or is_street or forms & known.maybe_last or _INITIALS.fullmatch(word):
+            return mark.opener_follows(known.openers)
+        return True
+
+    def _number_ends_sentence(self, mark: "_Mark", number: str) -> bool:
+        if (
+            not mark.before.lstrip(" #>*_").isdigit()
+            and not self._language
+            and is_english(mark.before, so_far=None)
+        ):
+            return True
+        if self._language in _DOTTED_ORDINALS or not self._language:
+            if _BEFORE_ORDINALS.search(mark.before[-24:]):
+                return False
+            if len(number) <= 3:
+                return mark.opener_follows(self._abbreviations.openers) and not self._is_list_number(mark)
+        return not self._is_list_number(mark)
+
+    @staticmethod
+    def _is_list_number(mark: "_Mark") -> bool:
+        """In verbatim text, where the marks of a list stay."""
+        return bool(_LIST_NUMBER.fullmatch(mark.context.rpartition(LINE)[2].rpartition(PARAGRAPH)[2]))
 
 
-def find_end(
-    text: str, start: int, *, limit: int, cuts: Cuts, final: bool, dotted_ordinals: bool
-) -> int | None:
-    """Where the segment that begins at `start` ends, or None if more text is needed to tell.
-
-    What precedes `start` is context. `final` says that no text follows.
-    """
-    reach = start + fitting(text[start : start + limit], limit)
-    if cuts is not Cuts.NONE and (first_word := _WORD.search(text, start, reach)):
-        for mark in _MARK.finditer(text, first_word.start(), reach + 1):
-            if mark.end() > reach:
-                break
-            try:
-                if _Mark(text, start, mark, final).ends_segment(cuts, dotted_ordinals):
-                    return mark.end()
-            except _Undecided:
-                return None
-    if reach == len(text):
-        return reach if final else None
-    end = start + best_cut(text[start:reach])
-    if end < reach or "://" not in text[start:reach].rpartition(" ")[2]:
-        return end
-    # A link is mostly not read out, so it may run past the limit rather than be cut in two.
-    if space := re.search(r"\s", text[reach : reach + MAX_LINK]):
-        return reach + space.start()
-    return min(len(text), reach + MAX_LINK) if final or len(text) >= reach + MAX_LINK else None
+_abbreviations_of = functools.lru_cache(maxsize=32)(abbreviations_of)
 
 
 class _Mark:
-    """A punctuation mark or a line break, with the text around it."""
+    """A punctuation mark or the end of a block, with the text around it."""
 
-    def __init__(self, text: str, start: int, mark: re.Match[str], final: bool) -> None:
-        self._mark = mark
-        self._before = text[start : mark.start()]
-        self._line = re.split(r"[\r\n]", text[max(0, mark.start() - WRAPPED_LINE) : mark.start()])[-1]
-        self._after = text[mark.end() : mark.end() + LOOKAHEAD]
-        self._after_is_whole = final or len(self._after) == LOOKAHEAD
+    def __init__(self, text: str, start: int, match: re.Match[str], final: bool) -> None:
+        self.text, self.match, self.final = text, match, final
+        self.end = match.end()
+        self.before = text[start : match.start()]
+        self.context = text[max(0, match.start() - 64) : match.start()]
 
-    def ends_segment(self, cuts: Cuts, dotted_ordinals: bool) -> bool:
-        stop, pause = self._mark["stop"], self._mark["pause"]
-        if pause and cuts is not Cuts.CLAUSES:
-            return False
-        if not self._after:
-            self._need_more()
-            return True
-        if not (stop or pause):
-            return self._ends_line()
-        if (stop or pause)[-1] not in _NEEDS_NO_SPACE and not _STARTS_UNSPACED.match(self._after):
-            return False
-        return self._ends_sentence(stop, dotted_ordinals) if stop else self._ends_clause()
+    def ahead(self, pattern: Pattern) -> Match | None:
+        return pattern.match(self.text, self.end, self.final)
 
-    def _ends_clause(self) -> bool:
-        if len(_WORD.findall(self._before)) < _MIN_CLAUSE_WORDS:
-            return False
-        in_date_or_range = re.search(r"\d(?:st|nd|rd|th)? ?\Z", self._line) and self._next_char().isdigit()
-        return not in_date_or_range
+    def next_char(self) -> str:
+        """The first letter or digit after the mark."""
+        return found[1] if (found := self.ahead(_NEXT_CHAR)) else ""
 
-    def _ends_sentence(self, stop: str, dotted_ordinals: bool) -> bool:
-        if stop != ".":
-            trails_off_or_is_quoted = stop[-1] in ".…" or self._mark[0] != stop
-            return not (trails_off_or_is_quoted and self._next_char().islower())
-        if _LIST_NUMBER.fullmatch(visible(self._line)):
+    def next_word(self) -> str:
+        return found[1] if (found := self.ahead(_NEXT_WORD)) else ""
+
+    def opener_follows(self, openers: frozenset[str]) -> bool:
+        word = self.ahead(_NEXT_WORD)
+        return word is None or (word[1] in openers and not (len(word[1]) == 1 and word[2]))
+
+    def ends_in_pronoun(self) -> bool:
+        """`you and I.`, but not `Albert I. Jones`."""
+        words = self.before.split()
+        return words[-1] == "I" and not (
+            len(words) > 2 and words[-2].istitle() and words[-2] not in ("War", "Part")
+        )
+
+    def structural_boundary(self) -> Boundary | None:
+        char = self.match[0]
+        if char == SPEAKER:
+            return Boundary(self.match.start(), Ending.CUT) if self.before else None
+        return Boundary(
+            self.end, {LINE: Ending.SENTENCE, PARAGRAPH: Ending.PARAGRAPH, BREAK: Ending.CUT}[char]
+        )
+
+    def ends_clause(self) -> bool:
+        if len(_WORD.findall(self.before)) < _MIN_CLAUSE_WORDS:
             return False
-        last = _LAST_WORD.search(visible(self._line))
-        word = last[0] if last else ""
-        if word in _NEVER_LAST:
-            return False
-        if word.lower() in _BEFORE_NUMBERS:
-            return not self._next_char().isdigit()
-        is_initial = len(word) == 1 and word.isalpha() and word != "I" and weight(word) == 1
-        is_ordinal = dotted_ordinals and word.isdigit() and len(word) <= 2
-        if is_initial or is_ordinal or "." in word or word.lower() in _ABBREVIATIONS:
-            return self._opener_follows()
+        last = self.before.split()[-1].rstrip(".")
+        if last in CALENDAR_WORDS or re.search(
+            r"(?i)\d(?:st|nd|rd|th)?\Z|\d ?[ap]\.?m\Z", self.before.rstrip(". ")[-8:]
+        ):
+            # A date or a range may go on.
+            return not (self.next_char().isdigit() or self.next_word() in CALENDAR_WORDS)
         return True
 
-    def _ends_line(self) -> bool:
-        if len(self._line) < WRAPPED_LINE and _BLOCK.match(self._line):
-            return True
-        if re.match(r"[ \t]*[\r\n]", self._after) or _BLOCK.match(self._after):
-            return True
-        if not re.match(r"\s*(?:[^\W\d]|\S.{4})", self._after, re.DOTALL):
-            self._need_more()
-        return len(self._line) < WRAPPED_LINE and not self._after.lstrip()[:1].islower()
 
-    def _next_char(self) -> str:
-        """The first letter or digit after the mark."""
-        if word := _NEXT_WORD.match(self._after):
-            return word[1][0]
-        self._need_more()
-        return ""
-
-    def _opener_follows(self) -> bool:
-        word = _NEXT_WORD.match(self._after)
-        if not word or not word[2]:
-            self._need_more()
-        return word is None or (word[1] in _SENTENCE_OPENERS and (len(word[1]) > 1 or word[2] != "."))
-
-    def _need_more(self) -> None:
-        if not self._after_is_whole:
-            raise _Undecided
+def _best_cut(text: str) -> int:
+    for pattern in _PLACES_TO_CUT:
+        if ends := [cut.end() for cut in pattern.finditer(text, len(text) // 2)]:
+            return ends[-1]
+    # A word or a link fills the second half: leave it whole for the next segment.
+    return text.rfind(" ") + 1 or len(text)

@@ -1,13 +1,33 @@
 """Reads a stream's text as it arrives, and hands it out a segment at a time."""
 
+import functools
+from collections import deque
 from collections.abc import Mapping
 
 from legato.contract.capabilities import Capabilities
-from legato.text.segment import Segment
-from legato.text.segmenter import Segmenter
+from legato.text import common, english
+from legato.text.boundaries import Boundaries, Boundary
+from legato.text.language import Language, is_english
+from legato.text.lexicon import lexicon_classes
+from legato.text.markup import Scanner, rules_for
+from legato.text.packer import Packer
+from legato.text.plain import BREAK
+from legato.text.scripts import foreign_scripts
+from legato.text.segment import Ending, Segment
+from legato.text.source import Source
+from legato.text.tokens import Classes, Stretch
+from legato.text.wording import Piece, spoken_pieces, tie_to_source, verbatim_pieces
+
+_VERBATIM = Classes(common.MARKS, common.WORDS)
 
 
 class Reader:
+    """The segments depend on the text and its flushes alone, never on how it was pushed.
+
+    `push` and `flush` only buffer, and `pop` looks at little more than the segment that it returns.
+    A *passage* is the text between two flushes.
+    """
+
     def __init__(
         self,
         capabilities: Capabilities,
@@ -18,28 +38,142 @@ class Reader:
         lexicon: Mapping[str, str] | None = None,
         options: Mapping[str, object] | None = None,
     ) -> None:
-        needs = capabilities.text
-        verbatim |= any(condition.holds(options or {}) for condition in needs.verbatim_when)
-        if split == "auto" and any(condition.holds(options or {}) for condition in needs.whole_when):
-            split = "none"
-        tags = (*capabilities.tags, *needs.tags, *needs.speakers)
-        language = language or capabilities.language
-        self._settings = capabilities.max_segment_chars, split, not verbatim, language, tags
-        self._segmenter = Segmenter(*self._settings)
+        """`options` holds the request's `instructions` and `extra_params`, for the model's conditions."""
+        needs = self._needs = capabilities.text
+        self._verbatim = verbatim or any(condition.holds(options or {}) for condition in needs.verbatim_when)
+        wants_whole = split == "auto" and any(
+            condition.holds(options or {}) for condition in needs.whole_when
+        )
+        self._split = "none" if wants_whole else split
+        self._limit = capabilities.max_segment_chars
+        own, stated = Language.parse(capabilities.language), Language.parse(language)
+        self._language = stated if stated.code else own
+        self._english = self._language.code == "en" if self._language.code else None
+        self._classes = _classes(lexicon_classes(tuple((lexicon or {}).items()), needs.ipa), own.code)
+        self._boundaries = Boundaries(
+            self._language.code, self._limit, holds_tags=bool(needs.tags or needs.tag_patterns)
+        )
+        self._source = Source()
+        self._begin()
+
+    def _begin(self) -> None:
+        self._scanner = Scanner(self._source, rules_for(self._needs, self._verbatim), self._source.end)
+        self._packer = Packer(self._needs, self._limit, self._split)
+        self._flushes: deque[int] = deque()
+        self._passage_start = self._finished = self._source.end
+        self._passage_is_blank = True
+        self._paused = False
 
     @property
     def pending_chars(self) -> int:
-        return self._segmenter.pending_chars
+        """Characters pushed that `pop` has not finished with."""
+        return self._source.end - self._finished
 
     def push(self, text: str) -> None:
-        self._segmenter.push(text)
+        self._source.append(text)
 
     def flush(self) -> None:
-        self._segmenter.flush()
+        """End the passage: what has been pushed is spoken without waiting for more."""
+        if (self._flushes[-1] if self._flushes else self._passage_start) < self._source.end:
+            self._flushes.append(self._source.end)
 
     def discard(self) -> None:
-        """Drop the text that has not been handed out."""
-        self._segmenter = Segmenter(*self._settings)
+        """Drop the text that has not been handed out. The voice's description and the speaker stay."""
+        scanner, speaker = self._scanner, self._packer.speaker
+        self._begin()
+        self._scanner.description, self._scanner.blank = scanner.description, scanner.blank
+        self._packer.speaker = speaker
+        self._source.forget(self._source.end)
 
     def pop(self) -> Segment | None:
-        return None if (text := self._segmenter.pop()) is None else Segment(text)
+        """The next segment; None until more text or a flush comes."""
+        while not self._packer.ready and self._read_on():
+            pass
+        segment = self._packer.ready.popleft() if self._packer.ready else None
+        if not (self._packer.ready or self._packer.holding):
+            plain = self._scanner.plain
+            plain.skip_space()
+            waiting = (
+                plain.starts[plain.position] if plain.position < len(plain.text) else self._scanner.position
+            )
+            self._finished = max(waiting, self._passage_start)
+        return segment
+
+    def _read_on(self) -> bool:
+        """Returns False if that needs more text."""
+        if self._cut(final=False):
+            return True
+        began = self._scanner.position
+        if self._scanner.scan(self._flushes[0] if self._flushes else self._source.end, bool(self._flushes)):
+            self._passage_is_blank = (
+                self._passage_is_blank and self._source.read(began, self._scanner.position).isspace()
+            )
+            return True
+        if self._flushes and not self._cut(final=True):
+            self._end_passage()
+            return True
+        return bool(self._flushes)
+
+    def _cut(self, *, final: bool) -> bool:
+        plain = self._scanner.plain
+        plain.skip_space()
+        if plain.position == len(plain.text):
+            return False
+        boundary = self._boundaries.find(
+            plain.text, plain.position, clauses=self._packer.cuts_at_clauses, final=final
+        )
+        if boundary is None:
+            return False
+        break_s = plain.mark_at(boundary.end - 1).seconds if plain.text[boundary.end - 1] == BREAK else None
+        self._paused |= break_s is not None
+        self._packer.description = self._scanner.description
+        self._packer.add(self._read(boundary), boundary.ending, break_s, goes_on=boundary.forced)
+        plain.advance(boundary.end)
+        return True
+
+    def _read(self, boundary: Boundary) -> list[Piece]:
+        plain = self._scanner.plain
+        stretch = Stretch(plain, plain.text[: boundary.end], plain.position, self._needs, self._language)
+        if self._verbatim:
+            _VERBATIM.read(stretch)
+            pieces = verbatim_pieces(stretch)
+        else:
+            in_english, in_others = self._classes
+            if self._is_english(stretch.text[stretch.start :], boundary):
+                stretch.language = Language("en", self._language.region)
+                english.read(stretch, in_english)
+            else:
+                in_others.read(stretch)
+            pieces = spoken_pieces(
+                stretch, closes=boundary.ending is not Ending.CUT, pauses=not boundary.last
+            )
+        tie_to_source(pieces, stretch, self._source)
+        return pieces
+
+    def _is_english(self, text: str, boundary: Boundary) -> bool:
+        if not self._language.code:
+            self._english = is_english(text, so_far=self._english)
+        if self._english is None:
+            return boundary.last and self._needs.assumed_language == "en"
+        return self._english
+
+    def _end_passage(self) -> None:
+        packer = self._packer
+        packer.end_passage()
+        if not (packer.spoke or self._paused or self._passage_is_blank):
+            packer.ready.append(Segment("", ending=Ending.CUT))
+        packer.spoke = self._paused = False
+        self._passage_is_blank = True
+        self._passage_start = self._flushes.popleft()
+        self._scanner.end_passage()
+        self._source.forget(self._scanner.position)
+
+
+@functools.lru_cache(maxsize=16)
+def _classes(lexicon: Classes, models_language: str) -> tuple[Classes, Classes]:
+    """For English, and for other languages."""
+    scripts = foreign_scripts(models_language)
+    return (
+        Classes(lexicon, english.MARKS, common.MARKS, scripts, english.CLASSES, common.PUNCTUATION),
+        Classes(lexicon, common.MARKS, scripts, common.FOREIGN, common.PUNCTUATION, common.WORDS),
+    )

@@ -27,8 +27,13 @@ class Ending(enum.Enum):
 @dataclass(frozen=True)
 class Segment:
     text: str
-    """Empty for a passage with nothing to say."""
+    """Empty for a pause alone, and for a passage with nothing to say."""
     words: tuple[SourceWord, ...] = ()
     ending: Ending = Ending.SENTENCE
     break_s: float | None = None
     """A pause that the text asks for after this segment, in place of the one for its ending."""
+
+    @property
+    def is_pause(self) -> bool:
+        """It has no speech, and replaces the pause after the segment before it, which has gone out."""
+        return not self.text and (self.ending is not Ending.CUT or self.break_s is not None)

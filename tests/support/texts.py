@@ -1,6 +1,8 @@
 """Texts that have tripped other speech servers, and a way to segment them."""
 
-from legato.text import Segmenter
+from legato.contract.capabilities import Capabilities
+from legato.contract.text import TextNeeds
+from legato.text import Reader
 
 OSEI = "Dr. Osei paid $4.75 in 2021. The answer is no. (Try later.) Bye"
 _WORDS = "the river runs past a mill where small boys fish all day long and nobody minds them much at all"
@@ -22,14 +24,21 @@ Sure, here is what to do, in order:
 """
 
 
-def segments(*pushes, max_chars=300, language="en", **settings):
-    """Pops after every push, as the gateway does."""
-    segmenter = Segmenter(max_chars, language=language, **settings)
-    found = []
-    for text in pushes:
-        segmenter.push(text)
-        found += iter(segmenter.pop, None)
-    segmenter.flush()
-    found += iter(segmenter.pop, None)
-    assert segmenter.pending_chars == 0
+def reader(max_chars=300, language="en", needs=None, **settings):
+    """For a model that speaks `language` alone, or any if that is empty."""
+    return Reader(Capabilities(max_chars, language=language, text=needs or TextNeeds()), **settings)
+
+
+def read_all(*pushes, **settings):
+    """Pops after every push, as the gateway does. `None` is a flush."""
+    reading, found = reader(**settings), []
+    for text in (*pushes, None):
+        reading.flush() if text is None else reading.push(text)
+        found += iter(reading.pop, None)
+    assert reading.pending_chars == 0
     return found
+
+
+def segments(*pushes, **settings):
+    """The text of each, but for those that are only a pause."""
+    return [segment.text for segment in read_all(*pushes, **settings) if not segment.is_pause]

@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from legato.contract.text import TextNeeds
 from tests.support.programs import ROOT
 from tests.support.texts import CHAT_REPLY, segments
 
@@ -76,7 +77,6 @@ NUMBERS = """
     91 ℃, 25 m², № 4 => ninety-one degrees Celsius, twenty-five square meters, number four
     16:9 => sixteen to nine
     ~10k => about ten thousand
-    XUAN4 and hao3 => XUAN4 and hao3
 """
 WORDS = """
     Dr. Lee lives at 12 Elm Dr. => Doctor Lee lives at twelve Elm Drive.
@@ -99,7 +99,7 @@ MARKUP = r"""
     𝐁𝐨𝐥𝐝 ﬁsh １２ => Bold fish twelve
     5 \* 2 => five times two
     - [x] Done => Done
-    say <|endofprompt|> now => say endofprompt now
+    say <|endofprompt|> now => say now
 """
 
 
@@ -129,7 +129,7 @@ def test_a_chat_reply_loses_no_word(split):
         "before five thirty PM on March fourteenth, twenty twenty-five. "
         "two: Read the guide, for example the part on refunds. "
         "Bring one thousand two hundred dollars and fifty cents, or a card. "
-        '"Why?" she asked. It was... fine! See number five, by J. K. Osei. '
+        '"Why?" she asked. It was, fine! See number five, by J. K. Osei. '
         "Plan, Price. Basic, five dollars per month."
     )
 
@@ -153,11 +153,14 @@ def test_how_a_file_was_saved_makes_no_difference():
 def test_tags_survive():
     tags = ["[breath]", "<strong>", "</strong>", "[AA1]"]
     text = "[breath] I <strong>paid</strong> $5 [AA1] [twice]"
-    assert read(text, tags=tags) == "[breath] I <strong>paid</strong> five dollars [AA1], twice,"
+    assert (
+        read(text, needs=TextNeeds(tags=tuple(tags)))
+        == "[breath] I <strong>paid</strong> five dollars [AA1], twice"
+    )
 
 
 def test_verbatim_text_keeps_its_marks():
-    assert read("**Pay** $5 (now) <|endofprompt|>", normalize=False) == "**Pay** $5 (now) <|endofprompt|>"
+    assert read("**Pay** $5 (now) <|endofprompt|>", verbatim=True) == "**Pay** $5 (now) <|endofprompt|>"
 
 
 @pytest.mark.parametrize(

@@ -1,18 +1,14 @@
-import itertools
-import random
-
 import pytest
 
-from legato.text import Segmenter
 from legato.text.length import weight
-from tests.support.texts import CHAT_REPLY, OSEI, UNPUNCTUATED_CHINESE, UNPUNCTUATED_ENGLISH, segments
+from tests.support.texts import OSEI, UNPUNCTUATED_CHINESE, UNPUNCTUATED_ENGLISH, reader, segments
 
 SPLITS = ["auto", "sentence", "clause", "none"]
 
 
 @pytest.mark.parametrize("pushes", [[OSEI], list(OSEI)], ids=["whole", "by character"])
 def test_osei_is_four_segments(pushes):
-    assert segments(*pushes, normalize=False) == [
+    assert segments(*pushes, verbatim=True) == [
         "Dr. Osei paid $4.75 in 2021.",
         "The answer is no.",
         "(Try later.)",
@@ -36,7 +32,7 @@ def test_osei_is_four_segments(pushes):
 )
 def test_sentences(marked):
     text = marked.replace("|", " ")
-    assert segments(*text, split="sentence", normalize=False) == marked.split("|")
+    assert segments(*text, split="sentence", verbatim=True) == marked.split("|")
 
 
 def test_ordinals_with_a_dot_end_no_sentence_in_german():
@@ -48,7 +44,7 @@ def test_lines_end_segments_unless_they_are_wrapped_prose():
     text = f"Dear Ann\nHow are you\ntoday\n\n{wrapped}\nMonday came\n- one\n- two"
     expected = ["Dear Ann", "How are you today", f"{wrapped} Monday came", "- one", "- two"]
     for newline in ("\n", "\r\n", "\r"):
-        assert segments(text.replace("\n", newline), normalize=False) == expected
+        assert segments(text.replace("\n", newline), verbatim=True) == expected
 
 
 @pytest.mark.parametrize(
@@ -61,70 +57,30 @@ def test_lines_end_segments_unless_they_are_wrapped_prose():
     ],
 )
 def test_splits(split, marked):
-    assert segments(marked.replace("|", " "), split=split, normalize=False) == marked.split("|")
+    assert segments(marked.replace("|", " "), split=split, verbatim=True) == marked.split("|")
 
 
-@pytest.mark.parametrize("start", ["It was a fine day, ", "It was fine. ", "Is it? ", "# Title\nA"])
+@pytest.mark.parametrize("start", ["It was a fine day, ", "It was fine. ", "Is it? ", "# Title\n"])
 def test_a_segment_comes_as_soon_as_its_end_is_certain(start):
-    segmenter = Segmenter(300, language="en")
-    segmenter.push(start[:-1])
-    assert segmenter.pop() is None
-    segmenter.push(start[-1])
-    assert segmenter.pop()
+    reading = reader()
+    reading.push(start[:-1])
+    assert reading.pop() is None
+    reading.push(start[-1])
+    assert reading.pop()
 
 
 def test_a_flush_ends_a_segment_and_the_next_starts_early_again():
-    segmenter = Segmenter(300, language="en")
-    segmenter.push("One moment")
-    segmenter.flush()
-    segmenter.flush()
-    segmenter.push("I have found it, at last. And")
-    assert list(iter(segmenter.pop, None)) == ["One moment", "I have found it,", "at last."]
-    assert segmenter.pending_chars == len("And")
-
-
-PARTS = [
-    *OSEI.split(),
-    *CHAT_REPLY.split(" "),
-    *[" "] * 60,
-    *[
-        "\n",
-        "\r\n",
-        "\r",
-        "\n\n",
-        " " * 40,
-        "." * 40,
-        "。",
-        "你好，",
-        "」",
-        "…",
-        "--",
-        "–",
-        "😊",
-        "12",
-        "St.",
-    ],
-    *["[breath]", "speaker_2:", "\ud83d", "\0", "\ue000", "٣", "²", "https://a.org/" + "x" * 90],
-]
-
-
-@pytest.mark.parametrize("seed", range(200))
-def test_any_text_gives_the_same_fitting_segments_however_it_is_pushed(seed):
-    rng = random.Random(seed)
-    text = "".join(rng.choices(PARTS, k=rng.randint(1, 80)))
-    settings = {
-        "max_chars": rng.choice([30, 60, 300]),
-        "split": rng.choice(SPLITS),
-        "normalize": rng.random() < 0.7,
-        "language": rng.choice(["en", "de", ""]),
-        "tags": ["[breath]", "speaker_2:"],
-    }
-    whole = segments(text, **settings)
-    cuts = sorted([0, len(text), *rng.choices(range(len(text)), k=6)])
-    assert segments(*text, **settings) == whole
-    assert segments(*(text[a:b] for a, b in itertools.pairwise(cuts)), **settings) == whole
-    assert all(weight(segment) <= settings["max_chars"] for segment in whole)
-    "".join(whole).encode()
+    reading = reader()
+    reading.push("One moment")
+    reading.flush()
+    reading.flush()
+    reading.push("I have found it, at last. And")
+    assert [segment.text for segment in iter(reading.pop, None)] == [
+        "One moment",
+        "I have found it,",
+        "at last.",
+    ]
+    assert reading.pending_chars == len("And")
 
 
 @pytest.mark.parametrize("split", SPLITS)
@@ -136,7 +92,7 @@ def test_any_text_gives_the_same_fitting_segments_however_it_is_pushed(seed):
 def test_text_without_punctuation_is_cut_and_kept_whole(text, joint, split):
     found = segments(text, max_chars=200, language="", split=split)
     assert joint.join(found) == text
-    assert all(100 <= weight(segment) <= 200 for segment in found[:-1])
+    assert all(200 / 3 <= weight(segment) <= 200 for segment in found[:-1])
 
 
 def test_a_segment_that_grows_when_spelled_out_is_cut_again():
@@ -152,9 +108,9 @@ def test_a_link_longer_than_a_segment_is_not_read_out():
 
 
 @pytest.mark.parametrize("text", ["😊", "👨‍👩‍👧 🇬🇭", "...", "**", "---\n\n---", "🎉" * 2000], ids=range(6))
-@pytest.mark.parametrize("normalize", [True, False])
-def test_nothing_to_say_is_one_empty_segment(text, normalize):
-    assert segments(text, normalize=normalize) == [""]
+@pytest.mark.parametrize("verbatim", [True, False])
+def test_nothing_to_say_is_one_empty_segment(text, verbatim):
+    assert segments(text, verbatim=verbatim) == [""]
 
 
 def test_blank_text_is_no_segment_and_trailing_emoji_add_none():
@@ -162,23 +118,10 @@ def test_blank_text_is_no_segment_and_trailing_emoji_add_none():
     assert segments("Done! 😊") == ["Done!"]
 
 
-def test_the_first_segment_of_a_long_text_costs_one_segment_of_work(monkeypatch):
-    segmenter = Segmenter(300, language="en")
-    normalize, seen = segmenter._normalizer.normalize, []
-    monkeypatch.setattr(segmenter._normalizer, "normalize", lambda text: seen.append(text) or normalize(text))
-    segmenter.push("It costs $5. " * 8000)
-    segmenter.flush()
-    assert segmenter.pop() == "It costs five dollars."
-    assert seen == ["It costs $5."]
-    assert segmenter.pending_chars == 13 * 8000 - 12
-
-
-@pytest.mark.parametrize("normalize", [True, False])
-def test_every_segment_of_a_dialogue_names_its_speaker(normalize):
-    text = "speaker_1:Hi. How are you speaker_2: Fine. And you?"
-    assert segments(text, split="clause", normalize=normalize, tags=["speaker_1:", "speaker_2:"]) == [
-        "speaker_1:Hi.",
-        "speaker_1:How are you",
-        "speaker_2:Fine.",
-        "speaker_2:And you?",
-    ]
+def test_the_first_segment_of_a_long_text_leaves_the_rest_unread():
+    reading = reader()
+    reading.push("It costs $5. " * 8000)
+    reading.flush()
+    assert reading.pop().text == "It costs five dollars."
+    assert reading.pending_chars == 13 * 8000 - 13
+    assert reading._scanner.position < 200

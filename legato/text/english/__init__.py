@@ -1,0 +1,40 @@
+"""The classes of English, each read as a person would read it aloud."""
+
+from legato.text.english import (
+    codes,
+    dates,
+    marks,
+    measures,
+    money,
+    numbers,
+    places,
+    symbols,
+    times,
+    web,
+    words,
+)
+from legato.text.english.dashes import settle_dashes
+from legato.text.tokens import Classes, Stretch
+
+MARKS = marks.CLASSES
+CLASSES = Classes(
+    web.CLASSES,
+    codes.PHONES,
+    codes.ANNOUNCED,
+    dates.CLASSES,
+    times.CLASSES,
+    places.CLASSES,
+    money.CLASSES,
+    codes.GROUPS,
+    measures.CLASSES,
+    numbers.FORMS,
+    codes.SERIALS,
+    symbols.CLASSES,
+    numbers.PLAIN,
+    words.CLASSES,
+)
+
+
+def read(stretch: Stretch, classes: Classes) -> None:
+    classes.read(stretch)
+    settle_dashes(stretch)

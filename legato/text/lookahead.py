@@ -1,0 +1,34 @@
+"""Matching in text that may still be growing.
+
+A verdict is given only once no further text could alter it. That is what makes reading independent of how
+the text arrived.
+"""
+
+import regex
+
+Match = regex.Match[str]
+
+
+class Undecided(Exception):
+    """The verdict depends on text that has not come."""
+
+
+class Pattern:
+    """Bound every repeat, so that time stays linear.
+
+    `\\b`, `$` and a repeated group at a pattern's end do not wait for more text: test with `(?!...)`.
+    """
+
+    def __init__(self, pattern: str) -> None:
+        self._pattern = regex.compile(pattern)
+        # It can never match in full, so it matches in part exactly if the search touches the text's end.
+        self._probe = regex.compile(f"(?>{pattern})(?!)")
+
+    def match(self, text: str, position: int, final: bool) -> Match | None:
+        """`final` says that no text follows."""
+        if not final and self.needs_more(text, position):
+            raise Undecided
+        return self._pattern.match(text, position)
+
+    def needs_more(self, text: str, position: int) -> bool:
+        return self._probe.match(text, position, partial=True) is not None

@@ -1,0 +1,109 @@
+"""Markdown within a line, and the marks that cite a source."""
+
+import re
+
+from legato.text.lookahead import Match, Pattern
+from legato.text.markup.scanner import Rules, Scanner
+from legato.text.plain import CELL
+from legato.text.vocabulary import UNFINISHING, word_set
+
+RULES = Rules()
+
+_TARGET = r"\((?:[^()\s]|\([^()\s]{0,200}\)){0,2048}+(?: \"[^\"\n]{0,200}\")?\)"
+_SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
+_TAKES_A_NUMBER = UNFINISHING - {"in", "by", "from"} | word_set(
+    "press dial enter type choose select option key button step list array vector interval range set returns "
+    "gives sort equals"
+)
+_TAKES_A_POWER = word_set(
+    "sec sin cos tan log mol meter meters metre metres feet foot inch inches mile miles"
+)
+_LAST_WORD = re.compile(r"([^\W\d_]*)( ?)\Z")
+_SPEECH_FOLLOWS = Pattern(r" ?\w")
+
+
+def _in_prose(scanner: Scanner) -> bool:
+    return not (scanner.layout.in_code or scanner.layout.fenced)
+
+
+RULES.drop("[", rf"\[\[?\^?\d{{1,3}}\]?\]{_TARGET}")
+RULES.drop(
+    "[",
+    r"(?i)\[(?:\^\w{1,30}\^?|citation needed"
+    r"|(?:cite|citation|source|ref|doc|web|note)[ :_]{0,2}\d[\d, ]{0,30}|cite_start)\]",
+)
+RULES.drop("【", r"【(?:[^【】†\n]{0,40}†[^【】\n]{0,120}|\d{1,3}(?::\d{1,3})?)】")
+RULES.drop(":", r":contentReference\[oaicite:\d{1,4}\]\{index=\d{1,4}\}")
+
+
+@RULES.on("[", r"\[[1-9]\d{0,2}(?:(?:, ?|[-–])[1-9]\d{0,2}){0,8}\]", _in_prose)
+def _citation(scanner: Scanner, match: Match) -> bool:
+    """Not the `[1]` of `Press [1]`, `x[1]` or `the list [3, 1, 2]`."""
+    line = scanner.layout.line
+    last = _LAST_WORD.search(line[-32:])
+    assert last is not None
+    word, spaced = last.groups()
+    numbers = [int(number) for number in re.findall(r"\d+", match[0])]
+    if not line or numbers != sorted(numbers) or line.rstrip()[-1:] in ":=":
+        return False
+    return word.lower() not in _TAKES_A_NUMBER if spaced else not (len(word) == 1 and word.isascii())
+
+
+@RULES.on(_SUPERSCRIPTS + "⁽", rf"⁽?[{_SUPERSCRIPTS}]{{1,3}}(?:[,˒][{_SUPERSCRIPTS}]{{1,3}}){{0,8}}⁾?")
+def _footnote(scanner: Scanner, match: Match) -> bool:
+    return follows_prose(scanner)
+
+
+def follows_prose(scanner: Scanner) -> bool:
+    """Whether a raised number here points to a note. After a number, a unit or a variable it is a power."""
+    line = scanner.layout.line[-32:]
+    word = re.search(r"[^\W\d_]{3,}\Z", line)
+    return line[-1:] in '.,;:!?"”%。，' or (
+        word is not None and word[0].isalpha() and word[0] not in _TAKES_A_POWER
+    )
+
+
+RULES.drop("![", r"!?\[(?=(?:[^\[\]\n]|\[[^\[\]\n]{0,100}\]){0,300}+\]\()")
+RULES.drop("]", rf"\]{_TARGET}")
+
+
+@RULES.on("]", r"\]\((?=data:|https?://)")
+def _endless_target(scanner: Scanner, match: Match) -> None:
+    scanner.hide(r"[)\s]", ends_at_flush=True)
+
+
+@RULES.on("?#", r"(?<=(?:://|www\.)\S{1,120})[?#]\S{0,2047}[\w=/%&-]")
+def _query(scanner: Scanner, match: Match) -> None:
+    """People leave it out, and it may be longer than a segment."""
+
+
+@RULES.on("|")
+def _cell(scanner: Scanner, match: Match) -> None:
+    scanner.put(CELL, match)
+
+
+@RULES.on("`", "`{1,3}")
+def _code(scanner: Scanner, match: Match) -> None:
+    scanner.layout.in_code = not scanner.layout.in_code
+
+
+@RULES.on("*", r"(?<=\d)\*\*(?=\d{1,3}(?![\d*]))")
+def _power(scanner: Scanner, match: Match) -> None:
+    scanner.put("^", match)
+
+
+@RULES.on("*", r"(?<=[\d)]|(?<![\w*])[a-z])\*(?=[\d(]|[a-z](?![\w*]))|(?<=[\w)%] \\?)\*(?= [\w($])")
+def _times(scanner: Scanner, match: Match) -> None:
+    scanner.put("×", match)
+
+
+RULES.drop("*", r"\*{1,8}")
+RULES.drop("~", "~~")
+
+
+@RULES.on("_", r"(?<=[^\W_])_(?=[^\W_])|(_{1,8})")
+def _underscore(scanner: Scanner, match: Match) -> None:
+    if not match[1]:
+        scanner.copy(match)
+    elif scanner.layout.line[-1:].isalnum() and scanner.ahead(_SPEECH_FOLLOWS, match):
+        scanner.space()

@@ -1,0 +1,185 @@
+"""The loop that offers each character to the rules, and the state that they share."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import regex
+
+from legato.text.lookahead import Match, Pattern, Undecided
+from legato.text.plain import LINE, PARAGRAPH, Mark, Plain
+from legato.text.source import Source
+
+LOOKBEHIND = 128
+"""The most that a rule may see of what came before."""
+
+_WINDOW = 64
+_LONGEST_CLOSING = 48
+_RUN = regex.compile(r"[A-Za-z0-9]+|.", regex.DOTALL)
+
+Action = Callable[["Scanner", Match], bool | None]
+"""Returns False to pass the text on to the next rule. It must look ahead before it changes anything."""
+Guard = Callable[["Scanner"], object]
+
+
+@dataclass(frozen=True)
+class _Rule:
+    first: regex.Pattern[str]
+    pattern: Pattern
+    when: Guard | None
+    action: Action
+
+
+class Rules:
+    def __init__(self, *groups: "Rules") -> None:
+        self._rules: list[_Rule] = [rule for group in groups for rule in group._rules]
+        self.starting_with = functools.lru_cache(maxsize=4096)(self._starting_with)
+
+    def on(
+        self, first: str, pattern: str = "(?s:.)", when: Guard | None = None
+    ) -> Callable[[Action], Action]:
+        """`first` is the body of a character class. No rule may start inside a run of letters and digits."""
+
+        def add(action: Action) -> Action:
+            self._rules.append(_Rule(regex.compile(f"[{first}]"), Pattern(pattern), when, action))
+            return action
+
+        return add
+
+    def drop(self, first: str, pattern: str = "(?s:.)", when: Guard | None = None) -> None:
+        self.on(first, pattern, when)(lambda scanner, match: None)
+
+    def _starting_with(self, char: str) -> tuple[_Rule, ...]:
+        return tuple(rule for rule in self._rules if rule.first.match(char))
+
+
+@dataclass
+class Layout:
+    """Where in a document's structure the scanner is."""
+
+    line: str = ""
+    """The end of the current line's plain text."""
+    block: str = ""
+    """`heading`, `item` or `row`, if the line is one."""
+    newlines: int = 0
+    """Since the last character that was not white space."""
+    announced: bool = False
+    """A line that ended in a colon has led to short lines only."""
+    next_item: str = ""
+    """The label that would continue a list."""
+    fenced: bool = False
+    in_code: bool = False
+
+
+@dataclass(frozen=True)
+class _Hidden:
+    closing: regex.Pattern[str]
+    ends_at_flush: bool
+
+
+@dataclass
+class Scanner:
+    source: Source
+    rules: Rules
+    position: int = 0
+    plain: Plain = field(default_factory=Plain)
+    layout: Layout = field(default_factory=Layout)
+    blank: bool = True
+    """The stream has had no text but markup."""
+    description: str = ""
+    final: bool = False
+    """The window reaches a flush."""
+    _hidden: _Hidden | None = None
+    _window: str = ""
+    _window_start: int = 0
+    _passage_start: int = 0
+
+    def __post_init__(self) -> None:
+        self._passage_start = self.position
+
+    def scan(self, end: int, flushed: bool) -> bool:
+        """Go a little way towards `end`. Returns False if nothing more can be decided."""
+        began, size = self.position, _WINDOW
+        while self.position == began < end:
+            reach = min(end, began + size)
+            self._window_start = max(self._passage_start, began - LOOKBEHIND)
+            self._window = self.source.read(self._window_start, reach)
+            self.final = flushed and reach == end
+            try:
+                while self.position < min(reach, began + _WINDOW):
+                    self._step(self.position - self._window_start)
+            except Undecided:
+                if reach == end:
+                    break
+            size *= 8
+        return self.position > began
+
+    def end_passage(self) -> None:
+        """A hidden block, a fence and a tag that the flush cut in two all go on in the next passage."""
+        self.space()
+        self.layout = Layout(next_item=self.layout.next_item, fenced=self.layout.fenced)
+        if self._hidden and self._hidden.ends_at_flush:
+            self._hidden = None
+        self._passage_start = self.position
+
+    def _step(self, index: int) -> None:
+        if self._hidden:
+            self._skip_hidden(self._hidden, index)
+            return
+        for rule in self.rules.starting_with(self._window[index]):
+            if rule.when and not rule.when(self):
+                continue
+            match = rule.pattern.match(self._window, index, self.final)
+            if match and rule.action(self, match) is not False:
+                break
+        else:
+            match = _RUN.match(self._window, index)
+            assert match is not None
+            self.copy(match)
+        self.position = self._window_start + match.end()
+
+    def _skip_hidden(self, hidden: _Hidden, index: int) -> None:
+        if closing := hidden.closing.search(self._window, index):
+            self._hidden = None
+            self.position = self._window_start + closing.end()
+            return
+        kept = 0 if self.final and hidden.ends_at_flush else _LONGEST_CLOSING
+        self.position = self._window_start + max(index, len(self._window) - kept)
+        raise Undecided
+
+    def ahead(self, pattern: Pattern, match: Match) -> Match | None:
+        return pattern.match(self._window, match.end(), self.final)
+
+    def copy(self, match: Match, group: int | str = 0) -> None:
+        self.plain.copy(match[group], self._window_start + match.start(group))
+        self._wrote(match[group])
+
+    def put(self, text: str, match: Match, group: int | str = 0) -> None:
+        start, end = match.span(group)
+        self.plain.put(text, self._window_start + start, self._window_start + end)
+        self._wrote(text)
+
+    def mark(self, char: str, mark: Mark, match: Match, group: int | str = 0) -> None:
+        self.plain.marks[self._window_start + match.start(group)] = mark
+        self.put(char, match, group)
+
+    def space(self) -> None:
+        if self.plain.text[-1:] not in ("", " ", LINE, PARAGRAPH):
+            self.plain.put(" ", self.position, self.position)
+        if self.layout.line[-1:] not in ("", " "):
+            self.layout.line += " "
+
+    def end_block(self, mark: str = LINE) -> None:
+        if self.plain.text[-1:] not in ("", mark, PARAGRAPH):
+            self.plain.put(mark, self.position, self.position)
+        self.layout.line = self.layout.block = ""
+        self.layout.in_code = False
+
+    def hide(self, closing: str, *, ends_at_flush: bool = False) -> None:
+        """Skip everything up to the end of this pattern."""
+        self.space()
+        self._hidden = _Hidden(regex.compile(closing, regex.IGNORECASE), ends_at_flush)
+
+    def _wrote(self, text: str) -> None:
+        self.layout.line = (self.layout.line + text)[-LOOKBEHIND:]
+        self.blank = False

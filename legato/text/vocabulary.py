@@ -1,0 +1,27 @@
+"""Lists of words, as sets and as patterns."""
+
+import re
+from collections.abc import Iterable
+
+
+def word_set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+def word_table(text: str) -> dict[str, str]:
+    """From `key=value` pairs, parted by commas or lines."""
+    pairs = (pair.strip().partition("=") for pair in re.split("[,\n]", text) if pair.strip())
+    return {key: value for key, _, value in pairs}
+
+
+def any_of(words: str | Iterable[str]) -> str:
+    """A pattern that matches the longest."""
+    listed = words.split() if isinstance(words, str) else words
+    return f"(?:{'|'.join(map(re.escape, sorted(listed, key=lambda word: (-len(word), word)))) or '(?!)'})"
+
+
+UNFINISHING = word_set(
+    "a an the of to in on at by for from with into and or but nor as than that is are was were be my your "
+    "our their its about between"
+)
+"""English words that a phrase does not end with."""
