@@ -12,9 +12,9 @@ from torch import Tensor
 
 from legato.models.cosyvoice3.flow import FlowConfig
 from legato.models.cosyvoice3.geometry import SPEECH_TOKENS
-from legato.models.cosyvoice3.layouts import flow_layout, hift_layout, talker_layout
 from legato.models.cosyvoice3.loading import DIT, FLOW_FILE, HIFT_FILE
 from legato.models.cosyvoice3.voice import SPEAKER_FILE, TOKENIZER_FILE
+from legato.synthetic.cosyvoice3_layout import flow_layout, hift_layout, talker_layout
 from legato.synthetic.random_weights import random_tensors
 from legato.synthetic.stand_in_graphs import write_graph, write_speaker_graph
 

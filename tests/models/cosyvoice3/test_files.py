@@ -11,11 +11,11 @@ from legato.contract.talker import Finish, TalkRequest
 from legato.contract.voices import Clip, Voice, VoiceSource
 from legato.errors import ConfigurationError, InvalidRequestError
 from legato.models.cosyvoice3 import decoder, talker
-from legato.models.cosyvoice3.layouts import flow_layout, hift_layout, talker_layout
 from legato.models.cosyvoice3.loading import load_flow, load_hift
 from legato.models.cosyvoice3.voice import VoicePreparer
 from legato.nn.weights import Weights
 from legato.synthetic import cosyvoice3 as sizes
+from legato.synthetic.cosyvoice3_layout import flow_layout, hift_layout, talker_layout
 from tests.support.cosyvoice3 import decode
 from tests.support.manifests import manifest, manifest_weights
 from tests.support.talking import talk
