@@ -1,6 +1,7 @@
 """Models that compute nothing, and charge a time-sliced device what a real one might."""
 
 import asyncio
+import math
 import random
 from dataclasses import dataclass
 
@@ -13,11 +14,18 @@ from legato.contract.talker import Finish, Spoken, Talker
 
 _SPEECH_S_PER_CHAR = 0.07
 _SAMPLE_RATE = 1000  # only lengths matter
+_JITTER = 0.15
+_STALL_EVERY_S = 30.0  # of the device's work
+_STALL_RANGE_S = (0.05, 0.15)
+_USUAL_SEGMENT_S = 5.0
 
 
 @dataclass(frozen=True)
 class Price:
-    """Seconds of the device: for a step, for a second of audio in it, and for a second of a new segment."""
+    """Seconds of the device: for a step, for a second of audio in it, and for a second of a new segment.
+
+    The services fit a straight line to these. The bill is not one: see `Device.charge`.
+    """
 
     step: float
     audio: float
@@ -35,6 +43,9 @@ class Shape:
     lookahead: int = 0
     first_block: int = 1
     block: int = 1
+    autoregressive: bool = True
+    padded: bool = True
+    """Batches are padded to a power of two, as for CUDA graphs."""
 
 
 # A talker step is mostly fixed cost. A decoder step is ten solver passes over each row's block of a second.
@@ -49,6 +60,17 @@ BLOCK_DECODER = Shape(
 )
 # The talker solves a flow for every patch, and the decoder is a light VAE.
 HEAVY_TALKER = Shape("voxcpm2", frame_s=0.16, talker=Price(0.016, 0.05, 0.003), decoder=Price(0.003, 0.008))
+# Piper: a prefill for each sentence, frames by the hundred, and little to gain from batching.
+SMALL_ON_CPU = Shape(
+    "piper",
+    frame_s=0.012,
+    talker=Price(0.002, 0.005, 0.004),
+    decoder=Price(0.002, 0.028),
+    lookahead=13,
+    autoregressive=False,
+    padded=False,
+)
+SHAPES = {"a block decoder": BLOCK_DECODER, "a heavy talker": HEAVY_TALKER, "a small model": SMALL_ON_CPU}
 
 
 class Device:
@@ -59,9 +81,15 @@ class Device:
         self._loop = asyncio.get_running_loop()
         self._left_s, self._counted_at, self._timer = {}, 0.0, None
 
-    def charge(self, price, audio_s, begun_s=0.0):
-        seconds = price.step + price.audio * audio_s + price.prefill * begun_s
-        self._loop.launch(self, self.slowness * seconds * self._rng.lognormvariate(0, 0.15))
+    def charge(self, price, rows_s, begun_s=(), *, padded):
+        """With steps at batch buckets, prefills that grow faster than their text, jitter, and rare stalls."""
+        padding = 2 ** math.ceil(math.log2(len(rows_s))) / len(rows_s) if padded else 1
+        prefills_s = sum(length_s * (1 + length_s / _USUAL_SEGMENT_S) / 2 for length_s in begun_s)
+        seconds = price.step + price.audio * padding * sum(rows_s) + price.prefill * prefills_s
+        seconds *= self.slowness * self._rng.lognormvariate(0, _JITTER)
+        if self._rng.random() < seconds / _STALL_EVERY_S:
+            seconds += self._rng.uniform(*_STALL_RANGE_S)
+        self._loop.launch(self, seconds)
 
     def run(self, seconds, on_done):
         self._count()
@@ -110,12 +138,20 @@ class PricedTalker(Talker):
         return Progress(given=prompt)
 
     def step(self, work):
-        frame_s, frame = self._shape.frame_s, Frames.of_tokens(np.zeros((1, 1), np.int32))
-        begun_s = frame_s * sum(slot.given for slot, _ in work if not slot.made)
-        self._device.charge(self._shape.talker, frame_s * len(work), begun_s)
-        for slot, _ in work:
-            slot.made += 1
-        return [Spoken(frame, Finish.STOPPED if slot.made == slot.given else None) for slot, _ in work]
+        shape = self._shape
+        counts = [1 if shape.autoregressive else min(most, slot.given - slot.made) for slot, most in work]
+        begun_s = [shape.frame_s * slot.given for slot, _ in work if not slot.made]
+        rows_s = [shape.frame_s * count for count in counts]
+        self._device.charge(shape.talker, rows_s, begun_s, padded=shape.padded)
+        for (slot, _), count in zip(work, counts, strict=True):
+            slot.made += count
+        return [
+            Spoken(
+                Frames.of_tokens(np.zeros((count, 1), np.int32)),
+                Finish.STOPPED if slot.made == slot.given else None,
+            )
+            for (slot, _), count in zip(work, counts, strict=True)
+        ]
 
     def close(self, slot):
         pass
@@ -136,7 +172,8 @@ class PricedDecoder(Decoder):
     def decode(self, work):
         released = [self._release(feed) for feed in work]
         if any(released):
-            self._device.charge(self._shape.decoder, sum(released) * self._shape.frame_s)
+            rows_s = [frames * self._shape.frame_s for frames in released if frames]
+            self._device.charge(self._shape.decoder, rows_s, padded=self._shape.padded)
         return [
             Decoded(np.full(frames * self._samples, 0.5, np.float32), feed.last)
             for frames, feed in zip(released, work, strict=True)

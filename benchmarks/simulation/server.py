@@ -1,24 +1,21 @@
-"""Puts the real services together around the stand-ins, and loads them."""
+"""Puts the real services together around the stand-ins."""
 
 import asyncio
 import gc
 import random
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from types import SimpleNamespace
 from unittest.mock import patch
 
 from benchmarks.simulation.clock import InlineThread, VirtualLoop
 from benchmarks.simulation.models import BLOCK_DECODER, Device, PricedDecoder, PricedTalker, Shape
 from benchmarks.simulation.network import Channel
-from legato.bench import Listeners, Workload, run_load, summarise
-from legato.bench.load import Run
-from legato.bench.reply import Reply, hear
-from legato.bench.target import Pcm
+from benchmarks.simulation.target import GatewayTarget
 from legato.deploy import load_plan
 from legato.transport.launch import StageLaunch
 from legato_code2wav.service import Code2WavService
 from legato_gateway.fleet.fleet import Fleet
-from legato_gateway.request import Audio, SpeechOptions
 from legato_gateway.stream.core import Gateway
 from legato_talker.service import TalkerService
 
@@ -27,19 +24,22 @@ SLOWNESS = 1.28
 
 
 @dataclass(frozen=True)
-class Scenario:
-    clients: int
-    listen: bool = False
-    """Clients hear a reply out before the next. In vLLM-Omni's benchmark they ask once it has arrived."""
-    baseline: bool = False
+class Deployment:
     shape: Shape = BLOCK_DECODER
     slowness: float = SLOWNESS
     one_gpu: bool = True
+    baseline: bool = False
+    gateways: int = 1
+    plan: dict = field(default_factory=dict)
+    """Fields of the `Plan` to replace."""
     seed: int = 0
 
+    def models(self, talkers_device, decoders_device):
+        return PricedTalker(self.shape, talkers_device), PricedDecoder(self.shape, decoders_device)
 
-def simulate(scenario, duration_s):
-    """The `Summary` of this many virtual seconds."""
+
+def run(deployment, script):
+    """Awaits `script(server)` in virtual time. The server has `targets`, `talker` and `decoder`."""
     loop = VirtualLoop()
     with ExitStack() as patches, asyncio.Runner(loop_factory=lambda: loop) as runner:
         patches.enter_context(patch("time.monotonic", loop.time))
@@ -48,74 +48,43 @@ def simulate(scenario, duration_s):
             patch("legato.stage.replica.ThreadPoolExecutor", lambda *_, **__: InlineThread())
         )
         patches.callback(gc.unfreeze)
-        return summarise(runner.run(_serve(scenario, duration_s, patches)))
+        return runner.run(_serve(deployment, script, patches))
 
 
-class _GatewayTarget:
-    def __init__(self, gateway, rng):
-        self._gateway, self._rng = gateway, rng
-
-    async def speak(self, text):
-        async with self._gateway.open(SpeechOptions(seed=self._rng.getrandbits(48))) as speech:
-            speech.push(text)
-            speech.end()
-            async for event in speech:
-                if isinstance(event, Audio):
-                    yield Pcm(event.pcm, speech.sample_rate)
-
-
-async def _serve(scenario, duration_s, patches):
-    rng = random.Random(scenario.seed)
-    first = Device(scenario.slowness, rng)
-    second = first if scenario.one_gpu else Device(scenario.slowness, rng)
-    models = {
-        "talker": PricedTalker(scenario.shape, first),
-        "code2wav": PricedDecoder(scenario.shape, second),
-    }
+async def _serve(deployment, script, patches):
+    rng = random.Random(deployment.seed)
+    first = Device(deployment.slowness, rng)
+    second = first if deployment.one_gpu else Device(deployment.slowness, rng)
+    talker, decoder = deployment.models(first, second)
     services = {
         "unix:talker": TalkerService(StageLaunch(address="", device="first")),
         "unix:code2wav": Code2WavService(
             StageLaunch(address="", device="first" if second is first else "second")
         ),
     }
-    for stage, model in models.items():
+    for stage, model in (("talker", talker), ("code2wav", decoder)):
         patches.enter_context(patch(f"legato_{stage}.role.resolve", lambda _, model=model: lambda _: model))
     patches.enter_context(patch("legato.stage.replica._device_id", lambda device: device))
     patches.enter_context(patch("grpc.aio.insecure_channel", lambda address, _: Channel(services[address])))
 
-    plan = _plan(scenario)
-    fleet = Fleet(plan, ["unix:talker"], ["unix:code2wav"], token=None)
-    running = asyncio.create_task(fleet.run())
-    ready = asyncio.create_task(fleet.until(lambda: fleet.unready_reason is None))
-    if running in (await asyncio.wait([running, ready], return_when=asyncio.FIRST_COMPLETED))[0]:
-        running.result()
-    workload = Workload(Listeners(scenario.clients), duration_s, drain_s=120, seed=scenario.seed)
-    return await (run_load if scenario.listen else _ask_back_to_back)(
-        _GatewayTarget(Gateway(plan, fleet), rng), workload
-    )
+    plan, targets, fleets = _plan(deployment), [], []
+    for _ in range(deployment.gateways):
+        fleet = Fleet(plan, ["unix:talker"], ["unix:code2wav"], token=None)
+        fleets.append(running := asyncio.create_task(fleet.run()))
+        ready = asyncio.create_task(fleet.until(lambda fleet=fleet: fleet.unready_reason is None))
+        if running in (await asyncio.wait([running, ready], return_when=asyncio.FIRST_COMPLETED))[0]:
+            running.result()
+        targets.append(GatewayTarget(Gateway(plan, fleet), rng))
+    await asyncio.sleep(1)  # for each stage's heartbeat to meet the other's
+    return await script(SimpleNamespace(targets=targets, target=targets[0], talker=talker, decoder=decoder))
 
 
-def _plan(scenario):
-    plan = load_plan(scenario.shape.deploy, device="cpu")
-    if not scenario.baseline:
+def _plan(deployment):
+    plan = replace(load_plan(deployment.shape.deploy, device="cpu"), **deployment.plan)
+    if not deployment.baseline:
         return plan
     talker, code2wav = (
         replace(stage, settings=replace(stage.settings, scheduling="fifo"))
         for stage in (plan.talker, plan.code2wav)
     )
     return replace(plan, talker=talker, code2wav=code2wav, chunks=replace(plan.chunks, adaptive=False))
-
-
-async def _ask_back_to_back(target, workload):
-    clock, rng = asyncio.get_running_loop().time, random.Random(workload.seed)
-    run = Run(workload, clock())
-
-    async def ask():
-        await asyncio.sleep(rng.uniform(0, workload.ramp_s))
-        while clock() < run.started_at + workload.duration_s:
-            run.replies.append(reply := await hear(target, Reply(rng.choice(workload.texts), clock())))
-            if reply.error:
-                await asyncio.sleep(reply.error.retry_after_s * rng.uniform(1, 1.25))
-
-    await asyncio.gather(*(ask() for _ in range(workload.demand.count)))
-    return run

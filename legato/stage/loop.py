@@ -1,4 +1,4 @@
-"""A stage's main loop: take the most urgent streams, run one batched step, hand out the results."""
+"""A stage's main loop: take the most urgent turns, run one batched step, hand out the results."""
 
 import asyncio
 import logging
@@ -9,12 +9,15 @@ from dataclasses import dataclass
 from typing import Any, cast
 
 from legato.errors import InvalidRequestError, LegatoError, OverloadedError, SynthesisError
+from legato.stage.call import Call
+from legato.stage.memory import Slots
 from legato.stage.metrics import StageMetrics
 from legato.stage.role import Role
-from legato.stage.stream import Stream, seconds
-from legato.streaming import admission
-from legato.streaming.costs import Costs
-from legato.streaming.scheduler import POLICIES, expected_wait, pause_after
+from legato.streaming.costs import CostLearner, Costs
+from legato.streaming.forecast import Capacity, Forecast
+from legato.streaming.policy import Policy
+from legato.streaming.scheduler import expected_wait
+from legato.transport import wire
 from legato.v1 import stages_pb2 as pb
 
 logger = logging.getLogger(__name__)
@@ -22,11 +25,12 @@ logger = logging.getLogger(__name__)
 _STUCK_AFTER_S = 60.0
 _STUCK_AFTER_STEPS = 50
 _MEMORY_RETRY_S = 1.0
+_LOAD_HORIZON_S = 5.0
 
 
 @dataclass
 class _Row:
-    stream: Stream
+    call: Call
     slot: Any
     opener: Callable[[], Any] | None
     work: Any
@@ -36,101 +40,98 @@ class _Row:
 
 class StepLoop:
     def __init__(
-        self, role: Role, costs: Costs, scheduling: str, thread: Executor, metrics: StageMetrics
+        self, role: Role, costs: Costs, policy: Policy, thread: Executor, metrics: StageMetrics
     ) -> None:
-        self._role, self._thread, self._metrics = role, thread, metrics
-        self._plan = POLICIES[scheduling]
-        self._is_baseline = scheduling == "fifo"
-        self._costs = costs
-        self._retry_hints = admission.RetryHints()
-        self._streams: dict[Stream, None] = {}  # in order of arrival, which settles ties
-        self._short_of_memory: set[Stream] = set()
-        self._stepping: set[Stream] = set()
-        self._to_close: list[Any] = []
+        self._role, self._policy, self._thread, self._metrics = role, policy, thread, metrics
+        self._learner = CostLearner(costs)
+        self._calls: dict[Call, None] = {}  # in order of arrival, which settles ties
+        self._slots = Slots(self._calls)
+        self._stepping: set[Call] = set()
         self._wakeup = asyncio.Event()
-        self._neighbour_cost = 0.0
+        self._neighbour: Costs | None = None
         self._recent_step_s = costs.shortest_step()
 
     def __len__(self) -> int:
-        return len(self._streams)
+        return len(self._calls)
 
-    def admit(self, opening: pb.Open) -> Stream:
-        stream = self._role.new_stream(opening)
-        self._neighbour_cost = seconds(opening.neighbour_cost)
-        if not (opening.resumed or self._is_baseline):
-            retry_after_s = admission.refusal(
-                stream,
-                self._streams,
-                self._costs,
-                budget_s=seconds(opening.first_audio_budget_s),
-                neighbour_cost=self._neighbour_cost,
-                now=time.monotonic(),
-            )
-            if retry_after_s is not None:
-                raise OverloadedError(
-                    f"the {self._role.stage} stage could not keep one more stream fed",
-                    retry_after_s=self._retry_hints.spaced(retry_after_s, time.monotonic()),
-                )
-        self._streams[stream] = None
-        return stream
+    def add(self, opening: pb.Open) -> Call:
+        call, held = self._role.new_call(opening), set(opening.held_calls)
+        self._neighbour = wire.unpack_costs(opening.neighbour) if opening.HasField("neighbour") else None
+        for other in [other for other in self._calls if other.gateway_id == call.gateway_id]:
+            if other.number < call.number and other.number not in held:
+                self.remove(other)
+                other.replies.put_nowait(None)
+        self._calls[call] = None
+        return call
 
-    def remove(self, stream: Stream) -> None:
-        self._streams.pop(stream, None)
-        self._short_of_memory.discard(stream)
-        if stream not in self._stepping:
-            self._release(stream)
+    def remove(self, call: Call) -> None:
+        self._calls.pop(call, None)
+        self._slots.forget(call)
+        if call not in self._stepping:
+            self._slots.release(call)
+            self.wake()
 
     def wake(self) -> None:
         self._wakeup.set()
 
-    def report(self, status: pb.WatchResponse) -> None:
-        now = time.monotonic()
-        status.streams = len(self._streams)
-        status.load = admission.load(self._streams, self._costs, self._neighbour_cost, now)
-        status.solo_cost = self._costs.per_audio_second(1)
-        status.batched_cost = self._costs.per_audio_second(len(self._streams))
-        status.busy = self._costs.busy(now)
+    def report(self, status: pb.WatchResponse, gateway_id: str | None) -> None:
+        now, costs = time.monotonic(), self._learner.costs
+        demands = {call: demand for call in self._calls if (demand := call.demand(now))}
+        status.streams = len(self._calls)
+        status.solo_cost = costs.per_audio_second(1)
+        status.batched_cost = costs.per_audio_second(len(self._calls))
+        status.busy = self._learner.busy(now)
         status.wait_s = expected_wait(self._recent_step_s)
+        status.costs.CopyFrom(wire.pack_costs(costs))
+        status.cost_error = self._learner.error
+        # What is promised. Unlike utilisation, running ahead does not raise it.
+        promised = Forecast(Capacity(costs, busy=status.busy, neighbour=self._neighbour), [*demands.values()])
+        status.load = promised.work_s(_LOAD_HORIZON_S) / _LOAD_HORIZON_S
+        for call, demand in demands.items():
+            if gateway_id not in (None, call.gateway_id):
+                status.others.add(**demand._asdict())
 
     async def run(self) -> None:
-        """Runs until cancelled, or until the model fails in a way that is no single stream's fault."""
+        """Runs until cancelled, or until the model fails in a way that is no single turn's fault."""
         while True:
             self._wakeup.clear()
             rows = self._next_rows()
-            if not rows and not self._to_close:
+            if not rows and not self._slots.to_close:
                 await self._wakeup.wait()
                 continue
-            closing, self._to_close = self._to_close, []
-            self._stepping = {row.stream for row in rows}
+            closing, self._slots.to_close = self._slots.to_close, []
+            self._stepping = {row.call for row in rows}
             took_s = await self._timed_step(closing, rows)
             self._stepping = set()
-            if closing:
-                self._short_of_memory.clear()
+            if closing or any(row.opener and row.call.slot is not None for row in rows):
+                self._slots.waiting.clear()
             for row in rows:
-                row.stream.slot = row.slot
+                row.call.slot = row.slot
+                if row.opener and row.slot is not None:
+                    self._slots.opened(row.call)
             audio_s = sum(self._settle(row) for row in rows)
-            if rows:
-                self._learn(rows, took_s, audio_s)
-                await self._await_answers(rows, took_s)
+            if ran := [row for row in rows if not isinstance(row.result, LegatoError)]:
+                self._learn(ran, took_s, audio_s)
+                await self._await_answers(ran, took_s)
 
     async def _await_answers(self, rows: list[_Row], took_s: float) -> None:
-        if self._is_baseline:
-            return
-        served = (row.stream for row in rows if row.stream in self._streams)
-        if pause_s := pause_after(served, self._streams, took_s, time.monotonic()):
+        served = (row.call for row in rows if row.call in self._calls)
+        if pause_s := self._policy.pause_after(served, self._calls, took_s, time.monotonic()):
             await asyncio.sleep(pause_s)
 
     def _next_rows(self) -> list[_Row]:
+        for call in [call for call in self._calls if call.opener and not self._slots.may_open(call)]:
+            self._turn_away(call)
         now = time.monotonic()
-        runnable = [stream for stream in self._streams if stream not in self._short_of_memory]
-        step = self._plan(runnable, self._costs, now)
+        runnable = [call for call in self._calls if call not in self._slots.waiting]
+        step = self._policy.plan_step(runnable, self._learner.costs, now)
         rows = []
         for job, audio_s in step:
-            stream = cast(Stream, job)
-            if stream.ready_s:  # a row on spare credit was not waiting
-                self._metrics.queue.observe(now - stream.ready_at)
-            rows.append(_Row(stream, stream.slot, stream.opener, stream.work(audio_s), stream.begin_s))
-            stream.opener = None
+            call = cast(Call, job)
+            if call.ready_s:  # a row on spare credit was not waiting
+                self._metrics.queue.observe(now - call.ready_at)
+            rows.append(_Row(call, call.slot, call.opener, call.work(audio_s), call.begin_s))
+            call.opener = None
         if slacks := [job.slack(now) for job, _ in step if job.playing]:
             self._metrics.slack.observe(min(slacks))
         return rows
@@ -148,7 +149,7 @@ class StepLoop:
         model = self._role.model
         for slot in closing:
             model.close(slot)
-        for row in rows:
+        for row in sorted(rows, key=lambda row: not row.call.owed_memory):
             if row.opener is None:
                 continue
             if row.slot is not None:
@@ -166,51 +167,45 @@ class StepLoop:
         self._metrics.memory_limit.set(memory.limit_bytes)
 
     def _settle(self, row: _Row) -> float:
-        stream = row.stream
-        stream.ready_at = time.monotonic()
-        if stream not in self._streams:
-            self._release(stream)
+        call = row.call
+        call.ready_at = time.monotonic()
+        if call not in self._calls:
+            self._slots.release(call)
         elif row.slot is None and isinstance(row.result, OverloadedError):
             self._await_memory(row)
         elif isinstance(row.result, LegatoError):
-            self._fail(stream, row.result)
+            self._fail(call, row.result)
         else:
-            stream.begin_s = 0.0
-            audio_s, finished = stream.accept(row.work, row.result)
-            stream.refusable &= not audio_s
+            call.begin_s = 0.0
+            audio_s, finished = call.accept(row.work, row.result)
+            call.begun |= audio_s > 0
             if finished:
-                self._release(stream)
+                self._slots.finished(call)
             return audio_s
         return 0.0
 
     def _await_memory(self, row: _Row) -> None:
-        stream, stage = row.stream, self._role.stage
-        in_use = self._to_close or any(other.slot is not None for other in self._streams)
-        if not in_use:
-            self._fail(
-                stream,
-                InvalidRequestError(f"the request does not fit in the {stage} stage's memory: {row.result}"),
-            )
-        elif stream.refusable:
-            message = f"the {stage} stage has no memory for one more stream"
-            self._fail(stream, OverloadedError(message, retry_after_s=_MEMORY_RETRY_S))
+        call = row.call
+        if not self._slots.in_use:
+            message = f"the request does not fit in the {self._role.stage} stage's memory: {row.result}"
+            self._fail(call, InvalidRequestError(message))
+        elif call.owed_memory:
+            call.opener = call.opener or row.opener
+            self._slots.wait(call)
         else:
-            stream.opener = stream.opener or row.opener
-            self._short_of_memory.add(stream)
+            self._turn_away(call)
 
-    def _fail(self, stream: Stream, error: LegatoError) -> None:
-        logger.warning("request %s failed: %s", stream.request_id, error)
-        self.remove(stream)
-        stream.replies.put_nowait(error)
+    def _turn_away(self, call: Call) -> None:
+        message = f"the {self._role.stage} stage has no memory for one more stream"
+        self._fail(call, OverloadedError(message, retry_after_s=_MEMORY_RETRY_S), logging.INFO)
 
-    def _release(self, stream: Stream) -> None:
-        if stream.slot is not None:
-            self._to_close.append(stream.slot)
-            stream.slot = None
-            self.wake()
+    def _fail(self, call: Call, error: LegatoError, level: int = logging.WARNING) -> None:
+        logger.log(level, "request %s failed: %s", call.request_id, error)
+        self.remove(call)
+        call.replies.put_nowait(error)
 
     def _learn(self, rows: list[_Row], took_s: float, audio_s: float) -> None:
-        self._costs.observe(took_s, audio_s, sum(row.begin_s for row in rows), time.monotonic())
+        self._learner.observe(took_s, audio_s, sum(row.begin_s for row in rows), time.monotonic())
         self._recent_step_s = max(took_s, 0.9 * self._recent_step_s)
         self._metrics.step.observe(took_s)
         self._metrics.batch.observe(len(rows))

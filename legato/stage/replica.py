@@ -1,6 +1,7 @@
 """A replica's life: blank, configured, warm, draining."""
 
 import asyncio
+import contextlib
 import dataclasses
 import hashlib
 import logging
@@ -17,18 +18,20 @@ from legato.cache import BoundedCache
 from legato.contract.settings import StageSettings
 from legato.contract.voices import Arrays
 from legato.errors import ConfigurationError, InvalidRequestError, LegatoError, UnavailableError
+from legato.stage.call import Call
 from legato.stage.loop import StepLoop
 from legato.stage.metrics import StageMetrics
 from legato.stage.role import Role
-from legato.stage.stream import Stream
-from legato.streaming.scheduler import POLICIES
+from legato.streaming.policy import POLICIES
 from legato.transport import wire
 from legato.v1 import stages_pb2 as pb
 
 logger = logging.getLogger(__name__)
 Result = TypeVar("Result")
 
+HEARTBEAT_S = 0.1
 _VOICE_CACHE_BYTES = 256 << 20
+_MOST_EARLY_REQUESTS = 64
 
 
 class Replica:
@@ -49,6 +52,7 @@ class Replica:
         self._description = pb.ConfigureResponse()
         self._warm_up = pb.WarmUpResponse()
         self._device_id = ""
+        self._watchers: dict[asyncio.Event, str] = {}
 
     @property
     def streams(self) -> int:
@@ -82,9 +86,8 @@ class Replica:
             if self._loop is None:
                 costs, self._warm_up = await self._set_up("warm up", self._role.warm_up, request)
                 logger.info("ready: one stream runs at %.1fx real time", 1 / costs.per_audio_second(1))
-                self._loop = StepLoop(
-                    self._role, costs, self._settings.scheduling, self._thread, self._metrics
-                )
+                policy = POLICIES[self._settings.scheduling]
+                self._loop = StepLoop(self._role, costs, policy, self._thread, self._metrics)
                 self._running = asyncio.create_task(self._run(self._loop))
             return self._warm_up
 
@@ -98,14 +101,27 @@ class Replica:
         if role is not None:
             await asyncio.wrap_future(self._thread.submit(role.model.shutdown))
 
-    def status(self) -> pb.WatchResponse:
+    async def watch(self, gateway_id: str) -> AsyncIterator[pb.WatchResponse]:
+        """The heartbeat. It comes early when another gateway opens a call, so that both do not count on
+        the same room."""
+        self._watchers[news := asyncio.Event()] = gateway_id
+        try:
+            while True:
+                news.clear()
+                yield self.status(gateway_id)
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(news.wait(), HEARTBEAT_S)
+        finally:
+            del self._watchers[news]
+
+    def status(self, gateway_id: str | None = None) -> pb.WatchResponse:
         status = pb.WatchResponse(
             state=pb.REPLICA_STATE_STARTING,
             configuration_id=self._description.configuration_id,
             device_id=self._device_id,
         )
         if self._loop is not None:
-            self._loop.report(status)
+            self._loop.report(status, gateway_id)
             status.state = pb.REPLICA_STATE_READY
         if self.draining:
             status.state = pb.REPLICA_STATE_DRAINING
@@ -123,51 +139,62 @@ class Replica:
         return self._role, self._loop
 
     async def converse(self, requests: AsyncIterator[Any], reply: type[Any]) -> AsyncGenerator[Any, None]:
-        """Run one stream's call. `reply` is the call's response type."""
+        """Run one turn's call. `reply` is the call's response type."""
         first = await anext(requests, None)
         if first is None or not first.HasField("open"):
-            raise InvalidRequestError("a stream must begin with `open`")
+            raise InvalidRequestError("a call must begin with `open`")
         _, loop = self.serving(first.open.configuration_id)
-        stream = loop.admit(first.open)
-        arrays = self.voices.get(stream.voice.key) if stream.voice.key else {}
-        stream.replies.put_nowait(reply(opened=pb.Opened(needs_voice=arrays is None)))
-        reader = asyncio.create_task(self._read(requests, stream, arrays, loop))
+        call = loop.add(first.open)
+        for news, gateway_id in self._watchers.items():
+            if gateway_id != call.gateway_id:
+                news.set()
+        arrays = self.voices.get(call.voice.key) if call.voice.key else {}
+        call.replies.put_nowait(reply(opened=pb.Opened(needs_voice=arrays is None)))
+        reader = asyncio.create_task(self._read(requests, call, arrays, loop))
         try:
-            while (item := await stream.replies.get()) is not None:
+            while (item := await call.replies.get()) is not None:
                 if isinstance(item, Exception):
                     raise item
                 yield item
         finally:
             reader.cancel()
-            loop.remove(stream)
-            logger.info(
-                "request %s closed after %.3f s", stream.request_id, time.monotonic() - stream.arrived_at
-            )
+            loop.remove(call)
+            logger.info("request %s closed after %.3f s", call.request_id, time.monotonic() - call.arrived_at)
 
     async def _read(
-        self, requests: AsyncIterator[Any], stream: Stream, arrays: Arrays | None, loop: StepLoop
+        self, requests: AsyncIterator[Any], call: Call, arrays: Arrays | None, loop: StepLoop
     ) -> None:
         try:
-            async for request in requests:
-                if arrays is None:
-                    if not request.HasField("voice"):
-                        raise InvalidRequestError("the voice must follow `open`")
-                    arrays = wire.unpack_arrays(request.voice)
-                    self.voices.put(stream.voice.key, arrays, request.voice.ByteSize())
-                    continue
-                if stream.voice.arrays is not arrays:
-                    stream.voice = dataclasses.replace(stream.voice, arrays=arrays)
-                await stream.receive(request)
+            early: list[Any] = []
+            if arrays is None:
+                arrays = await self._await_voice(requests, call.voice.key, early)
+            call.voice = dataclasses.replace(call.voice, arrays=arrays)
+            for request in early:
+                await call.receive(request)
                 loop.wake()
-            stream.replies.put_nowait(None)
+            async for request in requests:
+                await call.receive(request)
+                loop.wake()
+            call.replies.put_nowait(None)
         except Exception as error:  # raised again in the call's own task
-            stream.replies.put_nowait(error)
+            call.replies.put_nowait(error)
+
+    async def _await_voice(self, requests: AsyncIterator[Any], key: str, early: list[Any]) -> Arrays:
+        """The gateway sends work without waiting to hear if the voice is needed. That goes into `early`."""
+        while len(early) < _MOST_EARLY_REQUESTS and (request := await anext(requests, None)) is not None:
+            if request.HasField("voice"):
+                arrays = wire.unpack_arrays(request.voice)
+                self.voices.put(key, arrays, request.voice.ByteSize())
+                return arrays
+            early.append(request)
+        raise InvalidRequestError("the voice must follow `open`")
 
     async def _load(self, settings: StageSettings) -> None:
         logger.info("loading %s on %s", settings.model, settings.device)
         os.environ.update(settings.env)
         self._role = await self._set_up(f"load {settings.model}", self._role_type, settings)
         self._settings, self._description = settings, self._role.describe()
+        self._description.max_num_seqs = self._role.max_rows
         self._device_id = _device_id(settings.device)
 
     async def _set_up(self, action: str, function: Callable[[Any], Result], argument: Any) -> Result:

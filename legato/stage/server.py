@@ -12,7 +12,7 @@ import grpc
 import prometheus_client
 
 from legato.errors import AuthenticationError, ConfigurationError, LegatoError, SynthesisError
-from legato.stage.replica import Replica
+from legato.stage.replica import HEARTBEAT_S, Replica
 from legato.stage.role import Role
 from legato.transport import listen, rpc
 from legato.transport.launch import StageLaunch
@@ -21,8 +21,6 @@ from legato.v1 import stages_pb2 as pb
 from legato.v1 import stages_pb2_grpc
 
 logger = logging.getLogger(__name__)
-
-HEARTBEAT_S = 0.1
 
 
 class StageService(stages_pb2_grpc.StageServicer):
@@ -80,9 +78,8 @@ class StageService(stages_pb2_grpc.StageServicer):
     ) -> AsyncIterator[pb.WatchResponse]:
         async with self.guarded(context):
             pass
-        while True:
-            yield self.replica.status()
-            await asyncio.sleep(HEARTBEAT_S)
+        async for status in self.replica.watch(request.gateway_id):
+            yield status
 
 
 async def serve(service_type: type[StageService], launch: StageLaunch, stop: asyncio.Event) -> None:

@@ -1,1 +1,1 @@
-"""Playout, scheduling, admission and chunking: plain code that is given the time."""
+"""The forecast, and all that is decided from it: plain code that is given the time."""

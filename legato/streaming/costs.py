@@ -1,9 +1,9 @@
-"""What a step costs on this replica: shaped at warm-up, then scaled by what steps really take."""
+"""What a step costs on a replica: shaped at warm-up, then scaled by what steps really take."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 SLICE_S = 0.4
 """Audio that one row of a step is given at least, if it has that much: less would be mostly overhead."""
@@ -12,15 +12,6 @@ FIXED_COST_SHARE = 4
 
 _HALF_LIFE_S = 1.0
 _MIN_STEPS_PER_HALF_LIFE = 10
-
-
-def shared_cost(own: float, own_busy: float, neighbour: float) -> float:
-    """Seconds of a device for a second of audio, when two stages compete for it.
-
-    While a stage runs, its neighbour slows it, and that shows in its own timings. Only what the neighbour
-    does in the remaining time has to be added.
-    """
-    return own + neighbour * (1 - own_busy)
 
 
 @dataclass(frozen=True)
@@ -36,9 +27,9 @@ class Trial:
     """What such a step yields, for all rows."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class Costs:
-    """A step takes `slowdown * (fixed_s + per_audio * audio + per_start * audio of segments begun)`."""
+    """A step takes `fixed_s + per_audio * audio + per_start * audio of segments begun`."""
 
     fixed_s: float
     per_audio: float
@@ -48,11 +39,6 @@ class Costs:
     max_rows: int = 1
     block_s: float = 0.0
     """The least audio that a row can make in a step: one block, for a block-causal decoder."""
-    # Decaying sums. They begin equal and small, so the first real steps soon outweigh the warm-up.
-    _actual_s: float = 0.2
-    _predicted_s: float = 0.2
-    _busy: float = 0.0
-    _busy_at: float = 0.0
 
     @staticmethod
     def fit(solo: Trial, batch: Trial, *, segment_s: float, max_rows: int) -> Costs:
@@ -66,39 +52,74 @@ class Costs:
         return Costs(fixed_s, per_audio, per_start, max_rows=max_rows)
 
     @property
-    def slowdown(self) -> float:
-        return self._actual_s / self._predicted_s
-
-    @property
     def slice_s(self) -> float:
         return min(max(SLICE_S, self.block_s), self.quantum_s)
 
-    def fixed(self) -> float:
-        return self.slowdown * self.fixed_s
-
     def row(self, audio_s: float, begun_s: float = 0.0) -> float:
         """What a row adds to a step."""
-        return self.slowdown * (self.per_audio * audio_s + self.per_start * begun_s)
+        return self.per_audio * audio_s + self.per_start * begun_s
 
     def shortest_step(self, begun_s: float = 0.0) -> float:
         """One row with one slice."""
-        return self.fixed() + self.row(self.slice_s, begun_s)
+        return self.fixed_s + self.row(self.slice_s, begun_s)
 
-    def per_audio_second(self, streams: int) -> float:
-        """Seconds of work for a second of audio, when this many streams can share steps."""
+    def per_audio_second(self, turns: float) -> float:
+        """Seconds of work for a second of audio, when this many turns can share steps."""
         alone = self.fixed_s / self.slice_s
-        shared = alone / max(1, min(streams, self.max_rows))
+        shared = alone / max(1, min(turns, self.max_rows))
         overhead = max(shared, min(alone, self.per_audio / FIXED_COST_SHARE))
-        return self.slowdown * (overhead + self.per_audio + self.per_start)
+        return overhead + self.per_audio + self.per_start
+
+
+class ErrorMeter:
+    """The root mean square of an estimate's last twenty or so relative errors."""
+
+    def __init__(self) -> None:
+        self.error = 0.1  # until something has been measured
+
+    def observe(self, actual: float, estimated: float) -> None:
+        miss = min(abs(actual / estimated - 1), 1.0)  # or one stall would outweigh all the rest
+        self.error = math.sqrt(0.95 * self.error**2 + 0.05 * miss**2)
+
+
+class CostLearner:
+    def __init__(self, shape: Costs) -> None:
+        self.costs = self._shape = shape
+        self._meter = ErrorMeter()
+        # Decaying sums. They begin equal and small, so the first real steps soon outweigh the warm-up.
+        self._actual_s = self._shaped_s = 0.2
+        # The present stretch of work, and the costs that were expected when it began.
+        self._expected = shape
+        self._stretch_s = self._expected_s = 0.0
+        self._busy = self._busy_at = 0.0
+
+    @property
+    def error(self) -> float:
+        """How far `costs` has missed the next second of work, as a share of it."""
+        return self._meter.error
 
     def observe(self, took_s: float, audio_s: float, begun_s: float, now: float) -> None:
-        keep = 0.5 ** min(took_s / _HALF_LIFE_S, 1 / _MIN_STEPS_PER_HALF_LIFE)
+        shape, keep = self._shape, 0.5 ** min(took_s / _HALF_LIFE_S, 1 / _MIN_STEPS_PER_HALF_LIFE)
         self._actual_s = self._actual_s * keep + took_s
-        predicted_s = self.fixed_s + self.per_audio * audio_s + self.per_start * begun_s
-        self._predicted_s = self._predicted_s * keep + predicted_s
+        self._shaped_s = self._shaped_s * keep + shape.fixed_s + shape.row(audio_s, begun_s)
+        scale = self._actual_s / self._shaped_s
+        self.costs = replace(
+            shape,
+            fixed_s=scale * shape.fixed_s,
+            per_audio=scale * shape.per_audio,
+            per_start=scale * shape.per_start,
+        )
         self._busy = 1 - (1 - self.busy(now - took_s)) * 0.5 ** (took_s / _HALF_LIFE_S)
         self._busy_at = now
+        self._score(took_s, audio_s, begun_s)
 
     def busy(self, now: float) -> float:
         """The share of the last seconds that was spent in steps."""
         return float(self._busy * 0.5 ** (max(0.0, now - self._busy_at) / _HALF_LIFE_S))
+
+    def _score(self, took_s: float, audio_s: float, begun_s: float) -> None:
+        self._stretch_s += took_s
+        self._expected_s += self._expected.fixed_s + self._expected.row(audio_s, begun_s)
+        if self._stretch_s >= _HALF_LIFE_S and self._expected_s:
+            self._meter.observe(self._stretch_s, self._expected_s)
+            self._expected, self._stretch_s, self._expected_s = self.costs, 0.0, 0.0

@@ -1,7 +1,7 @@
 """The listener's clock: the one definition of slack, underrun and continuity."""
 
 CONTINUOUS_UNDERRUN_S = 0.1
-"""A stream is continuous if its underrun is at most this, as in vLLM-Omni."""
+"""A turn is continuous if its underrun is at most this, as in vLLM-Omni."""
 
 
 class Playout:
@@ -34,6 +34,10 @@ class Playout:
         self.observe(now)
         self._dry_at = now + self.slack(now) + audio_s
         self._excused = False
+
+    def paused(self, now: float) -> bool:
+        """Whether the player has run dry with an excuse."""
+        return self._excused and self.slack(now) <= 0
 
     def observe(self, now: float) -> None:
         """Count the wait up to now, as when a listener hangs up during a gap."""

@@ -1,14 +1,13 @@
-"""Which streams a stage's next step serves, and how much of each."""
+"""Which turns a stage's next step serves, and how much of each."""
 
 import math
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from legato.streaming.costs import FIXED_COST_SHARE, Costs
+from legato.streaming.forecast import GUARD_S, Demand
 
-GUARD_S = 0.35
-"""A newcomer waits for the streams with less slack than this, and goes before all others."""
-
+_IDLE_AFTER_S = 2.0
 _SHORTEST_STEP_S = 0.04
 _LONGEST_STEP_S = 0.06
 _STEPS_PER_SLACK = 8
@@ -24,7 +23,7 @@ _PAUSE_RANGE_S = (0.003, 0.01)
 
 @dataclass(eq=False)
 class Job:
-    """One stream, as a stage's scheduler sees it."""
+    """One turn, as a stage's scheduler sees it."""
 
     arrived_at: float
     whole_file: bool = False
@@ -36,18 +35,15 @@ class Job:
     lead_s: float = 0.0
     """Until then: the audio that is made already."""
     remaining_s: float = 0.0
+    share_after: float = 0.0
     ready_s: float = 0.0
-    """Audio that could be made now, given the stream's credit or frames. 0 if it must sit out."""
+    """Audio that could be made now, given the turn's credit or frames. 0 if it must sit out."""
     spare_s: float = 0.0
     """Audio that is not needed yet, but may be made in a step that runs anyway."""
     ready_at: float = 0.0
     """When it was last handed work, or served."""
     begin_s: float = 0.0
     """The length of a segment whose prefill is still to come."""
-
-    def set_pace(self, slack_s: float, playing: bool, remaining_s: float, now: float) -> None:
-        self.playing, self.remaining_s = playing, remaining_s
-        self.due_at, self.lead_s = now + slack_s, slack_s
 
     def advance(self, audio_s: float) -> None:
         self.due_at += audio_s / self.playback_rate
@@ -56,6 +52,15 @@ class Job:
 
     def slack(self, now: float) -> float:
         return self.due_at - now if self.playing else GUARD_S + self.lead_s
+
+    def demand(self, now: float) -> Demand | None:
+        """None for a whole file, and for a turn that has long been dry because it waits for its client."""
+        idle_s = 0.0 if self.ready_s else now - (self.due_at if self.playing else self.ready_at + self.lead_s)
+        if self.whole_file or idle_s > _IDLE_AFTER_S:
+            return None
+        slack_s, prefill_s = (self.due_at - now, 0.0) if self.playing else (None, self.begin_s)
+        audio_s = max(self.remaining_s, self.ready_s)
+        return Demand(audio_s, self.share_after, slack_s, prefill_s, self.playback_rate)
 
 
 Step = list[tuple[Job, float]]
@@ -73,8 +78,8 @@ def plan_by_deadline(jobs: Collection[Job], costs: Costs, now: float) -> Step:
 
     def rank(job: Job) -> tuple[float, float]:
         if job.whole_file:
-            return math.inf, job.arrived_at
-        # A running stream must begin its prefill that much early. A newcomer's holds others up instead.
+            return math.inf, job.lead_s  # the one that has had least, so long files starve no short one
+        # A running turn must begin its prefill that much early. A newcomer's holds others up instead.
         prefill_s = costs.row(0.0, job.begin_s)
         shift_s = -prefill_s if job.playing else _extra_guard(prefill_s, costs)
         return job.slack(now) + shift_s, job.arrived_at
@@ -83,7 +88,7 @@ def plan_by_deadline(jobs: Collection[Job], costs: Costs, now: float) -> Step:
     if not ready:
         return []
     first, *others = ready
-    fixed_s = costs.fixed()
+    fixed_s = costs.fixed_s
     spent_s = fixed_s + cost(first)
     slack_s = rank(first)[0]
     short_s = min(max(slack_s / _STEPS_PER_SLACK, _SHORTEST_STEP_S), _LONGEST_STEP_S)
@@ -123,7 +128,7 @@ def plan_in_order(jobs: Collection[Job], costs: Costs, now: float) -> Step:
 
 
 def pause_after(served: Iterable[Job], jobs: Iterable[Job], took_s: float, now: float) -> float:
-    """How long to wait before the next step. A stream that was just served has no work until its gateway has
+    """How long to wait before the next step. A turn that was just served has no work until its gateway has
     answered, and would otherwise sit out a whole long step however urgent it is."""
     pause_s = min(_PAUSE_SHARE * took_s, _PAUSE_RANGE_S[1])
     if pause_s < _PAUSE_RANGE_S[0]:
@@ -136,18 +141,18 @@ def pause_after(served: Iterable[Job], jobs: Iterable[Job], took_s: float, now: 
 
 
 def expected_wait(recent_step_s: float) -> float:
-    """What other streams add to an urgent row's time: the rest of one step, and their share of the next."""
+    """What other turns add to an urgent row's time: the rest of one step, and their share of the next."""
     return _STEPS_WAITED * recent_step_s
 
 
 def _extra_guard(prefill_s: float, costs: Costs) -> float:
-    """Extra slack that running streams need before a long prefill, or a long step, may go ahead of them."""
+    """Extra slack that running turns need before a long prefill, or a long step, may go ahead of them."""
     return max(GUARD_S, 2 * prefill_s, _GUARD_STEPS * costs.shortest_step()) - GUARD_S
 
 
 def _spare_rows(jobs: Iterable[Job], costs: Costs, most: int, now: float) -> Step:
     """Where a step costs much the same for any number of rows, each of these saves a step later."""
-    room_s, rows = _SPARE_SHARE * costs.fixed(), []
+    room_s, rows = _SPARE_SHARE * costs.fixed_s, []
     riders = (job for job in jobs if job.spare_s > 0 and not job.ready_s)
     for job in sorted(riders, key=lambda job: (job.whole_file, job.slack(now)))[:most]:
         audio_s = min(job.spare_s, costs.slice_s)
@@ -155,6 +160,3 @@ def _spare_rows(jobs: Iterable[Job], costs: Costs, most: int, now: float) -> Ste
             rows.append((job, audio_s))
             room_s -= cost_s
     return rows
-
-
-POLICIES = {"deadline": plan_by_deadline, "fifo": plan_in_order}

@@ -13,6 +13,8 @@ from legato.contract.frames import Frames, FrameSpec
 from legato.contract.settings import StageSettings
 from legato.contract.voices import Arrays
 from legato.errors import InvalidRequestError
+from legato.streaming.costs import Costs
+from legato.streaming.forecast import Demand
 from legato.v1 import stages_pb2 as pb
 
 Record = TypeVar("Record")
@@ -90,6 +92,21 @@ def unpack_settings(message: pb.StageSettings) -> StageSettings:
     fields = {name: value for name, value in _fields(message).items() if value is not None}
     maps = {name: unpack_json(fields.pop(f"{name}_json")) for name in _JSON_FIELDS}
     return StageSettings(**{**fields, **maps, "env": dict(message.env)})
+
+
+def pack_costs(costs: Costs) -> pb.Costs:
+    return pb.Costs(**vars(costs))
+
+
+def unpack_costs(message: pb.Costs) -> Costs:
+    costs = Costs(**_fields(message))
+    if not all(value >= 0 for value in vars(costs).values()) or not costs.quantum_s:
+        raise InvalidRequestError("costs cannot be negative, and a step must make some audio")
+    return costs
+
+
+def unpack_demand(message: pb.Demand) -> Demand:
+    return Demand(**_fields(message))
 
 
 def unpack_json(text: str) -> dict[str, Any]:

@@ -210,11 +210,13 @@ class WarmUpResponse(_message.Message):
     def __init__(self, sample: _Optional[_Union[Sample, _Mapping]] = ...) -> None: ...
 
 class WatchRequest(_message.Message):
-    __slots__ = ()
-    def __init__(self) -> None: ...
+    __slots__ = ("gateway_id",)
+    GATEWAY_ID_FIELD_NUMBER: _ClassVar[int]
+    gateway_id: str
+    def __init__(self, gateway_id: _Optional[str] = ...) -> None: ...
 
 class WatchResponse(_message.Message):
-    __slots__ = ("state", "configuration_id", "device_id", "streams", "load", "solo_cost", "batched_cost", "wait_s", "busy")
+    __slots__ = ("state", "configuration_id", "device_id", "streams", "load", "solo_cost", "batched_cost", "wait_s", "busy", "costs", "cost_error", "others")
     STATE_FIELD_NUMBER: _ClassVar[int]
     CONFIGURATION_ID_FIELD_NUMBER: _ClassVar[int]
     DEVICE_ID_FIELD_NUMBER: _ClassVar[int]
@@ -224,6 +226,9 @@ class WatchResponse(_message.Message):
     BATCHED_COST_FIELD_NUMBER: _ClassVar[int]
     WAIT_S_FIELD_NUMBER: _ClassVar[int]
     BUSY_FIELD_NUMBER: _ClassVar[int]
+    COSTS_FIELD_NUMBER: _ClassVar[int]
+    COST_ERROR_FIELD_NUMBER: _ClassVar[int]
+    OTHERS_FIELD_NUMBER: _ClassVar[int]
     state: ReplicaState
     configuration_id: str
     device_id: str
@@ -233,20 +238,55 @@ class WatchResponse(_message.Message):
     batched_cost: float
     wait_s: float
     busy: float
-    def __init__(self, state: _Optional[_Union[ReplicaState, str]] = ..., configuration_id: _Optional[str] = ..., device_id: _Optional[str] = ..., streams: _Optional[int] = ..., load: _Optional[float] = ..., solo_cost: _Optional[float] = ..., batched_cost: _Optional[float] = ..., wait_s: _Optional[float] = ..., busy: _Optional[float] = ...) -> None: ...
+    costs: Costs
+    cost_error: float
+    others: _containers.RepeatedCompositeFieldContainer[Demand]
+    def __init__(self, state: _Optional[_Union[ReplicaState, str]] = ..., configuration_id: _Optional[str] = ..., device_id: _Optional[str] = ..., streams: _Optional[int] = ..., load: _Optional[float] = ..., solo_cost: _Optional[float] = ..., batched_cost: _Optional[float] = ..., wait_s: _Optional[float] = ..., busy: _Optional[float] = ..., costs: _Optional[_Union[Costs, _Mapping]] = ..., cost_error: _Optional[float] = ..., others: _Optional[_Iterable[_Union[Demand, _Mapping]]] = ...) -> None: ...
+
+class Costs(_message.Message):
+    __slots__ = ("fixed_s", "per_audio", "per_start", "quantum_s", "max_rows", "block_s")
+    FIXED_S_FIELD_NUMBER: _ClassVar[int]
+    PER_AUDIO_FIELD_NUMBER: _ClassVar[int]
+    PER_START_FIELD_NUMBER: _ClassVar[int]
+    QUANTUM_S_FIELD_NUMBER: _ClassVar[int]
+    MAX_ROWS_FIELD_NUMBER: _ClassVar[int]
+    BLOCK_S_FIELD_NUMBER: _ClassVar[int]
+    fixed_s: float
+    per_audio: float
+    per_start: float
+    quantum_s: float
+    max_rows: int
+    block_s: float
+    def __init__(self, fixed_s: _Optional[float] = ..., per_audio: _Optional[float] = ..., per_start: _Optional[float] = ..., quantum_s: _Optional[float] = ..., max_rows: _Optional[int] = ..., block_s: _Optional[float] = ...) -> None: ...
+
+class Demand(_message.Message):
+    __slots__ = ("audio_s", "share_after", "slack_s", "prefill_s", "playback_rate")
+    AUDIO_S_FIELD_NUMBER: _ClassVar[int]
+    SHARE_AFTER_FIELD_NUMBER: _ClassVar[int]
+    SLACK_S_FIELD_NUMBER: _ClassVar[int]
+    PREFILL_S_FIELD_NUMBER: _ClassVar[int]
+    PLAYBACK_RATE_FIELD_NUMBER: _ClassVar[int]
+    audio_s: float
+    share_after: float
+    slack_s: float
+    prefill_s: float
+    playback_rate: float
+    def __init__(self, audio_s: _Optional[float] = ..., share_after: _Optional[float] = ..., slack_s: _Optional[float] = ..., prefill_s: _Optional[float] = ..., playback_rate: _Optional[float] = ...) -> None: ...
 
 class Pace(_message.Message):
-    __slots__ = ("slack_s", "playing", "remaining_s")
+    __slots__ = ("slack_s", "playing", "remaining_s", "share_after")
     SLACK_S_FIELD_NUMBER: _ClassVar[int]
     PLAYING_FIELD_NUMBER: _ClassVar[int]
     REMAINING_S_FIELD_NUMBER: _ClassVar[int]
+    SHARE_AFTER_FIELD_NUMBER: _ClassVar[int]
     slack_s: float
     playing: bool
     remaining_s: float
-    def __init__(self, slack_s: _Optional[float] = ..., playing: bool = ..., remaining_s: _Optional[float] = ...) -> None: ...
+    share_after: float
+    def __init__(self, slack_s: _Optional[float] = ..., playing: bool = ..., remaining_s: _Optional[float] = ..., share_after: _Optional[float] = ...) -> None: ...
 
 class Open(_message.Message):
-    __slots__ = ("request_id", "configuration_id", "pace", "voice_name", "voice_key", "whole_file", "resumed", "first_audio_budget_s", "first_segment_s", "neighbour_cost", "playback_rate")
+    __slots__ = ("request_id", "configuration_id", "pace", "voice_name", "voice_key", "whole_file", "resumed", "first_audio_budget_s", "first_segment_s", "neighbour_cost", "playback_rate", "gateway_id", "call", "held_calls", "neighbour")
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
     CONFIGURATION_ID_FIELD_NUMBER: _ClassVar[int]
     PACE_FIELD_NUMBER: _ClassVar[int]
@@ -258,6 +298,10 @@ class Open(_message.Message):
     FIRST_SEGMENT_S_FIELD_NUMBER: _ClassVar[int]
     NEIGHBOUR_COST_FIELD_NUMBER: _ClassVar[int]
     PLAYBACK_RATE_FIELD_NUMBER: _ClassVar[int]
+    GATEWAY_ID_FIELD_NUMBER: _ClassVar[int]
+    CALL_FIELD_NUMBER: _ClassVar[int]
+    HELD_CALLS_FIELD_NUMBER: _ClassVar[int]
+    NEIGHBOUR_FIELD_NUMBER: _ClassVar[int]
     request_id: str
     configuration_id: str
     pace: Pace
@@ -269,7 +313,11 @@ class Open(_message.Message):
     first_segment_s: float
     neighbour_cost: float
     playback_rate: float
-    def __init__(self, request_id: _Optional[str] = ..., configuration_id: _Optional[str] = ..., pace: _Optional[_Union[Pace, _Mapping]] = ..., voice_name: _Optional[str] = ..., voice_key: _Optional[str] = ..., whole_file: bool = ..., resumed: bool = ..., first_audio_budget_s: _Optional[float] = ..., first_segment_s: _Optional[float] = ..., neighbour_cost: _Optional[float] = ..., playback_rate: _Optional[float] = ...) -> None: ...
+    gateway_id: str
+    call: int
+    held_calls: _containers.RepeatedScalarFieldContainer[int]
+    neighbour: Costs
+    def __init__(self, request_id: _Optional[str] = ..., configuration_id: _Optional[str] = ..., pace: _Optional[_Union[Pace, _Mapping]] = ..., voice_name: _Optional[str] = ..., voice_key: _Optional[str] = ..., whole_file: bool = ..., resumed: bool = ..., first_audio_budget_s: _Optional[float] = ..., first_segment_s: _Optional[float] = ..., neighbour_cost: _Optional[float] = ..., playback_rate: _Optional[float] = ..., gateway_id: _Optional[str] = ..., call: _Optional[int] = ..., held_calls: _Optional[_Iterable[int]] = ..., neighbour: _Optional[_Union[Costs, _Mapping]] = ...) -> None: ...
 
 class Opened(_message.Message):
     __slots__ = ("needs_voice",)

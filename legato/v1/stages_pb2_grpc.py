@@ -236,7 +236,7 @@ class TalkerServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def Talk(self, request_iterator, context):
-        """One stream: `Open`, then for each segment a `TalkSegment` and any number of `Credit`s.
+        """One turn: `Open`, then for each segment a `TalkSegment` and any number of `Credit`s.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -341,7 +341,7 @@ class Code2WavServicer(object):
     """Missing associated documentation comment in .proto file."""
 
     def Decode(self, request_iterator, context):
-        """One stream: `Open`, then for each segment a `DecodeSegment` and its `Chunk`s, one at a time.
+        """One turn: `Open`, then for each segment a `DecodeSegment` and its `Chunk`s, one at a time.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -1,8 +1,6 @@
 """For every registered model, through the three services: the audio depends on the request alone."""
 
 import functools
-import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
@@ -27,8 +25,7 @@ CHEAPER = {"indextts2": {"diffusion_steps": 3}}
 def model(request, tiny_checkpoint, tmp_path_factory):
     pipeline = PIPELINES[request.param]
     source = str(tiny_checkpoint(pipeline.name)) if pipeline.random_checkpoint else pipeline.default_model
-    # First come, first served: then what is batched does not depend on this machine's speed.
-    keys = {"scheduling": "fifo", "options": CHEAPER.get(pipeline.name)}
+    keys = {"options": CHEAPER.get(pipeline.name)}
     with (
         tapped(pipeline.name, "--model", source, "--device", "cpu", **keys) as services,
         Client(services.gateway.grpc_address) as client,
@@ -79,13 +76,16 @@ def test_streamed_equals_unchunked(model, initial_chunk_frames):
 
 def test_eight_staggered_streams_with_different_voices_each_equal_their_solo_run(model):
     def speak(number):
-        return model.stream(number, initial_chunk_frames=1 + 3 * number).read()
+        # Listeners are admitted as this machine's speed allows. Whole files are sure to share steps.
+        return model.stream(number, initial_chunk_frames=1 + 3 * number, whole_file=number >= 3).read()
+
+    def files_open():
+        return sum(opening.whole_file for opening in model.talker_tap.sent("open")) == 5
 
     def start_in_quick_succession(response):
         if response.HasField("opened"):
-            time.sleep(0.004 * all_open.wait(300))
+            wait_for(files_open, "the files to open", 300)
 
-    all_open = threading.Barrier(8)
     model.talker_tap.on_response = start_in_quick_succession
     expected = [model.solo(number)[1] for number in range(8)]
     before = model.talker.metrics()

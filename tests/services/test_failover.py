@@ -39,7 +39,8 @@ def killed(process):
 
 def converse(client, seed):
     """One stream, which yields between passages, then in mid-word, and last gives all its audio."""
-    with client.live(seed=seed) as live:
+    # The long buffer makes it all one turn, however slow this machine is.
+    with client.live(seed=seed, startup_buffer_s=60) as live:
         live.push(OPENING)
         live.flush()
         pcm = b"".join(chunk.pcm for chunk in live.until_flushed())
@@ -56,9 +57,8 @@ def converse(client, seed):
 
 @pytest.fixture(scope="module")
 def redundant():
-    # In order of arrival, so that all four streams are admitted however slow this machine is.
     with (
-        serve_pipeline("piper", stage={"num_replicas": 2}, scheduling="fifo") as server,
+        serve_pipeline("piper", stage={"num_replicas": 2}) as server,
         Client(server.grpc_address) as server.client,
     ):
         await_replicas(server)
@@ -91,28 +91,25 @@ def test_four_live_streams_come_through_a_fault_unchanged(redundant, name, fault
 
 
 def test_a_stream_is_refused_for_memory_only_when_every_replica_is_full():
-    keys = {"stage": {"num_replicas": 2}, "options": {"talker_slots": 1, "decoder_slots": 1}}
+    keys = {"stage": {"num_replicas": 2}, "options": {"talker_slots": 2}}
     with (
-        serve_pipeline("fake", scheduling="fifo", **keys) as server,
+        serve_pipeline("fake", **keys) as server,
         Client(server.grpc_address) as client,
         contextlib.ExitStack() as streams,
     ):
 
-        def fill_a_replica():
-            next(iter(streams.enter_context(client.synthesize("frames_1000000", verbatim=True))))
+        def occupy(text):
+            next(iter(streams.enter_context(client.synthesize(text, verbatim=True))))
 
         await_replicas(server)
         alone = client.synthesize(OPENING, seed=1).read()
-        # Streams between passages hold no memory. Two of them make the replica with room look the busier.
-        paused = [streams.enter_context(contextlib.closing(converse(client, seed))) for seed in range(2)]
-        next(paused[0])
-        fill_a_replica()
-        next(paused[1])
+        # Each replica has one turn, so the first is tried first, and only the second has room.
+        occupy("wide frames_1000000")
+        occupy("frames_1000000")
         assert client.synthesize(OPENING, seed=1).read() == alone
-        for name in STAGES:
-            server.await_log(f"the {name} stage has no memory")
+        server.await_log("the talker stage has no memory")
 
-        fill_a_replica()
+        occupy("frames_1000000")
         with pytest.raises(OverloadedError, match="no memory"):
             client.synthesize(OPENING).read()
         assert server.metrics()("legato_refusals_total", reason="memory") == 1

@@ -84,7 +84,7 @@ def test_health_says_serving_on_all_three(fake):
 
 def test_another_configuration_is_refused_while_streams_run(fake):
     settings = pb.StageSettings(pipeline="fake", model="other", scheduling="fifo", max_num_seqs=1)
-    with fake.client.live() as live, grpc.insecure_channel(fake.talker.address) as channel:
+    with fake.client.live(startup_buffer_s=60) as live, grpc.insecure_channel(fake.talker.address) as channel:
         live.push("Hold the line.")
         live.flush()
         list(live.until_flushed())

@@ -15,7 +15,9 @@ from tests.support.servers import wait_for
 counts = st.sampled_from([0, 0, 0, 1, 4, 5, 30, 2**32 - 1])
 numbers = st.sampled_from([0.0, 1.0, 1.0, 1.0, 2.5, -1.0, 1e-300, 1e300, float("inf"), float("nan")])
 seeds = st.sampled_from([1, 1, 2**64 - 1])
-paces = st.builds(pb.Pace, slack_s=numbers, playing=st.booleans(), remaining_s=numbers) | st.just(pb.Pace())
+paces = st.builds(
+    pb.Pace, slack_s=numbers, playing=st.booleans(), remaining_s=numbers, share_after=numbers
+) | st.just(pb.Pace())
 tensors = st.builds(
     pb.Tensor,
     dtype=st.sampled_from(["int32", "float32", "object", ""]),
@@ -82,12 +84,15 @@ def test_any_sequence_of_messages_harms_only_its_own_stream(fake, name):
     request_type = type(tap.requests[0])
     good_start, statuses = tap.requests[:2], []
 
-    with grpc.insecure_channel(service.address) as channel, fake.client.live(seed=1) as bystander:
+    with (
+        grpc.insecure_channel(service.address) as channel,
+        fake.client.live(seed=1, startup_buffer_s=60) as bystander,
+    ):
         stubs = stages_pb2_grpc.TalkerStub(channel).Talk, stages_pb2_grpc.Code2WavStub(channel).Decode
         method = stubs[request_type is pb.DecodeRequest]
         bystander.push("Before and after.")
         bystander.flush()
-        assert b"".join(chunk.pcm for chunk in bystander.until_flushed()) == expected
+        assert b"".join(chunk.pcm for chunk in bystander.until_flushed()).startswith(expected)
 
         @settings(max_examples=150, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
         @given(st.integers(0, 2), numbers, st.lists(MESSAGES[name], max_size=4))

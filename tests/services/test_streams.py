@@ -22,6 +22,7 @@ from tests.support.servers import wait_for
 from tests.support.solo import speak_whole
 
 ENDLESS = "frames_1000000"
+PAUSE = 9600  # samples
 
 
 def expected(text, **options):
@@ -168,7 +169,7 @@ def test_waiting_for_the_clients_text_is_no_underrun(fake):
         for _ in range(2):
             live.push("frames_2")
             live.flush()
-            assert sum(len(chunk.pcm) for chunk in live.until_flushed()) == 2 * 960 * 2
+            assert sum(len(chunk.pcm) for chunk in live.until_flushed()) == 2 * (2 * 960 + PAUSE)
             time.sleep(1.0)
         live.end()
         assert list(live) == []
@@ -258,7 +259,7 @@ def test_when_memory_is_short_a_listener_is_refused_and_a_whole_file_waits(tight
                 speak(tight_client, "frames_9").read()
             assert refusal.value.retry_after_s > 0
             file = threads.submit(lambda: speak(tight_client, "frames_9", seed=1, whole_file=True).read())
-            wait_for(lambda: file.done() or tight.stage_metrics(1)("legato_stage_streams") == 2, "the file")
+            wait_for(lambda: file.done() or tight.metrics()("legato_queued_files") == 1, "the file")
         assert file.result() == expected("frames_9", seed=1)
     assert tight.metrics()("legato_refusals_total", reason="memory") == 1
 

@@ -1,6 +1,7 @@
 """A model that costs nothing and whose audio can be computed, for tests of everything around models.
 
 A word such as `frames_25` sets a segment's length, `kaboom` breaks the talker, and `nope` fails the request.
+A segment with the word `wide` takes two of the talker's slots.
 A frame's samples depend on its neighbours, the seed and the voice, so any slip at a seam changes them.
 """
 
@@ -49,9 +50,9 @@ class FakeTalker(Talker):
         return Talk(request.text, tokens[:kept].astype(np.int32), kept < length, made)
 
     def open(self, prompt):
-        if not self._room:
+        if self._room < _slots(prompt):
             raise OverloadedError("no slot is free")
-        self._room -= 1
+        self._room -= _slots(prompt)
         return prompt
 
     def step(self, work):
@@ -68,7 +69,7 @@ class FakeTalker(Talker):
         return Spoken(Frames.of_tokens(tokens), finish if talk.made == len(talk.tokens) else None)
 
     def close(self, slot):
-        self._room += 1
+        self._room += _slots(slot)
 
 
 @dataclass(eq=False)
@@ -109,6 +110,10 @@ class FakeDecoder(Decoder):
 
     def close(self, slot):
         self._open.remove(slot)
+
+
+def _slots(talk):
+    return 2 if "wide" in talk.text else 1
 
 
 def _mark(voice):

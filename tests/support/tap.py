@@ -43,10 +43,11 @@ class Tap(grpc.GenericRpcHandler):
         request_type, response_type = _STREAMS.get(details.method, (None, None))
 
         def record(requests):
-            for data in requests:
-                if request_type:
-                    self.requests.append(request_type.FromString(data))
-                yield data
+            with contextlib.suppress(grpc.RpcError):  # the gateway hung up
+                for data in requests:
+                    if request_type:
+                        self.requests.append(request_type.FromString(data))
+                    yield data
 
         def relay(requests, context):
             call = self._channel.stream_stream(details.method)(record(requests))

@@ -14,7 +14,7 @@ from legato.models.registry import find_pipeline
 from legato.stage.role import Role
 from legato.streaming.costs import Costs
 from legato.v1 import stages_pb2 as pb
-from legato_code2wav.stream import DecodeStream, Piece, Played
+from legato_code2wav.call import DecodeCall, Piece, Played
 from legato_code2wav.warm_up import time_decoder
 
 
@@ -22,18 +22,18 @@ class Code2WavRole(Role):
     stage = "code2wav"
     model: Decoder[Any]
 
-    def __init__(self, settings: StageSettings) -> None:
-        self._max_rows = settings.max_num_seqs
-        self.model = resolve(find_pipeline(settings.pipeline).decoder)(settings)
+    def load(self, settings: StageSettings) -> Decoder[Any]:
+        decoder: Decoder[Any] = resolve(find_pipeline(settings.pipeline).decoder)(settings)
+        return decoder
 
     def describe(self) -> pb.ConfigureResponse:
         return pb.ConfigureResponse(spec=dataclasses.asdict(self.model.spec))
 
     def warm_up(self, request: pb.WarmUpRequest) -> tuple[Costs, pb.WarmUpResponse]:
-        return time_decoder(self.model, request.sample, self._max_rows), pb.WarmUpResponse()
+        return time_decoder(self.model, request.sample, self.max_rows), pb.WarmUpResponse()
 
-    def new_stream(self, opening: pb.Open) -> DecodeStream:
-        return DecodeStream(opening, self.model)
+    def new_call(self, opening: pb.Open) -> DecodeCall:
+        return DecodeCall(opening, self.model)
 
     def step(self, rows: Sequence[tuple[Any, Piece]]) -> Sequence[Played | LegatoError]:
         # A slot that was only just opened may have nothing to do yet.

@@ -3,6 +3,7 @@
 import math
 import time
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any
 
 from legato.contract.decoder import Decoder, DecodeRequest, Feed
@@ -33,9 +34,7 @@ def time_decoder(decoder: Decoder[Any], sample: pb.Sample, max_rows: int) -> Cos
     repeats = _MOST_REPEATS if block_s > SLICE_S else 1
     solo = _median_trial(decoder, request, frames, 1, repeats)
     batch = _median_trial(decoder, request, frames, min(max_rows, TRIAL_ROWS), repeats)
-    costs = Costs.fit(solo, batch, segment_s=_TRIAL_AUDIO_S, max_rows=max_rows)
-    costs.block_s = block_s
-    return costs
+    return replace(Costs.fit(solo, batch, segment_s=_TRIAL_AUDIO_S, max_rows=max_rows), block_s=block_s)
 
 
 def _median_trial(

@@ -6,12 +6,12 @@ STAGES = ("talker", "code2wav")
 
 FIRST_AUDIO = Histogram(
     "legato_first_audio_seconds",
-    "From a stream's first text to its first audio; whole files are left out",
+    "From a turn's first text to its first audio; whole files are left out",
     buckets=(0.025, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.5, 0.75, 1, 1.5, 2.5, 5, 10),
 )
 UNDERRUN = Histogram(
     "legato_underrun_seconds",
-    "Each stream's worst negative slack, however it ended",
+    "Each turn's worst negative slack, however it ended",
     buckets=(0, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10),
 )
 SLACK = Histogram(
@@ -21,13 +21,18 @@ SLACK = Histogram(
 )
 REAL_TIME_FACTOR = Histogram(
     "legato_real_time_factor",
-    "Time that a complete stream took for each second of its audio, less waits for its client",
+    "Time that a complete turn took for each second of its audio, less waits for its client",
     buckets=(0.025, 0.05, 0.1, 0.2, 0.3, 0.5, 0.75, 1, 1.5, 3),
 )
 QUEUE = Histogram(
     "legato_queue_seconds",
-    "From a request's first text to its admission",
+    "From a stream's first segment to its admission; for whole files, each wait for a place",
     buckets=(0.001, 0.005, 0.025, 0.1, 0.5, 1, 5, 30, 120),
+)
+TURN_WAIT = Histogram(
+    "legato_turn_wait_seconds",
+    "From a later turn's first segment to its admission",
+    buckets=(0.001, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 120),
 )
 CHUNK = Histogram(
     "legato_chunk_seconds",
@@ -36,21 +41,25 @@ CHUNK = Histogram(
 )
 AUDIO = Counter("legato_audio_seconds", "Audio made")
 REQUESTS = Counter("legato_requests", "Requests by how they ended", ["outcome"])
+TURNS = Counter("legato_turns", "Turns by how they ended", ["outcome"])
 PLAYBACKS = Counter(
-    "legato_playbacks", "Streams that began to play; one that failed is not continuous", ["continuous"]
+    "legato_playbacks", "Turns that began to play; one that failed is not continuous", ["continuous"]
 )
-GAPS = Counter("legato_gaps", "Gaps over 100 ms, by the stage that the stream waited for most", ["stage"])
+GAPS = Counter("legato_gaps", "Gaps over 100 ms, by the stage that the turn waited for most", ["stage"])
 REFUSALS = Counter("legato_refusals", "Requests refused for load", ["reason"])
 FAILOVERS = Counter(
-    "legato_failovers", "Streams that left a replica for another, or for its restart", ["stage"]
+    "legato_failovers", "Turns that left a replica for another, or for its restart", ["stage"]
 )
 OPEN_STREAMS = Gauge("legato_open_streams", "Requests in progress, whole files included")
-QUEUED_FILES = Gauge("legato_queued_files", "Whole-file requests that wait for a turn")
+QUEUED_FILES = Gauge("legato_queued_files", "Whole-file requests that wait for a place")
+RUNNING_TURNS = Gauge("legato_running_turns", "Turns that hold both stages, whole files included")
+WAITING_TURNS = Gauge("legato_waiting_turns", "Later turns that wait until they can be fed")
 REPLICAS = Gauge("legato_ready_replicas", "Replicas that this gateway can use", ["stage"])
 
 # A series that appears with its first event has no rate until its second.
 for _counter, _values in (
     (REQUESTS, ("complete", "capped", "cancelled", "refused", "invalid", "error")),
+    (TURNS, ("complete", "interrupted", "cancelled", "refused", "error")),
     (PLAYBACKS, ("true", "false")),
     (GAPS, STAGES),
     (FAILOVERS, STAGES),

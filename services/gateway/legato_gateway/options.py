@@ -1,6 +1,7 @@
 """Refuses, by name, whatever in a request is out of range or beyond the model."""
 
 import json
+import re
 from collections.abc import Sequence
 
 from legato.contract.capabilities import Capabilities
@@ -11,6 +12,11 @@ from legato_gateway.request import Reference, SpeechOptions
 _MAX_INSTRUCTIONS_CHARS = 2000
 _MAX_TRANSCRIPT_CHARS = 10_000
 _MAX_PARAMS_CHARS = 100_000
+_LANGUAGE_TAG = re.compile(r"[a-z]{2,3}(?:-[a-z\d]{1,8}){0,4}", re.IGNORECASE | re.ASCII)
+_LANGUAGE_CODES = {
+    **{"chinese": "zh", "english": "en", "french": "fr", "german": "de", "italian": "it", "japanese": "ja"},
+    **{"korean": "ko", "portuguese": "pt", "russian": "ru", "spanish": "es", "auto": "", "": ""},
+}
 
 
 def check_options(options: SpeechOptions, capabilities: Capabilities, plan: Plan) -> None:
@@ -34,6 +40,23 @@ def check_options(options: SpeechOptions, capabilities: Capabilities, plan: Plan
     _check_text("extra_params", json.dumps(dict(options.extra_params), ensure_ascii=False), _MAX_PARAMS_CHARS)
 
 
+def stated_language(language: str, capabilities: Capabilities) -> str:
+    """A tag such as `pt-BR`, from a tag or from the names that vLLM-Omni takes. Empty if none is stated."""
+    tag = _LANGUAGE_CODES.get(language.lower(), language.replace("_", "-"))
+    if not tag:
+        return ""
+    code, dash, region = tag.partition("-")
+    if capabilities.language and code.lower() != re.split("[-_]", capabilities.language.lower())[0]:
+        raise InvalidRequestError(
+            f"this model's only language is {capabilities.language!r}", param="language"
+        )
+    if not _LANGUAGE_TAG.fullmatch(tag):
+        raise InvalidRequestError(
+            f"`language` must be a tag such as `de` or `pt-BR`, not {language[:40]!r}", param="language"
+        )
+    return code.lower() + dash + region
+
+
 def check_voice_source(
     references: Sequence[Reference], embedding: Sequence[float], capabilities: Capabilities, plan: Plan
 ) -> None:
@@ -48,7 +71,8 @@ def check_voice_source(
             )
         _check_text("ref_text", reference.transcript, _MAX_TRANSCRIPT_CHARS)
     width = capabilities.speaker_embedding_width
-    if embedding and (len(embedding) != width or not all(abs(value) < 1e30 for value in embedding)):
+    lengths = [speakers * width for speakers in range(1, max(1, most) + 1)]  # their vectors, end to end
+    if embedding and (len(embedding) not in lengths or not all(abs(value) < 1e30 for value in embedding)):
         fault = f"needs {width} finite numbers in" if width else "does not take"
         raise InvalidRequestError(f"{plan.pipeline} {fault} `speaker_embedding`", param="speaker_embedding")
 

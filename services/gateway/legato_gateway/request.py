@@ -36,6 +36,15 @@ class Reference:
 
 
 @dataclass(frozen=True)
+class Caller:
+    key_name: str = ""
+    """One of the plan's `api_keys`; empty for no key, and for `--api-key`."""
+    request_id: str = ""
+    """The client's own, if it sent one."""
+    traceparent: str = ""
+
+
+@dataclass(frozen=True)
 class SpeechOptions:
     voice: str = ""
     references: tuple[Reference, ...] = ()
@@ -57,6 +66,7 @@ class SpeechOptions:
     first_audio_budget_s: float | None = None
     language: str = ""
     word_timestamps: bool = False
+    caller: Caller = Caller()
 
 
 class Outcome(enum.Enum):

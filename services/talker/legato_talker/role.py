@@ -14,7 +14,7 @@ from legato.stage.role import Role
 from legato.streaming.costs import Costs
 from legato.transport import wire
 from legato.v1 import stages_pb2 as pb
-from legato_talker.stream import TalkStream
+from legato_talker.call import TalkCall
 from legato_talker.warm_up import time_talker
 
 
@@ -23,20 +23,20 @@ class TalkerRole(Role):
     model: Talker[Any, Any]
     _spec: FrameSpec
 
-    def __init__(self, settings: StageSettings) -> None:
-        self._max_rows = settings.max_num_seqs
-        self.model = resolve(find_pipeline(settings.pipeline).talker)(settings)
+    def load(self, settings: StageSettings) -> Talker[Any, Any]:
+        talker: Talker[Any, Any] = resolve(find_pipeline(settings.pipeline).talker)(settings)
+        return talker
 
     def describe(self) -> pb.ConfigureResponse:
         return pb.ConfigureResponse(capabilities=dataclasses.asdict(self.model.capabilities))
 
     def warm_up(self, request: pb.WarmUpRequest) -> tuple[Costs, pb.WarmUpResponse]:
         self._spec = wire.unpack_record(request.spec, FrameSpec)
-        costs, sample = time_talker(self.model, self._spec, self._max_rows)
+        costs, sample = time_talker(self.model, self._spec, self.max_rows)
         return costs, pb.WarmUpResponse(sample=sample)
 
-    def new_stream(self, opening: pb.Open) -> TalkStream:
-        return TalkStream(opening, self.model, self._spec)
+    def new_call(self, opening: pb.Open) -> TalkCall:
+        return TalkCall(opening, self.model, self._spec)
 
     def step(self, rows: Sequence[tuple[Any, int]]) -> Sequence[Spoken | LegatoError]:
         return self.model.step(rows)

@@ -3,6 +3,7 @@
 import statistics
 import time
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,7 @@ def time_talker(talker: Talker[Any, Any], spec: FrameSpec, max_rows: int) -> tup
     batch, _ = _trial(talker, spec, request, min(max_rows, TRIAL_ROWS), asked)
     costs = Costs.fit(solo, batch, segment_s=_TEXT_S, max_rows=max_rows)
     if (most := max(map(len, steps))) < asked:
-        costs.quantum_s = most * spec.frame_s
+        costs = replace(costs, quantum_s=most * spec.frame_s)
     return costs, pb.Sample(
         frames=wire.pack_frames(Frames.join(steps)), voice=wire.pack_arrays(prepared.decoder)
     )

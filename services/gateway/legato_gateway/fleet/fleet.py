@@ -11,9 +11,9 @@ from legato.deploy.plan import Plan
 from legato.errors import LegatoError, UnavailableError
 from legato.transport import wire
 from legato.v1 import stages_pb2 as pb
-from legato_gateway.fleet.change import Change
+from legato_gateway.fleet.notifier import Notifier
 from legato_gateway.fleet.pool import Pool
-from legato_gateway.fleet.replica import TICK_S, Replica
+from legato_gateway.fleet.replica import TICK_S, Replica, State
 
 logger = logging.getLogger(__name__)
 
@@ -31,11 +31,12 @@ class Fleet:
     def __init__(
         self, plan: Plan, talkers: Sequence[str], code2wavs: Sequence[str], token: str | None
     ) -> None:
-        self._change = Change()
-        self.talkers = Pool("talker", talkers, token, self._change.notify)
-        self.code2wavs = Pool("code2wav", code2wavs, token, self._change.notify)
+        self._changes = Notifier()
+        self.talkers = Pool("talker", talkers, token, self._changes)
+        self.code2wavs = Pool("code2wav", code2wavs, token, self._changes)
         self.model: ModelInfo | None = None
         """Known from when speech could first be made."""
+        self.talker_rows = plan.talker.settings.max_num_seqs
         self._plans = {"talker": plan.talker, "code2wav": plan.code2wav}
         self._timing = asyncio.Lock()
         self._setting_up: dict[Replica, asyncio.Task[None]] = {}
@@ -53,8 +54,7 @@ class Fleet:
         return pools[0].unready_reason or pools[1].unready_reason
 
     async def until(self, condition: Callable[[], object]) -> None:
-        while not condition():
-            await self._change.wait()
+        await self._changes.until(condition)
 
     async def run(self) -> None:
         """Runs until cancelled. Raises if the deployment cannot start, as when its model is missing."""
@@ -64,8 +64,8 @@ class Fleet:
                 for pool in pools:
                     tasks.create_task(pool.discover())
                 while True:
-                    for pool in pools:
-                        pool.tick()
+                    for pool, other in (pools, pools[::-1]):
+                        pool.tick(other)
                         for replica in pool.replicas:
                             self._tend(replica, pool, tasks)
                     await asyncio.sleep(TICK_S)
@@ -78,7 +78,7 @@ class Fleet:
     def _tend(self, replica: Replica, pool: Pool, tasks: asyncio.TaskGroup) -> None:
         if replica.error and not replica.error.retryable and self.model is None:
             raise type(replica.error)(f"{replica}: {replica.error}")
-        if replica.needs_set_up and replica not in self._setting_up:
+        if replica.state is State.LOADING and replica not in self._setting_up:
             task = self._setting_up[replica] = tasks.create_task(self._set_up(replica, pool))
             task.add_done_callback(lambda _: self._setting_up.pop(replica))
 
@@ -99,7 +99,7 @@ class Fleet:
                 wire.unpack_record(self._capabilities, Capabilities),
             )
         logger.info("%s is ready", replica)
-        self._change.notify()
+        self._changes.notify()
         await asyncio.sleep(3 * TICK_S)  # for a heartbeat to say so too
 
     async def _configure(self, replica: Replica, pool: Pool) -> str:
@@ -114,7 +114,8 @@ class Fleet:
             self._spec = response.spec
         else:
             self._capabilities = response.capabilities
-        self._change.notify()
+            self.talker_rows = response.max_num_seqs or self.talker_rows
+        self._changes.notify()
         return response.configuration_id
 
     async def _warm_up(self, replica: Replica) -> None:

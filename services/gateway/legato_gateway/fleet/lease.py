@@ -1,48 +1,70 @@
-"""A stream's hold on one stage: a call to one replica at a time, replaced when that replica is lost."""
+"""A turn's hold on one stage: a call to one replica at a time, replaced when that replica is lost."""
 
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, Protocol
 
 import grpc
 
 from legato.errors import LegatoError, OverloadedError, UnavailableError
+from legato.transport import wire
 from legato.v1 import stages_pb2 as pb
 from legato_gateway import metrics
-from legato_gateway.fleet.fleet import Fleet
 from legato_gateway.fleet.pool import Pool
-from legato_gateway.fleet.replica import TICK_S, Replica, SeverableCall
-from legato_gateway.request import RefusedError
+from legato_gateway.fleet.replica import TICK_S, Claim, Replica, SeverableCall, State
 
 logger = logging.getLogger(__name__)
 
 _MOST_LOSSES = 3
-"""Replicas that a stream may lose without getting further. It may be what kills them."""
+"""Replicas that a turn may lose without getting further. It may be what kills them."""
 _PRECAUTION = 0.25
-"""What it counts to leave a replica that is only slow or draining, which on a busy host is common."""
-_UNTIMED_S = 0.5
-"""For about this long, a new stream's load is in no replica's reported timings."""
+"""What it counts to leave a replica that is still alive, which on a busy host is common."""
+
+
+class Holder(Claim, Protocol):
+    """The turn, as its leases see it."""
+
+    @property
+    def owed_memory(self) -> bool:
+        """Whether it must wait at a stage that is full, rather than go back to admission."""
+
+    def opening(self) -> pb.Open: ...
+
+    def receive(self, response: Any) -> None: ...
+
+    def moved(self, lease: "Lease") -> None:
+        """The lease has a new call, which knows nothing of the work so far."""
+
+    def turned_away(self, replica: Replica, refusal: OverloadedError) -> None: ...
+
+    def fail(self, error: Exception) -> None: ...
 
 
 class Link(SeverableCall):
     """One bidirectional call. Sending never blocks: credits and chunks in flight bound the queue."""
 
-    def __init__(self, replica: Replica) -> None:
+    def __init__(self, replica: Replica, claim: Claim, opening: pb.Open) -> None:
         is_talker = replica.stage == "talker"
         method = replica.talker_stub.Talk if is_talker else replica.code2wav_stub.Decode
         super().__init__(method(metadata=replica.metadata), replica)
+        self.opened = False
         self._request_type = pb.TalkRequest if is_talker else pb.DecodeRequest
-        self.served = False
-        self.opened_at = time.monotonic()
-        self._outbox: asyncio.Queue[Any] = asyncio.Queue()
+        self._number = next(replica.call_numbers)
+        self._unsent: asyncio.Queue[Any] = asyncio.Queue()
+        opening.configuration_id, opening.gateway_id = replica.configuration_id or "", replica.gateway_id
+        opening.call = self._number
+        opening.held_calls.extend(replica.claims)
+        if neighbour := replica.capacity.neighbour:
+            opening.neighbour.CopyFrom(wire.pack_costs(neighbour))
+        replica.claims[self._number] = claim
+        self.send(open=opening)
         writer = asyncio.create_task(self._write())
         # A write that fails after the peer has aborted would replace the real status with INTERNAL.
         self.call.add_done_callback(lambda _: writer.cancel())
 
     def send(self, **message: Any) -> None:
-        self._outbox.put_nowait(self._request_type(**message))
+        self._unsent.put_nowait(self._request_type(**message))
 
     async def receive(self) -> Any:
         response = await self.wait(self.call.read())
@@ -50,140 +72,90 @@ class Link(SeverableCall):
             raise self.lost("it ended the stream")
         return response
 
+    def close(self) -> None:
+        self.replica.claims.pop(self._number, None)
+        super().close()
+
     async def _write(self) -> None:
         try:
             while True:
-                await self.call.write(await self._outbox.get())
+                await self.call.write(await self._unsent.get())
         except (grpc.RpcError, asyncio.InvalidStateError):
             return  # `receive` reports it
 
 
 class Lease:
     def __init__(
-        self,
-        fleet: Fleet,
-        pool: Pool,
-        opening: Callable[[], pb.Open],
-        voice: pb.Conditioning | None,
-        timeout_s: float,
+        self, pool: Pool, replica: Replica, holder: Holder, voice: pb.Conditioning | None, timeout_s: float
     ) -> None:
-        self._fleet, self._pool, self._opening, self._voice, self._timeout_s = (
-            fleet,
-            pool,
-            opening,
-            voice,
-            timeout_s,
-        )
-        self._link: Link | None = None
+        self._pool, self._holder, self._voice, self._timeout_s = pool, holder, voice, timeout_s
+        self._link = Link(replica, holder, holder.opening())
         self._losses = 0.0
-        self._full: set[Replica] = set()
-        """Replicas that admitted the stream, and then had no memory for it."""
-        self._status = pb.WatchResponse()
+        self._moving: tuple[LegatoError, float] | None = None  # why, and until when
+        self._running = asyncio.create_task(self._run())
 
     @property
-    def link(self) -> Link:
-        assert self._link is not None
-        return self._link
+    def replica(self) -> Replica:
+        """The one that has the turn, or had it last."""
+        return self._link.replica
 
-    @property
-    def alone(self) -> bool:
-        """Whether no other stream of this gateway uses this stage on this device."""
-        return not any(self._neighbours())
-
-    @property
-    def newcomers(self) -> float:
-        """Those of them that have had nothing from it yet. One that has only just begun counts half."""
-        since = time.monotonic() - _UNTIMED_S
-        return sum((link.opened_at > since) / 2 if link.served else 1 for link in self._neighbours())
-
-    @property
-    def wait_s(self) -> float:
-        """What other streams may add to this one's next step."""
-        status = self.report()  # it counts other gateways' streams, but is too old to show a burst
-        return 0.0 if self.alone and status.streams <= 1 else status.wait_s
-
-    def report(self) -> pb.WatchResponse:
-        """The status of the replica that has the stream, or had it last."""
-        if self._link is not None:
-            self._status = self._link.replica.status
-        return self._status
-
-    async def admit(self, *, resumed: bool = False, avoid: Replica | None = None) -> None:
-        """Try each replica in turn. A refusal is a better answer than a failure, so it is the one raised."""
-        errors: list[LegatoError] = []
-        candidates = (replica for replica in self._pool.candidates() if resumed or replica not in self._full)
-        for replica in sorted(candidates, key=lambda replica: replica is avoid):
-            try:
-                return await self._open(replica, resumed)
-            except OverloadedError as error:
-                self.close()
-                errors.insert(
-                    0, RefusedError(error.message, reason=replica.stage, retry_after_s=error.retry_after_s)
-                )
-            except UnavailableError as error:
-                self.close()
-                errors.append(error)
-        raise errors[0] if errors else UnavailableError(self._pool.unready_reason or "no replica is ready")
-
-    async def replace(self, cause: UnavailableError | OverloadedError) -> None:
-        """Move to another replica, to which the caller sends its work again."""
-        if isinstance(cause, OverloadedError):
-            await self._seek_memory(cause)
-        else:
-            await self._fail_over(cause)
-
-    def progressed(self) -> None:
-        self._losses, self.link.served = 0.0, True
+    def send(self, **message: Any) -> None:
+        """What is sent to a lost replica is dropped. The holder sends it again when it has `moved`."""
+        self._link.send(**message)
 
     def close(self) -> None:
-        if self._link is not None:
-            self.report()
-            self._link.close()
-            self._link = None
+        self._running.cancel()
+        self._link.close()
 
-    async def _seek_memory(self, refusal: OverloadedError) -> None:
-        self._full.add(self.link.replica)
-        self.close()
+    async def _run(self) -> None:
         try:
-            await self.admit()
-        except (OverloadedError, UnavailableError):
-            raise refusal from None
+            while True:
+                try:
+                    response = await self._link.receive()
+                except (OverloadedError, UnavailableError) as cause:
+                    if isinstance(cause, OverloadedError) and not self._holder.owed_memory:
+                        return self._holder.turned_away(self.replica, cause)
+                    await self._move(cause)
+                else:
+                    self._take(response)
+        except Exception as error:
+            self._holder.fail(error)
 
-    async def _fail_over(self, cause: UnavailableError) -> None:
-        lost = self.link.replica
-        self._losses += _PRECAUTION if self.link.severed and lost.error is None else 1
-        self.close()
+    def _take(self, response: Any) -> None:
+        if not response.HasField("opened"):
+            self._losses = 0.0
+            self._holder.receive(response)
+            return
+        self._link.opened = True
+        if response.opened.needs_voice:
+            self.send(voice=self._voice)
+        if self._moving:
+            self._moving = None
+            metrics.FAILOVERS.labels(self._pool.stage).inc()
+
+    async def _move(self, cause: LegatoError) -> None:
+        lost = self._link
+        lost.close()
+        if lost.opened:
+            alive = lost.replica.state is not State.UNREACHABLE
+            self._losses += (
+                _PRECAUTION if alive and (lost.severed or isinstance(cause, OverloadedError)) else 1
+            )
         if self._losses >= _MOST_LOSSES:
             raise UnavailableError(
                 f"gave up after losing {_MOST_LOSSES} or more replicas in a row; last, {cause}"
             )
-        logger.warning("request %s is moving: %s", self._opening().request_id, cause)
+        retrying = self._moving is not None
+        cause, give_up_at = self._moving = self._moving or (cause, time.monotonic() + self._timeout_s)
         try:
-            async with asyncio.timeout(self._timeout_s):
-                while self._link is None:
-                    await self._fleet.until(self._pool.candidates)
-                    try:
-                        await self.admit(resumed=True, avoid=lost)
-                    except (OverloadedError, UnavailableError):
-                        await asyncio.sleep(TICK_S)
+            async with asyncio.timeout_at(give_up_at):
+                if retrying:
+                    await asyncio.sleep(TICK_S)  # for the heartbeats to show what is wrong
+                else:
+                    logger.warning("request %s is moving: %s", self._holder.opening().request_id, cause)
+                await self._pool.changes.until(self._pool.candidates)
         except TimeoutError:
             raise UnavailableError(f"{cause}; no replica took over within {self._timeout_s:g} s") from None
-        metrics.FAILOVERS.labels(self._pool.stage).inc()
-
-    def _neighbours(self) -> Iterator[Link]:
-        device_id = self.report().device_id
-        replicas = (replica for replica in self._pool.replicas if replica.status.device_id == device_id)
-        return (c for r in replicas for c in r.calls if isinstance(c, Link) and c is not self._link)
-
-    async def _open(self, replica: Replica, resumed: bool) -> None:
-        opening = self._opening()
-        opening.configuration_id, opening.resumed = replica.configuration_id or "", resumed
-        other = self._fleet.code2wavs if self._pool is self._fleet.talkers else self._fleet.talkers
-        neighbours = [
-            r.status for r in other.replicas if r.ready and r.status.device_id == replica.status.device_id
-        ]
-        opening.neighbour_cost = max((status.batched_cost for status in neighbours), default=0.0)
-        link = self._link = Link(replica)
-        link.send(open=opening)
-        if (await link.receive()).opened.needs_voice:
-            link.send(voice=self._voice)
+        replica = min(self._pool.candidates(), key=lambda replica: replica is lost.replica)
+        self._link = Link(replica, self._holder, self._holder.opening())
+        self._holder.moved(self)

@@ -3,12 +3,13 @@
 import asyncio
 import logging
 import socket
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from legato.errors import ConfigurationError
 from legato.transport.rpc import join_address
 from legato_gateway import metrics
-from legato_gateway.fleet.replica import Replica
+from legato_gateway.fleet.notifier import Notifier
+from legato_gateway.fleet.replica import Claim, Replica, State
 
 logger = logging.getLogger(__name__)
 
@@ -17,9 +18,7 @@ _LOAD_STEP = 0.1  # loads closer than this are equal, since a heartbeat is a lit
 
 
 class Pool:
-    def __init__(
-        self, stage: str, names: Sequence[str], token: str | None, on_change: Callable[[], None]
-    ) -> None:
+    def __init__(self, stage: str, names: Sequence[str], token: str | None, changes: Notifier) -> None:
         for name in names:
             host, _, port = name.rpartition(":")
             if not name.startswith("unix:") and not (host and port.isdecimal() and 0 < int(port) < 65536):
@@ -29,16 +28,16 @@ class Pool:
         self.stage = stage
         self.replicas: list[Replica] = []
         self._addresses: dict[str, list[str]] = {name: [] for name in names}
-        self._token, self._on_change = token, on_change
+        self._token, self.changes = token, changes
 
     def candidates(self) -> list[Replica]:
         """The ready replicas, those with most room first."""
         return sorted(
             (replica for replica in self.replicas if replica.ready),
             key=lambda replica: (
-                not replica.responsive,
+                replica.state is State.SLOW,
                 replica.status.load // _LOAD_STEP,
-                len(replica.calls),
+                len(replica.claims),
             ),
         )
 
@@ -51,13 +50,20 @@ class Pool:
         replica = min(self.replicas, key=lambda replica: replica.error is not None)
         if replica.error:
             return f"{replica} is not ready: {replica.error}"
-        return f"the {self.stage} is {'still loading' if replica.needs_set_up else 'stopping'}"
+        return f"the {self.stage} is {replica.state.value}"
 
-    def tick(self) -> None:
+    def has_only(self, claim: Claim, replica: Replica) -> bool:
+        """Whether no other turn has work for this stage on that replica's device."""
+        return not any(
+            peer.status.others or any(other.working for other in peer.claims.values() if other is not claim)
+            for peer in self._beside(replica)
+        )
+
+    def tick(self, other_stage: "Pool") -> None:
         for replica in self.replicas:
-            replica.tick(
-                has_stand_in=any(other.responsive for other in self.replicas if other is not replica)
-            )
+            replica.tick(has_stand_in=any(r.state is State.READY for r in self.replicas if r is not replica))
+            neighbours = other_stage._beside(replica)
+            replica.neighbour = max(neighbours, key=lambda other: other.status.batched_cost, default=None)
         metrics.REPLICAS.labels(self.stage).set(sum(replica.ready for replica in self.replicas))
 
     async def discover(self) -> None:
@@ -68,7 +74,7 @@ class Pool:
             listed = dict.fromkeys(address for found in self._addresses.values() for address in found)
             known = {replica.address for replica in self.replicas}
             self.replicas += [
-                Replica(self.stage, a, self._token, self._on_change) for a in listed if a not in known
+                Replica(self.stage, a, self._token, self.changes.notify) for a in listed if a not in known
             ]
             # One that still answers is kept, so a failing name server takes no replica away.
             for replica in [r for r in self.replicas if r.address not in listed and r.error]:
@@ -76,6 +82,9 @@ class Pool:
                 self.replicas.remove(replica)
                 await replica.close()
             await asyncio.sleep(_RESOLVE_EVERY_S)
+
+    def _beside(self, replica: Replica) -> list[Replica]:
+        return [r for r in self.replicas if r.ready and r.status.device_id == replica.status.device_id]
 
 
 async def _resolve(name: str) -> list[str]:

@@ -1,14 +1,19 @@
 """One stage replica, as a gateway sees it: its channel, its heartbeat, and the calls that run on it."""
 
 import asyncio
+import enum
+import itertools
 import logging
+import secrets
 from collections.abc import Awaitable, Callable
 from typing import Any, Protocol, TypeVar
 
 import grpc
 
 from legato.errors import LegatoError, UnavailableError
-from legato.transport import rpc
+from legato.streaming.costs import Costs
+from legato.streaming.forecast import Capacity, Demand
+from legato.transport import rpc, wire
 from legato.v1 import stages_pb2 as pb
 from legato.v1 import stages_pb2_grpc
 
@@ -17,24 +22,49 @@ Response = TypeVar("Response")
 
 TICK_S = 0.1
 # Silence is counted in our own ticks, so that a gateway that was itself stalled blames no replica.
-_SUSPECT_TICKS = 4
+_SLOW_TICKS = 4
 _FROZEN_TICKS = 40
 _CHANNEL_OPTIONS = (*rpc.CHANNEL_OPTIONS, ("grpc.use_local_subchannel_pool", 1), ("grpc.enable_retries", 0))
 
 
-class Severable(Protocol):
-    def sever(self, reason: str) -> None: ...
+class State(enum.Enum):
+    UNREACHABLE = "unreachable"
+    """No heartbeat: not found yet, dead, or frozen."""
+    LOADING = "still loading"
+    """Blank, or being set up. Loading can hold the interpreter for seconds, so silence means nothing."""
+    READY = "ready"
+    SLOW = "slow to respond"
+    """Ready, but a few heartbeats are missing. It is used only if no other is."""
+    DRAINING = "stopping"
+
+
+class Claim(Protocol):
+    """A turn, as the forecast for a replica sees it."""
+
+    @property
+    def working(self) -> bool:
+        """Whether it has text that is not yet audio."""
+
+    def demand(self, now: float) -> Demand | None: ...
 
 
 class Replica:
     def __init__(self, stage: str, address: str, token: str | None, on_change: Callable[[], None]) -> None:
         self.stage, self.address = stage, address
+        self.state = State.UNREACHABLE
+        self.error: LegatoError | None = UnavailableError("not connected yet")
+        """Why it is unreachable."""
         self.status = pb.WatchResponse()
         self.configuration_id: str | None = None
         """Ours, once this gateway has set the replica up."""
-        self.error: LegatoError | None = UnavailableError("not connected yet")
-        """Why there is no heartbeat."""
-        self.calls: set[Severable] = set()
+        self.capacity = Capacity(Costs(0.0, 0.0))
+        self.neighbour: Replica | None = None
+        """A replica of the other stage that competes for the same device."""
+        self.calls: set[SeverableCall] = set()
+        self.claims: dict[int, Claim] = {}
+        """This gateway's turns, by the number of each one's call."""
+        self.call_numbers = itertools.count(1)
+        self.gateway_id = secrets.token_hex(8)
         self.metadata = (("authorization", f"Bearer {token}"),) if token else ()
         self._on_change = on_change
         self._silent_ticks = 0
@@ -49,30 +79,25 @@ class Replica:
 
     @property
     def ready(self) -> bool:
-        return (
-            self.error is None
-            and self.status.state == pb.REPLICA_STATE_READY
-            and self.status.configuration_id == self.configuration_id
-        )
+        return self.state in (State.READY, State.SLOW)
 
-    @property
-    def responsive(self) -> bool:
-        return self.ready and self._silent_ticks < _SUSPECT_TICKS
-
-    @property
-    def needs_set_up(self) -> bool:
-        return self.error is None and not self.ready and self.status.state != pb.REPLICA_STATE_DRAINING
+    def demands(self, now: float, but: Claim | None = None) -> list[Demand]:
+        """Those of all the turns that it has, from every gateway."""
+        ours = (claim.demand(now) for claim in self.claims.values() if claim is not but)
+        return [*filter(None, ours), *map(wire.unpack_demand, self.status.others)]
 
     def tick(self, *, has_stand_in: bool) -> None:
-        """Move the streams off a replica in doubt if another can take them, and off a frozen one anyway."""
+        """Move the turns off a replica in doubt if another can take them, and off a frozen one anyway."""
         self._silent_ticks += 1
-        # Loading a model can hold the interpreter for seconds, so only a working replica can freeze.
-        working = self.error is None and self.status.state != pb.REPLICA_STATE_STARTING
-        if working and self._silent_ticks >= _FROZEN_TICKS:
+        if self.state in (State.UNREACHABLE, State.LOADING):
+            return
+        if self._silent_ticks >= _FROZEN_TICKS:
             self._lose(UnavailableError("it has stopped responding"))
-        elif has_stand_in and not self.responsive:
-            draining = self.status.state == pb.REPLICA_STATE_DRAINING
-            self._sever_all("it is stopping" if draining else "it is slow to respond")
+            return
+        if self.state is State.READY and self._silent_ticks >= _SLOW_TICKS:
+            self._enter(State.SLOW)
+        if has_stand_in and self.state is not State.READY:
+            self._sever_all(f"it is {self.state.value}")
 
     async def call(self, method: Callable[..., Awaitable[Response]], request: Any) -> Response:
         """A unary call that ends, like a stream, when the replica is given up."""
@@ -88,9 +113,10 @@ class Replica:
         await self._channel.close()
 
     async def _watch(self) -> None:
+        request = pb.WatchRequest(gateway_id=self.gateway_id)
         while True:
             try:
-                async for status in self.stage_stub.Watch(pb.WatchRequest(), metadata=self.metadata):
+                async for status in self.stage_stub.Watch(request, metadata=self.metadata):
                     self._hear(status)
             except grpc.aio.AioRpcError as error:
                 cause = rpc.error_from_rpc(error)
@@ -98,20 +124,29 @@ class Replica:
             await asyncio.sleep(TICK_S)
 
     def _hear(self, status: pb.WatchResponse) -> None:
-        changed = self.error or (status.state, status.configuration_id) != (
-            self.status.state,
-            self.status.configuration_id,
-        )
         self.status, self.error, self._silent_ticks = status, None, 0
-        if changed:
-            self._on_change()
+        if status.HasField("costs"):
+            neighbour = self.neighbour.capacity.costs if self.neighbour else None
+            costs = wire.unpack_costs(status.costs)
+            self.capacity = Capacity(costs, status.cost_error, status.busy, status.wait_s, neighbour)
+        if status.state == pb.REPLICA_STATE_DRAINING:
+            self._enter(State.DRAINING)
+        elif status.state == pb.REPLICA_STATE_READY and status.configuration_id == self.configuration_id:
+            self._enter(State.READY)
+        else:
+            self._enter(State.LOADING)
 
     def _lose(self, error: LegatoError) -> None:
         if self.ready:
             logger.warning("lost %s: %s", self, error)
         self.error = error
+        self._enter(State.UNREACHABLE)
         self._sever_all(error.message)
-        self._on_change()
+
+    def _enter(self, state: State) -> None:
+        if state is not self.state:
+            self.state = state
+            self._on_change()
 
     def _sever_all(self, reason: str) -> None:
         for call in tuple(self.calls):

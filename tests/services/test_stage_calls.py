@@ -1,4 +1,4 @@
-"""How one stream's work is cut into a stage's steps."""
+"""How one turn's work is cut into a stage's steps."""
 
 import numpy as np
 import pytest
@@ -7,8 +7,8 @@ from legato.contract.frames import Frames, FrameSpec
 from legato.contract.settings import StageSettings
 from legato.transport import wire
 from legato.v1 import stages_pb2 as pb
-from legato_code2wav.stream import DecodeStream, Played
-from legato_talker.stream import TalkStream
+from legato_code2wav.call import DecodeCall, Played
+from legato_talker.call import TalkCall
 from tests.support.fake_model import SPEC, FakeDecoder, FakeTalker
 
 SETTINGS = StageSettings("fake", "")
@@ -22,7 +22,7 @@ def frames_sent(stream):
 
 async def test_frames_made_on_spare_credit_are_sent_as_soon_as_they_are_needed():
     talker = FakeTalker(SETTINGS)
-    stream = TalkStream(pb.Open(), talker, SPEC)
+    stream = TalkCall(pb.Open(), talker, SPEC)
     credit = pb.Credit(frames=2, spare_frames=5, pace=COMFORTABLE)
     await stream.receive(pb.TalkRequest(segment=pb.TalkSegment(credit=credit, text="frames_100", speed=1)))
     slot = stream.opener()
@@ -44,7 +44,7 @@ async def test_frames_made_on_spare_credit_are_sent_as_soon_as_they_are_needed()
 async def test_a_step_takes_one_block_and_only_a_scrap_more(chunk, first_step):
     decoder = FakeDecoder(SETTINGS)
     decoder.spec = FrameSpec(1, 0, 24_000, 960, lookahead=3, reach=None, alignment=25)
-    stream = DecodeStream(pb.Open(), decoder)
+    stream = DecodeCall(pb.Open(), decoder)
 
     async def send(offset, count):
         frames = wire.pack_frames(Frames.of_tokens(np.zeros((count, 1), np.int32)))

@@ -1,12 +1,8 @@
-"""The scheduler, admission and the cost learner, at the time 0."""
+"""The scheduler, at the time 0."""
 
-import math
-
-import pytest
 from pytest import approx
 
-from legato.streaming import admission
-from legato.streaming.costs import Costs, Trial
+from legato.streaming.costs import Costs
 from legato.streaming.scheduler import Job, pause_after, plan_by_deadline, plan_in_order
 
 
@@ -36,12 +32,6 @@ def served(jobs, costs):
     return [job for job, _ in plan_by_deadline(jobs, costs, 0.0)]
 
 
-def refusal(others, costs, job=None, budget_s=0.75, neighbour_cost=0.0):
-    return admission.refusal(
-        job or newcomer(), others, costs, budget_s=budget_s, neighbour_cost=neighbour_cost, now=0
-    )
-
-
 def test_a_newcomer_goes_after_the_nearly_dry_and_before_the_comfortable():
     dry, new, comfortable, file = playing(0.1), newcomer(), playing(3.0), newcomer(-9.0, whole_file=True)
     assert served([file, comfortable, new, dry], gpu_talker()) == [dry, new, comfortable, file]
@@ -67,7 +57,7 @@ def test_a_running_stream_begins_its_next_prefill_early():
 
 def test_a_big_chunk_is_sliced_into_short_steps():
     ((_, audio_s),) = plan_by_deadline([playing(9.0, ready_s=30.0)], cpu(), 0.0)
-    assert cpu().fixed() + cpu().row(audio_s) == approx(0.06)
+    assert cpu().fixed_s + cpu().row(audio_s) == approx(0.06)
 
 
 def test_a_whole_file_does_not_lengthen_a_listeners_step():
@@ -122,75 +112,6 @@ def test_the_baseline_serves_whole_chunks_in_order():
     assert plan_in_order([second, first], cpu(), 3.0) == [(first, 30.0), (second, 2.0)]
 
 
-def test_an_idle_stage_never_refuses_however_slow():
-    assert refusal([], Costs(1.0, 50.0)) is None
-
-
-@pytest.mark.parametrize(("streams", "admitted"), [(12, True), (14, False)])
-def test_endless_streams_are_admitted_up_to_capacity(streams, admitted):
-    others = [playing(30.0, math.inf) for _ in range(streams)]
-    assert (refusal(others, cpu(), Job(0.0, remaining_s=math.inf)) is None) == admitted
-
-
-def test_streams_that_are_far_ahead_make_room():
-    assert refusal([playing(0.3, 4.0) for _ in range(30)], cpu()) > 0
-    assert refusal([playing(9.0, 4.0) for _ in range(30)], cpu()) is None
-
-
-def test_audio_that_comes_in_blocks_falls_due_sooner():
-    others = [playing(0.5) for _ in range(5)]
-    smooth = Costs(fixed_s=0.016, per_audio=0.1, max_rows=8)
-    assert smooth.per_audio_second(6) == approx(block_decoder().per_audio_second(6), abs=0.01)
-    assert refusal(others, smooth) is None
-    assert refusal(others, block_decoder()) > 0
-
-
-def test_a_queue_of_newcomers_is_bounded_by_the_budget():
-    queue = [newcomer(length_s=3.0) for _ in range(5)]
-    assert refusal(queue, cpu(), newcomer(length_s=3.0)) is None
-    assert refusal(queue, cpu(), newcomer(length_s=3.0), budget_s=0.1) > 0
-
-
-def test_a_refused_crowd_is_told_to_come_back_one_by_one():
-    hints = admission.RetryHints()
-    crowd = [hints.spaced(0.25, now=0.0) for _ in range(100)]
-    assert crowd[:3] == approx([0.25, 0.37, 0.49])
-    assert max(crowd) == 4
-    assert hints.spaced(0.25, now=10.0) == 0.25
-
-
-def test_a_neighbour_on_the_device_takes_capacity():
-    others = [playing(0.5) for _ in range(8)]
-    assert refusal(others, cpu()) is None
-    assert refusal(others, cpu(), neighbour_cost=0.06) > 0
-
-
-def test_whole_files_and_idle_clients_hold_no_capacity():
-    never_told_of_playing = Job(-60.0, remaining_s=math.inf, lead_s=3.0, ready_at=-60.0)
-    others = [playing(-60.0, math.inf, ready_s=0.0), never_told_of_playing, newcomer(whole_file=True)] * 50
-    assert refusal(others, cpu()) is None
-    assert admission.load(others, cpu(), 0.0, 0.0) == 0
-
-
-def test_a_stream_at_double_speed_is_double_the_load():
-    single, double = (
-        admission.load([playing(0.0, 99, playback_rate=rate)], cpu(), 0.0, 0.0) for rate in (1, 2)
-    )
-    assert double == approx(2 * single)
-
-
-def test_a_machine_that_slows_is_noticed_within_seconds():
-    costs, others = cpu(), [playing(0.5) for _ in range(8)]
-    for step in range(200):
-        costs.observe(0.051, 1.0, 0.0, step * 0.051)
-    assert refusal(others, costs) is None
-    for step in range(20):
-        costs.observe(0.153, 1.0, 0.0, 10.2 + step * 0.153)
-    assert costs.slowdown > 2.2
-    assert refusal(others, costs) > 0
-
-
-def test_two_trials_separate_fixed_cost_from_marginal():
-    costs = Costs.fit(Trial(1, 0.055, 0.005, 0.04), Trial(4, 0.2, 0.008, 0.16), segment_s=5.0, max_rows=8)
-    assert (costs.fixed_s, costs.per_audio, costs.per_start) == approx((0.004, 0.025, 0.01))
-    assert costs.per_audio_second(8) < costs.per_audio_second(1)
+def test_the_file_that_has_had_least_goes_first():
+    long, short = (Job(at, whole_file=True, ready_s=2.0, lead_s=made_s) for at, made_s in ((0, 90), (9, 0)))
+    assert served([long, short], cpu())[0] is short

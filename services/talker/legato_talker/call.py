@@ -1,14 +1,15 @@
-"""One stream in the talker: text in, frames out as far as its credit goes."""
+"""One turn in the talker: text in, frames out as far as its credit goes."""
 
 import asyncio
 import time
+from dataclasses import asdict
 from functools import partial
 from typing import Any
 
 from legato.contract.frames import Frames, FrameSpec
-from legato.contract.talker import Finish, Spoken, Talker, TalkRequest
+from legato.contract.talker import Finish, Spoken, Talker, TalkRequest, TextTiming
 from legato.errors import InvalidRequestError
-from legato.stage.stream import Stream, seconds
+from legato.stage.call import Call, seconds
 from legato.transport import wire
 from legato.v1 import stages_pb2 as pb
 
@@ -16,7 +17,7 @@ _FINISH = {None: pb.FINISH_UNSPECIFIED, Finish.STOPPED: pb.FINISH_STOPPED, Finis
 _MESSAGES_PER_SLACK = 4
 
 
-class TalkStream(Stream):
+class TalkCall(Call):
     def __init__(self, opening: pb.Open, talker: Talker[Any, Any], spec: FrameSpec) -> None:
         super().__init__(opening)
         self._talker, self._spec = talker, spec
@@ -24,6 +25,7 @@ class TalkStream(Stream):
         self._made = 0
         self._credit = self._spare_credit = 0
         self._unsent: list[Frames] = []
+        self._unsent_timings: tuple[TextTiming, ...] = ()
 
     async def receive(self, request: pb.TalkRequest) -> None:
         match request.WhichOneof("message"):
@@ -52,6 +54,8 @@ class TalkStream(Stream):
             max_frames=segment.max_frames or None,
             params=wire.unpack_json(segment.params_json),
             resume=resume if len(resume) else None,
+            language=segment.language,
+            verbatim=segment.verbatim,
         )
         self.take_pace(segment.credit.pace)
         self.begin_s = seconds(segment.expected_s)
@@ -76,6 +80,7 @@ class TalkStream(Stream):
 
     def accept(self, work: int, result: Spoken) -> tuple[float, bool]:
         self._made += len(result.frames)
+        self._unsent_timings += result.timings
         if len(result.frames):
             self._unsent.append(result.frames)
         # With slack to spare, frames travel together: a message for each would swamp the gateway.
@@ -94,10 +99,11 @@ class TalkStream(Stream):
             frame_offset=self._made - len(frames),
             frames=wire.pack_frames(frames),
             finish=_FINISH[finish],
+            timings=[asdict(timing) for timing in self._unsent_timings],
         )
         self.replies.put_nowait(pb.TalkResponse(spoken=spoken))
         self.advance(len(frames) * self._spec.frame_s)
-        self._unsent = []
+        self._unsent, self._unsent_timings = [], ()
         if finish:
             self._segment = None
 

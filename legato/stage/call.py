@@ -1,4 +1,4 @@
-"""One stream inside a stage: its place in the schedule, its slot, and its replies."""
+"""One turn's call to a stage: its place in the schedule, its slot, and its replies."""
 
 import asyncio
 import math
@@ -12,30 +12,44 @@ from legato.errors import InvalidRequestError
 from legato.streaming.scheduler import Job
 from legato.v1 import stages_pb2 as pb
 
+_LONGEST_S = 1e6
 
-class Stream(Job, ABC):
+
+class Call(Job, ABC):
     """Owned by the event loop. Only `opener`'s function and `work`'s result go to the model's thread."""
 
     def __init__(self, opening: pb.Open) -> None:
         now = time.monotonic()
         super().__init__(arrived_at=now, whole_file=opening.whole_file, ready_at=now)
-        self.playback_rate = seconds(opening.playback_rate) or 1.0
+        self.playback_rate = opening.playback_rate or 1.0
+        if not 0.25 <= self.playback_rate <= 4:
+            raise InvalidRequestError("the playback rate must be from 0.25 to 4")
         self.request_id = opening.request_id[:64]
         self.voice = Voice(opening.voice_name, opening.voice_key)
         self.take_pace(opening.pace)
         self.begin_s = seconds(opening.first_segment_s)
-        self.refusable = not (opening.resumed or opening.whole_file)
-        """Until it has made something, a stream is refused for lack of memory. After that it waits."""
+        self.gateway_id, self.number = opening.gateway_id, opening.call
+        self.begun = opening.resumed
+        """Whether the turn has made anything, here or on another replica."""
         self.slot: Any = None
+        self.between_segments = False
+        """Its slot has finished, and is kept only so that nobody else takes the memory."""
         self.opener: Callable[[], Any] | None = None
-        """Opens the slot that the stream needs next, in place of any that it has."""
+        """Opens the slot that the turn needs next, in place of any that it has."""
         # Bounded by the gateway's credit, or by its one chunk in flight. None ends the call.
         self.replies: asyncio.Queue[Any] = asyncio.Queue()
 
+    @property
+    def owed_memory(self) -> bool:
+        """A listener's turn that has begun waits for memory. Any other is sent back to its gateway."""
+        return self.begun and not self.whole_file
+
     def take_pace(self, pace: pb.Pace) -> None:
-        if not math.isfinite(pace.slack_s) or not pace.remaining_s >= 0:
-            raise InvalidRequestError("a pace needs a finite slack, and a remainder of 0 or more")
-        self.set_pace(pace.slack_s, pace.playing, pace.remaining_s, time.monotonic())
+        if not math.isfinite(pace.slack_s) or not pace.remaining_s >= 0 or not 0 <= pace.share_after <= 1:
+            raise InvalidRequestError("a pace needs a finite slack, a remainder of 0 or more, and a share")
+        self.playing, self.share_after = pace.playing, pace.share_after
+        self.remaining_s = min(pace.remaining_s, _LONGEST_S)
+        self.due_at, self.lead_s = time.monotonic() + pace.slack_s, pace.slack_s
 
     def set_ready(self, audio_s: float) -> None:
         if not self.ready_s:
@@ -48,7 +62,7 @@ class Stream(Job, ABC):
 
     @abstractmethod
     def work(self, audio_s: float) -> Any:
-        """This stream's row of a step that should yield about `audio_s`. Changes nothing."""
+        """This turn's row of a step that should yield about `audio_s`. Changes nothing."""
 
     @abstractmethod
     def accept(self, work: Any, result: Any) -> tuple[float, bool]:
@@ -56,6 +70,6 @@ class Stream(Job, ABC):
 
 
 def seconds(value: float) -> float:
-    if not 0 <= value < 1e6:
+    if not 0 <= value < _LONGEST_S:
         raise InvalidRequestError(f"{value} is not a length of time")
     return value

@@ -1,12 +1,12 @@
-"""One stream in code2wav: chunks in, PCM out."""
+"""One turn in code2wav: chunks in, PCM out."""
 
-from functools import partial
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from legato.contract.decoder import Decoder, DecodeRequest
 from legato.contract.frames import Frames
 from legato.errors import InvalidRequestError
-from legato.stage.stream import Stream
+from legato.stage.call import Call
 from legato.streaming.costs import SLICE_S
 from legato.transport import wire
 from legato.v1 import stages_pb2 as pb
@@ -27,7 +27,7 @@ class Played(NamedTuple):
     wanted: int
 
 
-class DecodeStream(Stream):
+class DecodeCall(Call):
     def __init__(self, opening: pb.Open, decoder: Decoder[Any]) -> None:
         super().__init__(opening)
         self.begin_s = 0.0  # a decoder has no prefill that grows with the text
@@ -61,7 +61,8 @@ class DecodeStream(Stream):
 
     def _open(self, segment: pb.DecodeSegment, first_frame: int) -> None:
         request = DecodeRequest(segment.seed, self.voice, first_frame, segment.expected_frames)
-        self.opener = partial(self._decoder.open, request)
+        # Read when the slot is opened, because until then another turn may be given the memory.
+        self.opener = lambda: self._decoder.open(replace(request, continues=self.between_segments))
         self._position = round(first_frame * self._spec.samples_per_frame)
 
     def _take(self, chunk: pb.Chunk) -> None:

@@ -2,9 +2,10 @@
 
 import asyncio
 import contextlib
+from collections.abc import Callable
 
 
-class Change:
+class Notifier:
     def __init__(self) -> None:
         self._event = asyncio.Event()
 
@@ -17,3 +18,7 @@ class Change:
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(timeout_s):
                 await self._event.wait()
+
+    async def until(self, condition: Callable[[], object]) -> None:
+        while not condition():
+            await self._event.wait()

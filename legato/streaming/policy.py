@@ -1,0 +1,35 @@
+"""What `scheduling` chooses. The services ask a policy, and never which one it is."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+from legato.streaming import admission, scheduler
+from legato.streaming.costs import Costs
+from legato.streaming.forecast import Capacity, Demand
+from legato.streaming.pacer import DeadlinePacer, Pacer
+from legato.streaming.scheduler import Job, Step
+
+
+@dataclass(frozen=True)
+class Policy:
+    delay_for_stream: Callable[[Demand, Sequence[Demand], Sequence[float], Capacity, float], float]
+    delay_for_turn: Callable[[Demand, Sequence[Demand], Capacity, float], float]
+    pacer: type[Pacer]
+    plan_step: Callable[[Collection[Job], Costs, float], Step]
+    pause_after: Callable[[Iterable[Job], Iterable[Job], float, float], float]
+
+
+def _no_delay(*_: object) -> float:
+    return 0.0
+
+
+POLICIES = {
+    "deadline": Policy(
+        admission.delay_for_stream,
+        admission.delay_for_turn,
+        DeadlinePacer,
+        scheduler.plan_by_deadline,
+        scheduler.pause_after,
+    ),
+    "fifo": Policy(_no_delay, _no_delay, Pacer, scheduler.plan_in_order, _no_delay),
+}

@@ -1,0 +1,140 @@
+"""A stream's text: pushed by the client, and taken a segment at a time."""
+
+import enum
+import math
+import time
+from collections import deque
+from collections.abc import Callable
+
+from legato.errors import InvalidRequestError
+from legato.text import Reader
+from legato.text.segment import Segment
+from legato_gateway.options import check_unicode
+
+_SETTLED_AFTER_S = 1.0
+"""A language model's next sentence comes within this time."""
+
+
+class Mark(enum.Enum):
+    FLUSH = enum.auto()
+    END = enum.auto()
+
+
+class Inbox:
+    def __init__(self, max_chars: int) -> None:
+        self.on_change: Callable[[], None] = lambda: None
+        self.ended = False
+        self.blank = True
+        self.heard_at = time.monotonic()
+        """When the last command came."""
+        self.asked_at: float | None = None
+        """When the first text came that no turn has answered."""
+        self.ran_on_at = -math.inf
+        """When text last came after a flush that had seemed final."""
+        self._max_chars = max_chars
+        self._reader: Reader | None = None
+        self._held: deque[str | Mark] = deque()  # kept from the reader until an earlier flush is done
+        self._held_chars = self._skipped_chars = 0
+        self._passages = deque([0])  # the length of each whose flush the client has not seen answered
+        self._unanswered_chars = 0
+        self._flushing = self._drained = False
+        self._flushed_at = math.inf
+        self._next: Segment | Mark | None = None
+
+    @property
+    def pending_chars(self) -> int:
+        """Of the text that has not been taken."""
+        peeked = len(self._next.text) if isinstance(self._next, Segment) else 0
+        return peeked + self._held_chars + (self._reader.pending_chars if self._reader else 0)
+
+    def settled(self, now: float) -> bool:
+        """Whether the client seems to have said all that it has to say for now."""
+        return now >= self._flushed_at + _SETTLED_AFTER_S
+
+    def read_with(self, reader: Reader) -> None:
+        """The reader depends on the voice, so text may come before it."""
+        self._reader = reader
+        self._skip()
+
+    def push(self, text: str) -> None:
+        check_unicode("input", text)
+        self._count(len(text))
+        if text.strip():
+            if self.settled(self.heard_at):
+                self.ran_on_at = self.heard_at
+            self.blank, self._flushed_at = False, math.inf
+            self.asked_at = self.asked_at or self.heard_at
+        if text:
+            self._held_chars += len(text)
+            self._held.append(text)
+
+    def flush(self) -> None:
+        self._count(1)  # or flushes alone could fill the memory
+        self._held.append(Mark.FLUSH)
+        self._passages.append(0)
+        self._flushed_at = min(self._flushed_at, self.heard_at)
+
+    def end(self) -> None:
+        self.ended = True
+        self._note_command()
+
+    def answered(self) -> None:
+        """The client has seen a flush answered, so that passage no longer counts against the limit."""
+        self._unanswered_chars -= self._passages.popleft()
+
+    def discard(self) -> None:
+        """Drop all that has not been taken."""
+        self._skipped_chars += self._held_chars
+        self._skip()
+        self._held.clear()
+        self._passages = deque([0])
+        self._held_chars = self._unanswered_chars = 0
+        self._next, self._flushing, self.asked_at = None, False, None
+        self._note_command()
+
+    def peek(self) -> Segment | Mark | None:
+        """None until more comes."""
+        if self._next is None and not self._drained:
+            self._next = self._read()
+            self._drained = self._next is None
+        return self._next
+
+    def take(self) -> None:
+        self._next = None
+
+    def _read(self) -> Segment | Mark | None:
+        assert self._reader is not None
+        while self._held and not self._flushing:
+            if isinstance(item := self._held.popleft(), str):
+                self._held_chars -= len(item)
+                self._reader.push(item)
+            else:
+                self._flushing = True
+        if self._flushing or self.ended:
+            self._reader.flush()
+        if (segment := self._reader.pop()) is not None:
+            return segment
+        if self._flushing:
+            self._flushing = False
+            return Mark.FLUSH
+        return Mark.END if self.ended else None
+
+    def _skip(self) -> None:
+        """Offsets go on after dropped text, so the reader must count it."""
+        if self._reader is not None:
+            self._reader.push(" " * self._skipped_chars)
+            self._reader.discard()
+            self._skipped_chars = 0
+
+    def _count(self, chars: int) -> None:
+        if self.ended:
+            raise InvalidRequestError("text came after the end of the text", param="input")
+        if self._unanswered_chars + chars > (limit := self._max_chars):
+            raise InvalidRequestError(f"the text is over the limit of {limit:,} characters", param="input")
+        self._unanswered_chars += chars
+        self._passages[-1] += chars
+        self._note_command()
+
+    def _note_command(self) -> None:
+        self.heard_at, self._drained = time.monotonic(), False
+        self.on_change()

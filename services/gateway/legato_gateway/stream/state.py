@@ -1,0 +1,51 @@
+"""What all of a stream's turns share."""
+
+import hashlib
+from dataclasses import dataclass, field
+
+from legato.deploy.plan import Plan
+from legato.streaming.estimates import SpeakingRate
+from legato_gateway.fleet.fleet import ModelInfo
+from legato_gateway.request import SpeechOptions
+from legato_gateway.stream.inbox import Inbox
+from legato_gateway.stream.outbox import Outbox
+from legato_gateway.stream.standing import Standing
+from legato_gateway.voices.resolver import ResolvedVoice
+
+
+def segment_seed(seed: int, index: int, interruptions: int = 0) -> int:
+    """`index` counts from the last interruption, since how far a dropped turn had got is down to timing."""
+    name = f"{seed}/{index}/{interruptions}" if interruptions else f"{seed}/{index}"
+    return int.from_bytes(hashlib.blake2b(name.encode(), digest_size=8).digest()) >> 1
+
+
+@dataclass(eq=False)
+class StreamState:
+    request_id: str
+    seed: int
+    options: SpeechOptions
+    plan: Plan
+    model: ModelInfo
+    standing: Standing
+    rate: SpeakingRate
+    inbox: Inbox
+    outbox: Outbox
+    voice: ResolvedVoice = field(default_factory=ResolvedVoice)
+    segments: int = 0
+    seeds: int = 0
+    """Given out since the last interruption."""
+    interruptions: int = 0
+    capped: bool = False
+
+    def __post_init__(self) -> None:
+        native = self.model.capabilities.native_speed
+        self.talker_speed, self.stretch = (self.options.speed, 1.0) if native else (1.0, self.options.speed)
+        asked_s = self.options.first_audio_budget_s
+        self.budget_s = self.plan.first_audio_budget_s if asked_s is None else asked_s
+
+    def next_seed(self) -> int:
+        self.seeds += 1
+        return segment_seed(self.seed, self.seeds - 1, self.interruptions)
+
+    def expected_s(self, chars: int) -> float:
+        return self.rate.seconds(chars) / self.talker_speed
