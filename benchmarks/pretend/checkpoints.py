@@ -1,0 +1,47 @@
+"""Full-size checkpoints whose large tensors are shapes alone: a few megabytes, written in seconds."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from unittest.mock import patch
+
+import torch
+from torch import Tensor
+
+from benchmarks.pretend import pretend_cuda
+from legato.contract.pipeline import Pipeline, resolve
+from legato.nn import weights
+from legato.synthetic import random_weights
+
+_MOST_REAL_ELEMENTS = 1 << 17
+"""Loaders read some small tensors on the host."""
+
+
+@contextmanager
+def hollow_checkpoint(pipeline: Pipeline) -> Iterator[Path]:
+    """Only the pretend device can load it, and only within the block."""
+    assert pipeline.random_checkpoint is not None
+    write, draw = resolve(pipeline.random_checkpoint), random_weights._random_tensor
+
+    def hollow(key: str, shape: tuple[int, ...], *rest: Any) -> Tensor:
+        blank = torch.empty(shape, device="meta")
+        return blank if blank.numel() > _MOST_REAL_ELEMENTS else draw(key, shape, *rest)
+
+    def save_file(tensors: dict[str, Tensor], path: Path, *_: Any, **__: Any) -> None:
+        torch.save(tensors, path)  # safetensors has no form for a tensor without data
+
+    def load_file(path: Path) -> dict[str, Tensor]:
+        with path.open("rb") as file:
+            return torch.load(file, weights_only=True)
+
+    with TemporaryDirectory() as folder, patch.object(weights, "load_file", load_file):
+        with (
+            patch.object(random_weights, "_random_tensor", hollow),
+            patch.object(sys.modules[write.__module__], "save_file", save_file, create=True),
+            pretend_cuda(),
+        ):
+            write(Path(folder), True)
+        yield Path(folder)
