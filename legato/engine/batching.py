@@ -124,7 +124,7 @@ class Engine:
             prefix = slot.prompt.prefix
             if prefix and not slot.cached and runner.recall(slot.reservation, prefix):
                 slot.cached = prefix.positions
-            if (count := min(slot.unfilled, budget)) > 0:
+            if (count := min(slot.unfilled, budget)) > 0 and len(slices) < runner.max_rows:
                 slices[slot] = PromptSlice(slot.reservation, slot.cached, self._inputs(slot, count))
                 slot.cached += count
                 budget -= count + -count % tile

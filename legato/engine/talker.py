@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import torch
@@ -46,31 +45,26 @@ def start_engine(
     kind = placement.device.type
     max_positions = min(max_positions, settings.max_model_len or max_positions)
     max_prefill = min(_PREFILL_SLICE[kind], settings.max_num_batched_tokens or _PREFILL_SLICE[kind])
-    choose = partial(choose_kernels, settings.kernels, placement.device, placement.dtype)
+    share = replace(placement, state_cap_bytes=None)  # that caps the cache alone
+
+    def limits(*modules: nn.Module) -> dict[str, int]:
+        free_bytes = share.state_bytes(*modules, *resident, reserve=_REQUEST_BYTES[kind])
+        return {"max_positions": max_positions, "max_prefill": max_prefill, "free_bytes": free_bytes}
 
     runner: Runner[Any]
     if settings.engine == "vllm":
         if stock is None:
             raise ConfigurationError(f"{settings.pipeline} does not run on vLLM: set `engine: native`")
-        choose(head)
-        runner = VllmRunner(stock, head, settings, max_positions=max_positions, max_prefill=max_prefill)
+        choose_kernels(settings.kernels, placement.device, placement.dtype, head)
+        runner = VllmRunner(stock, head, settings, **limits(head))
     elif settings.tensor_parallel_size > 1:
         raise ConfigurationError(
             "the native engine uses one device: set `tensor_parallel_size: 1`, or `engine: vllm`"
         )
     else:
         backbone = native()
-        share = replace(placement, state_cap_bytes=None)  # that caps the cache alone
-        free_bytes = share.state_bytes(backbone, head, *resident, reserve=_REQUEST_BYTES[kind])
-        choose(backbone, head)
-        runner = NativeRunner(
-            backbone,
-            head,
-            settings,
-            max_positions=max_positions,
-            max_prefill=max_prefill,
-            free_bytes=free_bytes,
-        )
+        choose_kernels(settings.kernels, placement.device, placement.dtype, backbone, head)
+        runner = NativeRunner(backbone, head, settings, **limits(backbone, head))
     return Engine(head, runner, max_frames=settings.sampling.get("max_tokens"))
 
 

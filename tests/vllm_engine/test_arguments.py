@@ -10,6 +10,7 @@ from legato.deploy import load_plan
 from legato.engine.head import StockBackbone
 from legato.engine.vllm.architectures import describe, take_tensors
 from legato.engine.vllm.arguments import VERSION, vllm_arguments, vllm_environment
+from legato.engine.vllm.memory import gpu_memory_arguments
 from legato.errors import ConfigurationError
 from legato.nn.weights import Weights
 from legato.synthetic.cosyvoice3 import FULL_QWEN
@@ -68,6 +69,37 @@ def test_a_cpu_gets_float32_a_bounded_cache_and_no_gpu_kernels(tmp_path):
     assert (arguments["dtype"], arguments["kv_cache_memory_bytes"]) == ("float32", 2 << 30)
     assert not arguments.keys() & {"attention_backend", "moe_backend", "device_ids"}
     assert reasons.keys() >= {"dtype", "kv_cache_memory_bytes", "attention_backend", "moe_backend"}
+
+
+@pytest.mark.parametrize(
+    ("device", "tokens", "rows"), [(None, None, 256), (None, 100, 100), ("cpu", None, 8)]
+)
+def test_auto_rows_reach_vllm_as_a_number(tmp_path, device, tokens, rows):
+    stage = {"max_num_seqs": "auto"} | ({"max_num_batched_tokens": tokens} if tokens else {})
+    assert arguments_of(tmp_path, stage, device)[0]["max_num_seqs"] == rows
+
+
+def test_a_gpus_cache_is_sized_without_vllms_profiling():
+    moe, gib = describe(StockBackbone("bailing_moe", MOE, [], "")), 1 << 30
+
+    def sized(cards, free_gib, cache_bytes=None):
+        return gpu_memory_arguments(
+            moe,
+            itemsize=2,
+            cards=cards,
+            free_bytes=free_gib * gib,
+            total_bytes=80 * gib,
+            cache_bytes=cache_bytes,
+        )
+
+    assert sized(1, 60) == {
+        "kv_cache_memory_bytes": pytest.approx(28.6 * gib, rel=0.01),
+        "gpu_memory_utilization": 0.75,
+    }
+    assert sized(2, 20)["kv_cache_memory_bytes"] == pytest.approx(3.8 * gib, rel=0.02)
+    assert sized(1, 60, 12345)["kv_cache_memory_bytes"] == 12345
+    with pytest.raises(ConfigurationError, match="raise gpu_memory_utilization"):
+        sized(1, 20)
 
 
 def test_the_arguments_need_neither_torch_nor_numpy():
@@ -132,6 +164,20 @@ def test_vllm_knows_every_argument_that_a_gpu_would_get(monkeypatch):
 
     arguments, _ = vllm_arguments(StageSettings("ming_tts_moe", "", "cuda:0,1", engine_args=WRITTEN))
     assert arguments.keys() <= EngineArgs.__dataclass_fields__.keys()
+
+
+@pytest.mark.vllm
+def test_vllm_knows_every_variable_and_finds_its_compile_cache_again(monkeypatch):
+    variables = vllm_environment(StageSettings("", ""))
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    from vllm import envs
+
+    from legato.engine.vllm.internals import _model_folder
+
+    assert variables.keys() <= envs.environment_variables.keys()
+    assert not envs.VLLM_USE_FLASHINFER_SAMPLER
+    assert _model_folder({"a": 1, "b": 2}) == _model_folder({"b": 2, "a": 1}) != _model_folder({"a": 2})
 
 
 @pytest.mark.vllm

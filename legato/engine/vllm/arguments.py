@@ -7,6 +7,7 @@ from legato.contract.settings import StageSettings
 VERSION = "0.30.0"
 LOAD_FORMAT = "legato"
 _CPU_CACHE_BYTES = 2 << 30
+_AUTO_ROWS_ON_CPU, _AUTO_ROWS_ON_GPU = 8, 256
 
 _INTERNALS = "legato.engine.vllm.internals"
 _NO_TEXT = "the talker tokenises for itself"
@@ -41,7 +42,8 @@ _DROPPED_ON_CPU = dict.fromkeys(
 def vllm_arguments(settings: StageSettings) -> tuple[dict[str, Any], dict[str, str]]:
     """The keywords of vLLM's `EngineArgs`, and the reason for each that is not as the deploy file wrote it.
 
-    The talker adds `model`, and holds `max_model_len` to the model's own limit.
+    The talker adds `model`, holds `max_model_len` to the model's own limit, and on a GPU turns
+    `gpu_memory_utilization` into a cache size.
     """
     arguments = {key: value for key, value in settings.engine_args.items() if value is not None}
     reasons = {}
@@ -54,6 +56,11 @@ def vllm_arguments(settings: StageSettings) -> tuple[dict[str, Any], dict[str, s
         if arguments.get(key) != value:
             arguments[key], reasons[key] = value, reason
 
+    rows = settings.max_num_seqs
+    if settings.auto_max_num_seqs:
+        usual = _AUTO_ROWS_ON_CPU if on_cpu else _AUTO_ROWS_ON_GPU
+        rows = min(rows, usual, settings.max_num_batched_tokens or rows)
+        reasons["max_num_seqs"] = "vLLM needs the number before it starts, so `auto` measures nothing"
     resolved = {
         "dtype": settings.dtype or "bfloat16",
         "enforce_eager": settings.enforce_eager,
@@ -61,7 +68,7 @@ def vllm_arguments(settings: StageSettings) -> tuple[dict[str, Any], dict[str, s
         "kv_cache_memory_bytes": settings.kv_cache_memory_bytes,
         "max_model_len": settings.max_model_len,
         "max_num_batched_tokens": settings.max_num_batched_tokens,
-        "max_num_seqs": settings.max_num_seqs,
+        "max_num_seqs": rows,
         "tensor_parallel_size": settings.tensor_parallel_size,
     }
     arguments |= {key: value for key, value in resolved.items() if value is not None}
@@ -85,6 +92,7 @@ def vllm_environment(settings: StageSettings) -> dict[str, str]:
         "VLLM_USE_V2_MODEL_RUNNER": "0",  # the worker extension reads the first runner's batch order
         "VLLM_ENABLE_V1_MULTIPROCESSING": "0",  # a lone worker shares our process, so tensors are not copied
         "VLLM_WORKER_MULTIPROC_METHOD": "spawn",  # this process already holds CUDA and gRPC state
+        "VLLM_USE_FLASHINFER_SAMPLER": "0",  # it would need nvcc, and the head samples for itself
         "VLLM_NO_USAGE_STATS": "1",
     }
     if settings.device == "cpu":

@@ -4,12 +4,16 @@ vLLM's engine core runs in this process, one step at a time. To it, each stream 
 placeholder ids. Before a step its workers are handed the real inputs, and afterwards asked for the outputs.
 """
 
+import hashlib
+import json
 from collections.abc import Mapping, Sequence
+from pathlib import Path
+from tempfile import NamedTemporaryFile
 from typing import Any
 
 import torch
 from torch import Tensor
-from vllm import EngineArgs, SamplingParams
+from vllm import EngineArgs, SamplingParams, envs
 from vllm.v1.core.sched.output import SchedulerOutput
 from vllm.v1.core.sched.scheduler import Scheduler
 from vllm.v1.engine.core import EngineCore
@@ -37,6 +41,12 @@ class DirectedScheduler(Scheduler):
             raise RuntimeError(f"vLLM scheduled {output.num_scheduled_tokens}, not {self._directed}")
         return output
 
+    def _reserve_prefill_lookahead(
+        self, request: Request, num_computed_tokens: int, num_new_tokens: int
+    ) -> int:
+        """The scheduler's last word on how many positions a request gets."""
+        return min(num_new_tokens, self._directed[request.request_id])
+
 
 class WorkerExtension:
     """Mixed into each of vLLM's workers."""
@@ -61,9 +71,21 @@ class WorkerExtension:
         return ordered.cpu() if to_host else ordered
 
 
+def _model_folder(model_config: Mapping[str, Any]) -> Path:
+    """vLLM keys its compile cache on this path, so the same configuration always gets the same one."""
+    text = json.dumps(model_config, sort_keys=True)
+    folder = Path(envs.VLLM_CACHE_ROOT, "legato", hashlib.sha256(text.encode()).hexdigest()[:16])
+    folder.mkdir(parents=True, exist_ok=True)
+    with NamedTemporaryFile("w", dir=folder, delete=False) as draft:  # another replica may be reading
+        draft.write(text)
+    Path(draft.name).replace(folder / "config.json")
+    return folder
+
+
 class VllmCore:
-    def __init__(self, arguments: Mapping[str, Any]) -> None:
-        config = EngineArgs(**arguments).create_engine_config()
+    def __init__(self, model_config: Mapping[str, Any], arguments: Mapping[str, Any]) -> None:
+        self.model_folder = _model_folder(model_config)
+        config = EngineArgs(model=str(self.model_folder), **arguments).create_engine_config()
         executor = Executor.get_class(config)
         self._remote = not issubclass(executor, UniProcExecutor)
         self._core = EngineCore(config, executor, log_stats=False)

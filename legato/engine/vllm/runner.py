@@ -1,14 +1,11 @@
 """The vLLM runner: our head, in CUDA graphs of its own, on either side of one vLLM step."""
 
-import json
 import logging
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import metadata
 from itertools import count
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -21,6 +18,7 @@ from legato.engine.head_adapter import HeadAdapter
 from legato.engine.runner import PendingStep, PromptSlice, Row, Runner
 from legato.engine.vllm.architectures import describe, model_config, read_tensors
 from legato.engine.vllm.arguments import VERSION, vllm_arguments, vllm_environment
+from legato.engine.vllm.memory import gpu_memory_arguments
 from legato.errors import ConfigurationError, OverloadedError
 from legato.nn.device import place
 from legato.nn.graphs import Graphed, ladder, rung
@@ -51,6 +49,7 @@ class VllmRunner(Runner[Blocks]):
         *,
         max_positions: int,
         max_prefill: int,
+        free_bytes: int,
     ) -> None:
         _require_vllm()
         placement = place(settings)
@@ -61,11 +60,19 @@ class VllmRunner(Runner[Blocks]):
         for key, reason in reasons.items():
             if key in settings.engine_args:
                 log.info("vLLM does not get `%s` as written: %s", key, reason)
+        architecture = describe(stock)
+        if self.device.type == "cuda":
+            arguments |= gpu_memory_arguments(
+                architecture,
+                itemsize=self.dtype.itemsize,
+                cards=settings.tensor_parallel_size,
+                free_bytes=free_bytes,
+                total_bytes=torch.cuda.get_device_properties(self.device).total_memory,
+                cache_bytes=settings.kv_cache_memory_bytes,
+            )
         # vLLM also counts the id that it samples after a stream's last position.
         length = min(max_positions + 1, settings.max_model_len or max_positions + 1)
-        self._folder = TemporaryDirectory(prefix="legato-vllm-")
-        Path(self._folder.name, "config.json").write_text(json.dumps(model_config(stock, length)))
-        self._core = _start_core(settings, arguments | {"model": self._folder.name, "max_model_len": length})
+        self._core = _start_core(settings, model_config(stock, length), arguments | {"max_model_len": length})
 
         self.max_positions = min(length - 1, self._core.blocks * self._core.block_size)
         self.max_prefill = min(max_prefill, self._core.max_step_positions)
@@ -76,7 +83,7 @@ class VllmRunner(Runner[Blocks]):
         self._feed = Graphed(self._ends.feed, self.device, not settings.enforce_eager)
         self._speak = Graphed(self._ends.speak, self.device, not settings.enforce_eager)
         self._batch_sizes = ladder(self.max_rows)
-        opening = torch.zeros(describe(stock).width, device=self.device, dtype=self.dtype)
+        opening = torch.zeros(architecture.width, device=self.device, dtype=self.dtype)
         self._blank = self._ends.blank_row(Blocks("", 0, 0, 0), 0, opening)
         if self._feed.enabled:
             for size in reversed(self._batch_sizes):
@@ -101,7 +108,8 @@ class VllmRunner(Runner[Blocks]):
     def prefill(self, slices: Sequence[PromptSlice[Blocks]]) -> None:
         for part in slices:
             self._submit(part.reservation)
-            self._core.run({part.reservation.request: len(part.inputs)}, part.inputs)
+        positions = {part.reservation.request: len(part.inputs) for part in slices}
+        self._core.run(positions, torch.cat([part.inputs for part in slices]))
 
     def decode(self, rows: Sequence[Row[Blocks]]) -> PendingStep:
         for row in rows:
@@ -115,7 +123,6 @@ class VllmRunner(Runner[Blocks]):
 
     def shutdown(self) -> None:
         self._core.shutdown()
-        self._folder.cleanup()
 
     def _submit(self, reservation: Blocks) -> None:
         if not reservation.submitted:
@@ -135,15 +142,13 @@ def _require_vllm() -> None:
         raise ConfigurationError(f"this talker needs vLLM {VERSION}, but {found} is installed: {advice}")
 
 
-def _start_core(settings: StageSettings, arguments: dict[str, Any]) -> "VllmCore":
+def _start_core(settings: StageSettings, config: dict[str, Any], arguments: dict[str, Any]) -> "VllmCore":
     os.environ.update(vllm_environment(settings))
     from legato.engine.vllm.internals import VllmCore
 
     try:
-        return VllmCore(arguments)
-    except (
-        Exception
-    ) as error:  # vLLM refuses an argument with any type, down to a bare Exception from a worker
+        return VllmCore(config, arguments)
+    except Exception as error:  # vLLM refuses an argument with any type, down to a bare Exception
         log.exception("vLLM did not start")
         raise ConfigurationError(
             f"vLLM did not start ({error}). `legato check` lists its arguments, and the talker's log has more"
