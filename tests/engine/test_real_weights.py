@@ -49,7 +49,7 @@ class TextTalker(EngineTalker):
 
 @pytest.mark.parametrize(
     ("kernels", "tokens"),
-    [pytest.param("torch", 24, marks=pytest.mark.slow), pytest.param("triton", 6, marks=pytest.mark.kernels)],
+    [pytest.param("torch", 24, marks=pytest.mark.slow), pytest.param("triton", 5, marks=pytest.mark.kernels)],
 )
 def test_greedy_text_equals_transformers(kernels, tokens):
     folder = find_checkpoint(

@@ -78,7 +78,7 @@ def check_compiles(op, arguments=None, dtype=torch.bfloat16):
 def check_launches(launches):
     """Each launch compiles for sm_80 and sm_90 and fits in shared memory, with no spill on sm_90."""
     assert launches
-    for launch in launches:
+    for launch in {_variant(launch): launch for launch in launches}.values():
         for architecture, shared_bytes in SHARED_BYTES.items():
             target = GPUTarget("cuda", architecture, 32)
             source, options = _specialised(launch, target)
@@ -91,6 +91,13 @@ def check_launches(launches):
                 usage = resources(kernel)
                 assert usage["STACK"] == usage["LOCAL"] == 0, f"{launch.kernel} spills: {usage}"
             _compiled.add(key)
+
+
+def _variant(launch):
+    return launch.kernel, *(
+        (value.dtype, value.data_ptr() % 16) if isinstance(value, torch.Tensor) else value
+        for value in launch.arguments.values()
+    )
 
 
 def resources(kernel):
