@@ -18,7 +18,7 @@ from triton.runtime.interpreter import interpreter_builder
 from triton.runtime.jit import create_function_from_signature
 
 from legato.nn.kernels.choice import disagreement
-from legato.nn.kernels.launch import LAUNCH, Launch
+from legato.nn.kernels.launch import GPU_ELEMENTS, LAUNCH, Launch
 from legato.nn.kernels.op import Draw
 
 CPU, META = torch.device("cpu"), torch.device("meta")
@@ -42,6 +42,7 @@ class Launches(TorchDispatchMode):
         return op(*args, **(kwargs or {}))
 
 
+@patch("legato.nn.kernels.launch._INTERPRETED_ELEMENTS", GPU_ELEMENTS)
 @torch.inference_mode()
 def check_values(op, arguments, reference=None, *, keys=None, tolerances=TOLERANCES):
     """Both forms match a float64 reference, and the Triton form moves the bytes that it declares.

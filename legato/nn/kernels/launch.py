@@ -14,6 +14,8 @@ from torch import Tensor
 Argument = Tensor | int | float | bool | None
 MIN_DOT = 16
 """The least size that `tl.dot` compiles for, on each side."""
+GPU_ELEMENTS = 1024
+_INTERPRETED_ELEMENTS = 16_384
 
 _LIBRARY = torch.library.Library("legato", "DEF")
 _LIBRARY.define(
@@ -82,6 +84,11 @@ def launch(kernel: str, grid: Sequence[int], cost: Cost, /, **arguments: Argumen
 
 def nbytes(*tensors: Tensor | None) -> int:
     return sum(tensor.nbytes for tensor in tensors if tensor is not None)
+
+
+def program_elements(tensor: Tensor) -> int:
+    """How much of an elementwise job one program takes. The interpreter's time goes by programs."""
+    return _INTERPRETED_ELEMENTS if tensor.is_cpu else GPU_ELEMENTS
 
 
 def blocks(count: int, block: int) -> int:

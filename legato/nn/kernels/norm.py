@@ -7,10 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from legato.nn.kernels.launch import Cost, blocks, launch, nbytes, power_of_two
+from legato.nn.kernels.launch import Cost, blocks, launch, nbytes, power_of_two, program_elements
 from legato.nn.kernels.op import Draw, Op
-
-_ELEMENTS_PER_PROGRAM = 1024
 
 
 class AddNorm(Op):
@@ -64,7 +62,7 @@ class AddNorm(Op):
         total = None if update is None else torch.empty_like(x)
         normed = torch.empty_like(x)
         rows, columns = x.numel() // self.width, power_of_two(self.width)
-        block = max(1, _ELEMENTS_PER_PROGRAM // columns)
+        block = max(1, program_elements(x) // columns)
         launch(
             "norm.add_norm",
             (blocks(rows, block),),

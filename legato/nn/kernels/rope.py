@@ -7,10 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from legato.nn.kernels.launch import Cost, blocks, launch, nbytes, power_of_two
+from legato.nn.kernels.launch import Cost, blocks, launch, nbytes, power_of_two, program_elements
 from legato.nn.kernels.op import Draw, Op
-
-_ELEMENTS_PER_PROGRAM = 1024
 
 Rotation = tuple[Tensor, Tensor]
 """Float32 cosines and sines, each [rows or 1, n, 1, head_size]. Channel i turns with i + head_size / 2, and
@@ -78,7 +76,7 @@ class RotateAndStore(Op):
             keys, values, cells = k.new_empty(k.shape), v.new_empty(v.shape), None
         else:
             keys, values, cells = cache.keys, cache.values, cache.cells.contiguous()
-        block = max(1, _ELEMENTS_PER_PROGRAM // (power_of_two(self.heads) * power_of_two(size)))
+        block = max(1, program_elements(qkv) // (power_of_two(self.heads) * power_of_two(size)))
         launch(
             "rope.rotate_and_store",
             (blocks(rows * n, block),),

@@ -6,10 +6,8 @@ from typing import Any
 from torch import Tensor
 from torch.nn.functional import silu
 
-from legato.nn.kernels.launch import Cost, blocks, launch, nbytes
+from legato.nn.kernels.launch import Cost, blocks, launch, nbytes, program_elements
 from legato.nn.kernels.op import Draw, Op
-
-_BLOCK = 1024
 
 
 class SiluGate(Op):
@@ -32,14 +30,15 @@ class SiluGate(Op):
 
     def triton_form(self, gate_up: Tensor) -> Tensor:
         gated = gate_up.new_empty(*gate_up.shape[:-1], self.width)
+        block = program_elements(gated)
         launch(
             "swiglu.silu_gate",
-            (blocks(gated.numel(), _BLOCK),),
+            (blocks(gated.numel(), block),),
             Cost(nbytes(gate_up, gated), flops=5 * gated.numel()),
             gate_up=gate_up.contiguous(),
             gated=gated,
             rows=gated.numel() // self.width,
             WIDTH=self.width,
-            BLOCK=_BLOCK,
+            BLOCK=block,
         )
         return gated

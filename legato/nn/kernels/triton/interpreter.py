@@ -17,9 +17,6 @@ from triton.runtime.jit import JITFunction
 
 _ONE_AT_A_TIME = threading.Lock()  # the interpreter's state is global
 
-# This check doubles the cost of integer arithmetic, and reports nothing outside Triton's debug mode.
-interpreter.interpreter_builder.options = interpreter.InterpreterOptions(sanitize_overflow=False)
-
 
 @cache
 def _interpreted(function: Any) -> Any:
