@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from types import SimpleNamespace
 
 import numpy as np
 import onnx
@@ -9,8 +10,21 @@ import onnxruntime
 
 from legato.contract.decoder import DecodeRequest, Feed
 from legato.contract.frames import Frames
+from legato.contract.settings import StageSettings
+from legato.models.piper import decoder as piper_decoder
+from legato.models.piper import talker as piper_talker
+from legato.models.piper.voice import find_voice
 
 SPEAKERS = {"ada": 0, "bo": 1, "cy": 2}
+
+
+def load_stages(model, **options):
+    settings = StageSettings("piper", str(model), options=options)
+    return SimpleNamespace(
+        talker=piper_talker.load(settings),
+        decoder=piper_decoder.load(settings),
+        path=find_voice(str(model)).model,
+    )
 
 
 def talk(talker, request, frames_a_step=50):
@@ -35,6 +49,13 @@ def decode(decoder, frames, cuts=(), **request):
         pieces.append(decoded.samples)
     decoder.close(slot)
     return np.concatenate(pieces)
+
+
+def unlevelled(stages, frames, cuts=(), **request):
+    """The model's own audio, as with `gain: 1`."""
+    plain = frames.latents.copy()
+    plain[:, -1] = 0.5  # clear of the guard on peaks
+    return 2 * decode(stages.decoder, Frames.of_latents(plain), cuts, **request)
 
 
 def decibels(expected, actual):

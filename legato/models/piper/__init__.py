@@ -1,4 +1,4 @@
-"""Piper voices: VITS on ONNX Runtime."""
+"""Piper voices: VITS, on kernels that are compiled for the processor at hand."""
 
 from legato.contract.pipeline import Option, Pipeline
 
@@ -16,6 +16,8 @@ PIPELINE = Pipeline(
     options={
         "noise_scale": Option(float, "how much the sound varies with the seed; 0 to 2", minimum=0),
         "noise_w": Option(float, "how much the rhythm varies with the seed; 0 to 2", minimum=0),
-        "gain": Option(float, "multiplies the level without clipping; up to 8", minimum=0),
+        "gain": Option(
+            float, "multiplies the model's own level, in place of calibrating it; up to 8", minimum=0
+        ),
     },
 )

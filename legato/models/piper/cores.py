@@ -5,18 +5,16 @@ import os
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
-import numpy as np
 import psutil
-
-from legato.models.piper.weights import Floats
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_SHORTEST_SHARED, _LONGEST_PART = 48, 192  # rows
+_MOST_FOR_ONE_ROW = 4  # beyond this, an operation has too few tasks to go round
 
 
 def usable_cores(cgroups: Path = Path("/sys/fs/cgroup")) -> int:
@@ -35,20 +33,18 @@ def usable_cores(cgroups: Path = Path("/sys/fs/cgroup")) -> int:
 
 
 class Cores:
-    """Runs coarse pieces of work side by side, a core each.
-
-    ONNX Runtime's own threads meet after every operation. They must spin to do that quickly, and then take
-    twice the time whenever the other stage, or anything else, wants a core.
-    """
+    """Gives each row of a step a core, and the cores that are left over to the rows that are running."""
 
     def __init__(self, count: int) -> None:
         self.count = count
         self._helpers = ThreadPoolExecutor(max(1, count - 1), thread_name_prefix="piper")
+        self._rows = 1
 
     def map(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-        """The caller works too, and waits only for work that has begun, so calls may nest."""
+        """The caller works too, and waits only for work that has begun."""
         results: dict[int, Result] = {}
         waiting = deque(enumerate(items))
+        self._rows = len(items)
 
         def drain() -> None:
             while True:
@@ -57,6 +53,7 @@ class Cores:
                 except IndexError:
                     return
                 results[index] = work(item)
+                self._rows = len(items) - len(results)
 
         helpers = [self._helpers.submit(drain) for _ in range(min(self.count, len(items)) - 1)]
         drain()
@@ -65,19 +62,19 @@ class Cores:
                 helper.result()
         return [results[index] for index in range(len(items))]
 
-    def by_rows(self, work: Callable[[slice], Floats], rows: int, reach: int) -> Floats:
-        """`work(slice(0, rows))` in overlapping parts, where a row depends on `reach` rows to each side.
+    def for_one_row(self) -> int:
+        """Threads that may share one run of a program just now."""
+        return min(max(1, self.count // max(1, self._rows)), _MOST_FOR_ONE_ROW)
 
-        The parts do not depend on the number of cores, so neither does the rounding.
-        """
-        parts = 1 if rows < _SHORTEST_SHARED else 2 * math.ceil(rows / (2 * _LONGEST_PART))
+    def together(self, work: Callable[[], None], threads: int) -> None:
+        """For work that shares itself out, and is complete as soon as any one thread returns from it."""
+        helpers = [self._helpers.submit(work) for _ in range(threads - 1)]
+        work()
+        for helper in helpers:
+            helper.cancel()
 
-        def part(index: int) -> Floats:
-            start, stop = rows * index // parts, rows * (index + 1) // parts
-            before = min(start, reach)
-            return work(slice(start - before, min(stop + reach, rows)))[before:][: stop - start]
 
-        return np.concatenate(self.map(part, range(parts)))
-
-    def shutdown(self) -> None:
-        self._helpers.shutdown()
+@cache
+def shared_cores() -> Cores:
+    """For all the voices of a process. Its threads sleep between steps, and end with the process."""
+    return Cores(usable_cores())

@@ -1,6 +1,7 @@
-"""Piper's decoder: the vocoder, streamed with carried state."""
+"""Piper's decoder: the vocoder, streamed with carried state, and the level of its audio."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -8,76 +9,83 @@ from legato.contract.decoder import Decoded, Decoder, DecodeRequest, Feed
 from legato.contract.frames import FrameSpec
 from legato.contract.settings import StageSettings
 from legato.errors import ConfigurationError
-from legato.models.piper.cores import Cores, usable_cores
-from legato.models.piper.program import release_spare_memory
-from legato.models.piper.vocoder import BLOCK_FRAMES, Vocoder, VocoderStream
+from legato.models.piper.calibration import MAX_GAIN
+from legato.models.piper.cores import Cores, shared_cores
+from legato.models.piper.kernels.target import Target, host
+from legato.models.piper.program import Feeder, Program, release_spare_memory
+from legato.models.piper.vocoder import BLOCK_FRAMES, build_vocoder, vocode
 from legato.models.piper.voice import VoiceFiles, find_voice
 from legato.models.piper.weights import Floats
 
-_MAX_GAIN = 8.0
-_RUN_FRAMES = 4 * BLOCK_FRAMES  # a longer run would outgrow the processor's cache
+_KNEE, _CEILING = 0.88, 0.99
 
 
-class Slot:
-    def __init__(self, stream: VocoderStream, spec: FrameSpec) -> None:
-        self._stream, self._lookahead = stream, spec.lookahead
+class DecoderSlot:
+    def __init__(self, feeder: Feeder, spec: FrameSpec, fixed_gain: float | None) -> None:
+        self._feeder, self._spec, self._fixed_gain = feeder, spec, fixed_gain
         self._pending = spec.no_frames().latents
-        self._audible = False  # a segment of zeros is the talker's way to ask for silence
+        self._gains = np.empty(0, np.float32)  # of the frames whose audio is still to come
 
     @property
     def wanted(self) -> int:
         """Once started, any frame releases audio, but part of a block costs as much as all of it."""
-        return BLOCK_FRAMES if self._stream.started else self._lookahead + 1 - len(self._pending)
+        return BLOCK_FRAMES if self._feeder.fed else self._spec.lookahead + 1 - len(self._pending)
 
-    def decode(self, latents: Floats, last: bool) -> Decoded:
-        self._audible |= bool(latents.any())
-        pending = np.concatenate([self._pending, latents])
-        pieces = [np.empty(0, np.float32)]
-        if self._stream.started or len(pending) > (0 if last else self._lookahead):
-            first = _RUN_FRAMES if self._stream.started else self._lookahead + BLOCK_FRAMES
-            *runs, final = np.split(pending, range(first, len(pending), _RUN_FRAMES))
-            pieces += [self._stream.push(run, last=False) for run in runs]
-            if last or len(final):
-                pieces.append(self._stream.push(final, last=last))
-            pending = pending[:0]
-        self._pending = pending
-        return Decoded(np.concatenate(pieces) * self._audible, finished=last)
+    def decode(self, frames: Floats, last: bool) -> Decoded:
+        self._pending = pending = np.concatenate([self._pending, frames])
+        if not last and (not len(pending) or self._feeder.fed + len(pending) <= self._spec.lookahead):
+            return Decoded(np.empty(0, np.float32))
+        audio = vocode(self._feeder, pending[:, :-1], last=last).reshape(
+            -1, int(self._spec.samples_per_frame)
+        )
+        gains = np.concatenate([self._gains, pending[:, -1]])
+        self._pending, self._gains = pending[:0], gains[len(audio) :]
+        gains = gains[: len(audio), None]
+        if self._fixed_gain is None:
+            return Decoded(_guard_peaks((np.tanh(audio) * gains).ravel()), finished=last)
+        # Before the model's closing tanh, which bends the peaks so that none clips.
+        return Decoded(np.tanh(audio * (gains * self._fixed_gain)).ravel(), finished=last)
 
 
-class PiperDecoder(Decoder[Slot]):
-    def __init__(self, voice: VoiceFiles, gain: float, cores: Cores) -> None:
-        if not 0 < gain <= _MAX_GAIN:
-            raise ConfigurationError(f"gain must be above 0 and at most {_MAX_GAIN:g}")
-        self._voice, self._cores = voice, cores
-        self._vocoder = Vocoder(voice.read_weights(), gain)
+class PiperDecoder(Decoder[DecoderSlot]):
+    def __init__(self, voice: VoiceFiles, gain: float | None, cores: Cores, target: Target) -> None:
+        """With no `gain`, the level is the one that the talker calibrated."""
+        if gain is not None and not 0 < gain <= MAX_GAIN:
+            raise ConfigurationError(f"gain must be above 0 and at most {MAX_GAIN:g}")
+        self._voice, self._gain, self._cores = voice, gain, cores
+        self.vocoder = Program(target, partial(build_vocoder, weights=voice.read_weights()))
         release_spare_memory()
-        lookahead = self._vocoder.lag // self._vocoder.rate
         self.spec = FrameSpec(
             token_width=0,
-            latent_width=self._vocoder.width,
+            latent_width=self.vocoder.input_channels + 1,
             sample_rate=voice.config.sample_rate,
-            samples_per_frame=self._vocoder.rate,
-            lookahead=lookahead,
-            reach=2 * lookahead,
+            samples_per_frame=self.vocoder.rate,
+            lookahead=self.vocoder.lag,
+            reach=2 * self.vocoder.lag,
             alignment=BLOCK_FRAMES,
         )
 
-    def open(self, request: DecodeRequest) -> Slot:
+    def open(self, request: DecodeRequest) -> DecoderSlot:
         speaker = self._voice.speaker(request.voice.name)
-        return Slot(VocoderStream(self._vocoder, speaker, self._cores), self.spec)
+        return DecoderSlot(Feeder(self.vocoder, speaker, self._cores), self.spec, self._gain)
 
-    def wanted(self, slot: Slot) -> int:
+    def wanted(self, slot: DecoderSlot) -> int:
         return slot.wanted
 
-    def decode(self, work: Sequence[Feed[Slot]]) -> list[Decoded]:
+    def decode(self, work: Sequence[Feed[DecoderSlot]]) -> list[Decoded]:
         return self._cores.map(lambda feed: feed.slot.decode(feed.frames.latents, feed.last), work)
 
-    def close(self, slot: Slot) -> None:
+    def close(self, slot: DecoderSlot) -> None:
         """A slot holds nothing but its arrays."""
-
-    def shutdown(self) -> None:
-        self._cores.shutdown()
 
 
 def load(settings: StageSettings) -> PiperDecoder:
-    return PiperDecoder(find_voice(settings.model), settings.options.get("gain", 1.0), Cores(usable_cores()))
+    return PiperDecoder(find_voice(settings.model), settings.options.get("gain"), shared_cores(), host())
+
+
+def _guard_peaks(samples: Floats) -> Floats:
+    """Bends the few samples beyond the knee. It has no memory, so chunks and failover cannot change it."""
+    (loud,), room = np.nonzero(abs(samples) > _KNEE), _CEILING - _KNEE
+    peaks = samples[loud]
+    samples[loud] = np.copysign(_KNEE + room * np.tanh((abs(peaks) - _KNEE) / room), peaks)
+    return samples

@@ -5,9 +5,9 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from legato.models.piper.convolution import depthwise
 from legato.models.piper.cores import Cores
 from legato.models.piper.graph import Graph, Signal
+from legato.models.piper.kernels.target import Target
 from legato.models.piper.program import Program
 from legato.models.piper.weights import Floats, Weights
 
@@ -19,25 +19,21 @@ _FLOOR = 1e-3  # of a bin's share, and of a slope
 
 
 class DurationPredictor:
-    def __init__(self, weights: Weights, cores: Cores) -> None:
-        self._cores = cores
-        self._context = Program(partial(_context, weights))
+    def __init__(self, weights: Weights, target: Target) -> None:
+        self._context = Program(target, partial(_context, weights))
         numbers = reversed(weights.numbered("dp.flows.{}.pre"))
-        self._splines = [Program(partial(_spline, weights, f"dp.flows.{n}")) for n in numbers]
+        self._splines = [Program(target, partial(_spline, weights, f"dp.flows.{n}")) for n in numbers]
         self._shift, self._scale = weights.duration_affine()
         weights.check_all_read("dp.")
 
-    def predict(self, text: Floats, noise: Floats, speaker: int) -> Doubles:
+    def predict(self, text: Floats, noise: Floats, speaker: int, cores: Cores) -> Doubles:
         """Each phoneme's frames, unrounded, from `text` `[phonemes, width]` and `noise` `[phonemes, 2]`."""
-        context = self._run(self._context, text, speaker)
+        context = self._context(text, speaker, cores)
         bent, given = noise.T
         for spline in self._splines:
-            knots = self._run(spline, np.hstack([context, given[:, None]], dtype=np.float32), speaker)
+            knots = spline(np.hstack([context, given[:, None]], dtype=np.float32), speaker, cores)
             bent, given = given, invert_spline(bent, knots, context.shape[1] ** -0.5)
         return np.minimum(np.exp((given - self._shift) * self._scale, dtype=np.float64), _LONGEST)
-
-    def _run(self, program: Program, x: Floats, speaker: int) -> Floats:
-        return self._cores.by_rows(lambda rows: program(x[rows], speaker), len(x), program.output.lag)
 
 
 def invert_spline(y: NDArray[np.floating], knots: Floats, temper: float) -> Doubles:
@@ -63,25 +59,25 @@ def invert_spline(y: NDArray[np.floating], knots: Floats, temper: float) -> Doub
     return np.where(inside == y, left + along * width, y)
 
 
-def _context(weights: Weights, graph: Graph) -> Signal:
+def _context(weights: Weights, graph: Graph) -> list[Signal]:
     first = weights.conv("dp.pre").plus(weights.speaker_bias("dp.cond"))
-    x = graph.linear(graph.signal("text", first.kernel.shape[1]), first)
-    return graph.linear(_separable(graph, x, weights, "dp.convs"), weights.conv("dp.proj"))
+    x = graph.convolve(graph.input(first.kernel.shape[1]), first)
+    return [graph.convolve(_separable(graph, x, weights, "dp.convs"), weights.conv("dp.proj"))]
 
 
-def _spline(weights: Weights, name: str, graph: Graph) -> Signal:
+def _spline(weights: Weights, name: str, graph: Graph) -> list[Signal]:
+    """From the context and, in one more channel, the half of the noise that is given."""
     first = weights.conv(f"{name}.pre")
     width = first.kernel.shape[2]
-    context, given = graph.split(graph.signal("context and given", width + 1).name, [width, 1], axis=1)
-    x = graph.map("Add", graph.linear(Signal(given, 1), first), context)
-    return graph.linear(_separable(graph, x, weights, f"{name}.convs"), weights.conv(f"{name}.proj"))
+    both = graph.input(width + 1).storage
+    x = graph.convolve(Signal(both, 1, column=width), first, Signal(both, width))
+    return [graph.convolve(_separable(graph, x, weights, f"{name}.convs"), weights.conv(f"{name}.proj"))]
 
 
 def _separable(graph: Graph, x: Signal, weights: Weights, name: str) -> Signal:
     for index in range(weights.depth(name + ".convs_sep.{}")):
-        y = depthwise(graph, x, weights.conv(f"{name}.convs_sep.{index}"))
-        y = graph.map("Gelu", graph.layer_norm(y, weights, f"{name}.norms_1.{index}"))
-        y = graph.linear(y, weights.conv(f"{name}.convs_1x1.{index}"))
-        y = graph.map("Gelu", graph.layer_norm(y, weights, f"{name}.norms_2.{index}"))
-        x = graph.map("Add", y, x.name)
+        y = graph.depthwise(x, weights.conv(f"{name}.convs_sep.{index}"))
+        y = graph.layer_norm(y, weights.norm(f"{name}.norms_1.{index}"), gelu=True)
+        y = graph.convolve(y, weights.conv(f"{name}.convs_1x1.{index}"))
+        x = graph.layer_norm(y, weights.norm(f"{name}.norms_2.{index}"), x, gelu=True)
     return x

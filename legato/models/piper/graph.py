@@ -1,156 +1,218 @@
-"""Builds ONNX graphs that run on one span of a signal at a time.
+"""Describes a network as a list of kernels over signals. `program.py` lays it out in memory and runs it.
 
-Every tensor is `[rows, channels]`, with time down the rows. Its length follows from the span alone, so the
-graphs hold no shape arithmetic: slice bounds and gather indices are worked out here, and fed as inputs.
+Every signal is `[rows, channels]`, with time down the rows. A layer that looks ahead makes its output lag,
+and one that looks back, or waits for a signal that lags more, makes its input keep history.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import partial, reduce
-from itertools import count
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
-import onnx
-from numpy.typing import NDArray
-from onnx import helper, numpy_helper
 
-from legato.models.piper.weights import Conv, Floats, Weights
+from legato.models.piper.kernels import attention, convolution, rowwise
+from legato.models.piper.kernels.target import Target, Writer
+from legato.models.piper.weights import Conv, Floats
 
-SPEAKER = "speaker"
-_OPSET, _IR_VERSION = 20, 9
-_INLINE_SIZE = 1024
+_BLOCK_FLOATS = 96 << 10  # a block's transformed input stays in the second level of cache
+_SMALL_MATRIX = 64 * 64  # weights that stay in cache, and so gain nothing from a tall block
+_ROWWISE_FLOATS = 4 << 10  # in one task
 
 
-class Span(NamedTuple):
-    """The input rows of one run."""
+@dataclass(eq=False)
+class Storage:
+    """The rows that one node makes."""
 
-    rows: int
-    first: bool = True
-    last: bool = True
+    width: int
+    rate: int
+    """Rows for each row of the graph's input."""
+    lag: int
+    """Rows that wait for later input."""
+    history: int = 0
+    slack: int = 0
+    """Rows that are touched before a span, and after it."""
 
 
 @dataclass(frozen=True)
 class Signal:
-    """A tensor of the graph, and how it keeps time with the graph's input."""
-
-    name: str
+    storage: Storage
     channels: int
-    rate: int = 1
-    """Rows for each row of input."""
+    column: int = 0
+
+    @property
+    def rate(self) -> int:
+        return self.storage.rate
+
+    @property
+    def lag(self) -> int:
+        return self.storage.lag
+
+    def split(self, count: int) -> list["Signal"]:
+        size = self.channels // count
+        return [Signal(self.storage, size, self.column + index * size) for index in range(count)]
+
+    def delayed(self, rows: int, slack: int = 0) -> "Operand":
+        self.storage.history = max(self.storage.history, rows)
+        self.storage.slack = max(self.storage.slack, slack)
+        return Operand(self, rows)
+
+
+@dataclass(frozen=True)
+class Operand:
+    signal: Signal
+    delay: int
+    """A span's first step reads from this many rows back."""
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    """See `runner.Operation`. The graph's input is a node with no steps."""
+
+    output: Storage
+    kernel: int = 0
+    settings: Sequence[int | Floats] = ()
+    operands: Sequence[Operand] = ()
+    rate: int = 0
     lag: int = 0
-    """Rows that wait for later input. The first span is this much short, and the last makes it up."""
+    extra_steps: int = 0
+    block: int = 1
+    parts: int = 1
 
-    def rows(self, span: Span) -> int:
-        return span.rows * self.rate + self.lag * (span.last - span.first)
 
-
+@dataclass
 class Graph:
-    source: Signal
+    target: Target
+    nodes: list[Node] = field(default_factory=list)
+    input_channels: int = 0
+    local_floats: int = 0
+    """What a thread needs of its own, beside a panel for each row of a signal that is attended to."""
+    multiplications: float = 0
+    """That the convolutions' products make for each row of input."""
 
-    def __init__(self) -> None:
-        self._constants: dict[str, NDArray[Any]] = {}
-        self.derived: dict[str, Callable[[Span], NDArray[Any]]] = {}
-        self.carried: dict[str, Floats] = {}
-        self._nodes: list[onnx.NodeProto] = []
-        self._inputs: dict[str, type] = {}
-        self._names = map("t{}".format, count())
+    def input(self, channels: int) -> Signal:
+        self.input_channels = channels
+        self.nodes.append(Node(Storage(self.target.padded(channels), rate=1, lag=0)))
+        return Signal(self.nodes[-1].output, channels)
 
-    def input(self, name: str, dtype: type = np.float32) -> str:
-        self._inputs[name] = dtype
-        return name
+    def convolve(self, x: Signal, layer: Conv, *residuals: Signal, tile: int = 1, leak: float = 1) -> Signal:
+        """`layer` over the leaky ReLU of `x`, plus `residuals`.
 
-    def signal(self, name: str, channels: int) -> Signal:
-        """The input that sets the span. A graph has one."""
-        self.source = Signal(self.input(name), channels)
-        return self.source
+        A `tile` above 1 takes Winograd's form: less arithmetic on larger weights. `tile + taps` must be odd.
+        """
+        outputs = layer.kernel.shape[2]
+        lag = max(x.lag + layer.reach, *(residual.lag for residual in residuals), 0)
+        padded = replace(layer, kernel=self._pad(layer.kernel), bias=self._pad(layer.bias))
+        output = Storage(self.target.padded(outputs), x.rate, lag)
+        self._convolution(x, padded, residuals, tile, leak, output, lag, behind=layer.reach)
+        return Signal(output, outputs)
 
-    def derive(self, value: Callable[[Span], Any], dtype: type = np.int64) -> str:
-        """An input that depends on the span alone. A scalar becomes a vector of one, as Slice wants."""
-        name = self.input(next(self._names), dtype)
-        self.derived[name] = lambda span: np.ascontiguousarray(value(span), dtype)
-        return name
+    def upsample(self, x: Signal, layer: Conv, *, tile: int, leak: float) -> Signal:
+        """A transposed convolution, as a plain one that makes `stride` rows side by side at each step."""
+        width, inputs, outputs = layer.kernel.shape
+        taps, crop = width // layer.stride, (width - layer.stride) // 2
+        kernel = self._pad(layer.kernel).reshape(taps, layer.stride, inputs, -1)[::-1].transpose(0, 2, 1, 3)
+        plain = Conv(kernel.reshape(taps, inputs, -1), np.tile(self._pad(layer.bias), layer.stride))
+        output = Storage(self.target.padded(outputs), x.rate * layer.stride, x.lag * layer.stride + crop)
+        self._convolution(x, plain, (), tile, leak, output, x.lag, behind=taps - 1, extra_steps=taps - 1)
+        return Signal(output, outputs)
 
-    def carry(self, initial: Floats) -> str:
-        """An input that holds `initial` in the first run, and afterwards what the last one gave `keep`."""
-        name = self.input(next(self._names))
-        self.carried[name] = initial
-        return name
+    def to_one_channel(self, x: Signal, layer: Conv, *, leak: float) -> Signal:
+        taps = layer.kernel[:, :, 0]
+        return self._rowwise(rowwise.to_one_channel, (len(taps), leak), [x], taps, layer, narrow=True)
 
-    def keep(self, carried: str, tensor: str, start: str, stop: str) -> None:
-        self._nodes.append(helper.make_node("Slice", [tensor, start, stop], [f"{carried}.next"]))
+    def depthwise(self, x: Signal, layer: Conv) -> Signal:
+        weights = np.vstack([layer.kernel[:, 0], layer.bias])
+        return self._rowwise(rowwise.depthwise, (len(layer.kernel),), [x], weights, layer)
 
-    def constant(self, value: Any, dtype: type = np.float32) -> str:
-        name = next(self._names)
-        self._constants[name] = np.ascontiguousarray(value, dtype)
-        return name
+    def layer_norm(self, x: Signal, gain_and_shift: Floats, *residuals: Signal, gelu: bool = False) -> Signal:
+        return self._rowwise(rowwise.layer_norm, (gelu, len(residuals)), [x, *residuals], gain_and_shift)
 
-    def ints(self, *values: int) -> str:
-        return self.constant(values, np.int64)
+    def gate(self, x: Signal) -> Signal:
+        """The tanh of the first half of the channels, times the sigmoid of the second."""
+        return self._rowwise(rowwise.gate, (), x.split(2), np.zeros((0, 0), np.float32))
 
-    def op(self, op_type: str, *inputs: str, **attributes: Any) -> str:
-        name = next(self._names)
-        self._nodes.append(helper.make_node(op_type, inputs, [name], **attributes))
-        return name
-
-    def split(self, tensor: str, sizes: Sequence[int], axis: int) -> list[str]:
-        names = [next(self._names) for _ in sizes]
-        self._nodes.append(helper.make_node("Split", [tensor, self.ints(*sizes)], names, axis=axis))
-        return names
-
-    def reshape(self, tensor: str, *shape: int) -> str:
-        return self.op("Reshape", tensor, self.ints(*shape))
-
-    def sum(self, *terms: str) -> str:
-        # ONNX Runtime's Sum takes twice as long.
-        return reduce(partial(self.op, "Add"), terms)
-
-    def map(self, op_type: str, x: Signal, *operands: str, **attributes: Any) -> Signal:
-        """An operation that keeps the shape of `x`."""
-        return replace(x, name=self.op(op_type, x.name, *operands, **attributes))
-
-    def bias(self, rows: Floats) -> str:
-        """`[1, channels]`, from one row for all speakers or one for each."""
-        table = self.constant(rows)
-        return table if len(rows) == 1 else self.op("Gather", table, self.input(SPEAKER, np.int64))
-
-    def linear(self, x: Signal, layer: Conv) -> Signal:
-        (matrix,) = layer.kernel
-        product = self.op("Gemm", x.name, self.constant(matrix), self.bias(layer.bias))
-        return replace(x, name=product, channels=matrix.shape[1])
-
-    def layer_norm(self, x: Signal, weights: Weights, name: str) -> Signal:
-        gain, shift = (self.constant(weights.tensor(f"{name}.{part}")) for part in ("gamma", "beta"))
-        return self.map("LayerNormalization", x, gain, shift)
-
-    def export(self, outputs: Sequence[str]) -> tuple[bytes, dict[str, Floats]]:
-        """The model and, apart, its large weights: a session holds on to the bytes that it was made from."""
-        constants, self._constants = self._constants, {}
-        matrices = {name: value for name, value in constants.items() if value.size > _INLINE_SIZE}
-        graph = helper.make_graph(
-            self._nodes,
-            "piper",
-            [_declare(name, dtype) for name, dtype in self._inputs.items()],
-            [_declare(name, np.float32) for name in outputs],
-            [
-                _external(name, value) if name in matrices else numpy_helper.from_array(value, name)
-                for name, value in constants.items()
-            ],
+    def attend(self, x: Signal, offset_keys: Floats, offset_values: Floats) -> Signal:
+        """`x` holds queries, keys and values. Only for a graph that takes its signal whole."""
+        (band, size), thirds, panel = offset_keys.shape, x.split(3), self.target.panel
+        heads, spare = thirds[0].channels // size, ((0, attention.ROWS), (0, 0))
+        self.local_floats = max(self.local_floats, attention.local_floats(self.target, size, band))
+        node = Node(
+            Storage(self.target.padded(heads * size), x.rate, x.lag),
+            self.target.address(attention.attention),
+            (np.pad(offset_keys, spare), np.pad(offset_values, spare), band, heads, size),
+            [third.delayed(0, slack=panel) for third in thirds],
+            x.rate,
+            x.lag,
+            block=panel,
+            parts=heads,
         )
-        opsets = [helper.make_opsetid("", _OPSET)]
-        model = helper.make_model(graph, ir_version=_IR_VERSION, opset_imports=opsets)
-        return model.SerializeToString(), matrices
+        self.nodes.append(node)
+        return Signal(node.output, heads * size)
 
-    def takes(self, name: str) -> bool:
-        return name in self._inputs
+    def _convolution(
+        self,
+        x: Signal,
+        layer: Conv,
+        residuals: Sequence[Signal],
+        tile: int,
+        leak: float,
+        output: Storage,
+        lag: int,
+        behind: int,
+        extra_steps: int = 0,
+    ) -> None:
+        target, (taps, inputs, outputs) = self.target, layer.kernel.shape
+        form, grain = convolution.Form(taps, tile, leak, len(residuals)), tile * layer.dilation
+        small = inputs * outputs <= _SMALL_MATRIX
+        groups = 1 if small else min(max(1, _BLOCK_FLOATS // (form.span * inputs * target.rows)), 8)
+        tiles = max(1, groups * target.rows // layer.dilation) * layer.dilation
+        slack = grain + layer.reach + extra_steps + 1  # a part of a row is read in whole vectors
+        output.slack = grain * output.rate // x.rate
+        self.local_floats = max(self.local_floats, convolution.local_floats(target, form, tiles, inputs))
+        self.multiplications += x.rate * form.span * inputs * outputs / tile
+        settings = (
+            convolution.pack_weights(target, layer.kernel, tile),
+            layer.bias,
+            outputs * (len(layer.bias) > 1),
+            -(inputs // -target.lanes),
+            outputs // target.panel,
+            layer.dilation,
+        )
+        operands = [
+            x.delayed(lag - x.lag + behind, slack),
+            *(y.delayed(lag - y.lag, slack) for y in residuals),
+        ]
+        kernel, parts = target.address(convolution.convolution, form), 1 if small else outputs // target.panel
+        self.nodes.append(
+            Node(output, kernel, settings, operands, x.rate, lag, extra_steps, tiles * tile, parts)
+        )
 
+    def _rowwise(
+        self,
+        writer: Writer,
+        constants: tuple[Hashable, ...],
+        inputs: Sequence[Signal],
+        weights: Floats,
+        layer: Conv | None = None,
+        narrow: bool = False,
+    ) -> Signal:
+        x, *others = inputs
+        reach, dilation = (layer.reach, layer.dilation) if layer else (0, 1)
+        width, lag = self.target.padded(x.channels), x.lag + reach
+        block = rowwise.ABREAST * max(1, _ROWWISE_FLOATS // (width * rowwise.ABREAST))
+        slack = reach + rowwise.ABREAST
+        node = Node(
+            Storage(1 if narrow else width, x.rate, lag, slack=rowwise.ABREAST),
+            self.target.address(writer, *constants),
+            (self._pad(weights), x.channels, width, dilation),
+            [x.delayed(2 * reach, slack), *(y.delayed(lag - y.lag, slack) for y in others)],
+            x.rate,
+            lag,
+            block=block,
+        )
+        self.nodes.append(node)
+        return Signal(node.output, 1 if narrow else x.channels)
 
-def _declare(name: str, dtype: type) -> onnx.ValueInfoProto:
-    return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), None)
-
-
-def _external(name: str, value: Floats) -> onnx.TensorProto:
-    tensor = onnx.TensorProto(name=name, data_type=onnx.TensorProto.FLOAT, dims=value.shape)
-    tensor.data_location = onnx.TensorProto.EXTERNAL
-    tensor.external_data.add(key="location", value=name)
-    return tensor
+    def _pad(self, weights: Floats) -> Floats:
+        """The last axis, to whole panels."""
+        spare = -weights.shape[-1] % self.target.panel
+        return np.pad(weights, [(0, 0)] * (weights.ndim - 1) + [(0, spare)]) if spare else weights

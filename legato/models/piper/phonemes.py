@@ -1,5 +1,6 @@
 """Text to the ids of a voice's phonemes."""
 
+import random
 import re
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -21,6 +22,27 @@ from legato.models.piper import espeak
 from legato.models.piper.espeak import MAX_PHONEMES, Word
 
 _EXTRAS = {PhonemeType.PINYIN: "zh", PhonemeType.JAPANESE: "ja", PhonemeType.THAI: "th"}
+_SAMPLES = {
+    PhonemeType.ESPEAK: (
+        "Please have a look at the map, and choose a quiet road through the valley.",
+        "She thought that the yellow house was far too big for a family of five.",
+        "How many of those old books did your brother manage to sell on Sunday?",
+        "Take a short walk before dinner, if the weather stays dry.",
+    ),
+    PhonemeType.PINYIN: (
+        "请看一下地图，选一条安静的小路穿过山谷。",
+        "如果天气好，我们晚饭以前出去走一走吧。",
+    ),
+    PhonemeType.JAPANESE: (
+        "地図を見て、静かな道を選んでください。",
+        "天気がよければ、夕食の前に少し歩きましょう。",
+    ),
+    PhonemeType.HEBREW: (
+        "תסתכלו במפה ותבחרו דרך שקטה אל העמק.",
+        "אם מזג האוויר יהיה טוב, נצא לטיול קצר בערב.",
+    ),
+    PhonemeType.THAI: ("กรุณาดูแผนที่ แล้วเลือกถนนที่เงียบสงบ", "ถ้าอากาศดี เราจะไปเดินเล่นก่อนอาหารเย็น"),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,6 +123,14 @@ def load_phonemiser(config: PiperConfig) -> Phonemiser:
     except (RuntimeError, KeyError, OSError, TarError) as error:
         raise ConfigurationError(f"piper-tts cannot phonemise for this voice: {error!r}") from error
     return phonemiser
+
+
+def sample_sentences(config: PiperConfig) -> Sequence[str]:
+    """Text that the voice can say. English with another language's sounds does for finding a level."""
+    if config.phoneme_type is not PhonemeType.TEXT:
+        return _SAMPLES.get(config.phoneme_type, _SAMPLES[PhonemeType.ESPEAK])
+    letters, draw = [key for key in config.phoneme_id_map if key.isalpha()] or [" "], random.Random(0)
+    return [" ".join("".join(draw.choices(letters, k=4)) for _ in range(12)) + "." for _ in range(3)]
 
 
 def _fetch_pinyin_model(folder: Path) -> None:

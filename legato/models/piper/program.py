@@ -1,60 +1,140 @@
-"""Runs a graph on ONNX Runtime, over whole signals or a stream."""
+"""A graph laid out in memory: its weights in one block, and its signals in scratch memory that they share."""
 
 import ctypes
 import platform
-from collections.abc import Callable, Mapping
-from functools import cache, lru_cache
-from typing import Any
+import threading
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import accumulate
 
 import numpy as np
-import onnxruntime as ort
-from numpy.typing import NDArray
 
-from legato.models.piper.graph import SPEAKER, Graph, Signal, Span
+from legato.models.piper.cores import Cores
+from legato.models.piper.graph import Graph, Node, Operand, Signal, Storage
+from legato.models.piper.kernels import runner
+from legato.models.piper.kernels.product import LINE
+from legato.models.piper.kernels.target import Target
 from legato.models.piper.weights import Floats
 
-_CACHED_SPANS = 16
+_RUNNER = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)  # the call lets go of the GIL
+_ENDLESS = 1 << 40
+_thread_memory = threading.local()
+
+Layout = dict[Storage, tuple[int, int]]
+"""Where a span's first row lies in the scratch memory: so many floats in, and so many more for each frame."""
 
 
 class Program:
-    def __init__(self, build: Callable[[Graph], Signal]) -> None:
-        graph = Graph()
-        self.output = build(graph)
-        self.input = graph.source
-        self.initial_state = graph.carried
-        self._takes_speaker = graph.takes(SPEAKER)
-        derived = graph.derived
-        self._derived = lru_cache(_CACHED_SPANS)(lambda span: {name: f(span) for name, f in derived.items()})
-        self._outputs = [self.output.name, *(f"{name}.next" for name in self.initial_state)]
-        self._session = _session(*graph.export(self._outputs))
+    def __init__(self, target: Target, build: Callable[[Graph], Sequence[Signal]]) -> None:
+        """`build` takes one input from the graph. The signals that it returns come out side by side."""
+        graph = Graph(target)
+        outputs = build(graph)
+        self.rate, self.channels = outputs[0].rate, sum(output.channels for output in outputs)
+        self.lag = max(-(output.lag // -self.rate) for output in outputs)
+        """Frames of input that the output waits for."""
+        self.multiplications = graph.multiplications
+        self.input_channels = graph.input_channels
+        self._input = graph.nodes[0].output
+        self._outputs = [output.delayed(self.lag * self.rate - output.lag) for output in outputs]
+        self._layout, self._scratch = _lay_out(graph.nodes, self._outputs)
+        self._local_floats, self._panel = graph.local_floats, target.panel
+        self._weights, self._settings = _gather_settings(graph.nodes)
+        *states, self.state_floats = accumulate(
+            (n.output.history * n.output.width for n in graph.nodes), initial=0
+        )
+        operations = map(self._operation, graph.nodes, self._settings, states)
+        self._operations = np.array(list(operations), np.int64)
+        self._target, self._run = target, _RUNNER(target.address(runner.run))
 
-    def __call__(self, signal: Floats, speaker: int = 0, **others: NDArray[Any]) -> Floats:
+    def __call__(self, signal: Floats, speaker: int, cores: Cores) -> Floats:
         """The output for a whole signal."""
-        inputs = {self.input.name: signal, **self.initial_state, **others}
-        return self.run(Span(len(signal)), inputs, speaker)[0]
+        return Feeder(self, speaker, cores).push(signal, last=True)
 
-    def run(self, span: Span, inputs: Mapping[str, NDArray[Any]], speaker: int) -> list[Floats]:
-        """The output, and then the state for the next span."""
-        feed = {**self._derived(span), **inputs}
-        if self._takes_speaker:
-            feed[SPEAKER] = np.array([speaker], np.int64)
-        return self._session.run(self._outputs, feed)
+    def run(self, rows: Floats, start: int, last: bool, state: Floats, speaker: int, cores: Cores) -> Floats:
+        """Takes in the frames from `start` on, updates `state`, and returns the output that is now known."""
+        frames = len(rows) + self.lag * last
+        total = start + len(rows) if last else _ENDLESS
+        scratch = _memory("scratch", self._scratch[0] + self._scratch[1] * frames)
+        given = self._view(scratch, self._input, frames, 0)[: len(rows)]
+        given[:, : rows.shape[1]], given[:, rows.shape[1] :] = rows, 0
+
+        count, threads = len(self._operations), cores.for_one_row()
+        run = np.zeros(2 * LINE + count * runner.COUNTER_WORDS, np.int64)
+        address = run.ctypes.data
+        fields = (
+            self._operations.ctypes.data,
+            count,
+            scratch.ctypes.data,
+            state.ctypes.data,
+            start,
+            start + frames,
+        )
+        run[:10] = (*fields, total, speaker, threads, (address + 192) // 64 * 64)
+        cores.together(partial(self._work, run, self._local_floats + frames * self._panel), threads)
+
+        known = slice(max(0, self.lag - start) * self.rate, None)
+        parts = [
+            self._view(scratch, y.signal.storage, frames, y.delay)[known, y.signal.column :][
+                :, : y.signal.channels
+            ]
+            for y in self._outputs
+        ]
+        return np.concatenate(parts, axis=1)
+
+    def _work(self, run: np.ndarray, local_floats: int) -> None:
+        """A thread that comes after the end touches only `run` and this program, and it holds on to both."""
+        self._run(run.ctypes.data, _memory("local", local_floats).ctypes.data)
+
+    def _view(self, scratch: Floats, storage: Storage, frames: int, delay: int) -> Floats:
+        offset, per_frame = self._layout[storage]
+        first = offset + per_frame * frames - delay * storage.width
+        return scratch[first : first + frames * storage.rate * storage.width].reshape(-1, storage.width)
+
+    def _operation(self, node: Node, settings: np.ndarray, state: int) -> list[int]:
+        """A `runner.Operation`."""
+        output = node.output
+        words = [
+            node.kernel,
+            settings.ctypes.data,
+            node.rate,
+            node.lag,
+            node.extra_steps,
+            node.block,
+            node.parts,
+        ]
+        words += [*self._layout[output], output.width * output.rate // max(1, node.rate)]
+        for operand in node.operands:
+            storage = operand.signal.storage
+            offset, per_frame = self._layout[storage]
+            words += [
+                offset - operand.delay * storage.width + operand.signal.column,
+                per_frame,
+                storage.width,
+            ]
+        words += [0, 0, 0] * (3 - len(node.operands))
+        return [
+            *words,
+            *self._layout[output],
+            output.width,
+            output.rate,
+            output.lag,
+            output.history,
+            output.slack,
+            state,
+        ]
 
 
-class Stream:
-    """One signal's passage through a program."""
+class Feeder:
+    """Takes one signal through a program, in pieces of any length."""
 
-    def __init__(self, program: Program, speaker: int) -> None:
-        self._program, self._speaker = program, speaker
-        self._state = program.initial_state
-        self.started = False
+    def __init__(self, program: Program, speaker: int, cores: Cores) -> None:
+        self._program, self._speaker, self._cores = program, speaker, cores
+        self._state = np.zeros(program.state_floats, np.float32)
+        self.fed, self.lag = 0, program.lag
 
     def push(self, rows: Floats, *, last: bool) -> Floats:
-        """Unless it is also the last, the first push must be longer than the program's lag."""
-        span = Span(len(rows), first=not self.started, last=last)
-        inputs = {self._program.input.name: rows, **self._state}
-        output, *state = self._program.run(span, inputs, self._speaker)
-        self._state, self.started = dict(zip(self._state, state, strict=True)), True
+        output = self._program.run(rows, self.fed, last, self._state, self._speaker, self._cores)
+        self.fed += len(rows)
         return output
 
 
@@ -64,20 +144,54 @@ def release_spare_memory() -> None:
         ctypes.CDLL(None).malloc_trim(0)
 
 
-def _session(model: bytes, matrices: Mapping[str, Floats]) -> ort.InferenceSession:
-    _share_one_arena()
-    options = ort.SessionOptions()
-    options.intra_op_num_threads = 1  # `Cores` shares out the work
-    options.add_session_config_entry("session.use_env_allocators", "1")
-    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL  # nothing is left to fold
-    options.enable_mem_pattern = False  # it would plan again for every new length
-    values = [ort.OrtValue.ortvalue_from_numpy(matrix) for matrix in matrices.values()]
-    options.add_external_initializers(list(matrices), values)  # the session copies them
-    return ort.InferenceSession(model, options, providers=["CPUExecutionProvider"], enable_fallback=False)
+def _lay_out(nodes: Sequence[Node], outputs: Sequence[Operand]) -> tuple[Layout, tuple[int, int]]:
+    """Signals take turns in slots, so that few are in use and those stay in cache. Also gives the size."""
+    last_read = {y.signal.storage: index for index, node in enumerate(nodes) for y in node.operands}
+    last_read |= {y.signal.storage: len(nodes) for y in outputs}
+    slots: list[list[Storage]] = []
+    for index, node in enumerate(nodes):
+        free = [slot for slot in slots if last_read[slot[-1]] < index]
+        if free:
+            max(free, key=lambda slot: last_read[slot[-1]]).append(node.output)
+        else:
+            slots.append([node.output])
+    layout, offset, per_frame = Layout(), 0, 0
+    for slot in slots:
+        offset += _whole_lines(max(storage.history * storage.width for storage in slot))
+        layout |= dict.fromkeys(slot, (offset, per_frame))
+        offset += _whole_lines(max(storage.slack * storage.width for storage in slot))
+        per_frame += _whole_lines(max(storage.rate * storage.width for storage in slot))
+    return layout, (offset, per_frame)
 
 
-@cache
-def _share_one_arena() -> None:
-    """With an arena each, every layer of the encoder would keep the memory of its longest text."""
-    memory = ort.OrtMemoryInfo("Cpu", ort.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, ort.OrtMemType.DEFAULT)
-    ort.create_and_register_allocator(memory, None)
+def _gather_settings(nodes: Sequence[Node]) -> tuple[Floats, list[np.ndarray]]:
+    """Copies the weights, in the order of their use, into a block that is large enough to get huge pages."""
+    arrays = [value for node in nodes for value in node.settings if isinstance(value, np.ndarray)]
+    free = block = _aligned(sum(_whole_lines(array.size) for array in arrays))
+
+    def word(value: int | Floats) -> int:
+        nonlocal free
+        if not isinstance(value, np.ndarray):
+            return value
+        place, free = free[: value.size], free[_whole_lines(value.size) :]
+        place.reshape(value.shape)[...] = value
+        return place.ctypes.data
+
+    return block, [np.array([word(value) for value in node.settings], np.int64) for node in nodes]
+
+
+def _memory(use: str, floats: int) -> Floats:
+    """The calling thread's, shared by all programs."""
+    memory = getattr(_thread_memory, use, None)
+    if memory is None or len(memory) < floats:
+        setattr(_thread_memory, use, memory := _aligned(floats))
+    return memory
+
+
+def _aligned(floats: int) -> Floats:
+    memory = np.zeros(floats + LINE, np.float32)
+    return memory[-memory.ctypes.data // 4 % LINE :][:floats]
+
+
+def _whole_lines(floats: int) -> int:
+    return floats + -floats % LINE

@@ -1,6 +1,7 @@
 """Piper's talker: VITS from text to the vocoder's latents."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from legato.contract.capabilities import Capabilities
@@ -8,27 +9,46 @@ from legato.contract.settings import StageSettings
 from legato.contract.talker import Spoken, Talker, TalkRequest
 from legato.contract.text import TextNeeds
 from legato.errors import ConfigurationError, InvalidRequestError
-from legato.models.piper.cores import Cores, usable_cores
-from legato.models.piper.phonemes import EspeakPhonemiser, load_phonemiser
-from legato.models.piper.program import release_spare_memory
-from legato.models.piper.segment import Networks, PiperPrompt, TalkerSlot
+from legato.models.piper.calibration import Calibrator
+from legato.models.piper.cores import Cores, shared_cores
+from legato.models.piper.kernels.target import Target, host
+from legato.models.piper.networks import Networks, Take
+from legato.models.piper.phonemes import EspeakPhonemiser, load_phonemiser, sample_sentences
+from legato.models.piper.program import Program, release_spare_memory
+from legato.models.piper.segment import PiperPrompt, TalkerSlot
+from legato.models.piper.vocoder import build_vocoder
 from legato.models.piper.voice import VoiceFiles, find_voice
 
 _MAX_NOISE = 2.0
 
 
 class PiperTalker(Talker[PiperPrompt, TalkerSlot]):
-    def __init__(self, voice: VoiceFiles, options: Mapping[str, Any], cores: Cores) -> None:
+    def __init__(self, voice: VoiceFiles, options: Mapping[str, Any], cores: Cores, target: Target) -> None:
         config = voice.config
+        usual_noise = {"noise_scale": config.noise_scale, "noise_w": config.noise_w_scale}
         try:
-            self._noise = _noise(
-                {"noise_scale": config.noise_scale, "noise_w": config.noise_w_scale}, options
-            )
+            self._noise = _noise(usual_noise, options)
         except InvalidRequestError as error:
             raise ConfigurationError(error.message) from error
-        self._voice, self._cores = voice, cores
+        self._voice, self._cores, self._fixed_gain = voice, cores, options.get("gain") is not None
         self._phonemiser = load_phonemiser(config)
-        self._networks = Networks(voice.read_weights(), cores)
+        self._take = partial(Take, length_scale=config.length_scale)
+
+        weights = voice.read_weights()
+        self._networks = Networks(weights, target)
+        samples = filter(None, map(self._phonemiser.passages, sample_sentences(config)))
+        takes = [self._take(passages, 0, seed, **usual_noise) for seed, passages in enumerate(samples)]
+        if not takes:
+            raise ConfigurationError(
+                f"cannot phonemise for {voice.model.stem}: it has no ids for speech sounds"
+            )
+        self._calibrator = Calibrator(
+            self._networks, Program(target, partial(build_vocoder, weights=weights)), takes
+        )
+        del weights
+        self._calibrator.calibration(voice.speaker(""), cores)
+        if len(voice.speakers) == 1:
+            self._calibrator.expect_no_more_speakers()
         release_spare_memory()
         self.capabilities = Capabilities(
             max_segment_chars=400,
@@ -40,16 +60,14 @@ class PiperTalker(Talker[PiperPrompt, TalkerSlot]):
         )
 
     def prompt(self, request: TalkRequest) -> PiperPrompt:
-        return PiperPrompt(
-            request,
-            speaker=self._voice.speaker(request.voice.name),
-            length_scale=self._voice.config.length_scale,
-            **_noise(self._noise, request.params),
-            passages=self._phonemiser.passages(request.text),
-        )
+        speaker, noise = self._voice.speaker(request.voice.name), _noise(self._noise, request.params)
+        passages = self._phonemiser.passages(request.text)
+        take = self._take(passages, speaker, request.seed, stretch=max(1.0, 1 / request.speed), **noise)
+        calibration = self._calibrator.calibration(speaker, Cores(1))  # the helpers belong to the steps
+        return PiperPrompt(request, take, calibration, gain=1.0 if self._fixed_gain else calibration.gain)
 
     def open(self, prompt: PiperPrompt) -> TalkerSlot:
-        return TalkerSlot(self._networks, prompt)
+        return TalkerSlot(self._networks, self._calibrator, self._cores, prompt)
 
     def step(self, work: Sequence[tuple[TalkerSlot, int]]) -> list[Spoken]:
         return self._cores.map(lambda row: row[0].speak(row[1]), work)
@@ -57,12 +75,9 @@ class PiperTalker(Talker[PiperPrompt, TalkerSlot]):
     def close(self, slot: TalkerSlot) -> None:
         """A slot holds nothing but its arrays."""
 
-    def shutdown(self) -> None:
-        self._cores.shutdown()
-
 
 def load(settings: StageSettings) -> PiperTalker:
-    return PiperTalker(find_voice(settings.model), settings.options, Cores(usable_cores()))
+    return PiperTalker(find_voice(settings.model), settings.options, shared_cores(), host())
 
 
 def _noise(defaults: Mapping[str, float], given: Mapping[str, Any]) -> dict[str, float]:

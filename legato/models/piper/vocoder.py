@@ -1,112 +1,70 @@
-"""HiFi-GAN's generator: latent frames to samples."""
+"""HiFi-GAN's generator: latent frames to samples, short of its closing tanh."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 
-from legato.models.piper.convolution import Direct, Method, Winograd, convolve, in_step, reach, upsample
-from legato.models.piper.cores import Cores
+import numpy as np
+
 from legato.models.piper.graph import Graph, Signal
-from legato.models.piper.program import Program, Stream
+from legato.models.piper.kernels.winograd import MAX_PRODUCTS
+from legato.models.piper.program import Feeder
 from legato.models.piper.weights import Conv, Floats, Weights
-from legato.models.piper.winograd import MAX_PRODUCTS
 
 BLOCK_FRAMES = 9
 """Tiles are chosen to fit this many frames, which at 22,050 Hz are the first 100 ms."""
 
+_RUN_FRAMES = 4 * BLOCK_FRAMES
 _LEAK, _LAST_LEAK = 0.1, 0.01
 _MAX_TILE = 9  # beyond this the transforms cost as much as they save
-_SAMPLES_ABREAST = 16  # the last layer has one channel, which would leave the processor's vectors empty
 
 Branch = list[list[Conv]]
 """Residual units, each a chain of convolutions."""
 
 
-class Vocoder:
-    """A chain of layers, each the sum of a few programs that can run on different cores."""
-
-    def __init__(self, weights: Weights, gain: float = 1.0) -> None:
-        """`gain` comes before the model's closing tanh, which bends the peaks so that none clips."""
-        self.layers: list[list[Program]] = []
-        self.rate, self.lag = 1, 0
-        """Samples for each frame, and samples that wait for later frames: a whole number of frames' worth."""
-        first = weights.conv("dec.conv_pre").plus(weights.speaker_bias("dec.cond"))
-        self.width = first.kernel.shape[1]
-        self._add(self.width, lambda graph, x: convolve(graph, x, first, Direct())[0])
-
-        branches, levels = _branches(weights), weights.depth("dec.ups.{}")
-        abreast = len(branches) // levels
-        share = 1.0  # A level's mean is left as a sum. Leaky ReLU commutes with the division, so it moves on.
-        for level in range(levels):
-            layer = _scaled(weights.conv(f"dec.ups.{level}"), share)
-            _, inputs, outputs = layer.kernel.shape
-            self._add(inputs, partial(upsample, layer=layer, method=self._upsampling(layer), leak=_LEAK))
-            # The widest is also the slowest, so it starts first.
-            widest_first = sorted(branches[level * abreast :][:abreast], key=_reach, reverse=True)
-            lag = _reach(widest_first[0])
-            self._add(outputs, *(partial(self._branch, branch, lag) for branch in widest_first))
-            share = 1 / abreast
-
-        last = _scaled(weights.conv("dec.conv_post"), share * gain)
-        self._add(last.kernel.shape[1], partial(self._samples, last))
-        weights.check_all_read("dec.")
-
-    def _add(self, channels: int, *parts: Callable[[Graph, Signal], Signal]) -> None:
-        def program(part: Callable[[Graph, Signal], Signal]) -> Program:
-            return Program(lambda graph: part(graph, graph.signal("rows", channels)))
-
-        self.layers.append([program(part) for part in parts])
-        output = self.layers[-1][0].output
-        self.rate, self.lag = self.rate * output.rate, self.lag * output.rate + output.lag
-
-    def _branch(self, branch: Branch, lag: int, graph: Graph, x: Signal) -> Signal:
-        hold = lag - _reach(branch)  # to keep time with the other branches
-        for unit in branch:
-            y = x
-            for layer in unit:
-                method = self._best_tile(len(layer.kernel), layer.dilation)
-                y, window = convolve(graph, y, layer, method, leak=_LEAK, hold=hold)
-                hold = 0
-            residual = window.centre() if len(unit) == 1 else in_step(graph, x, y)
-            x = graph.map("Add", y, residual.name)
-        return x
-
-    def _samples(self, layer: Conv, graph: Graph, x: Signal) -> Signal:
-        hold = -(self.lag + reach(layer)) % self.rate
-        y, _ = convolve(graph, x, layer, Direct(_SAMPLES_ABREAST), leak=_LAST_LEAK, hold=hold)
-        return graph.map("Tanh", y)
-
-    def _upsampling(self, layer: Conv) -> Method:
-        """With two taps Winograd saves little: it pays only with many rows and many channels."""
-        if self.rate == 1 or layer.kernel.shape[1] < 128:
-            return Direct()
-        return self._best_tile(len(layer.kernel) // layer.stride, dilation=1)
-
-    def _best_tile(self, taps: int, dilation: int) -> Winograd:
-        """The largest tile that fits a block a whole number of times, or failing that the largest."""
-        rows = BLOCK_FRAMES * self.rate
-        tiles = range(1 + taps % 2, min(_MAX_TILE, MAX_PRODUCTS - taps + 1) + 1, 2)
-        return Winograd(max(tiles, key=lambda tile: (rows % (tile * dilation) == 0, tile)))
+def build_vocoder(graph: Graph, weights: Weights) -> list[Signal]:
+    """`[frames, width]` to `[samples, 1]`."""
+    first = weights.conv("dec.conv_pre").plus(weights.speaker_bias("dec.cond"))
+    x = graph.convolve(graph.input(first.kernel.shape[1]), first)
+    branches, levels = _branches(weights), weights.depth("dec.ups.{}")
+    abreast = len(branches) // levels
+    share = 1.0  # A level's mean is left as a sum. Leaky ReLU commutes with the division, so it moves on.
+    for level in range(levels):
+        layer = _scaled(weights.conv(f"dec.ups.{level}"), share)
+        # At a row for each frame, reading the weights takes longer than multiplying by them.
+        tile = 1 if x.rate == 1 else _best_tile(x, len(layer.kernel) // layer.stride, dilation=1)
+        x = graph.upsample(x, layer, tile=tile, leak=_LEAK)
+        total: list[Signal] = []
+        for branch in sorted(branches[level * abreast :][:abreast], key=_reach):
+            total = [_branch(graph, x, branch, total)]
+        x, share = total[0], 1 / abreast
+    samples = graph.to_one_channel(x, _scaled(weights.conv("dec.conv_post"), share), leak=_LAST_LEAK)
+    weights.check_all_read("dec.")
+    return [samples]
 
 
-class VocoderStream:
-    """One segment's passage through the vocoder."""
+def vocode(feeder: Feeder, latents: Floats, *, last: bool) -> Floats:
+    """Takes any number of frames through the vocoder, in runs that keep to the blocks and fit the cache."""
+    first = _RUN_FRAMES if feeder.fed else feeder.lag + BLOCK_FRAMES
+    runs = np.split(latents, range(first, len(latents), _RUN_FRAMES))
+    return np.concatenate([feeder.push(run, last=last and run is runs[-1]) for run in runs]).ravel()
 
-    def __init__(self, vocoder: Vocoder, speaker: int, cores: Cores) -> None:
-        self._layers = [[Stream(program, speaker) for program in layer] for layer in vocoder.layers]
-        self._cores = cores
 
-    @property
-    def started(self) -> bool:
-        return self._layers[0][0].started
+def _branch(graph: Graph, x: Signal, branch: Branch, total: list[Signal]) -> Signal:
+    """The branch over `x`, plus the `total` of those before it."""
+    for unit in branch:
+        y = x
+        for layer in unit:
+            residuals = [] if layer is not unit[-1] else [x, *total] if unit is branch[-1] else [x]
+            y = graph.convolve(
+                y, layer, *residuals, tile=_best_tile(y, len(layer.kernel), layer.dilation), leak=_LEAK
+            )
+        x = y
+    return x
 
-    def push(self, rows: Floats, *, last: bool) -> Floats:
-        """`[frames, width]` to `[samples]`. The first push must outlast the lag, or be the last."""
-        for layer in self._layers:
-            rows, *others = self._cores.map(partial(Stream.push, rows=rows, last=last), layer)
-            for other in others:
-                rows += other
-        return rows.ravel()
+
+def _best_tile(x: Signal, taps: int, dilation: int) -> int:
+    """The largest tile that fits a block a whole number of times, or failing that the largest."""
+    tiles = range(1 + taps % 2, min(_MAX_TILE, MAX_PRODUCTS - taps + 1) + 1, 2)
+    return max(tiles, key=lambda tile: (BLOCK_FRAMES * x.rate % (tile * dilation) == 0, tile))
 
 
 def _branches(weights: Weights) -> list[Branch]:
@@ -122,7 +80,7 @@ def _branches(weights: Weights) -> list[Branch]:
 
 
 def _reach(branch: Branch) -> int:
-    return sum(reach(layer) for unit in branch for layer in unit)
+    return sum(layer.reach for unit in branch for layer in unit)
 
 
 def _scaled(layer: Conv, gain: float) -> Conv:

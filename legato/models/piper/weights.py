@@ -31,6 +31,11 @@ class Conv:
     stride: int = 1
     """Above 1 for a transposed convolution, which makes this many rows of each."""
 
+    @property
+    def reach(self) -> int:
+        """Rows that it sees on each side, at a stride of 1."""
+        return (len(self.kernel) - 1) // 2 * self.dilation
+
     def plus(self, bias: Floats) -> "Conv":
         return replace(self, bias=self.bias + bias)
 
@@ -71,6 +76,10 @@ class Weights:
         kernel = self.tensor(node.input[1]).transpose(axes)
         bias = np.zeros(kernel.shape[2], np.float32) if name == _UNBIASED else self.tensor(node.input[2])
         return Conv(kernel, bias[None], geometry.get("dilations", 1), geometry.get("strides", 1))
+
+    def norm(self, name: str) -> Floats:
+        """`[2, channels]`: a layer norm's gain and shift."""
+        return np.stack([self.tensor(f"{name}.{part}") for part in ("gamma", "beta")])
 
     def has_conv(self, name: str) -> bool:
         return name in self._convs

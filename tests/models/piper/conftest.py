@@ -1,21 +1,6 @@
-from types import SimpleNamespace
-
 import pytest
 
-from legato.contract.settings import StageSettings
-from legato.models.piper import decoder, talker
-from legato.models.piper.voice import find_voice
-from tests.support.piper import export_tiny_voice
-
-
-def _stages(model):
-    settings = StageSettings("piper", str(model))
-    stages = SimpleNamespace(
-        talker=talker.load(settings), decoder=decoder.load(settings), path=find_voice(str(model)).model
-    )
-    yield stages
-    stages.talker.shutdown()
-    stages.decoder.shutdown()
+from tests.support.piper import export_tiny_voice, load_stages
 
 
 @pytest.fixture(scope="package")
@@ -25,19 +10,25 @@ def tiny_voice(tmp_path_factory):
 
 @pytest.fixture(scope="package")
 def tiny(tiny_voice):
-    yield from _stages(tiny_voice)
+    return load_stages(tiny_voice)
 
 
 @pytest.fixture(scope="package")
 def medium():
-    yield from _stages("en_US-ljspeech-medium")
+    return load_stages("en_US-ljspeech-medium")
 
 
 @pytest.fixture(scope="package")
 def high():
-    yield from _stages("en_GB-cori-high")
+    return load_stages("en_GB-cori-high")
 
 
 @pytest.fixture
 def stages(request):
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="package")
+def john():
+    """A voice that begins with silence."""
+    return load_stages("en_US-john-medium")

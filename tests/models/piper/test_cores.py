@@ -27,15 +27,17 @@ def test_affinity_and_quotas_limit_the_cores(tmp_path, monkeypatch, files, expec
     assert usable_cores(tmp_path) == expected
 
 
-def test_rows_run_side_by_side_and_may_share_out_their_own_work():
-    cores, both_running = Cores(2), threading.Barrier(2, timeout=60)
+def test_rows_run_side_by_side_and_a_lone_row_gets_the_spare_cores():
+    cores, both_running = Cores(4), threading.Barrier(2, timeout=60)
 
-    def row(base):
+    def row(_):
         both_running.wait()
-        return cores.map(lambda offset: base + offset, [1, 2, 3])
+        threads = cores.for_one_row()
+        both_running.wait()
+        return threads
 
-    assert cores.map(row, [10, 20]) == [[11, 12, 13], [21, 22, 23]]
-    cores.shutdown()
+    assert cores.map(row, [0, 1]) == [2, 2]
+    assert cores.map(lambda _: cores.for_one_row(), [0]) == [4]
 
 
 def test_a_failure_on_any_thread_reaches_the_caller():
@@ -48,4 +50,3 @@ def test_a_failure_on_any_thread_reaches_the_caller():
 
     with pytest.raises(ValueError, match="from the helper"):
         cores.map(row, [0, 1])
-    cores.shutdown()

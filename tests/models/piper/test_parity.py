@@ -1,14 +1,28 @@
 """The two stages against the ONNX graph that a voice is published as."""
 
+from dataclasses import replace
+
 import pytest
 
 from legato.contract.talker import TalkRequest
 from legato.contract.voices import Voice
 from legato.models.piper import noise
-from tests.support.piper import SPEAKERS, decibels, decode, talk, uncut
+from tests.support.piper import SPEAKERS, decibels, talk, uncut, unlevelled
 
 LONG = "The old bridge across the river will be repaired before winter."
 QUIET = {"noise_scale": 0, "noise_w": 0}
+
+
+@pytest.fixture(autouse=True)
+def untrimmed(stages, monkeypatch):
+    """The uncut model keeps its leading silence."""
+    prompt = stages.talker.prompt
+
+    def keeping_silence(request):
+        usual = prompt(request)
+        return replace(usual, calibration=replace(usual.calibration, leading_frames=0))
+
+    monkeypatch.setattr(stages.talker, "prompt", keeping_silence)
 
 
 @pytest.mark.parametrize(
@@ -17,9 +31,10 @@ QUIET = {"noise_scale": 0, "noise_w": 0}
 def test_with_noise_at_zero_the_stages_match_the_uncut_model(stages, text):
     request = TalkRequest(text, seed=1, params=QUIET)
     frames, _ = talk(stages.talker, request)
-    audio = decode(stages.decoder, frames, range(20, len(frames), 25))
-    ids = stages.talker.prompt(request).passages[0].ids
-    assert decibels(uncut(stages.path, ids, scales=[0, 1, 0]), audio) > 70
+    audio = unlevelled(stages, frames, range(20, len(frames), 25))
+    ids = stages.talker.prompt(request).take.passages[0].ids
+    expected = uncut(stages.path, ids, scales=[0, 1, 0])
+    assert decibels(expected, audio) > 70
 
 
 @pytest.mark.parametrize(
@@ -31,9 +46,9 @@ def test_given_the_same_noise_the_stages_match_the_uncut_model(stages, name, len
     # This much noise takes some durations beyond the ends of the splines.
     request = TalkRequest(LONG, seed=7, voice=Voice(name), params={"noise_scale": 0.7, "noise_w": 2})
     frames, _ = talk(stages.talker, request)
-    ids = stages.talker.prompt(request).passages[0].ids
-    width = stages.decoder.spec.latent_width
+    ids = stages.talker.prompt(request).take.passages[0].ids
+    width = stages.decoder.spec.latent_width - 1
     draws = noise.duration_noise(7, 0, len(ids)), noise.latent_noise(7, 0, len(frames), width)
     assert abs(2 * draws[0]).max() > 5
     expected = uncut(stages.path, ids, [0.7, length_scale, 2], SPEAKERS.get(name), draws)
-    assert decibels(expected, decode(stages.decoder, frames, voice=Voice(name))) > 70
+    assert decibels(expected, unlevelled(stages, frames, voice=Voice(name))) > 70

@@ -9,6 +9,7 @@ from legato.contract.voices import Voice
 from legato.errors import ConfigurationError, InvalidRequestError, NotFoundError
 from legato.models.piper.cores import Cores
 from legato.models.piper.espeak import MAX_PHONEMES
+from legato.models.piper.kernels.target import host
 from legato.models.piper.talker import PiperTalker
 from legato.models.piper.voice import find_voice
 from tests.support import talking
@@ -23,17 +24,14 @@ def latents(stages, request=REQUEST, frames_a_step=50):
 
 def test_the_size_of_a_step_changes_nothing(medium):
     expected = latents(medium, frames_a_step=10_000)
-    first_run = 22 + 32
-    nearly_all = (len(expected) - first_run - 1) // 6 * 6  # leaves the last run a single tile or two
-    for size in (1, 37, nearly_all):
+    for size in (1, 37, len(expected) - 60):
         assert np.array_equal(expected, latents(medium, frames_a_step=size))
 
 
 def test_the_number_of_cores_changes_nothing(tiny, tiny_voice):
     for count in (1, 4):
-        talker = PiperTalker(find_voice(str(tiny_voice)), {}, Cores(count))
+        talker = PiperTalker(find_voice(str(tiny_voice)), {}, Cores(count), host())
         assert np.array_equal(latents(tiny), talk(talker, REQUEST)[0].latents)
-        talker.shutdown()
 
 
 def test_the_first_frames_come_before_the_rest_are_made(tiny):
@@ -44,7 +42,7 @@ def test_the_first_frames_come_before_the_rest_are_made(tiny):
 
 
 def test_a_long_text_is_encoded_over_several_steps(tiny):
-    slot = tiny.talker.open(tiny.talker.prompt(replace(REQUEST, text=REQUEST.text * 6)))
+    slot = tiny.talker.open(tiny.talker.prompt(replace(REQUEST, text=REQUEST.text * 12)))
     (spoken,) = tiny.talker.step([(slot, 20)])
     assert (len(spoken.frames), spoken.finish) == (0, None)
 
@@ -100,7 +98,9 @@ def test_text_with_no_phonemes_is_a_brief_silence(tiny, text):
 
 
 def passages(stages, text):
-    return [passage.ids.tolist() for passage in stages.talker.prompt(replace(REQUEST, text=text)).passages]
+    return [
+        passage.ids.tolist() for passage in stages.talker.prompt(replace(REQUEST, text=text)).take.passages
+    ]
 
 
 def test_several_sentences_are_one_run(tiny):
@@ -137,10 +137,10 @@ def test_bad_noise_is_refused_by_name(tiny, tiny_voice, value):
     with pytest.raises(InvalidRequestError, match="noise_w must be a number from 0 to 2"):
         tiny.talker.prompt(replace(REQUEST, params={"noise_w": value}))
     with pytest.raises(ConfigurationError, match="noise_scale must be"):
-        PiperTalker(find_voice(str(tiny_voice)), {"noise_scale": value}, Cores(1))
+        PiperTalker(find_voice(str(tiny_voice)), {"noise_scale": value}, Cores(1), host())
 
 
 def test_options_set_the_noise_and_a_request_overrides_them(tiny_voice):
-    talker = PiperTalker(find_voice(str(tiny_voice)), {"noise_scale": 0.1, "noise_w": 0.2}, Cores(1))
+    talker = PiperTalker(find_voice(str(tiny_voice)), {"noise_scale": 0.1, "noise_w": 0.2}, Cores(1), host())
     prompt = talker.prompt(replace(REQUEST, params={"noise_w": 0.3}))
-    assert (prompt.noise_scale, prompt.noise_w) == (0.1, 0.3)
+    assert (prompt.take.noise_scale, prompt.take.noise_w) == (0.1, 0.3)

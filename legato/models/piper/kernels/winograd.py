@@ -5,6 +5,7 @@ The identity is exact, but its rounding error grows with the number of products:
 """
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,14 +33,18 @@ class Transforms:
     outputs: NDArray[np.float64]  # [tile, products]
 
 
+@cache
 def transforms(tile: int, taps: int) -> Transforms:
+    """The points come in the order 0, a, -a, b, -b... and infinity."""
     products = tile + taps - 1
     sizes = sorted({size for point in _POINTS[products] for size in (point, 1 / point)})
-    points = np.array([0.0, *sizes, *(-size for size in sizes)])
+    points = np.array([0.0, *(sign * size for size in sizes for sign in (1, -1))])
 
     def evaluation(terms: int) -> NDArray[np.float64]:
         at_infinity = np.eye(terms)[-1]
         return np.vstack([np.vander(points, terms, increasing=True), at_infinity])
 
-    interpolation = np.linalg.inv(evaluation(products)).astype(np.float64)
-    return Transforms(interpolation.T, evaluation(taps), evaluation(tile).T)
+    interpolation = np.linalg.inv(evaluation(products)).astype(np.float64).T
+    # Moved to the kernel, each row's leading factor costs no multiplication at run time.
+    scales = np.append(interpolation[:-1, -2], 1)[:, None]
+    return Transforms(interpolation / scales, evaluation(taps) * scales, evaluation(tile).T)

@@ -1,0 +1,138 @@
+"""The compiled kernels against PyTorch, in the shape that each kind of processor gets."""
+
+import platform
+import re
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+import torch
+from llvmlite import binding as llvm
+from torch.nn import functional
+
+from legato.contract.talker import TalkRequest
+from legato.models.piper.cores import Cores
+from legato.models.piper.decoder import PiperDecoder
+from legato.models.piper.kernels.product import product
+from legato.models.piper.kernels.target import host, target_for
+from legato.models.piper.program import Feeder, Program
+from legato.models.piper.talker import PiperTalker
+from legato.models.piper.voice import find_voice
+from legato.models.piper.weights import Conv
+from tests.support.piper import decibels, decode, talk
+
+PROCESSORS = {
+    "avx512": ("x86_64-linux-gnu", "skylake-avx512", "+avx,+avx512f"),
+    "avx2": ("x86_64-linux-gnu", "haswell", "+avx"),
+    "neon": ("aarch64-linux-gnu", "neoverse-n1", "+neon"),
+}
+ONE_CORE = Cores(1)
+
+
+@cache
+def shaped_like(name):
+    """This processor's instructions, with another's vectors and panels."""
+    other = target_for(*PROCESSORS[name])
+    if (other.lanes, other.rows, other.vectors) == (host().lanes, host().rows, host().vectors):
+        return host()
+    return replace(host(), lanes=other.lanes, rows=other.rows, vectors=other.vectors, _addresses={})
+
+
+def normal(*shape):
+    return np.random.default_rng(shape).standard_normal(shape, np.float32)
+
+
+def by_torch(operation, x, layer, axes, **geometry):
+    x, kernel = torch.from_numpy(x.T).double(), torch.from_numpy(layer.kernel).double().permute(axes)
+    return operation(functional.leaky_relu(x, 0.1), kernel, **geometry).numpy().T + layer.bias
+
+
+def in_pieces(program, x, size, cores=ONE_CORE):
+    feeder = Feeder(program, 0, cores)
+    pieces = [feeder.push(x[start : start + size], last=False) for start in range(0, len(x), size)]
+    return np.concatenate([*pieces, feeder.push(x[:0], last=True)])
+
+
+@pytest.mark.parametrize("processor", PROCESSORS)
+@pytest.mark.parametrize(("taps", "dilation", "tile", "width"), [(7, 1, 1, 5), (5, 6, 8, 40), (7, 5, 6, 130)])
+def test_a_convolution_and_its_residual(processor, taps, dilation, tile, width):
+    layer, x = Conv(normal(taps, width, width), normal(1, width), dilation), normal(700, width)
+
+    def build(graph):
+        given = graph.input(width)
+        return [graph.convolve(given, layer, given, tile=tile, leak=0.1)]
+
+    program = Program(shaped_like(processor), build)
+    for rows, size in ((700, 700), (700, 61), (40, 1), (1, 1)):
+        geometry = {"padding": layer.reach, "dilation": dilation}
+        expected = x[:rows] + by_torch(functional.conv1d, x[:rows], layer, (2, 1, 0), **geometry)
+        assert decibels(expected, in_pieces(program, x[:rows], size)) > 95
+
+
+@pytest.mark.parametrize("processor", PROCESSORS)
+@pytest.mark.parametrize("tile", [1, 9])
+def test_upsampling(processor, tile):
+    layer, x = Conv(normal(16, 20, 10), normal(1, 10), stride=8), normal(200, 20)
+    program = Program(shaped_like(processor), lambda g: [g.upsample(g.input(20), layer, tile=tile, leak=0.1)])
+    expected = by_torch(functional.conv_transpose1d, x, layer, (1, 2, 0), stride=8, padding=4)
+    for size in (200, 7, 1):
+        assert decibels(expected, in_pieces(program, x, size)) > 95
+
+
+def test_activations_hold_at_extremes():
+    x = normal(64, 32) * np.float32(10.0 ** np.arange(-3, 5).repeat(8))[:, None]
+    gated = Program(host(), lambda graph: [graph.gate(graph.input(32))])(x, 0, ONE_CORE)
+    signal, opening = torch.from_numpy(x).double().chunk(2, 1)
+    assert np.allclose(gated, signal.tanh() * opening.sigmoid(), atol=1e-6)
+    weights = normal(2, 20) * 5
+    normed = Program(host(), lambda graph: [graph.layer_norm(graph.input(20), weights, gelu=True)])
+    expected = functional.gelu(
+        functional.layer_norm(torch.from_numpy(x[:, :20]), [20], *torch.tensor(weights))
+    )
+    assert np.allclose(normed(x[:, :20], 0, ONE_CORE), expected, atol=1e-5)
+
+
+def test_one_streams_nans_do_not_stay_in_the_memory_that_the_next_uses(tiny):
+    request = TalkRequest("We will meet again tomorrow.", seed=1)
+    frames, _ = talk(tiny.talker, request)
+    expected = decode(tiny.decoder, frames, [20, 33])
+    for rows in (15, 50, 400):
+        poison = np.full((rows, tiny.decoder.vocoder.input_channels), np.nan, np.float32)
+        assert np.isnan(tiny.decoder.vocoder(poison, 0, ONE_CORE)).all()
+        assert np.array_equal(expected, decode(tiny.decoder, frames, [20, 33]))
+        assert np.array_equal(frames.latents, talk(tiny.talker, request)[0].latents)
+
+
+def test_threads_that_share_a_run_change_nothing(medium):
+    vocoder, latents = medium.decoder.vocoder, normal(40, 192)
+    assert np.array_equal(in_pieces(vocoder, latents, 20), in_pieces(vocoder, latents, 20, Cores(4)))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("processor", PROCESSORS)
+def test_a_whole_voice_sounds_the_same_in_each_shape(tiny, processor):
+    voice, target, request = find_voice(str(tiny.path)), shaped_like(processor), TalkRequest("Good day.", 1)
+    frames, _ = talk(PiperTalker(voice, {}, ONE_CORE, target), request)
+    audio = decode(PiperDecoder(voice, None, ONE_CORE, target), frames)
+    assert decibels(decode(tiny.decoder, talk(tiny.talker, request)[0]), audio) > 80
+
+
+@pytest.mark.skipif(platform.system() != "Linux", reason="reads the GNU assembler's syntax")
+@pytest.mark.parametrize(
+    ("processor", "multiply_add", "spill"),
+    [
+        ("avx512", r"vfmadd\w+ps.*%zmm", r"%zmm.*\(%r[sb]p\)"),
+        ("avx2", r"vfmadd\w+ps.*%ymm", r"%ymm.*\(%r[sb]p\)"),
+        ("neon", r"fmla\s+v\d+\.4s", r"\sq\d+.*\[sp"),
+    ],
+)
+def test_the_product_keeps_its_sums_in_full_vector_registers(processor, multiply_add, spill):
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    target = target_for(*PROCESSORS[processor])
+    assembly = target.machine.emit_assembly(target.module(product, target.rows)[1])
+    count = len(re.findall(multiply_add, assembly))
+    assert count > 0
+    assert count % (target.rows * target.vectors) == 0
+    assert not re.findall(spill, assembly)
