@@ -26,9 +26,9 @@ _IPA = r"\[\[([^\[\]]*)\]\]"
 _WORD = re.compile(rf"{_IPA}(?:['’]s\b)?|[{_UNSPACED}]|(?:(?!{_IPA})[^\s{_UNSPACED}])+")
 _CONTROLS = re.compile(r"[\x00-\x08\x0e-\x1f\ud800-\udfff]")  # \x01 would start a command to eSpeak
 _LANGUAGE_SWITCH = re.compile(r"\([^)]+\)")
-_STRESSES, _VOWELS = "ˈˌ", "aeiouyæøœɐɑɒɔəɘɚɛɜɝɤɨᵻɪɯɵʉʊʌʏ"
+STRESSES, VOWELS = "ˈˌ", "aeiouyæøœɐɑɒɔəɘɚɛɜɝɤɨᵻɪɯɵʉʊʌʏ"
 # What a word keeps beside its neighbours: its consonants, where its vowels are and, most of all, its ends.
-_OUTLINE = str.maketrans(dict.fromkeys(_VOWELS, "a") | {" ": "   "} | dict.fromkeys(_STRESSES + "ː", ""))
+_OUTLINE = str.maketrans(dict.fromkeys(VOWELS, "a") | {" ": "   "} | dict.fromkeys(STRESSES + "ː", ""))
 
 _lock = threading.Lock()  # the library's state is the process's
 
@@ -107,7 +107,7 @@ def _words(text: str) -> Iterator[_Written]:
 
 def _stand_in(ipa: str) -> str:
     """Read in the place of `ipa`, so that its neighbours sound as they do beside a word: "a" is not "A"."""
-    return "Akatup" if ipa.lstrip(_STRESSES)[:1] in _VOWELS else "Takatup"
+    return "Akatup" if ipa.lstrip(STRESSES)[:1] in VOWELS else "Takatup"
 
 
 def _pieces(text: str, span: slice, gap: str) -> Iterator[_Written]:
@@ -145,8 +145,8 @@ def _read(words: list[_Written]) -> Reading:
     for word, start, stop in zip(words, starts, [*starts[1:], len(whole)], strict=True):
         part = whole[start:stop]
         if word.ipa is not None:
-            sounds = sum(symbol not in _STRESSES for symbol in _phonemes(_stand_in(word.ipa)))
-            part = word.ipa + re.sub(rf"^ ?(?:[{_STRESSES}]*[^ ]){{0,{sounds}}}", "", part)
+            sounds = sum(symbol not in STRESSES for symbol in _phonemes(_stand_in(word.ipa)))
+            part = word.ipa + re.sub(rf"^ ?(?:[{STRESSES}]*[^ ]){{0,{sounds}}}", "", part)
         placed.append(Word(word.text, slice(len(phonemes), len(phonemes) + len(part))))
         phonemes += part
     return Reading(phonemes, placed)
@@ -166,5 +166,5 @@ def _starts(parts: list[str], whole: str) -> list[int]:
         start, before = origins[places[at]], origins[places[at - 1]]
         if whole[before : before + 1] == " ":  # what lies between is this word's, as "for" is in "e.g."
             start = min(start, before + 1)
-        starts.append(max(starts[-1], len(whole[:start].rstrip(_STRESSES))))
+        starts.append(max(starts[-1], len(whole[:start].rstrip(STRESSES))))
     return starts

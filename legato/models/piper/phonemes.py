@@ -77,11 +77,14 @@ class EspeakPhonemiser:
                 symbols[match.start()] = [*self._ids[match[0]], *pad]
         opening = [*self._ids[BOS], *pad]
         places = list(accumulate(map(len, symbols), initial=len(opening)))
-        words = []
+        words: list[Word] = []
         for word in reading.words:
             indices = range(len(symbols))[word.phonemes]
             if sounds := [at for at in indices if symbols[at] and reading.phonemes[at].isalpha()]:
-                words.append(Word(word.text, slice(places[sounds[0]], places[sounds[-1] + 1])))
+                # A consonant's noise builds up in the pad before it. A vowel starts on time.
+                early = len(pad) * (reading.phonemes[sounds[0]] not in espeak.VOWELS + espeak.STRESSES)
+                start = max(places[sounds[0]] - early, words[-1].phonemes.stop if words else 0)
+                words.append(Word(word.text, slice(start, places[sounds[-1] + 1])))
         ids = [*opening, *(number for symbol in symbols for number in symbol), *self._ids[EOS]]
         return Passage(np.array(ids, np.int64), words)
 

@@ -84,8 +84,8 @@ def convolution(code: Code, target: Target, form: Form) -> None:
                     packed[(settings.input_vectors * tap + vector) * (rows * lanes)] = value
             else:
                 place = packed + vector * (form.span * rows * lanes)
-                for point, value in enumerate(_to_points(form, values)):
-                    place[point * rows * lanes] = value
+                for row, value in enumerate(_to_points(form, values)):
+                    place[row * rows * lanes] = value
 
     blocks = settings.input_vectors * (form.span // form.points)
     matrix_size = blocks * (lanes * panel)
