@@ -108,7 +108,7 @@ def run(code: Code, _: Target) -> None:
     span, local = code.argument(Pointer).read(Run), code.argument(Pointer)
     with code.loop(span.length) as index:
         operation = span.operations.word(index * OPERATION_WORDS).read(Operation)
-        claimed, done, ready = (span.lengthers.word(index * COUNTER_WORDS + word) for word in range(3))
+        claimed, done, ready = (span.counters.word(index * COUNTER_WORDS + word) for word in range(3))
 
         origin = span.start * operation.rate - operation.lag
         first = origin.at_least(0)
