@@ -1,8 +1,9 @@
 """code2wav for a VAE that carries state: any number of streams, each fed any number of patches."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import torch
@@ -12,13 +13,20 @@ from legato.contract.decoder import Decoded, Decoder, DecodeRequest, Feed
 from legato.contract.frames import FrameSpec, Samples
 from legato.contract.model import MemoryUse
 from legato.contract.settings import StageSettings
-from legato.errors import LegatoError, OverloadedError, SynthesisError
+from legato.errors import ConfigurationError, LegatoError, OverloadedError, SynthesisError
 from legato.models.latent.flow import Latents
+from legato.nn.decoder_steps import size_steps
 from legato.nn.device import Placement
+from legato.nn.download import Download, downloads
 from legato.nn.graphs import Graphed, ladder, rung
+from legato.nn.precision import tf32, wants_tf32
+from legato.nn.state_pool import StatePool, StateRow
 
 # Patches for each stream in one pass. Any backlog is a sum of these, so few shapes need a CUDA graph.
 _PASS_SIZES = (8, 4, 2, 1)
+_USUAL_PASS_SIZE = 2
+# State is allocated at start-up. No device could feed more streams than this.
+_MOST_STREAMS = 2048
 
 State = tuple[Tensor, ...]
 """Each tensor has one row for each stream."""
@@ -28,6 +36,7 @@ class StreamingVae(nn.Module, ABC):
     spec: FrameSpec
     delay: int = 0
     """Samples by which the output trails the input: under one patch's worth."""
+    keeps_50_db_in_tf32 = False
 
     @abstractmethod
     def blank_state(self) -> State:
@@ -42,99 +51,125 @@ class StreamingVae(nn.Module, ABC):
 
 
 @dataclass(eq=False)
-class Stream:
-    state: State
+class PatchSlot:
+    state: StateRow
     waiting: Latents  # [patches, latent_width]
-    skip: int
+    skip: int = 0
     """Samples still to drop: the VAE's delay, and any lead-in."""
     fed: int = 0
     ended: bool = False
     ready: list[Samples] = field(default_factory=list)
 
 
-class PatchDecoder(Decoder[Stream]):
+class PatchDecoder(Decoder[PatchSlot]):
     def __init__(self, vae: StreamingVae, placement: Placement, settings: StageSettings) -> None:
         self.spec = vae.spec
-        self._delay = vae.delay
-        self._blank_state = vae.blank_state()
-        self._run = Graphed(vae, placement.device, not settings.enforce_eager)
-        self._batch_sizes = ladder(settings.max_num_seqs)
-        self._stream_bytes = sum(part.nbytes for part in self._blank_state)
-        self._limit_bytes = placement.state_bytes(vae)
-        self._open_streams = 0
+        self._vae, self._device, self._graphs = vae, placement.device, not settings.enforce_eager
+        self._tf32 = vae.keeps_50_db_in_tf32 and wants_tf32(settings, placement)
+        blank = vae.blank_state()
+        self._slot_bytes = sum(part.nbytes for part in blank)
+        step = size_steps(
+            self._trial_step,
+            settings,
+            self._device,
+            free_bytes=placement.state_bytes(vae),
+            row_bytes=self._slot_bytes,
+        )
+        self.max_rows = self._rows = step.rows
+        slots = placement.state_bytes(vae, reserve=step.working_bytes) // self._slot_bytes
+        if not slots:
+            raise ConfigurationError(
+                f"code2wav needs {self._slot_bytes} bytes for each stream, and has room for none: "
+                "raise gpu_memory_utilization or kv_cache_memory_bytes"
+            )
+        self._pool = StatePool(blank, min(slots, _MOST_STREAMS))
+        self._run = self._graph_over(self._pool)
         if self._run.enabled:
             self._capture_every_shape()
 
-    def open(self, request: DecodeRequest) -> Stream:
-        if (self._open_streams + 1) * self._stream_bytes > self._limit_bytes:
+    def open(self, request: DecodeRequest) -> PatchSlot:
+        if not self._pool.available:
             raise OverloadedError("code2wav has no memory for another stream")
-        self._open_streams += 1
-        return self._blank_stream(0)
+        return PatchSlot(self._pool.take(), self._zeros(0), skip=self._vae.delay)
 
-    def close(self, slot: Stream) -> None:
-        self._open_streams -= 1
+    def close(self, slot: PatchSlot) -> None:
+        self._pool.give_back(slot.state)
 
     def memory(self) -> MemoryUse:
-        return MemoryUse(self._open_streams * self._stream_bytes, self._limit_bytes)
+        pool = self._pool
+        return MemoryUse(
+            (pool.capacity - pool.available) * self._slot_bytes, pool.capacity * self._slot_bytes
+        )
 
-    def wanted(self, slot: Stream) -> int:
+    def wanted(self, slot: PatchSlot) -> int:
         return 0 if len(slot.waiting) else 1
 
-    @torch.inference_mode()
-    def decode(self, work: Sequence[Feed[Stream]]) -> Sequence[Decoded | LegatoError]:
+    def decode(self, work: Sequence[Feed[PatchSlot]]) -> Sequence[Decoded | LegatoError]:
         for feed in work:
             self._take(feed)
-        most_rows = self._batch_sizes[-1]
-        for size in _PASS_SIZES:
-            streams = [feed.slot for feed in work if len(feed.slot.waiting) >= size]
-            for start in range(0, len(streams), most_rows):
-                self._pass(streams[start : start + most_rows], size)
+        with downloads(self._device) as download:
+            for size in _PASS_SIZES:
+                slots = [feed.slot for feed in work if len(feed.slot.waiting) >= size]
+                most_rows = self._batch_sizes(size)[-1]
+                for start in range(0, len(slots), most_rows):
+                    self._pass(slots[start : start + most_rows], size, download)
         return [_release(feed.slot) for feed in work]
 
-    def _take(self, feed: Feed[Stream]) -> None:
-        stream = feed.slot
-        fillers = 1 if feed.last and not stream.ended and self._delay else 0
-        stream.waiting = np.concatenate([stream.waiting, feed.frames.latents, self._zeros(fillers)])
-        stream.fed += len(feed.frames)
-        stream.ended |= feed.last
+    def _take(self, feed: Feed[PatchSlot]) -> None:
+        slot = feed.slot
+        fillers = 1 if feed.last and not slot.ended and self._vae.delay else 0
+        slot.waiting = np.concatenate([slot.waiting, feed.frames.latents, self._zeros(fillers)])
+        slot.fed += len(feed.frames)
+        slot.ended |= feed.last
 
-    def _pass(self, streams: Sequence[Stream], size: int) -> None:
-        padding = rung(self._batch_sizes, len(streams)) - len(streams) if self._run.enabled else 0
-        rows = [*streams, *[self._blank_stream(size)] * padding]
-        ends = [row.ended and len(row.waiting) == size for row in rows]
-        samples, *state = self._run(
-            torch.from_numpy(np.stack([row.waiting[:size] for row in rows])),
-            torch.tensor(ends),
-            *(torch.cat(parts) for parts in zip(*(row.state for row in rows), strict=True)),
-        )
-        for number, stream in enumerate(streams):
-            # A copy, because the next replay overwrites a graph's outputs.
-            stream.state = tuple(part[number : number + 1].clone() for part in state)
-            stream.waiting = stream.waiting[size:]
+    def _batch_sizes(self, size: int) -> tuple[int, ...]:
+        """Longer passes have fewer rows, so that none needs more memory than the one that was measured."""
+        return ladder(max(1, self._rows * _USUAL_PASS_SIZE // max(size, _USUAL_PASS_SIZE)))
 
-        for stream, audio, end in zip(streams, samples.cpu().numpy(), ends, strict=False):
-            if end and self._delay:
-                audio = audio[: len(audio) - int(self.spec.samples_per_frame) + self._delay]
-            stream.ready.append(audio[stream.skip :])
-            stream.skip = max(0, stream.skip - len(audio))
+    def _pass(self, slots: Sequence[PatchSlot], size: int, download: Download) -> None:
+        rows = rung(self._batch_sizes(size), len(slots)) if self._run.enabled else len(slots)
+        samples = self._run(*self._inputs(slots, rows, size))
+        for slot, audio in zip(slots, download(samples[: len(slots)]), strict=True):
+            slot.waiting = slot.waiting[size:]
+            if self._vae.delay and slot.ended and not len(slot.waiting):
+                audio = audio[: len(audio) - int(self.spec.samples_per_frame) + self._vae.delay]
+            slot.ready.append(audio[slot.skip :])
+            slot.skip = max(0, slot.skip - len(audio))
 
-    def _blank_stream(self, patches: int) -> Stream:
-        return Stream(self._blank_state, self._zeros(patches), skip=self._delay)
+    def _inputs(self, slots: Sequence[PatchSlot], rows: int, size: int) -> tuple[Tensor, Tensor]:
+        padded = [*slots, *(PatchSlot(StateRow(), self._zeros(size)) for _ in range(rows - len(slots)))]
+        places = [(*row.state.advance(), row.ended and len(row.waiting) == size) for row in padded]
+        return torch.from_numpy(np.stack([row.waiting[:size] for row in padded])), torch.tensor(places)
+
+    def _graph_over(self, pool: StatePool) -> Graphed[Tensor]:
+        return Graphed(partial(_run_vae, self._vae, pool, self._tf32), self._device, self._graphs)
+
+    def _trial_step(self, rows: int) -> Callable[[], object]:
+        graph = self._graph_over(StatePool(self._vae.blank_state(), 0))
+        return partial(graph, *self._inputs([], rows, _USUAL_PASS_SIZE))
+
+    def _capture_every_shape(self) -> None:
+        shapes = [(rows, size) for size in _PASS_SIZES for rows in self._batch_sizes(size)]
+        # Largest first: the smaller graphs then fit in the memory that the first one took.
+        for rows, size in sorted(shapes, key=lambda shape: -shape[0] * shape[1]):
+            self._run(*self._inputs([], rows, size))
 
     def _zeros(self, patches: int) -> Latents:
         return np.zeros((patches, self.spec.latent_width), np.float32)
 
-    @torch.inference_mode()
-    def _capture_every_shape(self) -> None:
-        # Largest first: the smaller graphs then fit in the memory that the first one took.
-        for rows in reversed(self._batch_sizes):
-            for size in _PASS_SIZES:
-                self._pass([self._blank_stream(size) for _ in range(rows)], size)
+
+def _run_vae(vae: StreamingVae, pool: StatePool, in_tf32: bool, patches: Tensor, places: Tensor) -> Tensor:
+    """`places` [rows, 3] is each row's source and target in the pool, and whether it ends."""
+    sources, targets, ends = places.unbind(1)
+    with tf32(in_tf32):
+        samples, *state = vae(patches, ends.bool(), *pool.read(sources))
+    pool.write(targets, state)
+    return samples
 
 
-def _release(stream: Stream) -> Decoded | LegatoError:
-    samples = np.concatenate([np.empty(0, np.float32), *stream.ready])
-    stream.ready.clear()
+def _release(slot: PatchSlot) -> Decoded | LegatoError:
+    samples = np.concatenate([np.empty(0, np.float32), *slot.ready])
+    slot.ready.clear()
     if not np.isfinite(samples).all():
         return SynthesisError("the VAE's numbers overflowed")
-    return Decoded(samples.clip(-1, 1), finished=stream.ended and not len(stream.waiting))
+    return Decoded(samples.clip(-1, 1, out=samples), finished=slot.ended and not len(slot.waiting))

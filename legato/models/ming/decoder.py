@@ -19,6 +19,7 @@ from legato.models.ming.config import Config
 from legato.models.ming.window import WindowAttention, blank_cache
 from legato.nn.checkpoint import find_checkpoint
 from legato.nn.device import place
+from legato.nn.kernels.choice import choose_kernels
 from legato.nn.llama import FUSED, LlamaStack
 from legato.nn.packing import pack_linears
 from legato.nn.weights import Weights, load_module
@@ -63,7 +64,7 @@ class VaeDecoder(StreamingVae):
         super().__init__()
         vae = config.audio_tokenizer_config
         stack, hop = vae.dec_kwargs.backbone, vae.dec_kwargs.output_dim
-        self._window, self._latent_dim = stack.sliding_window, config.latent_dim
+        self._window, self._latent_dim = stack.window, config.latent_dim
         self._patch_frames, self._frame_positions = config.patch_frames, vae.patch_size
         self._lag = vae.patch_size // 2
         self.fc1 = nn.Linear(config.latent_dim, stack.hidden_size)
@@ -128,5 +129,5 @@ def load(settings: StageSettings) -> PatchDecoder:
     folder = find_checkpoint(settings.model, ["config.json", "*.safetensors"], ["*.safetensors.index.json"])
     config = read_config(Config, folder, "Ming-omni-tts")
     decoder = load_decoder(config, Weights.open(folder), placement.device, placement.dtype)
-    torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for every shape, which outlasts a pass
+    choose_kernels(settings.kernels, placement.device, placement.dtype, decoder)
     return PatchDecoder(pack_linears(decoder), placement, settings)

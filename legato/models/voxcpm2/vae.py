@@ -13,17 +13,17 @@ from legato.models.latent.decoder import State, StreamingVae
 from legato.models.voxcpm2.causal_layers import (
     DILATIONS,
     KERNEL,
+    Activation,
     Affine,
-    Carry,
     Chain,
     Depthwise,
     Layer,
-    ResidualUnit,
-    Snake,
+    ResidualUnits,
     convolution,
     upsampling,
 )
 from legato.models.voxcpm2.config import Config, Vae
+from legato.nn.carry import Carry
 from legato.nn.weights import Weights
 
 FILES = "audiovae.*"
@@ -53,11 +53,13 @@ class VaeEncoder(nn.Module):
         ):
             carry = Carry(state)
             means.append(self.chain(part[None, :, None], carry))
-            state = carry.next_state()
+            state = carry.next_state
         return torch.cat(means, dim=1).view(-1, self._config.latent_width)
 
 
 class VaeDecoder(StreamingVae):
+    keeps_50_db_in_tf32 = True
+
     def __init__(self, config: Config, weights: Weights) -> None:
         super().__init__()
         vae = config.audio_vae_config
@@ -78,9 +80,9 @@ class VaeDecoder(StreamingVae):
         return (self.blank,)
 
     def forward(self, patches: Tensor, ends: Tensor, *state: Tensor) -> tuple[Tensor, ...]:
-        carry = Carry(*state)
+        carry = Carry(state[0])
         samples = self.chain(patches.view(len(patches), -1, self._latent_dim), carry)
-        return samples.flatten(1).tanh(), carry.next_state()
+        return samples.flatten(1).tanh(), carry.next_state
 
 
 def _encoder_layers(vae: Vae, weights: Weights) -> Iterator[Layer]:
@@ -88,10 +90,9 @@ def _encoder_layers(vae: Vae, weights: Weights) -> Iterator[Layer]:
     yield convolution(weights.under("block.0."), 1, channels, KERNEL)
     for number, stride in enumerate(vae.encoder_rates, start=1):
         block = weights.under(f"block.{number}.block.")
-        for unit, dilation in enumerate(DILATIONS):
-            yield ResidualUnit(block.under(f"{unit}."), channels, dilation)
-        yield Snake(block.under("3."), channels)
-        yield convolution(block.under("4."), channels, 2 * channels, 2 * stride, stride)
+        yield ResidualUnits(block, 0, channels)
+        snake = Activation(block.under("3."), channels)
+        yield convolution(block.under("4."), channels, 2 * channels, 2 * stride, stride, after=snake)
         channels *= 2
     yield convolution(weights.under("fc_mu."), channels, vae.latent_dim, kernel=3)
     weights.ignore("fc_logvar.*")
@@ -108,14 +109,13 @@ def _decoder_layers(vae: Vae, weights: Weights) -> Iterator[Layer]:
         tables, block = weights.under(f"sr_cond_model.{number}."), weights.under(f"model.{number}.block.")
         scale, bias = (tables.take(f"{name}_embed.weight", (rates, channels)) for name in ("scale", "bias"))
         yield Affine(scale[rate].float(), bias[rate].float())
-        yield Snake(block.under("0."), channels)
-        yield upsampling(block.under("1."), channels, channels // 2, stride)
+        snake = Activation(block.under("0."), channels)
+        yield upsampling(block.under("1."), channels, channels // 2, stride, after=snake)
         channels //= 2
-        for unit, dilation in enumerate(DILATIONS, start=2):
-            yield ResidualUnit(block.under(f"{unit}."), channels, dilation)
+        yield ResidualUnits(block, 2, channels)
     last = len(vae.decoder_rates) + 2
-    yield Snake(weights.under(f"model.{last}."), channels)
-    yield convolution(weights.under(f"model.{last + 1}."), channels, 1, KERNEL)
+    snake = Activation(weights.under(f"model.{last}."), channels)
+    yield convolution(weights.under(f"model.{last + 1}."), channels, 1, KERNEL, after=snake)
 
 
 def _frames_reached(vae: Vae) -> int:
