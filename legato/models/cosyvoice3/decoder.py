@@ -1,7 +1,8 @@
 """CosyVoice3's code2wav: tokens to mel a block at a time, then mel to samples."""
 
+import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -15,7 +16,7 @@ from legato.errors import ConfigurationError, LegatoError, SynthesisError
 from legato.models.cosyvoice3.flow import Flow
 from legato.models.cosyvoice3.flow_cache import FlowCache
 from legato.models.cosyvoice3.flow_prompt import FlowPrompt
-from legato.models.cosyvoice3.flow_runner import FlowRunner
+from legato.models.cosyvoice3.flow_runner import MOST_PAGES_CAPTURED, FlowRunner, gathers_pages
 from legato.models.cosyvoice3.flow_stream import Block, FlowStream
 from legato.models.cosyvoice3.geometry import (
     BLOCK_TOKENS,
@@ -28,15 +29,21 @@ from legato.models.cosyvoice3.geometry import (
 from legato.models.cosyvoice3.hift import Hift
 from legato.models.cosyvoice3.hift_runner import HiftRunner, HiftStream
 from legato.models.cosyvoice3.loading import FLOW_FILE, HIFT_FILE, load_flow, load_hift
-from legato.models.cosyvoice3.pages import PagePool
+from legato.models.cosyvoice3.pages import FEWEST_OWN_PAGES, PagePool
 from legato.models.cosyvoice3.silence import SilenceFilter
 from legato.nn.checkpoint import find_checkpoint
+from legato.nn.decoder_steps import size_steps
 from legato.nn.device import GIB, Placement, place
+from legato.nn.kernels.choice import choose_kernels
+from legato.nn.precision import wants_tf32
 from legato.nn.weights import Weights
+
+logger = logging.getLogger(__name__)
 
 DEFAULT_FIRST_BLOCK_TOKENS = 15
 
 _FEWEST_PAGES = 4
+_USUAL_PAGES = 9  # seen halfway through a sentence of 8 s, in a voice of 5 s
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,22 +70,47 @@ class CosyVoice3Decoder(Decoder[Slot]):
         if not 0 <= self._first_block_tokens <= BLOCK_TOKENS:
             raise ConfigurationError(f"first_block_frames must lie between 0 and {BLOCK_TOKENS}")
         self._window = math.ceil(settings.options.get("flow_window_frames", 0) / BLOCK_TOKENS)
-        self._max_rows = settings.max_num_seqs
+        if placement.dtype == torch.float16:
+            logger.warning(
+                "CosyVoice3's flow is reported to overflow in float16: give code2wav bfloat16 or float32"
+            )
+        choose_kernels(settings.kernels, placement.device, placement.dtype, flow)
+        choose_kernels(settings.kernels, placement.device, torch.float32, hift)
+        graphs, in_tf32 = not settings.enforce_eager, wants_tf32(settings, placement)
+
+        def trial_step(rows: int) -> Callable[[], None]:
+            cache = FlowCache(flow.config.page, 1, placement.device, placement.dtype)
+            solver, vocoder = (
+                FlowRunner(flow, cache, rows, graphs),
+                HiftRunner(hift, 0, rows, graphs, in_tf32),
+            )
+
+            def step() -> None:
+                solver.rehearse(rows, _USUAL_PAGES)
+                vocoder.rehearse(rows)
+
+            return step
 
         self._page_bytes = flow.config.page.nbytes(placement.dtype)
-        # One layer's gathered keys and values, or the vocoder's signals, take under a 16-bit page a row.
-        working = self._max_rows * flow.config.page.nbytes(torch.float16)
-        self._pool = PagePool(placement.state_bytes(flow, hift, reserve=working) // self._page_bytes)
-        graphs = not settings.enforce_eager
-        self._flow = FlowRunner(flow, self._allocate(flow, placement), self._max_rows, graphs)
-        self._hift = HiftRunner(hift, self._max_rows, graphs)
+        step = size_steps(
+            trial_step,
+            settings,
+            placement.device,
+            free_bytes=placement.state_bytes(flow, hift),
+            row_bytes=_USUAL_PAGES * self._page_bytes,
+        )
+        self.max_rows = step.rows
+        reserve = step.working_bytes + _unmeasured_bytes(flow, hift, placement, step.rows)
+        self._pool = PagePool(placement.state_bytes(flow, hift, reserve=reserve) // self._page_bytes)
+        self._flow = FlowRunner(flow, self._allocate(flow, placement), step.rows, graphs)
+        self._hift = HiftRunner(hift, self._pool.size // FEWEST_OWN_PAGES, step.rows, graphs, in_tf32)
         self._flow.capture()
         self._hift.capture()
 
     def open(self, request: DecodeRequest) -> Slot:
         voice = request.voice
         prompt = self._pool.find(voice.key) or FlowPrompt.of(voice.arrays, self._first_block_tokens)
-        flow = FlowStream(self._pool, voice.key, prompt, request.expected_frames, self._window)
+        flow = FlowStream(self._pool, request, prompt, self._window)
         return Slot(flow, self._hift.open())
 
     def wanted(self, slot: Slot) -> int:
@@ -89,7 +121,7 @@ class CosyVoice3Decoder(Decoder[Slot]):
         for feed in work:
             feed.slot.flow.feed(feed.slot.silence(feed.frames.tokens[:, 0].tolist()), feed.last)
 
-        rows, failures = self._choose_blocks(slots)
+        rows = self._choose_blocks(slots)
         if rows:
             for (slot, _), mel in zip(rows, self._flow([block for _, block in rows]), strict=True):
                 slot.hift.feed(mel)
@@ -97,37 +129,31 @@ class CosyVoice3Decoder(Decoder[Slot]):
             slot.flow.recycle()
             slot.hift.ended = slot.flow.solved
         audio = self._hift([slot.hift for slot in slots])
-        return [
-            failures.get(slot) or _result(slot, samples) for slot, samples in zip(slots, audio, strict=True)
-        ]
+        return [_result(slot, samples) for slot, samples in zip(slots, audio, strict=True)]
 
     def close(self, slot: Slot) -> None:
         slot.flow.close()
+        self._hift.close(slot.hift)
 
     def memory(self) -> MemoryUse:
         pool = self._pool
         return MemoryUse((pool.size - pool.available) * self._page_bytes, pool.size * self._page_bytes)
 
-    def _choose_blocks(self, slots: list[Slot]) -> tuple[list[tuple[Slot, Block]], dict[Slot, LegatoError]]:
+    def _choose_blocks(self, slots: list[Slot]) -> list[tuple[Slot, Block]]:
         """A block for each slot that has one, then more for those with a backlog, while rows are left."""
         rows: list[tuple[Slot, Block]] = []
-        failures: dict[Slot, LegatoError] = {}
         while slots:
             with_backlog = []
             for slot in slots:
-                if len(rows) == self._max_rows or not slot.flow.ready:
+                if len(rows) == self.max_rows or not slot.flow.ready:
                     continue
-                try:
-                    block = slot.flow.next_block()
-                except LegatoError as error:
-                    failures[slot] = error
-                    continue
+                block = slot.flow.next_block()
                 rows.append((slot, block))
                 starts_audio = block.audible and not slot.hift.total  # someone is waiting for just this
                 if slot.flow.has_page and not starts_audio:
                     with_backlog.append(slot)
             slots = with_backlog
-        return rows, failures
+        return rows
 
     def _allocate(self, flow: Flow, placement: Placement) -> FlowCache:
         if self._pool.size < _FEWEST_PAGES:
@@ -142,6 +168,14 @@ class CosyVoice3Decoder(Decoder[Slot]):
                 f"{placement.device} has no room for code2wav's cache of "
                 f"{self._pool.size * self._page_bytes / GIB:.1f} GiB: lower gpu_memory_utilization"
             ) from error
+
+
+def _unmeasured_bytes(flow: Flow, hift: Hift, placement: Placement, rows: int) -> int:
+    """The vocoder's state for as many streams as the pages could hold, and one layer's gathered pages."""
+    page = flow.config.page
+    streams = placement.state_bytes(flow, hift) // page.nbytes(placement.dtype) // FEWEST_OWN_PAGES
+    gathered = rows * MOST_PAGES_CAPTURED * math.prod(page.kv[1:]) * placement.dtype.itemsize
+    return streams * sum(part.nbytes for part in hift.blank_state()) + gathered * gathers_pages(flow)
 
 
 def _result(slot: Slot, samples: Samples) -> Decoded | LegatoError:

@@ -19,6 +19,11 @@ from legato.models.cosyvoice3.geometry import (
     TOKENS_AHEAD,
     TOKENS_BEHIND,
 )
+from legato.nn.convolution import Conv
+from legato.nn.kernels.block_store import StoreBlock
+from legato.nn.kernels.norm import AddNorm
+from legato.nn.kernels.paged_attention import PagedAttention
+from legato.nn.linear import gelu_linear
 
 GUIDANCE = 0.7
 POSITION_GROUPS = 16
@@ -28,6 +33,9 @@ NO_TOKEN = -1
 
 _NOISE_FRAMES = 15_000
 _NORM_EPS = 1e-6
+
+Turns = tuple[Tensor, Tensor]
+"""Cosines and signed sines, each `[rows, 50, head_size]`."""
 
 
 @dataclass(frozen=True)
@@ -72,26 +80,36 @@ class Layer(nn.Module):
 
     def __init__(self, config: FlowConfig) -> None:
         super().__init__()
-        self._heads = config.heads
         self.register_buffer("modulation", torch.empty(SOLVER_STEPS, 6, config.width))
         self.qkv = nn.Linear(config.width, 3 * config.heads * config.head_size)
         self.out = nn.Linear(config.heads * config.head_size, config.width)
         self.up = nn.Linear(config.width, config.ffn_width)
         self.down = nn.Linear(config.ffn_width, config.width)
+        self.norm = AddNorm(config.width, _NORM_EPS, centred=True)
+        # The model was trained with only its first head rotated.
+        self.store = StoreBlock(BLOCK_FRAMES, BRANCHES, config.heads, config.head_size)
+        heads = BRANCHES * config.heads
+        self.attention = PagedAttention(
+            heads, heads, config.head_size, BLOCK_FRAMES, causal=False, queries=BLOCK_FRAMES
+        )
 
-    def forward(self, x: Tensor, step: int, entry: int, turns: Tensor, past: Past) -> Tensor:
-        shift, gain, gate, mlp_shift, mlp_gain, mlp_gate = self.modulation[step]
-        qkv = self.qkv(_norm(x, gain, shift)).unflatten(-1, (3, self._heads, -1))
-        _rotate(qkv[..., :2, 0, :], turns)  # the model was trained with only its first head rotated
-        x = x.addcmul_(gate, self.out(past.attend(entry, qkv)))
-        hidden = F.gelu(self.up(_norm(x, mlp_gain, mlp_shift)), approximate="tanh")
-        return x.addcmul_(mlp_gate, self.down(hidden))
+    def forward(
+        self, x: Tensor, update: Tensor, gate: Tensor | None, step: int, entry: int, turns: Turns, past: Past
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Its input is `x + gate * update`, and it leaves its output so too, for the next norm to add up."""
+        shift, gain, attention_gate, mlp_shift, mlp_gain, mlp_gate = self.modulation[step]
+        x, normed = self.norm(x, update, gain, shift, gate)
+        kv = past.kv[:, entry]
+        queries = self.store(self.qkv(normed), *turns, kv, past.own_pages)
+        mixed = self.attention(queries, *kv.unbind(2), past.table).unflatten(-1, (BRANCHES, -1))
+        x, normed = self.norm(x, self.out(mixed), mlp_gain, mlp_shift, attention_gate)
+        return x, self.down(gelu_linear(self.up, normed)), mlp_gate
 
 
 class Flow(nn.Module):
     final_modulation: Tensor  # [steps, 2, width]: gain and shift
     noise: Tensor  # [blocks, 50, 80]
-    frequencies: Tensor  # [head_size / 2]
+    frequencies: Tensor  # [head_size]: each twice, and negated the first time
 
     def __init__(self, config: FlowConfig) -> None:
         super().__init__()
@@ -100,17 +118,21 @@ class Flow(nn.Module):
         self.speaker = nn.Linear(SPEAKER_WIDTH, MEL_BINS)
         self.project_in = nn.Linear(4 * MEL_BINS, config.width)
         self.position_convs = nn.ModuleList(
-            nn.Conv1d(config.width, config.width, POSITION_KERNEL, groups=POSITION_GROUPS)
+            Conv(config.width, config.width, POSITION_KERNEL, groups=POSITION_GROUPS)
             for _ in range(POSITION_CONVS)
         )
         self.layers = nn.ModuleList(Layer(config) for _ in range(config.layers))
         self.register_buffer("final_modulation", torch.empty(SOLVER_STEPS, 2, config.width))
+        self.norm = AddNorm(config.width, _NORM_EPS, centred=True)
         self.project_out = nn.Linear(config.width, MEL_BINS)
 
         noise = official_noise().reshape(-1, BLOCK_FRAMES, MEL_BINS).contiguous()
         exponents = torch.arange(0, config.head_size, 2, device="cpu") / config.head_size
         self.register_buffer("noise", noise, persistent=False)
-        self.register_buffer("frequencies", 10_000**-exponents, persistent=False)
+        frequencies = 10_000**-exponents
+        self.register_buffer(
+            "frequencies", torch.stack([-frequencies, frequencies], 1).flatten(), persistent=False
+        )
 
     def forward(
         self, tokens: Tensor, prompt_mel: Tensor, speaker: Tensor, block: Tensor, past: Past
@@ -126,8 +148,8 @@ class Flow(nn.Module):
         given = torch.stack([given, torch.zeros_like(given)], dim=2)  # [rows, 50, branches, 240]
 
         positions = block[:, None] * BLOCK_FRAMES + torch.arange(BLOCK_FRAMES, device=block.device)
-        angles = positions[:, :, None, None, None] * self.frequencies
-        turns = torch.complex(angles.cos(), angles.sin())
+        angles = positions[:, :, None] * self.frequencies
+        turns = angles.cos(), angles.sin()
 
         mel = self.noise[block % len(self.noise)]  # stays in float32, whatever the weights are
         for step, (start, end) in enumerate(pairwise(TIMES)):
@@ -138,23 +160,12 @@ class Flow(nn.Module):
             mel = mel.add_(torch.lerp(free, guided, 1 + GUIDANCE), alpha=end - start)
         return mel
 
-    def _velocity(self, inputs: Tensor, step: int, turns: Tensor, past: Past) -> Tensor:
-        x = position = self.project_in(inputs)  # [rows, 50, branches, width]
+    def _velocity(self, inputs: Tensor, step: int, turns: Turns, past: Past) -> Tensor:
+        x = update = self.project_in(inputs)  # [rows, 50, branches, width]
         for index, conv in enumerate(self.position_convs):
-            extended = past.extend(step * POSITION_CONVS + index, position)
-            position = F.mish(conv(extended.permute(0, 2, 3, 1).flatten(0, 1)))
-            position = position.unflatten(0, (-1, BRANCHES)).permute(0, 3, 1, 2)
-        x = x.add_(position)
+            position = F.mish(conv(past.extend(step * POSITION_CONVS + index, update)))
+            update = position.unflatten(0, (-1, BRANCHES)).transpose(1, 2)
+        gate = None
         for index, layer in enumerate(self.layers):
-            x = layer(x, step, step * len(self.layers) + index, turns, past)
-        return self.project_out(_norm(x, *self.final_modulation[step]))
-
-
-def _norm(x: Tensor, gain: Tensor, shift: Tensor) -> Tensor:
-    return F.layer_norm(x, gain.shape, gain, shift, _NORM_EPS)
-
-
-def _rotate(x: Tensor, turns: Tensor) -> None:
-    """Rotate adjacent pairs of channels, in place."""
-    pairs = x.unflatten(-1, (-1, 2))
-    pairs.copy_(torch.view_as_real(torch.view_as_complex(pairs.float()) * turns))
+            x, update, gate = layer(x, update, gate, step, step * len(self.layers) + index, turns, past)
+        return self.project_out(self.norm(x, update, *self.final_modulation[step], gate)[1])

@@ -1,6 +1,7 @@
 """Turns blocks into tensors and runs the flow on them, from a CUDA graph where there is one."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -18,37 +19,54 @@ from legato.models.cosyvoice3.geometry import (
     TOKENS_AHEAD,
     TOKENS_BEHIND,
 )
+from legato.nn.download import downloads
 from legato.nn.graphs import Graphed, doublings, ladder, rung
+from legato.nn.precision import tf32
 
 _FEWEST_PAGES = 8
-_PAGES_CAPTURED_AHEAD = 64  # a 30 s prompt and a long sentence; anything longer is captured when it comes
+MOST_PAGES_CAPTURED = 128  # a 30 s prompt and 2,048 tokens, with room to spare; anything longer runs eagerly
+
+
+def gathers_pages(flow: Flow) -> bool:
+    """Whether attention copies every page of its table, and so pays for padding."""
+    return not all(layer.get_submodule("attention").uses_triton for layer in flow.layers)
 
 
 class FlowRunner:
     def __init__(self, flow: Flow, cache: FlowCache, max_rows: int, graphs: bool) -> None:
-        self._flow, self._cache = flow, cache
+        self._device = cache.kv.device
         self._rows = ladder(max_rows)
-        self._lengths = doublings(_FEWEST_PAGES, len(cache.kv))
-        self._graph = Graphed(self._solve, cache.kv.device, graphs)
+        longest = min(len(cache.kv), MOST_PAGES_CAPTURED)
+        self._lengths = doublings(_FEWEST_PAGES, longest) if gathers_pages(flow) else (longest,)
+        self._graph = Graphed(partial(_solve, flow, cache), self._device, graphs)
 
     def capture(self) -> None:
-        """Record the usual shapes now, largest first, rather than in the middle of someone's sentence."""
-        if not self._graph.enabled:
-            return
+        """Record every shape now, largest first. No page may be in use yet."""
+        if self._graph.enabled:
+            for rows in reversed(self._rows):
+                for length in reversed(self._lengths):
+                    self.rehearse(rows, length)
+        self._graph.seal()
+
+    def rehearse(self, rows: int, length: int) -> None:
+        """A pass that belongs to no stream, whose rows each see the first page `length` times."""
         tokens = [0] * (TOKENS_BEHIND + BLOCK_TOKENS + TOKENS_AHEAD)
         mel, speaker = np.zeros((BLOCK_FRAMES, MEL_BINS), np.float32), np.ones(SPEAKER_WIDTH, np.float32)
-        for rows in reversed(self._rows):
-            for length in reversed([n for n in self._lengths if n <= _PAGES_CAPTURED_AHEAD]):
-                self([Block(0, tokens, mel, speaker, [0] * length, slice(0, BLOCK_FRAMES))] * rows)
+        self._launch([Block(0, tokens, mel, speaker, [0] * length, slice(0, BLOCK_FRAMES))] * rows, length)
 
     def __call__(self, blocks: Sequence[Block]) -> list[NDArray[np.float32]]:
         """The new frames of each block, `[frames, 80]`."""
         rows, length = list(blocks), max(len(block.pages) for block in blocks)
-        if self._graph.enabled:
+        if self._graph.enabled and length <= self._lengths[-1]:
             # A repeated row writes the same values to the same page, so padding needs no page of its own.
             rows += rows[-1:] * (rung(self._rows, len(rows)) - len(rows))
             length = rung(self._lengths, length)
-        mel = self._graph(
+        with downloads(self._device) as download:
+            mel = download(self._launch(rows, length))
+        return [mel[row, block.new_frames] for row, block in enumerate(blocks)]
+
+    def _launch(self, rows: Sequence[Block], length: int) -> Tensor:
+        return self._graph(
             torch.tensor([row.tokens for row in rows]),
             torch.from_numpy(np.stack([row.prompt_mel for row in rows])),
             torch.from_numpy(np.stack([row.speaker for row in rows])),
@@ -56,11 +74,9 @@ class FlowRunner:
             torch.tensor([row.pages + row.pages[-1:] * (length - len(row.pages)) for row in rows]),
             torch.tensor([(len(row.pages) - 1) * BLOCK_FRAMES + row.new_frames.stop for row in rows]),
         )
-        on_host = mel.to("cpu", copy=True).numpy()
-        return [on_host[row, block.new_frames] for row, block in enumerate(blocks)]
 
-    def _solve(
-        self, tokens: Tensor, prompt_mel: Tensor, speaker: Tensor, index: Tensor, table: Tensor, keys: Tensor
-    ) -> Tensor:
-        mel: Tensor = self._flow(tokens, prompt_mel, speaker, index, Past(self._cache, table, keys))
-        return mel
+
+def _solve(flow: Flow, cache: FlowCache, *inputs: Tensor) -> Tensor:
+    *given, table, keys = inputs
+    with tf32(False):
+        return flow(*given, Past(cache, table, keys))

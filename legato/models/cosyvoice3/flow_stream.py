@@ -1,11 +1,13 @@
 """One segment's progress through the flow: its tokens, its pages and the next block to solve."""
 
+import logging
 import math
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from legato.contract.decoder import DecodeRequest
 from legato.errors import ConfigurationError
 from legato.models.cosyvoice3.flow import NO_TOKEN
 from legato.models.cosyvoice3.flow_prompt import FlowPrompt
@@ -17,7 +19,9 @@ from legato.models.cosyvoice3.geometry import (
     TOKENS_AHEAD,
     TOKENS_BEHIND,
 )
-from legato.models.cosyvoice3.pages import PagePool
+from legato.models.cosyvoice3.pages import FEWEST_OWN_PAGES, PagePool
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,21 +43,25 @@ class Block:
 
 
 class FlowStream:
-    def __init__(
-        self, pool: PagePool, key: str, prompt: FlowPrompt, expected_tokens: int, window: int
-    ) -> None:
+    def __init__(self, pool: PagePool, request: DecodeRequest, prompt: FlowPrompt, window: int) -> None:
         """`window` is the number of earlier blocks, beyond the prompt's, that a block sees; 0 means all."""
-        self._pool, self._key, self._prompt, self._window = pool, key, prompt, window
+        self._pool, self._key, self._prompt, self._window = pool, request.voice.key, prompt, window
         self._tokens = list(prompt.tokens)
         self.ended = False
         self._next_own = prompt.shared_blocks
         self._pages: dict[int, int] = {}  # by block, in order
 
-        blocks = math.ceil((len(prompt.tokens) + max(expected_tokens, 1)) / BLOCK_TOKENS)
+        blocks = math.ceil((len(prompt.tokens) + request.expected_frames) / BLOCK_TOKENS)
         if window:
             blocks = min(blocks, prompt.blocks + window + 1)
-        self._check_fits(prompt.blocks + 1)
-        self._spare = pool.admit(key, prompt, blocks - prompt.shared_blocks)
+        if prompt.shared_blocks + FEWEST_OWN_PAGES > pool.size:
+            raise ConfigurationError(
+                f"code2wav's memory holds {pool.size} s of voice prompt and speech, and this voice needs "
+                "more: raise gpu_memory_utilization, or use a shorter reference"
+            )
+        own_pages = max(FEWEST_OWN_PAGES, blocks - prompt.shared_blocks)
+        self._spare = pool.admit(self._key, prompt, own_pages, request.continues)
+        self._has_forgotten = False
 
     def feed(self, tokens: list[int], last: bool) -> None:
         self._tokens += tokens
@@ -76,7 +84,7 @@ class FlowStream:
 
     @property
     def has_page(self) -> bool:
-        """The next block would take nothing from the pool."""
+        """The next block has one reserved. If not, it must be this stream's first block in its step."""
         return bool(self._spare) or self._next < self._prompt.shared_blocks
 
     def next_block(self) -> Block:
@@ -85,8 +93,7 @@ class FlowStream:
         if index < prompt.shared_blocks:
             prompt.solved += 1
         else:
-            self._check_fits(prompt.shared_blocks + len(self._pages) + 1)
-            self._pages[index] = self._spare.pop(0) if self._spare else self._pool.take(1)[0]
+            self._pages[index] = self._spare.pop(0) if self._spare else self._page_beyond_reservation()
             self._next_own += 1
         own = [page for block, page in self._pages.items() if self._sees(index, block)]
 
@@ -119,10 +126,16 @@ class FlowStream:
     def _sees(self, index: int, block: int) -> bool:
         return not self._window or block < self._prompt.blocks or block >= index - self._window
 
-    def _check_fits(self, pages: int) -> None:
-        """Waiting or retrying cannot help a segment that the whole pool is too small for."""
-        if pages > self._pool.size:
-            raise ConfigurationError(
-                f"code2wav's memory holds {self._pool.size} s of voice prompt and speech, and this segment "
-                "needs more: raise gpu_memory_utilization, set flow_window_frames, or use a shorter reference"
+    def _page_beyond_reservation(self) -> int:
+        """A free one. Failing that, speech goes on without its oldest block, as it would under a window."""
+        if self._pool.available:
+            return self._pool.take(1)[0]
+        if not self._has_forgotten:
+            self._has_forgotten = True
+            logger.warning(
+                "the cache is full, so a segment sees only its last %d s: raise gpu_memory_utilization",
+                len(self._pages),
             )
+        *earlier, _previous = self._pages
+        # The end of the voice's prompt is the last to go.
+        return self._pages.pop(min(earlier, key=lambda block: (block < self._prompt.blocks, block)))

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from legato.models.cosyvoice3.causal import Carry, CausalConv, Conv, ResBlock
+from legato.models.cosyvoice3.causal import CausalConv, ResBlock
 from legato.models.cosyvoice3.excitation import (
     FFT,
     HOP,
@@ -17,6 +17,9 @@ from legato.models.cosyvoice3.excitation import (
     fourier_basis,
 )
 from legato.models.cosyvoice3.geometry import MEL_BINS
+from legato.nn.carry import Carry
+from legato.nn.convolution import Conv
+from legato.nn.precision import tf32
 
 RATES = (8, 5, 3)
 SOURCE_STRIDES = (15, 3, 1)
@@ -33,6 +36,7 @@ DELAY_SAMPLES = FFT // 2
 
 _OVERLAP = FFT // HOP
 _PEAK = 0.99
+_STATE_ALIGNMENT = 16  # lets a kernel load several of a row's values at once
 
 
 class Stage(nn.Module):
@@ -80,13 +84,17 @@ class Hift(nn.Module):
         self.register_buffer("synthesis", synthesis, persistent=False)
         self.register_buffer("overlap", window.square().view(_OVERLAP, HOP).flip(0), persistent=False)
 
-    @property
-    def state_size(self) -> int:
+    def blank_state(self) -> tuple[Tensor, Tensor]:
+        """`state` and `cycles` of one stream that has been fed nothing."""
         convs = sum(conv.reach * conv.in_channels for conv in self.modules() if isinstance(conv, CausalConv))
-        return convs + self.conv_post.in_channels + (_OVERLAP - 1) * SPECTRUM_WIDTH
+        size = convs + self.conv_post.in_channels + (_OVERLAP - 1) * SPECTRUM_WIDTH
+        state = self.synthesis.new_zeros(1, size + -size % _STATE_ALIGNMENT)
+        return state, state.new_zeros(1, dtype=torch.float64)
 
-    def forward(self, mel: Tensor, spans: Tensor, state: Tensor, cycles: Tensor) -> tuple[Tensor, ...]:
-        """Returns samples `[rows, 480 width]`, and the next `state` and `cycles`, which both start at zero.
+    def forward(
+        self, mel: Tensor, spans: Tensor, state: Tensor, cycles: Tensor, in_tf32: bool = False
+    ) -> tuple[Tensor, ...]:
+        """Returns samples `[rows, 480 width]`, and the next `state` and `cycles`.
 
         `mel` is `[rows, 9 + width + 4, 80]`, zero outside the signal. `spans` is `[rows, 3]`: the stretch's
         first frame, its number of frames, and the whole signal's (anything larger, until it is known).
@@ -94,12 +102,15 @@ class Hift(nn.Module):
         """
         start, frames, total = spans.unbind(1)
         spectrum, phase = self.excitation(self.pitch(mel, start - 1), cycles, start, total)
-        x = self.conv_pre(mel[:, FRAMES_BEHIND:])
-        carry = Carry(state, frames, x.shape[1])
-        for stage in self.stages:
-            x = stage(x, spectrum, start == 0, carry)
-        samples = self._synthesise(self.conv_post.stream(F.leaky_relu(x), carry), start, total, carry)
-        return samples, carry.next_state(), phase.gather(1, frames[:, None] - 1)[:, 0]
+        carry = Carry(state, frames, mel.shape[1] - FRAMES_BEHIND - FRAMES_AHEAD)
+        is_first = start == 0
+        with tf32(in_tf32):
+            x = self.conv_pre(mel[:, FRAMES_BEHIND:])
+            for stage in self.stages:
+                x = stage(x, spectrum, is_first, carry)
+            x = self.conv_post.stream(F.leaky_relu(x), carry)
+        samples = self._synthesise(x, start, total, carry)
+        return samples, carry.next_state, phase.gather(1, frames[:, None] - 1)[:, 0]
 
     def _synthesise(self, x: Tensor, start: Tensor, total: Tensor, carry: Carry) -> Tensor:
         """The inverse transform, as one matrix product."""

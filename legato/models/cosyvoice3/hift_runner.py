@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import torch
@@ -11,7 +12,9 @@ from torch import Tensor
 from legato.contract.frames import Samples
 from legato.models.cosyvoice3.geometry import BLOCK_FRAMES, MEL_BINS, SAMPLES_PER_FRAME
 from legato.models.cosyvoice3.hift import DELAY_SAMPLES, FRAMES_AHEAD, FRAMES_BEHIND, Hift
+from legato.nn.download import Download, downloads
 from legato.nn.graphs import Graphed, ladder, rung
+from legato.nn.state_pool import StatePool, StateRow
 
 _WIDTH = BLOCK_FRAMES + FRAMES_AHEAD + 1  # a last block, with all that was held back
 _UNKNOWN_TOTAL = 2**40
@@ -19,8 +22,7 @@ _UNKNOWN_TOTAL = 2**40
 
 @dataclass(eq=False)
 class HiftStream:
-    state: Tensor  # [state_size]
-    cycles: Tensor  # []
+    state: StateRow = field(default_factory=StateRow)
     mel: NDArray[np.float32] = field(default_factory=lambda: np.zeros((FRAMES_BEHIND, MEL_BINS), np.float32))
     """From `FRAMES_BEHIND` frames before `done` to the newest."""
     done: int = 0
@@ -39,58 +41,64 @@ class HiftStream:
 
 
 class HiftRunner:
-    def __init__(self, hift: Hift, max_rows: int, graphs: bool) -> None:
-        device = hift.synthesis.device
+    def __init__(self, hift: Hift, max_streams: int, max_rows: int, graphs: bool, in_tf32: bool) -> None:
+        self._device = hift.synthesis.device
         self._rows = ladder(max_rows)
-        self._graph: Graphed[tuple[Tensor, ...]] = Graphed(hift, device, graphs)
-        self._no_state = torch.zeros(hift.state_size, device=device)
-        self._no_cycles = torch.zeros((), dtype=torch.float64, device=device)
+        self._pool = StatePool(hift.blank_state(), max_streams)
+        self._graph = Graphed(partial(_vocode, hift, self._pool, in_tf32), self._device, graphs)
 
     def open(self) -> HiftStream:
-        return HiftStream(self._no_state, self._no_cycles)
+        return HiftStream(self._pool.take())
+
+    def close(self, stream: HiftStream) -> None:
+        self._pool.give_back(stream.state)
 
     def capture(self) -> None:
         if self._graph.enabled:
             for rows in reversed(self._rows):
-                streams = [self.open() for _ in range(rows)]
-                for stream in streams:
-                    stream.feed(np.zeros((BLOCK_FRAMES, MEL_BINS), np.float32))
-                self(streams)
+                self.rehearse(rows)
+
+    def rehearse(self, rows: int) -> None:
+        """A pass of the greatest width that belongs to no stream."""
+        self._launch([], rows, _WIDTH)
 
     def __call__(self, streams: Sequence[HiftStream]) -> list[Samples]:
         """All the samples that each stream's mel allows."""
         parts: dict[HiftStream, list[Samples]] = {stream: [np.empty(0, np.float32)] for stream in streams}
-        while batch := [stream for stream in streams if stream.ready][: self._rows[-1]]:
-            for stream, samples in zip(batch, self._run(batch), strict=True):
-                parts[stream].append(samples)
+        with downloads(self._device) as download:
+            while batch := [stream for stream in streams if stream.ready][: self._rows[-1]]:
+                for stream, samples in zip(batch, self._run(batch, download), strict=True):
+                    parts[stream].append(samples)
         return [np.concatenate(parts[stream]) for stream in streams]
 
-    def _run(self, streams: list[HiftStream]) -> list[Samples]:
-        rows, width = streams, min(_WIDTH, max(stream.ready for stream in streams))
+    def _run(self, streams: list[HiftStream], download: Download) -> list[Samples]:
+        rows, width = len(streams), min(_WIDTH, max(stream.ready for stream in streams))
         if self._graph.enabled:
-            rows, width = rows + rows[-1:] * (rung(self._rows, len(rows)) - len(rows)), _WIDTH
-        mel = np.zeros((len(rows), FRAMES_BEHIND + width + FRAMES_AHEAD, MEL_BINS), np.float32)
-        for window, stream in zip(mel, rows, strict=True):
-            window[: len(stream.mel)] = stream.mel[: len(window)]
-        spans = [
-            (row.done, min(row.ready, width), row.total if row.ended else _UNKNOWN_TOTAL) for row in rows
-        ]
-        samples, states, cycles = self._graph(
-            torch.from_numpy(mel),
-            torch.tensor(spans),
-            torch.stack([row.state for row in rows]),
-            torch.stack([row.cycles for row in rows]),
-        )
-
-        on_host, released = samples.to("cpu", copy=True).numpy(), []
-        for row, stream in enumerate(streams):
-            start, frames, total = spans[row]
+            rows, width = rung(self._rows, rows), _WIDTH
+        released = []
+        for stream, samples in zip(streams, download(self._launch(streams, rows, width)), strict=False):
+            start, frames, total = _span(stream, width)
             first = start * SAMPLES_PER_FRAME - DELAY_SAMPLES
             count = min(frames * SAMPLES_PER_FRAME, total * SAMPLES_PER_FRAME - first)
-            released.append(on_host[row, max(0, -first) : count])
-            stream.state, stream.cycles = (
-                states[row].clone(),
-                cycles[row].clone(),
-            )  # a graph reuses its outputs
+            released.append(samples[max(0, -first) : count])
             stream.mel, stream.done = stream.mel[frames:], start + frames
         return released
+
+    def _launch(self, streams: list[HiftStream], rows: int, width: int) -> Tensor:
+        padded = streams + [HiftStream(total=BLOCK_FRAMES) for _ in range(rows - len(streams))]
+        mel = np.zeros((rows, FRAMES_BEHIND + width + FRAMES_AHEAD, MEL_BINS), np.float32)
+        for window, stream in zip(mel, padded, strict=True):
+            window[: len(stream.mel)] = stream.mel[: len(window)]
+        places = [(*stream.state.advance(), *_span(stream, width)) for stream in padded]
+        return self._graph(torch.from_numpy(mel), torch.tensor(places))
+
+
+def _span(stream: HiftStream, width: int) -> tuple[int, int, int]:
+    return stream.done, min(stream.ready, width), stream.total if stream.ended else _UNKNOWN_TOTAL
+
+
+def _vocode(hift: Hift, pool: StatePool, in_tf32: bool, mel: Tensor, places: Tensor) -> Tensor:
+    """`places` [rows, 5] is each row's source and target in the pool, and its span."""
+    samples, *state = hift(mel, places[:, 2:], *pool.read(places[:, 0]), in_tf32)
+    pool.write(places[:, 1], state)
+    return samples

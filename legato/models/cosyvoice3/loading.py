@@ -11,9 +11,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from legato.models.cosyvoice3.causal import Conv, Snake
+from legato.models.cosyvoice3.causal import Activation
 from legato.models.cosyvoice3.flow import TIMES, Flow, FlowConfig
 from legato.models.cosyvoice3.hift import KERNELS, RATES, UPSAMPLE_TAPS, Hift
+from legato.nn.convolution import store_channels_last
 from legato.nn.weights import Weights, load_module
 
 FLOW_FILE = "flow.pt"
@@ -74,9 +75,9 @@ def load_flow(weights: Weights, device: torch.device, dtype: torch.dtype) -> Flo
     with torch.device("meta"):
         flow = Flow(config)
     fused = {"qkv": ("attn.to_q", "attn.to_k", "attn.to_v")}
-    return load_module(
-        flow, weights, device=device, dtype=dtype, renames=_FLOW_NAMES, fused=fused, derived=derived
-    )
+    load_module(flow, weights, device=device, dtype=dtype, renames=_FLOW_NAMES, fused=fused, derived=derived)
+    store_channels_last(flow)
+    return flow
 
 
 def load_hift(weights: Weights, device: torch.device) -> Hift:
@@ -98,10 +99,9 @@ def load_hift(weights: Weights, device: torch.device) -> Hift:
     load_module(hift, weights, device=device, dtype=torch.float32, renames=_HIFT_NAMES, derived=derived)
 
     hift.pitch.double()
+    store_channels_last(hift)
     for module in hift.modules():
-        if isinstance(module, Conv):
-            module.store_channels_last()
-        elif isinstance(module, Snake):
+        if isinstance(module, Activation):
             module.inverse = 1 / (module.alpha + 1e-9)
     return hift
 

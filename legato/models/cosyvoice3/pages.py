@@ -5,8 +5,11 @@ from collections import OrderedDict
 from legato.errors import OverloadedError
 from legato.models.cosyvoice3.flow_prompt import FlowPrompt
 
-# A reservation is an estimate from the text. This share of the pool is kept for segments that outrun theirs.
-_HEADROOM = 0.1
+FEWEST_OWN_PAGES = 2
+"""A block's own page, and the one before it, whose tails it continues."""
+# A reservation is an estimate from the text. Newcomers leave this share of the pool to turns that have
+# sounded: for a segment that outruns its estimate, or is longer than the one before it.
+_HEADROOM = 0.05
 _RETRY_AFTER_S = 1.0
 
 
@@ -26,12 +29,17 @@ class PagePool:
     def find(self, key: str) -> FlowPrompt | None:
         return self._prompts.get(key)
 
-    def admit(self, key: str, prompt: FlowPrompt, own_pages: int) -> list[int]:
-        """Hold the prompt's pages for one more stream, and reserve that stream's own."""
-        shared = 0 if prompt.users else prompt.shared_blocks
-        if self.available == self.size:
-            own_pages = min(own_pages, self.size - shared)  # alone, a segment may try: it can end early
-        elif shared + own_pages > self.available - int(_HEADROOM * self.size):
+    def admit(self, key: str, prompt: FlowPrompt, own_pages: int, continues: bool) -> list[int]:
+        """Hold the prompt's pages for one more segment, and reserve that segment's own.
+
+        One that `continues` a turn takes what there is, as does one that has the pool to itself.
+        """
+        room = self.available - (0 if prompt.users else prompt.shared_blocks)
+        if continues or self.available == self.size:
+            own_pages = max(FEWEST_OWN_PAGES, min(own_pages, room))
+        else:
+            room -= int(_HEADROOM * self.size)
+        if own_pages > room:
             raise OverloadedError("code2wav has no memory for another stream", retry_after_s=_RETRY_AFTER_S)
         prompt.users += 1
         prompt.pages += self.take(prompt.shared_blocks - len(prompt.pages))
@@ -47,8 +55,7 @@ class PagePool:
             self._free += prompt.pages
 
     def take(self, count: int) -> list[int]:
-        if count > self.available:
-            raise OverloadedError("code2wav ran out of memory in mid-segment", retry_after_s=_RETRY_AFTER_S)
+        """That many must be `available`."""
         while len(self._free) < count:
             oldest = next(key for key, prompt in self._prompts.items() if not prompt.users)
             self._free += self._prompts.pop(oldest).pages

@@ -114,7 +114,7 @@ def test_the_vocoder_matches_the_reference_as_voicing_comes_and_goes(exact_vocod
 
 
 def assert_vocodes_like(theirs, ours, mel, chunk):
-    runner = HiftRunner(ours, max_rows=1, graphs=False)
+    runner = HiftRunner(ours, max_streams=1, max_rows=1, graphs=False, in_tf32=False)
     stream, parts = runner.open(), []
     for start in range(0, len(mel), chunk):
         stream.feed(mel[start : start + chunk])

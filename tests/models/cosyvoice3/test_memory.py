@@ -1,5 +1,8 @@
 """The flow's cache is reserved, shared, bounded and given back."""
 
+from dataclasses import replace
+
+import numpy as np
 import pytest
 
 from legato.contract.decoder import DecodeRequest, Feed
@@ -46,22 +49,45 @@ def test_a_stream_that_leaves_in_mid_prompt_leaves_the_voice_usable():
     assert decibels(decode(decoder, voice, tokens), decode(tiny_decoder(), voice, tokens)) > 80
 
 
-def test_a_lone_segment_is_tried_whatever_its_estimate_and_fails_by_name():
-    decoder = tiny_decoder(pages=4)
-    slot = decoder.open(DecodeRequest(0, VOICE, expected_frames=2000))
-    assert len(feed(decoder, slot, random_tokens(43)))
-    with pytest.raises(ConfigurationError, match="holds 4 s"):
-        feed(decoder, slot, random_tokens(25))
-    decoder.close(slot)
-    assert pages_used(decoder, 4) == 0
+def test_a_segment_that_outruns_its_estimate_takes_free_pages_and_sounds_the_same():
+    decoder, tokens = tiny_decoder(pages=6), random_tokens(80)
+    slot = decoder.open(DecodeRequest(0, VOICE, expected_frames=1))
+    assert decibels(feed(decoder, slot, tokens, last=True), decode(tiny_decoder(), VOICE, tokens)) > 80
+    assert pages_used(decoder, 6) == 6
 
 
-def test_a_segment_that_outruns_the_pool_cannot_take_a_neighbours_pages():
-    decoder = tiny_decoder(pages=6)
+def test_a_segment_longer_than_the_whole_pool_goes_on_as_under_a_window(caplog):
+    decoder, tokens = tiny_decoder(pages=5), random_tokens(110)
+    audio = decode(decoder, VOICE, tokens)
+    assert decibels(audio, decode(tiny_decoder(flow_window_frames=25), VOICE, tokens)) > 80
+    assert caplog.text.count("the cache is full") == 1
+    assert pages_used(decoder, 5) == 0
+
+
+def test_a_segment_that_outruns_a_full_pool_is_heard_to_its_end_and_spares_its_neighbour():
+    decoder, tokens = tiny_decoder(pages=6), random_tokens(70)
     short, long = (decoder.open(DecodeRequest(0, VOICE, expected_frames=count)) for count in (40, 1))
-    with pytest.raises(OverloadedError, match="mid-segment"):
-        feed(decoder, long, random_tokens(70))
-    assert len(feed(decoder, short, random_tokens(40), last=True)) == 40 * 960
+    begun = feed(decoder, short, tokens[:20])
+    assert len(feed(decoder, long, tokens, last=True)) == 70 * 960
+    audio = np.concatenate([begun, feed(decoder, short, tokens[20:40], last=True)])
+    assert decibels(audio, decode(tiny_decoder(), VOICE, tokens[:40])) > 80
+
+
+@pytest.mark.parametrize("key", ["kept", ""])
+def test_a_turn_s_next_segment_is_never_refused(key):
+    decoder, voice = tiny_decoder(pages=8), replace(VOICE, key=key)
+    first, _neighbour = (decoder.open(DecodeRequest(0, each)) for each in (voice, random_voice(60, 1)))
+    decoder.close(first)
+    longer = DecodeRequest(0, voice, expected_frames=200)
+    with pytest.raises(OverloadedError):
+        decoder.open(longer)
+    decoder.open(replace(longer, continues=True))
+    assert pages_used(decoder, 8) == 8
+
+
+def test_a_voice_too_long_for_the_pool_fails_by_name():
+    with pytest.raises(ConfigurationError, match="holds 4 s"):
+        tiny_decoder(pages=4).open(DecodeRequest(0, random_voice(85)))
 
 
 def test_a_window_bounds_memory_and_is_still_the_same_in_any_chunks():
