@@ -1,64 +1,37 @@
-"""BigVGAN v2.
+"""BigVGAN v2. Signals are [rows, time, channels]."""
 
-Signals are [rows, channels, 1, time]: as images they can lie channels-last, where a CPU runs the many
-per-channel filters several times faster.
-"""
-
-import math
-import re
 from collections.abc import Callable
 from functools import partial
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from legato.models.indextts2.config import MEL_BINS, VocoderConfig
+from legato.nn.convolution import Conv, TransposedConv, store_channels_last
+from legato.nn.kernels.filtered_snake import REACH, FilteredSnake
 from legato.nn.weights import Weights, load_module
 
 _EDGE_KERNEL = 7
-_ACTIVATION_REACH = 5  # samples, through both of its filters
 
 
-def _polyphase_filters() -> tuple[Tensor, Tensor]:
-    """The 12-tap half-band filter as [2, 7] kernels that double the rate, and that halve it."""
-    attenuation_db = 2.285 * 5 * math.pi * 1.2 + 7.95
-    window = torch.kaiser_window(12, periodic=False, beta=0.1102 * (attenuation_db - 8.7), device="cpu")
-    taps = window * torch.sinc((torch.arange(12, device="cpu") - 5.5) / 2)
-    taps /= taps.sum()
-    down = torch.stack([F.pad(taps[1::2], (1, 0)), F.pad(taps[0::2], (0, 1))])
-    return 2 * down.flip(0, 1), down
-
-
-class AntiAliasedSnake(nn.Module):
-    """SnakeBeta at twice the rate. Even and odd samples are two rows, so nothing is interleaved."""
-
+class Activation(nn.Module):
     frequency: Tensor
     gain: Tensor
-    up: Tensor
-    down: Tensor
 
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.register_buffer("frequency", torch.empty(channels, 1, 1))
-        self.register_buffer("gain", torch.empty(channels, 1, 1))
-        for name, kernel in zip(("up", "down"), _polyphase_filters(), strict=True):
-            self.register_buffer(name, kernel.repeat(channels, 1, 1, 1), persistent=False)
+        self.register_buffer("frequency", torch.empty(channels))
+        self.register_buffer("gain", torch.empty(channels))
+        self.snake = FilteredSnake(channels)
 
-    def forward(self, x: Tensor) -> Tensor:
-        channels = x.shape[1]
-        x = F.conv2d(F.pad(x, (3, 3, 0, 0), mode="replicate"), self.up, padding=(1, 0), groups=channels)
-        x = x.addcmul_((x * self.frequency).sin_().square_(), self.gain)
-        x = F.pad(x, (3, 3, 0, 0), mode="replicate")
-        # The doubled signal starts on an even sample and ends on an odd one: those are what both rows repeat.
-        x[:, :, 1, :3] = x[:, :, 0, :3]
-        x[:, :, 0, -3:] = x[:, :, 1, -3:]
-        return F.conv2d(x, self.down, groups=channels)
+    def forward(
+        self, x: Tensor, steps: Tensor | None, update: Tensor | None = None, bias: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        return self.snake(x, self.frequency, self.gain, steps, update, bias)
 
 
-def _conv(inputs: int, outputs: int, kernel: int, dilation: int = 1, bias: bool = True) -> nn.Conv2d:
-    padding = (0, kernel // 2 * dilation)
-    return nn.Conv2d(inputs, outputs, (1, kernel), padding=padding, dilation=(1, dilation), bias=bias)
+def _conv(inputs: int, outputs: int, kernel: int, dilation: int = 1, bias: bool = True) -> Conv:
+    return Conv(inputs, outputs, kernel, padding=kernel // 2 * dilation, dilation=dilation, bias=bias)
 
 
 class ResidualBlock(nn.Module):
@@ -66,12 +39,18 @@ class ResidualBlock(nn.Module):
         super().__init__()
         self.convs1 = nn.ModuleList(_conv(channels, channels, kernel, dilation) for dilation in dilations)
         self.convs2 = nn.ModuleList(_conv(channels, channels, kernel) for _ in dilations)
-        self.activations = nn.ModuleList(AntiAliasedSnake(channels) for _ in range(2 * len(dilations)))
+        self.activations = nn.ModuleList(Activation(channels) for _ in range(2 * len(dilations)))
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, steps: Tensor | None) -> Tensor:
+        """Each activation's kernel adds the bias, and the branch, that come before it."""
+        branch: tuple[Tensor, ...] = ()
         for index, (first, second) in enumerate(zip(self.convs1, self.convs2, strict=True)):
-            x = second(self.activations[2 * index + 1](first(self.activations[2 * index](x)))).add_(x)
-        return x
+            assert isinstance(first, Conv) and isinstance(second, Conv) and second.bias is not None
+            x, hidden = self.activations[2 * index](x, steps, *branch)
+            _, hidden = self.activations[2 * index + 1](first.unbiased(hidden), steps, bias=first.bias)
+            branch = second.unbiased(hidden), second.bias
+        update, bias = branch
+        return update.add_(bias).add_(x)
 
 
 class BigVgan(nn.Module):
@@ -84,34 +63,42 @@ class BigVgan(nn.Module):
         self.conv_pre = _conv(MEL_BINS, channels, _EDGE_KERNEL)
         self.ups, self.resblocks = nn.ModuleList(), nn.ModuleList()
         for rate, kernel in zip(config.upsample_rates, config.upsample_kernel_sizes, strict=True):
-            padding = (0, (kernel - rate) // 2)
-            self.ups.append(nn.ConvTranspose2d(channels, channels // 2, (1, kernel), (1, rate), padding))
+            self.ups.append(TransposedConv(channels, channels // 2, kernel, rate, (kernel - rate) // 2))
             channels //= 2
             self.resblocks.extend(ResidualBlock(channels, *block) for block in blocks)
-        self.activation_post = AntiAliasedSnake(channels)
+        self.activation_post = Activation(channels)
         self.conv_post = _conv(channels, 1, _EDGE_KERNEL, bias=False)
 
-    def forward(self, mel: Tensor) -> Tensor:
-        """[rows, frames, MEL_BINS] to float32 samples [rows, frames * hop]."""
-        x = self.conv_pre(mel.to(self.conv_pre.weight.dtype).mT[:, :, None])
-        branches = len(self.resblocks) // len(self.ups)
+    def forward(self, mel: Tensor, frames: Tensor | None = None) -> Tensor:
+        """[rows, width, MEL_BINS] to float32 samples [rows, width * hop].
+
+        A row may hold fewer `frames` [rows] than that, followed by zeros. Its samples are those that it would
+        give alone, because every convolution sees zeros beyond its end.
+        """
+        width, branches = mel.shape[1], len(self.resblocks) // len(self.ups)
+        inside = None if frames is None else torch.arange(width, device=mel.device) < frames[:, None]
+        steps = None
+        x = self.conv_pre(mel.to(self.conv_pre.weight.dtype))
         for stage, upsample in enumerate(self.ups):
+            if inside is not None:
+                x.unflatten(1, (width, -1)).mul_(inside[:, :, None, None])
             x = upsample(x)
-            total = self.resblocks[stage * branches](x)
+            steps = None if frames is None else frames * (x.shape[1] // width)
+            total = self.resblocks[stage * branches](x, steps)
             for branch in range(1, branches):
-                total += self.resblocks[stage * branches + branch](x)
+                total += self.resblocks[stage * branches + branch](x, steps)
             x = total.div_(branches)
-        return self.conv_post(self.activation_post(x)).float().clamp_(-1, 1).flatten(1)
+        return self.conv_post(self.activation_post(x, steps)[1]).float().clamp_(-1, 1).flatten(1)
 
 
 def _reach(config: VocoderConfig) -> int:
     per_stage = max(
-        sum(kernel // 2 * (dilation + 1) + 2 * _ACTIVATION_REACH for dilation in dilations)
+        sum(kernel // 2 * (dilation + 1) + 2 * REACH for dilation in dilations)
         for kernel, dilations in zip(
             config.resblock_kernel_sizes, config.resblock_dilation_sizes, strict=True
         )
     )
-    reach = _EDGE_KERNEL // 2 + _ACTIVATION_REACH
+    reach = _EDGE_KERNEL // 2 + REACH
     for rate, kernel in zip(config.upsample_rates[::-1], config.upsample_kernel_sizes[::-1], strict=True):
         reach = (reach + per_stage + kernel - 1 - (kernel - rate) // 2) // rate
     return reach + _EDGE_KERNEL // 2
@@ -120,25 +107,30 @@ def _reach(config: VocoderConfig) -> int:
 def load_bigvgan(
     config: VocoderConfig, weights: Weights, device: torch.device, dtype: torch.dtype
 ) -> BigVgan:
+    """Either 16-bit `dtype` gives float16: bfloat16's 8 bits leave the audio only 24 dB from float32's.
+
+    The activations keep their weights in float32, because a sine magnifies an error in its frequency.
+    """
     with torch.device("meta"):
         model = BigVgan(config)
     weights = weights.under("generator/")
-    upsampler = (r"^(ups\.\d+)\.", r"\1.0.")
-
-    def kernel(key: str, shape: torch.Size) -> Tensor:
-        return weights.take(re.sub(*upsampler, key), (*shape[:2], shape[3]))[:, :, None]
 
     def snake(key: str, shape: torch.Size) -> Tensor:
         owner, _, name = key.rpartition(".")
         if name == "frequency":
-            return weights.take(f"{owner}.act.alpha", shape[:1]).float().exp().view(shape)
-        return 1 / (weights.take(f"{owner}.act.beta", shape[:1]).float().exp().view(shape) + 1e-9)
+            return weights.take(f"{owner}.act.alpha", shape).float().exp()
+        return 1 / (weights.take(f"{owner}.act.beta", shape).float().exp() + 1e-9)
 
     derived: dict[str, Callable[[], Tensor]] = {
-        key: partial(kernel if key.endswith("weight") else snake, key, blank.shape)
+        key: partial(snake, key, blank.shape)
         for key, blank in model.state_dict().items()
-        if not key.endswith("bias")
+        if key.endswith(("frequency", "gain"))
     }
-    model = load_module(model, weights, device=device, dtype=dtype, renames=[upsampler], derived=derived)
-    layout = torch.channels_last if device.type == "cpu" else torch.contiguous_format
-    return model.to(dtype=dtype, memory_format=layout)  # type: ignore[call-overload]
+    renames = [(r"^(ups\.\d+)\.", r"\1.0.")]
+    load_module(model, weights, device=device, dtype=torch.float32, renames=renames, derived=derived)
+    if dtype != torch.float32:
+        for conv in model.modules():
+            if isinstance(conv, Conv | TransposedConv):
+                conv.half()
+    store_channels_last(model)
+    return model

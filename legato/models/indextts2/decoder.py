@@ -5,8 +5,9 @@ continuing from the mel before it as if that were more of the voice prompt. That
 audio is exactly the vocoder's reading of it, so nothing is faded or spliced.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -32,17 +33,24 @@ from legato.models.indextts2.config import (
 )
 from legato.models.indextts2.dit import load_dit
 from legato.models.indextts2.flow import Flow, Solve
+from legato.models.indextts2.flow_shapes import Shape, choose_shapes
 from legato.models.indextts2.regulator import ContentEncoder, load_content_encoder
 from legato.models.indextts2.vocoder import Track, Vocoder
 from legato.models.indextts2.windows import MEL_PER_CODE, Window, WindowPlan, mel_frames
 from legato.nn import noise
-from legato.nn.device import Placement, place
+from legato.nn.decoder_steps import size_steps
+from legato.nn.device import Placement, place, upload
+from legato.nn.download import downloads
+from legato.nn.kernels.choice import choose_kernels
+from legato.nn.precision import tf32
 from legato.nn.weights import Weights
 
 # Each is about 1.4 times the last, which a server that runs 1.5 times faster than real time keeps up with.
 _CHUNK_CODES = (25, 35, 50, 75, 110, 150)
 _VOCODER_SIZES = (128, 256, 384, 512)
 _FLOW_BUDGET = 8192
+_FLOW_GRAPHS = 64
+_USUAL_WINDOW = (640, 128)  # frames, and new ones among them, with a voice of 5 s
 _VOICE_CACHE_BYTES = 128 << 20  # 40 voices of the greatest length
 
 
@@ -104,11 +112,11 @@ class IndexDecoder(Decoder[Slot]):
                 feed.slot.frames = Frames.join([feed.slot.frames, feed.frames])
             feed.slot.ended |= feed.last
         slots = [feed.slot for feed in work]
-        # Finished mel goes first: it is needed sooner than the window after it.
-        self._solve([slot for slot in slots if not self._vocoder.has_work(slot.track)])
-        audio = self._vocoder.advance([slot.track for slot in slots if self._vocoder.has_work(slot.track)])
-        if self._device.type == "cuda":
-            torch.cuda.current_stream(self._device).synchronize()  # so that the stage times this call's work
+        with tf32(False), downloads(self._device) as download:
+            # Finished mel goes first: it is needed sooner than the window after it.
+            self._solve([slot for slot in slots if not self._vocoder.has_work(slot.track)])
+            tracks = [slot.track for slot in slots if self._vocoder.has_work(slot.track)]
+            audio = self._vocoder.advance(tracks, download)
         return [_result(slot.track, audio.get(slot.track)) for slot in slots]
 
     def _ready(self, slot: Slot) -> Window | None:
@@ -156,7 +164,7 @@ class IndexDecoder(Decoder[Slot]):
         return prompt
 
     def _tensor(self, array: np.ndarray) -> Tensor:
-        return torch.tensor(array, device=self._device)
+        return upload(torch.tensor(array), self._device)
 
 
 def _result(track: Track, samples: Samples | None) -> Decoded | LegatoError:
@@ -167,18 +175,17 @@ def _result(track: Track, samples: Samples | None) -> Decoded | LegatoError:
     return Decoded(samples, finished=track.complete and track.released == len(track.mel))
 
 
+@tf32(False)  # BigVGAN does not keep 50 dB in it, and what else is in float32 is too little to matter
 def load(settings: StageSettings) -> IndexDecoder:
     options, placement = settings.options, place(settings)
     chunks = _sizes(options, "s2mel_stream_chunk_codes", _CHUNK_CODES)
     vocoder_sizes = _sizes(options, "s2mel_vocoder_capture_sizes", _VOCODER_SIZES)
     main = files.find_main(settings.model, [files.S2MEL])
     config = read_config(main / files.CONFIG, Config)
-    codec_folder, bigvgan_folder = files.CODEC.find(main), files.BIGVGAN.find(main)
+    codec_file, bigvgan_file = files.CODEC.weights_file(main), files.BIGVGAN.weights_file(main)
 
     s2mel = Weights.open(main / files.S2MEL)
-    content = load_content_encoder(
-        config, s2mel, Weights.open(codec_folder / files.CODEC.weights), placement.device
-    )
+    content = load_content_encoder(config, s2mel, Weights.open(codec_file), placement.device)
     dit = load_dit(
         config.s2mel,
         s2mel,
@@ -187,33 +194,43 @@ def load(settings: StageSettings) -> IndexDecoder:
         precision(placement, options.get("s2mel_dit_bf16")),
     )
     bigvgan = load_bigvgan(
-        read_config(bigvgan_folder / "config.json", VocoderConfig),
-        Weights.open(bigvgan_folder / files.BIGVGAN.weights),
+        read_config(bigvgan_file.with_name("config.json"), VocoderConfig),
+        Weights.open(bigvgan_file),
         placement.device,
         precision(placement, options.get("s2mel_vocoder_bf16")),
     )
-    placement.state_bytes(content, dit, bigvgan)  # refuses a ceiling that the weights alone exceed
-    torch.backends.cuda.enable_cudnn_sdp(False)  # it would plan anew for every segment's length
+    free_bytes = placement.state_bytes(content, dit, bigvgan)
+    choose_kernels(settings.kernels, placement.device, dit.norm_table.dtype, dit)
+    choose_kernels(settings.kernels, placement.device, bigvgan.conv_pre.weight.dtype, bigvgan)
 
     # The model's own switches outrank `enforce_eager`, which vLLM-Omni's files set beside them.
     dit_graphs = options.get("s2mel_dit_cuda_graph", not settings.enforce_eager)
     vocoder_graphs = options.get("s2mel_vocoder_cuda_graph", not settings.enforce_eager)
-    plan = WindowPlan(chunks if settings.streaming else (), bigvgan.reach)
-    flow = Flow(
+    flow_of = partial(
+        Flow,
         dit,
         guidance=options.get("inference_cfg_rate", 0.7),
-        max_rows=options.get("s2mel_cfm_batch_size", settings.max_num_seqs),
         budget=settings.max_num_batched_tokens or _FLOW_BUDGET,
-        max_graphs=options.get("s2mel_dit_cuda_graph_max_graphs", 32) if dit_graphs else 0,
+    )
+
+    def trial_step(rows: int) -> Callable[[], None]:
+        return partial(flow_of(max_rows=rows, graphs=()).rehearse, Shape(rows, *_USUAL_WINDOW))
+
+    step = size_steps(trial_step, settings, placement.device, free_bytes=free_bytes, row_bytes=0)
+    placement.state_bytes(content, dit, bigvgan, reserve=step.working_bytes)  # refuses too low a ceiling
+    plan = WindowPlan(chunks if settings.streaming else (), bigvgan.reach)
+    flow_rows = options.get("s2mel_cfm_batch_size", step.rows)
+    most_graphs = options.get("s2mel_dit_cuda_graph_max_graphs", _FLOW_GRAPHS) if dit_graphs else 0
+    flow = flow_of(
+        max_rows=flow_rows,
+        graphs=choose_shapes(most_graphs, flow_rows, plan.most_new_frames, dit.wavenet.reach),
     )
     vocoder = Vocoder(
-        bigvgan,
-        sizes=vocoder_sizes,
-        planned=plan.vocoder_spans(),
-        max_rows=settings.max_num_seqs,
-        graphs=vocoder_graphs,
+        bigvgan, sizes=vocoder_sizes, planned=plan.vocoder_spans(), max_rows=step.rows, graphs=vocoder_graphs
     )
-    return IndexDecoder(content, flow, vocoder, plan, options.get("s2mel_stream_context_codes", 25))
+    decoder = IndexDecoder(content, flow, vocoder, plan, options.get("s2mel_stream_context_codes", 25))
+    decoder.max_rows = step.rows
+    return decoder
 
 
 def precision(placement: Placement, bf16: bool | None) -> torch.dtype:

@@ -39,12 +39,15 @@ class TimeTables:
         return torch.stack(rows, dim=1)
 
     def gates(self) -> Tensor:
-        """[steps, layers, 2 * head width]: what each WaveNet layer adds before its gate."""
+        """[steps, layers, 2 * head width]: what each WaveNet layer adds before its gate, its own bias too."""
         width, layers = self._config.wavenet.hidden_dim, self._config.wavenet.num_layers
         name, size = "wavenet.cond_layer.conv.conv", 2 * width * layers
         weight = self._weights.take(f"{name}.weight", (size, width, 1)).float()
         bias = self._weights.take(f"{name}.bias", (size,)).float()
-        return F.linear(self._head_time, weight[..., 0], bias).unflatten(1, (layers, -1))
+        own = [
+            self._weights.take(f"wavenet.in_layers.{n}.conv.conv.bias", (2 * width,)) for n in range(layers)
+        ]
+        return F.linear(self._head_time, weight[..., 0], bias + torch.cat(own)).unflatten(1, (layers, -1))
 
     def final(self) -> Tensor:
         """[steps, 2, head width]: the last layer norm's scale and shift."""

@@ -1,7 +1,6 @@
 """Runs BigVGAN over a growing mel in windows, with the samples that one pass over all of it would give.
 
-A window holds the vocoder's whole reach on each side of what it releases, or ends where the segment does. It
-is never padded, which would change the edges: to fit a graph it takes in more of the mel on its left.
+A window holds the vocoder's whole reach on each side of what it releases, or ends where the segment does.
 """
 
 from collections import defaultdict
@@ -15,7 +14,8 @@ from legato.contract.frames import Samples
 from legato.errors import ConfigurationError
 from legato.models.indextts2.bigvgan import BigVgan
 from legato.models.indextts2.config import MEL_BINS, MEL_HOP
-from legato.nn.graphs import Graphed
+from legato.nn.download import Download
+from legato.nn.graphs import Graphed, rung
 
 
 @dataclass(eq=False)
@@ -39,46 +39,47 @@ class Vocoder:
                 f"s2mel_vocoder_capture_sizes needs a size above {2 * self.reach}, twice the vocoder's reach"
             )
         self._graphed = Graphed(model.forward, model.conv_pre.weight.device, enabled=graphs)
-        wanted = sorted({*sizes, *planned}, reverse=True)  # largest first, so the rest fit in its memory
-        self._sizes = [size for size in wanted if size <= self._limit and self._graphed.enabled]
-        for size in self._sizes:
-            for rows in range(1, self._rows(size) + 1):
-                self._graphed(torch.zeros(rows, size, MEL_BINS))
+        self._sizes = sorted(size for size in {*sizes, *planned} if size <= self._limit)
+        if self._graphed.enabled:
+            for size in reversed(self._sizes):  # largest first, so the rest fit in its memory
+                for rows in range(1, min(max_rows, self._limit // size) + 1):
+                    self._graphed(torch.zeros(rows, size, MEL_BINS), torch.full((rows,), size))
 
     def has_work(self, track: Track) -> bool:
         return track.released < len(track.mel) - (0 if track.complete else self.reach)
 
-    def advance(self, tracks: Sequence[Track]) -> dict[Track, Samples]:
+    def advance(self, tracks: Sequence[Track], download: Download) -> dict[Track, Samples]:
         """Vocode the next window of as many tracks, in order, as make about one pass."""
-        by_size: defaultdict[int, list[tuple[Track, int]]] = defaultdict(list)
+        by_size: defaultdict[int, list[Track]] = defaultdict(list)
         room = self._limit
         for track in tracks:
-            start, size = self._window(track)
+            frames = len(self._window(track))
+            size = rung(self._sizes, frames) if self._graphed.enabled else frames
             if size <= room:
-                by_size[size].append((track, start))
+                by_size[size].append(track)
                 room -= size
         samples: dict[Track, Samples] = {}
-        for size, windows in by_size.items():
-            for first in range(0, len(windows), self._max_rows):
-                samples |= self._run(windows[first : first + self._max_rows], size)
+        for size, alike in by_size.items():
+            for first in range(0, len(alike), self._max_rows):
+                samples |= self._run(alike[first : first + self._max_rows], size, download)
         return samples
 
-    def _rows(self, size: int) -> int:
-        return min(self._max_rows, self._limit // size)
-
-    def _window(self, track: Track) -> tuple[int, int]:
+    def _window(self, track: Track) -> range:
         start = max(0, track.released - self.reach)
-        stop = min(len(track.mel), start + self._limit)
-        size = min((size for size in self._sizes if stop - start <= size <= stop), default=stop - start)
-        return stop - size, size
+        return range(start, min(len(track.mel), start + self._limit))
 
-    def _run(self, windows: Sequence[tuple[Track, int]], size: int) -> dict[Track, Samples]:
-        mel = torch.stack([track.mel[start : start + size] for track, start in windows])
-        audio = (self._graphed if size in self._sizes else self._model)(mel).to("cpu", copy=True).numpy()
+    def _run(self, tracks: Sequence[Track], size: int, download: Download) -> dict[Track, Samples]:
+        windows = [self._window(track) for track in tracks]
+        mel = tracks[0].mel.new_zeros(len(tracks), size, MEL_BINS)
+        for row, track, window in zip(mel, tracks, windows, strict=True):
+            row[: len(window)] = track.mel[window.start : window.stop]
+        padded = [torch.tensor([len(window) for window in windows])] if self._graphed.enabled else []
         samples = {}
-        for (track, start), row in zip(windows, audio, strict=True):
-            at_end = track.complete and start + size == len(track.mel)
-            stop = size if at_end else size - self.reach
-            samples[track] = row[(track.released - start) * MEL_HOP : stop * MEL_HOP]
-            track.released = start + stop
+        for track, window, audio in zip(tracks, windows, download(self._graphed(mel, *padded)), strict=True):
+            at_end = track.complete and window.stop == len(track.mel)
+            stop = window.stop if at_end else window.stop - self.reach
+            samples[track] = audio[
+                (track.released - window.start) * MEL_HOP : (stop - window.start) * MEL_HOP
+            ]
+            track.released = stop
         return samples

@@ -47,6 +47,11 @@ class WindowPlan:
             return window
         return Window(codes, mel_frames(codes), last=True) if ended else None
 
+    @property
+    def most_new_frames(self) -> int | None:
+        """The most mel frames that one window solves, unless segments are whole."""
+        return mel_frames(max(self.chunks) + self.lookahead) + 1 if self.chunks else None
+
     def vocoder_spans(self) -> list[int]:
         """How many mel frames the vocoder reads after each of the planned windows."""
         ends = [window.mel_end for index in range(len(self.chunks)) if (window := self.planned(index))]

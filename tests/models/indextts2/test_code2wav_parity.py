@@ -76,7 +76,7 @@ def test_content(small, s2mel, codec, count):
 
 def test_flow_rows_of_different_lengths_and_steps_each_match_a_solve_alone(small, s2mel):
     dit = load_dit(small.config.s2mel, small.weights(files.S2MEL), 12, CPU, torch.float32)
-    flow = Flow(dit, guidance=0.7, max_rows=4, budget=1, max_graphs=0)
+    flow = Flow(dit, guidance=0.7, max_rows=4, budget=1, graphs=())
     torch.manual_seed(0)
     windows = [
         (torch.randn(known, 80), torch.randn(known + new, 24), torch.randn(192), torch.randn(new, 80))

@@ -10,7 +10,7 @@ from legato.errors import ConfigurationError, InvalidRequestError, SynthesisErro
 from legato.models.indextts2.bigvgan import BigVgan
 from legato.models.indextts2.decoder import precision
 from legato.models.indextts2.dit import Dit
-from legato.models.indextts2.flow import RecurringShapes
+from legato.models.indextts2.flow_shapes import Shape, choose_shapes, padded
 from legato.models.indextts2.windows import WindowPlan, mel_frames
 from legato.nn.device import Placement
 from tests.support.graphs import imitated_graphs
@@ -39,9 +39,9 @@ def shapes(monkeypatch):
         seen[Dit].append((len(condition) // 2, condition.shape[1]))
         return dit(self, noisy, condition, *rest)
 
-    def spy_on_bigvgan(self, mel):
+    def spy_on_bigvgan(self, mel, *frames):
         seen[BigVgan].append(tuple(mel.shape[:2]))
-        return bigvgan(self, mel)
+        return bigvgan(self, mel, *frames)
 
     monkeypatch.setattr(Dit, "forward", spy_on_dit)
     monkeypatch.setattr(BigVgan, "forward", spy_on_bigvgan)
@@ -77,19 +77,15 @@ def test_batched_equals_solo(tiny, decoders, shapes, streaming, stagger):
 
 @MODES
 def test_graphs_and_their_padding_change_nothing(tiny, decoders, shapes, streaming):
+    options = {"s2mel_vocoder_capture_sizes": [64, 128], "s2mel_dit_cuda_graph_max_graphs": 6}
     with imitated_graphs():
-        graphed = tiny.decoder(
-            {"s2mel_vocoder_capture_sizes": [64, 128]}, streaming=streaming, max_num_seqs=2
-        )
+        graphed = tiny.decoder(options, streaming=streaming, max_num_seqs=2)
         assert {(1, 64), (2, 64), (1, 128)} <= set(shapes[BigVgan])
-        passes = []
-        for _ in range(3):
-            shapes[Dit].clear()
-            together = decode_together(graphed, SEGMENTS)
-            passes.append(list(shapes[Dit]))
-    eager, captured, replayed = passes
-    assert eager and captured and not replayed
-    assert all(frames % 64 == 0 for _, frames in captured)
+        assert len(shapes[Dit]) == 6
+        for seen in shapes.values():
+            seen.clear()
+        together = decode_together(graphed, SEGMENTS)
+    assert shapes == {Dit: [], BigVgan: []}, "every pass is a replay"
     for samples, segment in zip(together, SEGMENTS, strict=True):
         assert decibels(samples, decode_alone(decoders[streaming], *segment)) > 80
 
@@ -107,19 +103,33 @@ def test_graph_switches(tiny, shapes, options, enforce_eager, flow_graphs, vocod
     with imitated_graphs():
         decoder = tiny.decoder(options, enforce_eager=enforce_eager, streaming=False, max_num_seqs=1)
         assert bool(shapes[BigVgan]) == vocoder_graphs
-        for count in (10, 10, 60, 60):
-            decode_alone(decoder, VOICE, random_frames(count))
-    assert sum(frames % 64 == 0 for _, frames in shapes[Dit]) == flow_graphs
+        assert len(shapes[Dit]) == flow_graphs
+        decode_alone(decoder, VOICE, random_frames(10))
+    assert (len(shapes[Dit]) == flow_graphs) == bool(flow_graphs)
 
 
-def test_graphs_that_no_longer_serve_give_way():
-    shapes = RecurringShapes(limit=1, threshold=2, period=10)
-    old, new = (1, 64, 64), (1, 128, 64)
-    assert [shapes.admit(old, 2) for _ in range(5)] == [False, True, True, True, True]
-    assert not shapes.drop_stale()
-    assert not any(shapes.admit(new, 2) for _ in range(5))
-    assert shapes.drop_stale()
-    assert [shapes.admit(new, 2) for _ in range(2)] == [False, True]
+def test_a_batch_that_no_graph_holds_runs_as_it_is_and_is_never_captured(tiny, decoders, shapes):
+    voice, frames = random_voice(1300), random_frames(5)
+    with imitated_graphs():
+        decoder = tiny.decoder(
+            {"s2mel_dit_cuda_graph_max_graphs": 1, "s2mel_vocoder_cuda_graph": False}, max_num_seqs=2
+        )
+        ((_, captured),) = shapes[Dit]
+        assert captured < 1300
+        samples = decode_alone(decoder, voice, frames)
+    assert shapes[Dit][1:] == [(1, 1308)] * 3
+    assert decibels(samples, decode_alone(decoders[True], voice, frames)) > 80
+
+
+def test_the_default_graphs_hold_every_streamed_window_of_any_voice_with_little_padding():
+    plan = WindowPlan((25, 35, 50, 75, 110, 150), vocoder_reach=38)
+    graphs = choose_shapes(64, 16, plan.most_new_frames, reach=16)
+    assert len(set(graphs)) == 64
+    for voice in range(258, 1293, 47):
+        for new in (98, 77, 146, 275):
+            batch = Shape(1, voice + 43 + new, new)
+            assert padded(batch, graphs) in graphs
+            assert padded(batch, graphs).work < 1.4 * batch.work
 
 
 @pytest.mark.parametrize(
@@ -135,14 +145,11 @@ def test_bf16_switches(device, stage, switch, expected):
     assert precision(Placement(torch.device(device), stage, 0), switch) == expected
 
 
-def test_both_parts_run_in_bfloat16(tiny, decoders, monkeypatch):
+def test_half_precision_is_bfloat16_for_the_flow_and_float16_for_the_vocoder(tiny, decoders, monkeypatch):
     monkeypatch.setattr("legato.models.indextts2.decoder.precision", lambda *_: torch.bfloat16)
     frames = random_frames(10)
-    assert (
-        15
-        < decibels(decode_alone(tiny.decoder(), VOICE, frames), decode_alone(decoders[True], VOICE, frames))
-        < 70
-    )
+    half, whole = (decode_alone(decoder, VOICE, frames) for decoder in (tiny.decoder(), decoders[True]))
+    assert 25 < decibels(half, whole) < 70
 
 
 def test_seed_voice_codes_latents_and_flow_options_all_matter(tiny, decoders):
