@@ -174,7 +174,7 @@ def _join_to(parts: Sequence[Tensor], shape: torch.Size) -> bool:
 
 def _read(path: Path) -> dict[str, Tensor]:
     if path.is_dir():
-        return {key: tensor for shard in _shards(path) for key, tensor in load_file(shard).items()}
+        return {key: tensor for shard in _shards(path) for key, tensor in _read(shard).items()}
     if path.suffix == ".safetensors":
         return load_file(path)
     # Pickles from before torch 1.6 are not archives, and cannot be mapped.

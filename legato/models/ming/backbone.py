@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import torch
@@ -30,7 +31,7 @@ def stock_backbone(config: Config, folder: Path) -> StockBackbone:
     return StockBackbone(
         architecture="bailing_moe" if config.is_moe else "qwen2",
         config=read_json(folder / "config.json")["llm_config"],
-        files=sorted(folder.glob("*.safetensors")),
+        files=[folder],
         prefix=PREFIX,
     )
 
@@ -55,7 +56,7 @@ def load_backbone(config: Config, weights: Weights, device: torch.device, dtype:
         config.llm_config.num_experts,
     )
     for layer in range(config.backbone.layers):
-        stack = partial(_stack_experts, weights.under(f"layers.{layer}.mlp.experts."), count)
+        stack = partial(_stack_experts, weights.under(f"layers.{layer}.mlp.experts."), count, device, dtype)
         derived[f"layers.{layer}.mlp.gate_up"] = partial(stack, ("gate_proj", "up_proj"), (inner, width))
         derived[f"layers.{layer}.mlp.down"] = partial(stack, ("down_proj",), (width, inner))
     return load_module(
@@ -63,6 +64,16 @@ def load_backbone(config: Config, weights: Weights, device: torch.device, dtype:
     )
 
 
-def _stack_experts(weights: Weights, count: int, parts: Sequence[str], shape: tuple[int, int]) -> Tensor:
-    matrices = [weights.take(f"{expert}.{part}.weight", shape) for expert in range(count) for part in parts]
-    return torch.cat(matrices).view(count, -1, shape[1])
+def _stack_experts(
+    weights: Weights,
+    count: int,
+    device: torch.device,
+    dtype: torch.dtype,
+    parts: Sequence[str],
+    shape: tuple[int, int],
+) -> Tensor:
+    """Joined on the device, so that the host does not copy 30 GB first."""
+    stacked = torch.empty(count * len(parts), *shape, device=device, dtype=dtype)
+    for matrix, (expert, part) in zip(stacked, product(range(count), parts), strict=True):
+        matrix.copy_(weights.take(f"{expert}.{part}.weight", shape))
+    return stacked.view(count, -1, shape[1])
