@@ -6,6 +6,5 @@ step keeps the place in the source that a thing came from.
 """
 
 from legato.text.reader import Reader
-from legato.text.segmenter import Segmenter
 
-__all__ = ["Reader", "Segmenter"]
+__all__ = ["Reader"]

@@ -30,7 +30,7 @@ def _listed(never_last: str, before_numbers: str, maybe_last: str, openers: str)
 ENGLISH = _listed(
     "mr mrs Ms Mx Prof Rev Hon Capt Lt Sgt Col Gen Gov Sen Rep Pres Maj Cpl Adm Fr Mt Mme Mlle Sra e.g i.e "
     "vs cf viz Messrs sq cu fl",
-    "no nos nr n° nº fig figs vol ch sec p pp art ext tel ca apt ste rm eq para ref v ver max min avg "
+    "Rs Est no nos nr n° nº fig figs vol ch sec p pp art ext tel ca apt ste rm eq para ref v ver max min avg "
     "jan feb mar apr jun jul aug sep sept oct nov dec",
     "dr st jr sr etc inc ltd co corp bros ave blvd rd ln ct pl hwy pkwy dept univ assn approx est al ph.d ft "
     "oz lb lbs tsp tbsp qt pt gal yd hr hrs mins yrs incl excl misc appt govt Mon tue tues Wed thu thur "

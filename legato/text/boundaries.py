@@ -14,6 +14,7 @@ from legato.text.language import is_english
 from legato.text.length import CJK, fitting, weight
 from legato.text.lookahead import Match, Pattern, Undecided
 from legato.text.plain import BREAK, LINE, NO, PARAGRAPH, SAID, SPAN_END, SPEAKER, SPEECH, STAR, TAG, YES
+from legato.text.roman import roman_value
 from legato.text.segment import Ending
 from legato.text.vocabulary import word_set
 
@@ -27,7 +28,7 @@ _NEEDS_NO_SPACE = "。！？।؟，；：、—"
 _MAY_FOLLOW_A_STOP = re.compile(rf"[\s{CJK}{TAG}{BREAK}{SPEAKER}{YES}{NO}{STAR}]")
 _SPEECH = re.compile(SPEECH)
 _WORD = re.compile(rf"[{CJK}]{{1,2}}|(?:[^\W_]|{SAID})[^\s{CJK}]*")
-_LAST_WORD = re.compile(r"(?:[^\W\d_]+\.-?)*[^\W_]+°?\Z")
+_LAST_WORD = re.compile(r"(?:[^\W\d_]+\.-?)*(?:\w'(?=s\Z)|[°º/&-](?=[A-Z]\Z))?[^\W_]+°?\Z")
 _INITIALS = re.compile(r"(?:[^\W\d_]{1,2}\.-?)+[^\W\d_]{1,2}")
 _LIST_NUMBER = re.compile(r"[\s#>*_]*\d{1,3}")
 _NEXT_CHAR = Pattern(rf"[^\w{LINE}{PARAGRAPH}{BREAK}{SPEAKER}{SAID}]{{0,32}}+(\w)")
@@ -40,7 +41,11 @@ _DOTTED_ORDINALS = word_set("cs da de et fi hr hu is lb lv nb nn no pl sk sl sr 
 _BEFORE_ORDINALS = re.compile(
     r"(?i)\b(?:der|die|das|de[mn]|des|im|vom|zu[mr]|beim|(?:[msd]ein|ihr|unser|jed)e[mnrs]?) \d+\Z"
 )
-_MOSTLY_LAST = word_set("a.m p.m etc")
+_MOSTLY_LAST = word_set("a.m p.m etc ft oz lb lbs tsp tbsp hr hrs mins") | {
+    word for word in CALENDAR_WORDS if len(word) < 6 and word not in ("March", "April", "May", "June", "July")
+}
+_SAYS_NO = re.compile(r"\b(?:said|says?|is|was|or|oh|answered) no\Z")
+_MAY_BE_SHORTENED = re.compile(r"(?i)[a-z\d]{2,3}|[b-df-hj-np-tv-xz]+")
 _CONTINUES_A_TIME = word_set("Eastern Central Mountain Pacific Mr Mrs Ms Dr") | CALENDAR_WORDS
 # From best to worst. Spaces beside digits come late, as they may lie inside a date or a phone number.
 _PLACES_TO_CUT = (
@@ -130,14 +135,19 @@ class Boundaries:
         if not last:
             return True
         word, known = last[0], self._abbreviations
-        forms = {word, word.lower()}
-        if word.isdigit():
+        forms = (
+            {word} if word.isupper() and word.isalpha() and self._language != "de" else {word, word.lower()}
+        )
+        if word.isdigit() or (self._language in _DOTTED_ORDINALS and len(word) > 1 and roman_value(word)):
             return self._number_ends_sentence(mark, word)
         if forms & known.never_last:
             return False
+        if _SAYS_NO.search(mark.before[-16:]):
+            return True
         if forms & known.before_numbers and mark.next_char().isdigit():
             return False
-        if word.lower() in _MOSTLY_LAST and self._language != "de":
+        is_variable = len(word) == 1 and word.islower() and word != "v" and self._language == "en"
+        if (forms & _MOSTLY_LAST or is_variable) and self._language != "de":
             following = mark.next_word()
             return not following or (following.istitle() and following not in _CONTINUES_A_TIME)
         if self._language in ("en", "") and ends_in_street(mark.context):
@@ -147,19 +157,17 @@ class Boundaries:
         is_street = self._language == "de" and word.endswith("str")
         if is_initial or is_street or forms & known.maybe_last or _INITIALS.fullmatch(word):
             return mark.opener_follows(known.openers)
-        return True
+        # No list has every abbreviation, but no sentence begins in lower case.
+        may_be_one = self._language not in ("en", "") and _MAY_BE_SHORTENED.fullmatch(word)
+        return not (may_be_one and mark.next_char().islower())
 
     def _number_ends_sentence(self, mark: "_Mark", number: str) -> bool:
-        if (
-            not mark.before.lstrip(" #>*_").isdigit()
-            and not self._language
-            and is_english(mark.before, so_far=None)
-        ):
+        if not self._language and is_english(mark.context, so_far=None) and not self._is_list_number(mark):
             return True
         if self._language in _DOTTED_ORDINALS or not self._language:
             if _BEFORE_ORDINALS.search(mark.before[-24:]):
                 return False
-            if len(number) <= 3:
+            if len(number) <= 3 or number.isalpha():
                 return mark.opener_follows(self._abbreviations.openers) and not self._is_list_number(mark)
         return not self._is_list_number(mark)
 

@@ -17,6 +17,7 @@ from legato.text.plain import (
     NO_STAR,
     PARAGRAPH,
     SAID,
+    SIGNALS,
     SPAN_END,
     SPEAKER,
     STAR,
@@ -90,9 +91,8 @@ def word_token(stretch: Stretch, match: re.Match[str], pattern: regex.Pattern[st
 def _yes_or_no(stretch: Stretch, match: re.Match[str]) -> Token:
     """A tick is spoken where it is an answer, and not where it adorns one."""
     before, after = stretch.before(match).rstrip(" "), stretch.after(match).lstrip(" ")
-    line = re.split(f"[{LINE}{PARAGRAPH}]|[.!?] ", before + " ")[-1].strip(" ")
-    is_cell = line.endswith(CELL) and not after[:1].isalnum()
-    is_answer = is_cell or line.endswith((":", "：", "=", "-", "–", "—", "→"))
+    line = re.split(f"[{LINE}{PARAGRAPH}]|[.!?] ", before + " ")[-1]
+    is_answer = answers(stretch, match)
     if match[0][0] == NO:
         is_spoken = not _NEGATIVE.match(after) and (is_answer or not _NEGATIVE.match(line))
     else:
@@ -104,7 +104,13 @@ def _yes_or_no(stretch: Stretch, match: re.Match[str]) -> Token:
     return Token(Kind.WORD, f"{word}," if after[:1].isalnum() else word)
 
 
-@PUNCTUATION.on(STAR + NO_STAR + HEART + r"_\\")
+def answers(stretch: Stretch, match: re.Match[str]) -> bool:
+    """The emoji is a table's cell, or the value after a name."""
+    last, following = stretch.before(match).rstrip(" ")[-1:], stretch.after(match).lstrip(" ")[:1]
+    return (last == CELL and not following.isalnum()) or last in tuple(":：=-–—→")
+
+
+@PUNCTUATION.on(STAR + NO_STAR + HEART + SIGNALS + r"_\\")
 def _unspoken(stretch: Stretch, match: re.Match[str]) -> Token:
     return Token(Kind.SPACE, "")
 
@@ -137,7 +143,7 @@ def aside(stretch: Stretch, match: re.Match[str]) -> Token:
     return Token(Kind.PUNCTUATION, match[0]) if stretch.needs.keeps_punctuation else Token(Kind.PAUSE, "")
 
 
-@FOREIGN.on("-–—", r"(?<=\w)[-–](?![-–])|-(?=\w)|(?<=\d )[-–](?= \d)|([-–—]+)")
+@FOREIGN.on("-–—", r"(?<=\w)[-–](?![-–])|(?<=\.)–(?=\w)|-(?=\w)|(?<=\d )[-–](?= \d)|([-–—]+)")
 def _dash(stretch: Stretch, match: re.Match[str]) -> Token:
     return aside(stretch, match) if match[1] else Token(Kind.PUNCTUATION, match[0])
 

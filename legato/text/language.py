@@ -9,32 +9,39 @@ from dataclasses import dataclass
 from legato.text.length import CJK
 from legato.text.vocabulary import word_set
 
-_CJK_CHAR = re.compile(f"[{CJK}]")
+_CJK_TEXT = re.compile(rf"[{CJK}](?:\s?\d|[。，！？])|\d\s?[{CJK}]|\A\W*[{CJK}]|[{CJK}]{{5}}")
+"""More than a name within a sentence."""
 _WORD = re.compile(r"(?<![\w@./])[^\W\d_]+(?:'[a-z]{1,2})?(?![\w@]|\.\w)")
 # Loan words that other languages use daily, such as "code", "ticket" and "total", are in no list.
 _ENGLISH = word_set(
     """
-    about above according account across add added address after afternoon again ago ahead allow almost along
-    already always amount and another answer any anything apples april around arrive arrived arrives ask asked
-    available average away back balance because been before behind being below between big birthday booked
-    born both bought bring brought building built business but buy call called came can cannot card change
-    chapter charge charged cheap children choose city close closed come comes coming confirmed cost costs
-    could count cups current customers day days delivered delivery did does doing done down due during each
-    early eggs eight ending ends enough enter evening every everything february feet few find first five flour
-    found four free friday from full get gets give given goes going gone good got great grew has having hello
-    help here high him his hours house how hundred if inches into items its january july june just keep know
-    large last later least leave leaves left less let like little live lives long look lost low made make
-    makes many march may meet milk minutes monday money month months more morning most much must near need
-    needs never new next night nine not nothing now number october off old once one only opens other our out
-    own owe paid pay payment people phone please pounds price put reach read ready received remaining right
-    road room rose run runs said sales saturday saw say says seconds see sent seven she should since sold some
-    something soon speak spent starts stay step still street such sunday sure take takes tell the their them
-    then there these they this those three thursday time times today told tomorrow tonight too took try
-    tuesday turn two until up upon used using very wait waiting walk wants way wednesday week weeks weighs
-    welcome went were will with within without won word words work works world would wrote year years yes
-    yesterday yet you your
+    about above according account across add added address afford after afternoon again ago agree ahead
+    airport allow almost along already always amount and another answer any anything apples appointment around
+    arrival arrive arrived arrives arriving ask asked available average away back balance battery because
+    bedroom been before behind being below between big birthday booked books born both bottle bought boxes
+    breakfast bring brought building built business but buy call called came can cancel cannot change chapter
+    charge charged cheap cheaper cheese children choose city close closed cloudy coffee comes coming company
+    confirmed cooking cost costs could count country cups current customers daily day days degrees delay
+    delivered delivery departs departure did does doing done down dozen due during each early easy eggs eight
+    either employees empty ending ends enough enter estimate evening every everything february fees feet few
+    fifth find first five flight floor flour food found four fourth free friday friend friends from full gets
+    give given goes going gone good got great grew growth guess guests has having health heat hello help here
+    high him his hour hours house how hundred hundreds if inches includes income increase into items its
+    january july june just keep kitchen knew know large last late later least leave leaves leaving left length
+    less like little live lives long look lost low make makes many march maybe meet miles milk minutes missing
+    monday money month months more morning most much must near nearly need needs neither never new next night
+    nights nine not nothing now number numbers october off often old once one only opens orders other others
+    our out outside owe own paid pay payment people percent perhaps phone pieces players please pounds price
+    put quarter rain rainy reach read ready receipt received refund remaining reminder rent reply results
+    revenue right road room rooms run runs said salary sales saturday saw say says scheduled school seat seats
+    seconds see sent seven she should since sleep sold some something soon speak spend spent starts stay step
+    still street students such sugar sunday sunny sure take takes tax teaspoon tell the their them then there
+    these they this those thousand three thursday time times today told tomorrow tonight too took try tuesday
+    turn twice two unread until up upon used users using value very wait waiting walk wants way weather
+    wednesday week weekly weeks weighs weight welcome went were will with within without won word words work
+    works world would write wrong wrote year years yes yesterday yet you your
     """
-) - {"april", "come", "card", "may", "rose", "made", "get", "let"}
+)
 _LOOKS_ENGLISH = re.compile(
     r"(?:wh|th[aioru][a-z])[a-z]+|[a-z]{2,}(?:ght|ness|[^o]ly|[^eou]ed)s?|[a-z]+'(?:t|ll|re|ve|s|m|d)"
 )
@@ -71,14 +78,14 @@ class Language:
 
 def is_english(text: str, *, so_far: bool | None) -> bool | None:
     """`so_far` is the verdict on the text before. None means that there is no word to tell by."""
-    if _CJK_CHAR.search(text):
+    if _CJK_TEXT.search(text):
         return False
     written = [word for word in _WORD.findall(text) if len(word) > 1 or word in "aIe"]
     words = [word.lower() for word in written]
     if not words:
         return so_far
     sure = sum(word in _ENGLISH or _LOOKS_ENGLISH.fullmatch(word) is not None for word in words)
-    shared = sum(word in _SHARED for word in words)
+    shared = sum(word in _SHARED or word.endswith("ing") for word in words)
     foreign = sum(word in _FOREIGN or not word.isascii() for word in words)
     if foreign and sure + shared / 2 <= foreign:
         return False

@@ -23,6 +23,8 @@ FACTOR = "\ue005"
 """Parts the factors of a product, so that the `2m` of a formula is no measure."""
 YES, NO, STAR, NO_STAR, HEART = "✓✗★☆♥"
 """Each stands for all the emoji of its meaning."""
+SIGNALS = "🟢🟡🟠🔴⚠"
+"""Emoji that are spoken where they are an answer."""
 
 SPEECH = f"[^\\W_]|[{SAID}{YES}{NO}{STAR}]"
 """Matches a character that may be spoken."""

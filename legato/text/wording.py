@@ -67,21 +67,21 @@ def spoken_pieces(stretch: Stretch, *, closes: bool, pauses: bool) -> list[Piece
         if token.kind in (Kind.SPACE, Kind.PAUSE) or not (token.words or token.kind is Kind.PUNCTUATION):
             parted, paused = True, paused or token.kind is Kind.PAUSE
         elif token.kind is Kind.PUNCTUATION and token.words and token.words[0] in _PAUSES + _STOPS:
-            _punctuate(pieces, token, parted and stretch.text[token.end : token.end + 1].isalnum())
+            _punctuate(pieces, stretch, token, parted)
             parted = paused = False
         elif (
             token.kind is Kind.PUNCTUATION and token.words in _CLOSERS and not _follows_space(stretch, token)
         ):
             pieces.append(Piece(token.words, Role.PUNCTUATION, False, token))
         else:
-            if paused and _add_mark(pieces, ",", "，"):
+            if paused and _add_mark(pieces, stretch, ",", "，"):
                 parted = pieces[-1].text == ","
             pieces += _split(token, parted or _must_part(stretch, pieces, token))
             parted = paused = False
     if closes:
-        _add_mark(pieces, ".", "。")
+        _add_mark(pieces, stretch, ".", "。")
     elif paused and pauses:
-        _add_mark(pieces, ",", "，")
+        _add_mark(pieces, stretch, ",", "，")
     return [piece for piece in pieces if piece.text]
 
 
@@ -122,24 +122,27 @@ def _last_mark(pieces: list[Piece]) -> str | None:
     return next(text[-1] for text in said if text)
 
 
-def _add_mark(pieces: list[Piece], latin: str, cjk: str) -> bool:
+def _add_mark(pieces: list[Piece], stretch: Stretch, latin: str, cjk: str) -> bool:
     last = _last_mark(pieces)
     if last is None or last in _PAUSES + _STOPS:
         return False
-    pieces.append(Piece(cjk if _UNSPACED_CHAR.match(last) else latin, Role.PUNCTUATION, False))
+    is_cjk = _UNSPACED_CHAR.match(last) and stretch.language.code != "en"
+    pieces.append(Piece(cjk if is_cjk else latin, Role.PUNCTUATION, False))
     return True
 
 
-def _punctuate(pieces: list[Piece], token: Token, leads_a_word: bool) -> None:
+def _punctuate(pieces: list[Piece], stretch: Stretch, token: Token, parted: bool) -> None:
     """No mark opens a segment or doubles another, as when the words between them were markup."""
     if _last_mark(pieces) is None and not any(piece.role is Role.TAG for piece in pieces):
         return
     last = pieces[-1]
     if last.role is Role.PUNCTUATION and last.text in _PAUSES:
-        pieces.pop()
+        if parted or not stretch.needs.keeps_punctuation:
+            pieces.pop()
     elif last.text[-1:] in tuple(_STOPS) and token.words == ".":
         return
-    pieces.append(Piece(token.words, Role.PUNCTUATION, leads_a_word and token.words == ".", token))
+    leads_a_word = parted and token.words == "." and stretch.text[token.end : token.end + 1].isalnum()
+    pieces.append(Piece(token.words, Role.PUNCTUATION, leads_a_word, token))
 
 
 def tie_to_source(pieces: list[Piece], stretch: Stretch, source: Source) -> None:

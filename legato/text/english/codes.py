@@ -45,6 +45,7 @@ _HAS_DIGITS = re.compile(
 _ANNOUNCED_AFTER = re.compile(
     rf"(?i)\W* (?:is|as) (?:your|the|my) (?:[\w-]+ ){{0,3}}(?:{_CODES}|{_OWNERS} number)\b"
 )
+_MASK = re.compile(r"(?:••|\b[xX]{3,})[ -]?\Z")
 _KEYED = re.compile(r"(?i)\b(?:enter|type|input|key in|punch in|use)\W+\Z")
 _IN_A_LIST = re.compile(r"(?:, |,? (?:and|or|not) )\Z")
 
@@ -74,6 +75,12 @@ def _groups(text: str) -> str:
     )
 
 
+@PHONES.on("x", r"(?<=\d )x(\d{1,5})\b|(?<=\d{4})x(\d{1,5})\b")
+def _extension(stretch: Stretch, match: re.Match[str]) -> Token | None:
+    is_extension = stretch.last_kind() is Kind.CODE
+    return Token(Kind.CODE, f"extension {digits(match[0])}") if is_extension else None
+
+
 @PHONES.on("18", rf"{_ALONE}((?:1-)?8\d\d)-((?:\d{{3}}-)?[A-Z][A-Z\d-]*[A-Z])\b")
 def _vanity(stretch: Stretch, match: re.Match[str]) -> Token:
     words = (digits(part) or part for part in re.findall(r"\d+|[A-Z]+", match[2]))
@@ -96,7 +103,8 @@ def _dialled(stretch: Stretch, match: re.Match[str]) -> Token | None:
 @ANNOUNCED.on(r"\d", rf"(?<![\w.,$€£])\d+(?:(?:{_DASH}|[ {THOUSANDS}])\d+)*(?![\w%°]|[,.:/]\d|-[A-Za-z])")
 def _announced(stretch: Stretch, match: re.Match[str]) -> Token | None:
     groups = re.findall(r"\d+", match[0])
-    if sum(map(len, groups)) < 3 or counts_something(stretch, match) or not is_announced(stretch, match):
+    fewest = 2 if _ENDING.search(stretch.before(match)[-16:]) else 3
+    if sum(map(len, groups)) < fewest or counts_something(stretch, match) or not is_announced(stretch, match):
         return None
     if re.fullmatch(r"\d{4}-\d\d-\d\d", match[0]):
         return None
@@ -106,6 +114,8 @@ def _announced(stretch: Stretch, match: re.Match[str]) -> Token | None:
 def is_announced(stretch: Stretch, match: re.Match[str]) -> bool:
     """The words around it say that it is a code."""
     before = sentence_before(stretch, match)
+    if _MASK.search(before):
+        return True
     if found := _ANNOUNCEMENT.search(before):
         return not _QUANTITY.search(found["between"] or "")
     if _ENDING.search(before):

@@ -12,8 +12,9 @@ _NOT_PLURALS = word_set(
     "always sometimes perhaps thanks leaves departs lands begins brings marks sounds series"
 )
 _ARITHMETIC = re.compile(
-    r"(?i)[=×÷∕^≈≠√]|[\d)] ?\+ ?[\d(]|\bwhat(?: is|'s) \(?\d|\bhow much is\b"
-    r"|\b(?:calculate|compute|solve|simplify|evaluate|subtract\w*|equals?|equation|expression)\b"
+    r"(?i)[=×÷∕^≈≠√]|[\d)] ?\+ ?[\d(]|\d / (?!20\d\d)\d|\bwhat(?: is|'s) \(?\d"
+    r"|\bhow much is\b|\b(?:calculate|compute|solve|simplify|evaluate|subtract\w*|equals?|equation"
+    r"|expression)\b"
 )
 
 

@@ -11,6 +11,7 @@ _COUNTS = {Kind.NUMBER, Kind.YEAR}
 _AMOUNTS = {*_COUNTS, Kind.MEASURE, Kind.MONEY}
 _ORDERED = {*_AMOUNTS, Kind.ORDINAL, Kind.TIME, Kind.DATE, Kind.WEEKDAY}
 _TIMES = word_set("noon midnight dawn dusk sunrise sunset close late")
+_BEFORE_HOURS = word_set("from open work works daily")
 _UP_TO_NOW = word_set("present now today date")
 _LABELS = word_set(
     "step option day week part chapter section phase level tier room item question plan lesson rule tip "
@@ -64,9 +65,13 @@ class _Dash:
         ) or left.kind in _AMOUNTS:
             if not (self._is_operand(left) and self._is_operand(right)):
                 return False
-            if is_arithmetic(self._stretch, self._dash.start):
+            if left.kind is Kind.OPERATOR or is_arithmetic(self._stretch, self._dash.start):
                 return True
-            if self._tight_left or _MATCH.search(self._stretch.text, self._stretch.start):
+            if (
+                self._tight_left
+                or self._lead.words.lower() in _BEFORE_HOURS
+                or _MATCH.search(self._stretch.text, self._stretch.start)
+            ):
                 return False
             if self._tight_right:
                 return not self._rises()
@@ -75,7 +80,9 @@ class _Dash:
             return (
                 left.kind is right.kind is Kind.NUMBER
                 and not self._rises()
-                and self._tail.kind is not Kind.WORD
+                and (
+                    self._tail.kind is not Kind.WORD or self._tail.words in ("is", "gives", "makes", "leaves")
+                )
                 and not self._is_labelled()
             )
         is_sign = not self._tight_left or (
@@ -115,7 +122,7 @@ class _Dash:
         if not kinds <= _ORDERED:
             return False
         if self._tight_left and self._tight_right and self._dash.words != "—":
-            return True
+            return left.kind is not Kind.NUMBER or not self._is_in_a_serial()
         if left.kind is right.kind and left.kind in (Kind.TIME, Kind.DATE, Kind.WEEKDAY, Kind.ORDINAL):
             return True
         if (left.kind is Kind.YEAR and right.kind is Kind.DATE) or (
@@ -124,7 +131,9 @@ class _Dash:
             return self._lead.kind in (Kind.DATE, Kind.PUNCTUATION)
         if self._is_labelled():
             return False
-        if left.kind is Kind.NUMBER and right.kind is Kind.TIME:
+        if left.kind is Kind.NUMBER and (
+            right.kind is Kind.TIME or self._lead.words.lower() in _BEFORE_HOURS
+        ):
             return True
         if left.kind is right.kind is Kind.NUMBER and _MATCH.search(self._stretch.text, self._stretch.start):
             return True
@@ -135,6 +144,17 @@ class _Dash:
             return False
         is_alike = left.kind is right.kind or (left.kind is Kind.NUMBER and right.kind in _AMOUNTS)
         return is_alike and (self._rises() or left.kind in (Kind.MONEY, Kind.MEASURE))
+
+    def _is_in_a_serial(self) -> bool:
+        """As in `b-1-5` and `978-0`, but not in the score `3-1`."""
+        is_chained = (self._lead.words == "-" and self._lead.end == self._left.start) or (
+            self._tail.words == "-"
+            and self._tail.start == self._right.end
+            and self._right.kind is Kind.NUMBER
+        )
+        falls_far = self._right.kind is Kind.NUMBER and (self._left.value or 0) > 200 and not self._rises()
+        describes = re.match(r"-[a-z]{3}", self._stretch.text[self._right.end :])  # a `3-5-day` wait
+        return (is_chained and not describes) or (falls_far and not _MATCH.search(self._stretch.text))
 
     def _rises(self) -> bool:
         low, high = self._left.value, self._right.value

@@ -22,14 +22,18 @@ _MONTH = rf"(?P<month>(?i:{any_of(_MONTH_NAMES)}))\b(?:(?<![a-z]{{4}})(?<!May)\.
 _DAY = r"(?:3[01]|[12]\d|0?[1-9])"
 _TH = r"(?i:st|nd|rd|th)?"
 _NAME = any_of(CALENDAR_WORDS)
-_JOINT = r"\.?(?: ?[-–—/&,] ?|,? (?:and|or|to|through|thru|until) | )"
+_JOINT = r"\.?(?: ?[-–—/&,] ?|,? (?:and|or|to|through|thru|until) )"
 _NAME_AFTER = re.compile(
-    rf"(?i){_JOINT}{_NAME}\b|\.?[,:]? ?(?:\d|'\d\d|at \d|morning|afternoon|evening|night|closed)"
+    rf"(?i){_JOINT}{_NAME}\b|\.? (?-i:{_NAME})\b"
+    r"|\.?[,:]? ?(?:\d|'\d\d|at \d|morning|afternoon|evening|night|closed)"
 )
 _NAME_BEFORE = re.compile(
-    rf"(?i)(?:\b{_NAME}{_JOINT}|\b(?:in|since|until|till|early|late|mid|next|last|this|every)[ -])\Z"
+    rf"(?i)(?:\b{_NAME}{_JOINT}|\b(?-i:{_NAME}) "
+    r"|\b(?:in|since|until|till|early|late|mid|next|last|this|every)[ -])\Z"
 )
-_DAY_BEFORE = re.compile(r"(?i)(?:\b(?:on|by|open|closed|from|through|due)\W+|\d ?[ap]\.?m\.?,? )\Z")
+_DAY_BEFORE = re.compile(
+    r"(?i)(?:\b(?:on|by|open|closed|from|through|due|you|is|was)\W+|\d ?[ap]\.?m\.?,? )\Z"
+)
 _BEFORE_DATES = re.compile(
     rf"(?i)\b(?:on|by|due|until|till|before|after|since|dated?|{any_of(_DAY_NAMES)})\W+\Z"
 )
@@ -154,6 +158,8 @@ def _name(stretch: Stretch, match: re.Match[str]) -> Token | None:
     if name == short:
         return Token(kind, match[1], end=match.end(1))
     before, after = stretch.before(match), stretch.text[match.end(1) :]
+    if short == "Sun" and stretch.word_before(match).lower() == "the":
+        return None
     is_name: object
     if not match[1].istitle():
         is_name = re.match(rf"(?i){_JOINT}{_NAME}\b|\.? \d{{4}}\b", after) or re.search(
@@ -182,6 +188,11 @@ def _decade(stretch: Stretch, match: re.Match[str]) -> Token | None:
     ):
         return None  # seconds
     return Token(Kind.YEAR, plural(year(int(match[1]))) if int(match[1]) else "two thousands")
+
+
+@CLASSES.on("1", r"(?<![\w.,])(10|100|1,?000)['’]?s(?= of\b)")
+def _round_plural(stretch: Stretch, match: re.Match[str]) -> Token:
+    return Token(Kind.WORD, plural(cardinal(int(match[1].replace(",", ""))).removeprefix("one ")))
 
 
 @CLASSES.on("'’‘", r"(?<![\w'\"])['’‘](\d\d)\b(?!['’])")

@@ -9,7 +9,7 @@ from babel.units import format_unit
 from legato.text.english.context import is_arithmetic
 from legato.text.english.numerals import FRACTION, NUMBER, SCALE, VULGAR, cardinal, fraction, number, value_of
 from legato.text.tokens import Classes, Kind, Stretch, Token
-from legato.text.vocabulary import any_of, word_set, word_table
+from legato.text.vocabulary import UNFINISHING, any_of, word_set, word_table
 
 CLASSES = Classes()
 
@@ -75,6 +75,8 @@ _IN_ANY_CASE = {
         "kg km cm mph lb lbs oz ft tsp tbsp GB MB TB GHz MHz kHz kWh Mbps Gbps kbps mAh rpm"
     )
 }
+_HEAT = re.compile(r"(?i)\b(?:oven|bak|roast|preheat|heat|temp|high|low|fever|outside|warm|cold|hot|weather)")
+_AFTER_A_LENGTH = UNFINISHING | word_set("long wide tall high deep thick apart away across x")
 _RATES = word_table("d=day, y=year, m=meter, ea=each, pp=person, sq=square")
 _PERIODS = word_set(
     "second minute hour day night week month year person user seat unit gallon mile pound liter"
@@ -148,16 +150,27 @@ def _feet_or_inches(stretch: Stretch, match: re.Match[str]) -> Token | None:
         closes_quote = False
     if closes_quote or (mark in "'’" and re.search(r"(?<!\w)['‘]", before)):
         return None
+    following = stretch.word_after(match)
+    describes = following and following not in _AFTER_A_LENGTH
     unit = _UNITS["ft" if mark in "'’′" else "in."]
-    is_one = (
-        match[2] == "1"
-        or (match[1] and " and " not in fraction(match[1]))
-        or stretch.word_before(match) in ("a", "an")
-    )
+    is_one = match[2] == "1" or (match[1] and " and " not in fraction(match[1])) or describes
     return Token(
         Kind.MEASURE,
         f"{fraction(match[1]) if match[1] else number(match[2])} {unit.one if is_one else unit.several}",
     )
+
+
+@CLASSES.on(r"\d", r"(\d{1,3}) ?([CF])(?![\w#+'-])")
+def _temperature(stretch: Stretch, match: re.Match[str]) -> Token | None:
+    if not _HEAT.search(stretch.text, stretch.start):
+        return None
+    unit = _UNITS[f"°{match[2]}"]
+    return Token(Kind.MEASURE, f"{number(match[1])} {unit.several}", int(match[1]))
+
+
+@CLASSES.on(r"\d", r"(?:(?<=ft )|(?<=ft\. )|(?<=feet ))(\d\d?) in\b")
+def _inches_after_feet(stretch: Stretch, match: re.Match[str]) -> Token:
+    return Token(Kind.MEASURE, f"{number(match[1])} {'inch' if match[1] == '1' else 'inches'}")
 
 
 @CLASSES.on("/", rf"/ ?(?:(?P<count>\d+) ?)?(?:{_UNIT}|(?P<word>[A-Za-z]+\b))")
@@ -184,7 +197,7 @@ def _rate(stretch: Stretch, match: re.Match[str]) -> Token | None:
 @CLASSES.on(
     "A-Za-z°º",
     r"(?<!\w)(?P<unit>[°º][CF]|sq\.? ?(?:ft|mi|km)"
-    rf"|{any_of('tsp tbsp Tbsp lbs kg mg mcg km mph kWh km/h hrs mins oz')})(?![^\W_])",
+    rf"|{any_of('tsp tbsp Tbsp lbs kg mg mcg km mph kWh km/h m/s hrs mins oz')})(?![^\W_])",
 )
 def _unit_alone(stretch: Stretch, match: re.Match[str]) -> Token | None:
     if not (unit := _unit(match["unit"])):

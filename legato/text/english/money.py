@@ -24,7 +24,7 @@ class _Currency(NamedTuple):
 def _currency(code: str, *, short: bool) -> _Currency:
     one, several = (get_currency_name(code, count, "en") for count in (1, 2))
     if short:
-        one, several = one.split()[-1], several.split()[-1]
+        one, several = one.split()[-1].lower(), several.split()[-1].lower()
     hundredths = {"GBP": ("penny", "pence"), "INR": ("paisa", "paise")}.get(code, ())
     return _Currency(one, several, *(hundredths or ("cent", "cents") * one.endswith(("dollar", "euro"))))
 

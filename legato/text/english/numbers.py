@@ -56,7 +56,7 @@ def _idiom(stretch: Stretch, match: re.Match[str]) -> Token | None:
     return Token(Kind.WORD, _IDIOMS[match[0].lower()]) if match[0].lower() in _IDIOMS else None
 
 
-@FORMS.on(r"\d", rf"(?<![\d/])({NUMBER})/(\d{{1,4}})(?![\d/]|\.\d|(?i:st|nd|rd|th))")
+@FORMS.on(r"\d", rf"(?<![\d/])({NUMBER})/(\d{{1,9}})(?![\d/]|\.\d|(?i:st|nd|rd|th))")
 def _two_numbers(stretch: Stretch, match: re.Match[str]) -> Token | None:
     """Unless they are a fraction."""
     above, below = numerals.value_of(match[1]), int(match[2])
@@ -73,7 +73,7 @@ def _two_numbers(stretch: Stretch, match: re.Match[str]) -> Token | None:
         and following != "of"
     ) or (
         above <= below
-        and (not is_whole or above == below or (below in (10, 100) and following not in ("of", "inch")))
+        and ("." in match[1] or above == below or (below in (10, 100) and following not in ("of", "inch")))
     ):
         joint = "out of"
     else:

@@ -2,6 +2,7 @@
 
 import re
 
+from legato.text.english.context import counts_something
 from legato.text.english.dates import CALENDAR_WORDS
 from legato.text.english.numerals import cardinal, digits, pair, year
 from legato.text.tokens import Classes, Kind, Stretch, Token
@@ -25,7 +26,7 @@ _STATES = word_table("""
     MO=Missouri, MT=Montana, NE=Nebraska, NV=Nevada, NH=New Hampshire, NJ=New Jersey, NM=New Mexico
     NY=New York, NC=North Carolina, ND=North Dakota, OH=Ohio, OK=Oklahoma, OR=Oregon, PA=Pennsylvania
     RI=Rhode Island, SC=South Carolina, SD=South Dakota, TN=Tennessee, TX=Texas, UT=Utah, VT=Vermont
-    VA=Virginia, WA=Washington, WV=West Virginia, WI=Wisconsin, WY=Wyoming
+    VA=Virginia, WA=Washington, WV=West Virginia, WI=Wisconsin, WY=Wyoming, DC=DC
 """)
 _ALSO_WORDS = word_set("AL AR CO CT DE HI ID IN LA MA MD ME MI MS MT OH OK OR PA SC SD VA")
 _SAINTS = word_set(
@@ -35,6 +36,7 @@ _SAINTS = word_set(
 _NO_STREET_NAMES = CALENDAR_WORDS | word_set(
     "Mount Port Fort The Dear Thanks Doctor Professor President Director"
 )
+_NUMBERED_PLACES = word_set("room suite apartment apt ste rm highway hwy route interstate")
 _LEADS_TO_A_STREET = word_set("on onto at down along off up near via to of from and take cross the")
 
 _STREET = any_of(_STREETS)
@@ -95,6 +97,12 @@ def _house_number(stretch: Stretch, match: re.Match[str]) -> Token:
         return Token(Kind.CODE, digits(match[0]))
     in_pairs = value < 1000 and value % 100
     return Token(Kind.CODE, f"{cardinal(value // 100)} {pair(value % 100)}" if in_pairs else year(value))
+
+
+@CLASSES.on(r"\d", r"(?<![\w.,$])[1-9]\d{2,3}(?![\w%]|[.,:/-]\d)")
+def _room_number(stretch: Stretch, match: re.Match[str]) -> Token | None:
+    is_named = stretch.word_before(match).lower() in _NUMBERED_PLACES and not counts_something(stretch, match)
+    return _house_number(stretch, match) if is_named else None
 
 
 @CLASSES.on("NSEW", rf"(?<!\w)({any_of(_DIRECTIONS)})\b\.?")

@@ -3,10 +3,12 @@
 import re
 import unicodedata
 
+from legato.text.common import answers
 from legato.text.english.context import is_arithmetic
+from legato.text.english.dates import CALENDAR_WORDS
 from legato.text.english.money import SIGNS
 from legato.text.english.numerals import VULGAR, cardinal
-from legato.text.plain import HEART, NO_STAR, STAR, THOUSANDS
+from legato.text.plain import HEART, NO_STAR, SIGNALS, STAR, THOUSANDS
 from legato.text.tokens import Classes, Kind, Stretch, Token
 from legato.text.vocabulary import any_of
 
@@ -46,6 +48,7 @@ _WORDS = {
     **{"&": "and", "&&": "and", "@": "at", "%": "percent", "°": "degrees", "©": "copyright", "§": "section"},
     **{"→": "to", "->": "to", "-->": "to", "=>": "to", "∞": "infinity", "¶": "paragraph", "№": "number"},
 }
+_SIGNAL_NAMES = ("green", "yellow", "orange", "red", "warning")
 _AMOUNT = rf"[{SIGNS}]?(?:\.?\d|[{VULGAR}])"
 _NUMBERS = (Kind.NUMBER, Kind.YEAR, Kind.MEASURE, Kind.MONEY)
 
@@ -86,11 +89,10 @@ def _by_or_times(stretch: Stretch, match: re.Match[str]) -> Token | None:
 def _symbol(stretch: Stretch, match: re.Match[str]) -> Token | None:
     if match[0] == "−" and stretch.before(match)[-1:].isalnum() and not is_arithmetic(stretch, match.start()):
         return Token(Kind.DASH, "-")
-    if match[0] == "≈" and stretch.tokens and stretch.word_before(match) not in ("is", "of", "was"):
-        return Token(
-            Kind.OPERATOR,
-            "is about" if stretch.last_kind() in _NUMBERS or len(stretch.word_before(match)) < 3 else "about",
-        )
+    if match[0] in ("≈", "<=", "≤", ">=", "≥"):
+        return _relation(stretch, _OPERATORS[match[0]])
+    if match[0] in ("∫", "∑", "∏") and "→" in stretch.after(match)[:16]:
+        return Token(Kind.OPERATOR, _OPERATORS[match[0]].replace(" of", " from"))
     return (
         Token(Kind.OPERATOR, _OPERATORS[match[0]])
         if match[0] in _OPERATORS
@@ -114,17 +116,29 @@ def _about(stretch: Stretch, match: re.Match[str]) -> Token:
 def _comparison(stretch: Stretch, match: re.Match[str]) -> Token:
     if match[0] == ">" and len(stretch.word_before(match)) > 2 and stretch.word_after(match).istitle():
         return Token(Kind.PAUSE, "")  # Settings > Privacy
-    return Token(Kind.OPERATOR, "less than" if match[0] == "<" else "greater than")
+    return _relation(stretch, "less than" if match[0] == "<" else "greater than")
+
+
+def _relation(stretch: Stretch, words: str) -> Token:
+    """`x < 5` is a sentence, and `orders < $5` is not."""
+    last = stretch.tokens[-1] if stretch.tokens else None
+    has_subject = last and (last.kind in _NUMBERS or (last.kind is Kind.WORD and len(last.words) == 1))
+    return Token(Kind.OPERATOR, f"is {words}" if has_subject else words)
 
 
 @CLASSES.on("/", "/+")
 def _slash(stretch: Stretch, match: re.Match[str]) -> Token:
     before, after = stretch.word_before(match), stretch.word_after(match)
-    is_between_numbers = stretch.last_kind() is Kind.NUMBER and re.match(r" ?\(?\d", stretch.after(match))
-    if (is_between_numbers and stretch.before(match)[-1] == " ") or (
+    is_between_numbers = stretch.last_kind() in (Kind.NUMBER, Kind.YEAR) and re.match(
+        r" ?\(?\d", stretch.after(match)
+    )
+    is_years = stretch.last_kind() is Kind.YEAR and re.match(r" ?20\d\d\b", stretch.after(match))
+    if (is_between_numbers and stretch.before(match)[-1] == " " and not is_years) or (
         is_arithmetic(stretch, match.start()) and len(before) < 3
     ):
         return Token(Kind.OPERATOR, "divided by")
+    if stretch.last_kind() in (Kind.WEEKDAY, Kind.DATE) and after.title() in CALENDAR_WORDS:
+        return Token(Kind.PAUSE, "")
     if (before, after) == ("and", "or") or (before.isupper() and after.isupper()):
         return Token(Kind.SPACE, "")
     if (before.lower(), after.lower()) in (
@@ -136,6 +150,11 @@ def _slash(stretch: Stretch, match: re.Match[str]) -> Token:
     ):
         return Token(Kind.WORD, "or")
     return Token(Kind.WORD, "slash")
+
+
+@CLASSES.on("·", r"(?<=[\d)])·(?=[\d(])|(?<=\d )·(?= \d+ ?=)")
+def _times(stretch: Stretch, match: re.Match[str]) -> Token:
+    return Token(Kind.OPERATOR, "times")
 
 
 @CLASSES.on("(", r"(?<=[a-z])\((e?s)\)")
@@ -158,6 +177,12 @@ def _stars(stretch: Stretch, match: re.Match[str]) -> Token | None:
         return None
     words = cardinal(count) + " and a half" * bool(match[2])
     return Token(Kind.MEASURE, words if named else f"{words} star{'s' * (words != 'one')}")
+
+
+@CLASSES.on(SIGNALS)
+def _signal(stretch: Stretch, match: re.Match[str]) -> Token | None:
+    is_spoken = answers(stretch, match) and not stretch.word_after(match)
+    return Token(Kind.WORD, _SIGNAL_NAMES[SIGNALS.index(match[0])]) if is_spoken else None
 
 
 @CLASSES.on(HEART, rf"{HEART}(?= ?\w)")

@@ -7,6 +7,7 @@ from legato.text.tokens import Classes, Kind, Stretch, Token
 
 CLASSES = Classes()
 
+_BEFORE_TIMES = ("at", "by", "until", "since", "before", "from", "to")
 _HALF_DAY = r" ?(?P<half>[AaPp])(?:[Mm]\b|\. ?[Mm]\b\.?)"
 
 
@@ -19,6 +20,9 @@ _HALF_DAY = r" ?(?P<half>[AaPp])(?:[Mm]\b|\. ?[Mm]\b\.?)"
 def _time(stretch: Stretch, match: re.Match[str]) -> Token:
     fields = match.groupdict()
     hour, minute, second = (int(fields.get(name) or 0) for name in ("hour", "minute", "second"))
+    is_clock = fields["half"] or fields.get("utc") or stretch.last_kind() is Kind.DATE
+    if fields.get("second") and not is_clock and stretch.word_before(match).lower() not in _BEFORE_TIMES:
+        return Token(Kind.TIME, _duration(hour=hour, minute=minute, second=second))
     words = [cardinal(hour)]
     if minute:
         words.append(pair(minute))
@@ -29,6 +33,21 @@ def _time(stretch: Stretch, match: re.Match[str]) -> Token:
     if fields["half"]:
         words.append(f"{fields['half'].upper()}M")
     return Token(Kind.TIME, " ".join(words) + " UTC" * bool(fields.get("utc")))
+
+
+@CLASSES.on(
+    r"\d",
+    r"(?<![\w.])(?=\d+[hm] ?\d)(?:(\d{1,3})h ?)?(?:(\d\d?)(?:min|m|(?<=h\d\d)) ?)?(?:(\d\d?)s)?(?<! )\b",
+)
+def _compact_duration(stretch: Stretch, match: re.Match[str]) -> Token | None:
+    hour, minute, second = (int(count or 0) for count in match.groups())
+    is_compound = sum(count is not None for count in match.groups()) > 1
+    return Token(Kind.MEASURE, _duration(hour=hour, minute=minute, second=second)) if is_compound else None
+
+
+def _duration(**counts: int) -> str:
+    parts = [f"{cardinal(count)} {unit}{'s' * (count != 1)}" for unit, count in counts.items() if count]
+    return " and ".join(filter(None, [" ".join(parts[:-1]), *parts[-1:]])) or "zero seconds"
 
 
 @CLASSES.on(r"\d", r"(?<![\d:.])(\d{1,4}(?:\.\d+)?):(\d{1,4})(?![\d:])")

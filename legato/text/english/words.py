@@ -23,7 +23,8 @@ _WITH_A_DOT = word_table("""
 """)
 _BEFORE_NUMBERS = word_table("""
     fig=figure, figs=figures, vol=volume, ch=chapter, p=page, pp=pages, ext=extension, sec=section
-    art=article, nos=numbers, eq=equation, para=paragraph, tel=telephone, ca=circa, ver=version, ref=reference
+    art=article, nos=numbers, eq=equation, para=paragraph, tel=telephone, ca=circa, ver=version
+    ref=reference, est=established
 """)
 # A model that takes IPA goes by rules of spelling, which give these their letters' names.
 _INTERJECTIONS = {
@@ -73,10 +74,9 @@ def _with_a_slash(stretch: Stretch, match: re.Match[str]) -> Token:
 @CLASSES.on("A-Z", r"([A-Z]{1,3})&([A-Z]{1,3})(?![A-Za-z]{2}|[A-Z])(s\b|'s\b)?")
 def _initials_with_and(stretch: Stretch, match: re.Match[str]) -> Token:
     words = f"{'-'.join(match[1])} and {'-'.join(match[2])}" + "'s" * bool(match[3])
-    # Before another word, a last A would be read as the article.
-    return Token(
-        Kind.WORD, words + "," * (match[2] == "A" and not match[3] and bool(stretch.word_after(match)))
-    )
+    # Before another word, a model that goes by rules would take a last A for the article.
+    is_article = stretch.needs.ipa and match[2] == "A" and not match[3] and stretch.word_after(match)
+    return Token(Kind.WORD, words + "," * bool(is_article))
 
 
 @CLASSES.on("A-Za-z", r"(?:[A-Za-z]\.){2,}(?:[A-Za-z]\b)?|Ph\.D\b\.?")

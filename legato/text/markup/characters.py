@@ -8,7 +8,7 @@ import regex
 from legato.text.lookahead import Match
 from legato.text.markup.lines import new_line
 from legato.text.markup.scanner import Rules, Scanner
-from legato.text.plain import HEART, NO, NO_STAR, STAR, YES
+from legato.text.plain import CELL, HEART, NO, NO_STAR, SIGNALS, STAR, YES
 from legato.text.vocabulary import any_of
 
 INVISIBLE, RULES = Rules(), Rules()
@@ -24,11 +24,12 @@ _EMOJI_PARTS = r"\ufe0e\ufe0f\u20e3\U000e0020-\U000e007f"
 _STYLED = r"\ufb00-\ufb06０-９Ａ-Ｚａ-ｚ＄％℃℉₀-₉①-⑳\u3380-\u33df\U0001d400-\U0001d7ff"
 _MEANINGS = {
     **dict.fromkeys("✅✔✓☑🗸", YES),
-    **dict.fromkeys("❌✗✘❎☒🚫", NO),
+    **dict.fromkeys("❌✗✘❎☒🚫⛔", NO),
     **dict.fromkeys("⭐★🌟", STAR),
     **dict.fromkeys("❤♥", HEART),
     **dict.fromkeys("➡➔➜⟶⇒", "→"),
     **dict.fromkeys("‐‑‒", "-"),
+    **{signal: signal for signal in SIGNALS},
     **{"☆": NO_STAR, "➕": "+", "➖": "−", "✖": "×", "➗": "÷", "©": "©", "‼": "!", "⁉": "?", "⁄": "/"},
     **{"®": "", "™": "", "℠": "", "\u03bc": "\u03bc", "\xb5": "\u03bc", "\u2126": "\u03a9"},
 }
@@ -55,12 +56,21 @@ def _put_characters(scanner: Scanner, text: str, match: Match) -> None:
             scanner.put("'" if char == "’" else char, match)
 
 
+@RULES.on("\u20e3")
+def _keycap(scanner: Scanner, match: Match) -> None:
+    scanner.put("•", match)
+
+
 RULES.drop(_EMOJI_PARTS)
 RULES.drop("\u200d", r"(?<![\p{L}\p{Mc}\p{Mn}])\u200d|(?<=\ufe0f)\u200d")
 
 
-@RULES.on("👍👎", when=lambda scanner: scanner.layout.block == "row")
-def _thumb(scanner: Scanner, match: Match) -> None:
+def _awaits_an_answer(scanner: Scanner) -> bool:
+    return scanner.layout.line.rstrip(" ").endswith((CELL, ":", "："))
+
+
+@RULES.on("👍👎✖✕", when=_awaits_an_answer)
+def _answer(scanner: Scanner, match: Match) -> None:
     scanner.put(YES if match[0] == "👍" else NO, match)
 
 
@@ -69,7 +79,7 @@ def _symbol(scanner: Scanner, match: Match) -> None:
     _put_characters(scanner, match[0], match)
 
 
-@RULES.on(":;", r"(?<!\S)(?:[:;]-?[()DP]|:[a-z][a-z_]{2,30}:)(?!\S)")
+@RULES.on(":;<", r"(?<!\S)(?:[:;]-?[()DP]|(?<=[.!?] )<3|:[a-z][a-z_]{2,30}:)(?!\S)")
 def _emoticon(scanner: Scanner, match: Match) -> None:
     scanner.space()
 

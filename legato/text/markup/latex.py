@@ -75,6 +75,7 @@ def _put(scanner: Scanner, formula: str, match: Match, group: int) -> None:
     lexemes = iter(_LEXEME.findall(visible(formula)))
     notation = " ".join("".join(_item(lexeme, lexemes, 0) for lexeme in lexemes).split())
     notation = re.sub(rf"(?<!\d){FACTOR}| (?=[\^°%,!])|(?<=\^) ", "", notation)
+    notation = re.sub(r"([∫∑∏]) ([^^]{1,12})\^(\S+)", r"\1 \2 → \3,", notation)
     notation = re.sub(r"(?:^|(?<=[=(^])|(?<=[=(] ))− ", "−", notation)
     scanner.put(notation, match, group)
 

@@ -92,7 +92,7 @@ def _ends_block(scanner: Scanner, match: Match, line: str) -> bool:
         return False
     first = scanner.ahead(_FIRST_CHAR, match)
     if first and first[1].islower():
-        most = _ITEM_WORDS if scanner.layout.announced else 2
+        most = _ITEM_WORDS if scanner.layout.announced else 2 * line[0].islower()
         return line[-1] == ":" or (len(words) <= most and len(line) < _WRAPPED and not scanner.layout.block)
     return bool(scanner.layout.block) or not _WRAPPED <= len(line) < LOOKBEHIND - 1
 
@@ -128,7 +128,7 @@ def _row(scanner: Scanner, match: Match) -> bool:
     return False
 
 
-@STARTS.on(_BULLETS, rf"[{_BULLETS}](?=\s)|[•⁃◦▪‣●]", at_start)
+@STARTS.on(_BULLETS, rf"[{_BULLETS}](?=\s)|[•⁃◦▪‣●](?!•)(?<!••)", at_start)
 def _bullet(scanner: Scanner, match: Match) -> None:
     scanner.layout.block = scanner.layout.block or "item"
 
@@ -141,7 +141,7 @@ _SECOND_ITEM = {
     first: Pattern(rf"[^{_BREAKS}]{{1,120}}?\s\(?{second}[.)]{{1,2}}\s")
     for first, second in (("1", "2"), ("a", "b"), ("A", "B"))
 }
-_NAMES_A_NUMBER = word_set("step option number no. item page chapter part level version plan press or")
+_NAMES_A_NUMBER = word_set("step option number no. page chapter part level version plan press or")
 
 
 @STARTS.on("(0-9A-Za-z", rf"{_LABEL}(?=\s)", at_start)
@@ -174,7 +174,9 @@ def _item_within_a_line(scanner: Scanner, match: Match) -> bool:
             or last in _NAMES_A_NUMBER
             or (not last[-1].isalnum() and last[-1] not in ".,;:!?)")
         )
-        if (match["end"] == "." and is_named) or not scanner.ahead(_ITEM_TEXT, match):
+        if (match["end"] == "." and is_named and match.start() == match.start("whole")) or not scanner.ahead(
+            _ITEM_TEXT, match
+        ):
             return False
     elif not (
         layout.line.endswith(": ") and label in _SECOND_ITEM and scanner.ahead(_SECOND_ITEM[label], match)

@@ -11,7 +11,7 @@ RULES = Rules()
 
 _TARGET = r"\((?:[^()\s]|\([^()\s]{0,200}\)){0,2048}+(?: \"[^\"\n]{0,200}\")?\)"
 _SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
-_TAKES_A_NUMBER = UNFINISHING - {"in", "by", "from"} | word_set(
+_TAKES_A_NUMBER = UNFINISHING - {"in", "by", "from", "and", "that"} | word_set(
     "press dial enter type choose select option key button step list array vector interval range set returns "
     "gives sort equals"
 )
@@ -95,6 +95,11 @@ def _power(scanner: Scanner, match: Match) -> None:
 @RULES.on("*", r"(?<=[\d)]|(?<![\w*])[a-z])\*(?=[\d(]|[a-z](?![\w*]))|(?<=[\w)%] \\?)\*(?= [\w($])")
 def _times(scanner: Scanner, match: Match) -> None:
     scanner.put("×", match)
+
+
+@RULES.on("*", r"\*{4,16}+(?=[ -]?\d)")
+def _masked_digits(scanner: Scanner, match: Match) -> None:
+    scanner.put("••", match)
 
 
 RULES.drop("*", r"\*{1,8}")

@@ -17,7 +17,8 @@ def rules(needs: TextNeeds) -> Rules:
     own = Rules()
     for enclosure in needs.descriptions:
         opening, closing = regex.escape(enclosure.opening), regex.escape(enclosure.closing)
-        pattern = rf"{opening}(?s:.){{0,{MAX_DESCRIPTION}}}?{closing}(?=\s{{0,40}}\S)"
+        inner = rf"{opening}[^{opening}{closing}]{{0,80}}{closing}|" if len(enclosure.opening) == 1 else ""
+        pattern = rf"{opening}(?>{inner}(?s:.)){{0,{MAX_DESCRIPTION}}}?{closing}(?=\s{{0,40}}\S)"
         own.on(regex.escape(enclosure.opening[0]), pattern, lambda scanner: scanner.blank)(_description)
     if needs.speakers:
         _add_speakers(own, needs.speakers)
@@ -27,7 +28,10 @@ def rules(needs: TextNeeds) -> Rules:
 
 
 def _description(scanner: Scanner, match: Match) -> bool:
-    if not re.search(r"[^\W\d_]{2}", match[0]):
+    if re.fullmatch(
+        r"\([\d\W]*\)|\((?:[A-Za-z]|[ivx]{2,4}|[一二三四五六七八九十]{1,2})\)",
+        match[0].replace("（", "(").replace("）", ")"),
+    ):
         return False  # the `(1)` of a list, or an area code
     scanner.description, scanner.blank = visible(match[0]), False
     return True

@@ -26,6 +26,7 @@ _PARAGRAPHS = word_set("p h1 h2 h3 h4 h5 h6 blockquote section article table ul 
 _LINES = word_set("li tr div dt dd summary details caption figcaption title header footer option sentence")
 _CELLS = word_set("td th")
 _HTML = _WITHIN_WORDS | _PARAGRAPHS | _LINES | _CELLS | word_set("input button img video audio iframe select")
+_FLAGS = word_set("open checked disabled hidden selected required controls reversed async defer markdown")
 _STRENGTHS_S = {"none": 0.0, "x-weak": 0.1, "weak": 0.2, "medium": 0.4, "strong": 0.7, "x-strong": 1.2}
 _STYLES = {
     **dict.fromkeys(("characters", "character", "spell-out", "letters", "verbatim"), "characters"),
@@ -182,7 +183,7 @@ RULES.drop(">", r"(?<=<(?:https?://|[\w.:+-]{1,40}@)[^\s<>]{1,80})>")
 def _tag(scanner: Scanner, match: Match) -> bool:
     name, attributes, layout = match["name"].lower(), _attributes(match), scanner.layout
     opens = not (match["closes"] or match["empty"])
-    if match["attributes"] and "=" not in match["attributes"] and name not in _HTML | _HIDDEN:
+    if "=" not in match["attributes"] and not _FLAGS.issuperset(match["attributes"].split()):
         return False  # `<your name>`, or `a<b and c>d`
     is_quoted = layout.in_code and match.string[match.start() - 1 : match.start()] == "`"
     is_type = (
@@ -221,5 +222,8 @@ def _lay_out(scanner: Scanner, match: Match, name: str) -> None:
         scanner.end_block()
     elif name in _CELLS:
         scanner.put(CELL, match)
-    elif name not in _WITHIN_WORDS or (name == "s" and scanner.layout.line[-1:] in ".!?"):
+    elif name == "s" and (scanner.layout.block == "sentence" or scanner.layout.line.rstrip()[-1:] in ".!?"):
+        scanner.end_block()  # SSML's sentence. Within one, it is HTML's stroke
+        scanner.layout.block = "" if match["closes"] else "sentence"
+    elif name not in _WITHIN_WORDS:
         scanner.space()

@@ -1,0 +1,152 @@
+"""How well and how fast text is read.
+
+    python -m benchmarks.reading --nemo FOLDER --pysbd FILE
+
+FOLDER holds NeMo-text-processing's English `test_cases_*.txt`. FILE holds pySBD's English golden rules, as a
+JSON list of `[text, sentences]`. Neither set is part of Legato. Without them, only speed is measured.
+"""
+
+import argparse
+import collections
+import csv
+import json
+import re
+import statistics
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from legato.contract.capabilities import Capabilities
+from legato.text import Reader
+from legato.text.segment import Segment
+
+MODEL = Capabilities(max_segment_chars=400, language="en")
+ACCEPTED = Path(__file__).with_name("reading_accepted.tsv")
+"""Readings that differ from NeMo's in wording alone. The judgement is model-labelled."""
+
+OPENINGS = (
+    "Sure, I can help you with that. Could you tell me your order number?",
+    "Your verification code is 730418. It expires in 10 minutes.",
+    "We are open Mon-Fri, 8:30 AM - 6:00 PM, at 42 Oak St. Would you like directions?",
+    "**Good news:** your refund of $1,200.50 was sent on 2025-03-14. It takes 3-5 days.",
+    "<think>They want the hours. Keep it brief.</think>\n\nWe open at nine tomorrow. See you then!",
+)
+REPEATED = {
+    "prose": "The river runs past a mill, where Dr. Osei paid $4.75 in 2021. ",
+    "markdown": "- **Step 1:** read [the guide](https://example.com/a) in 3-5 min ✅\n",
+    "no punctuation": "the river runs past a mill ",
+    "one word": "abcdefghij",
+    "digits": "1234567890",
+    "Chinese": "今天天气很好，我们去公园。",
+    "unclosed think": "<think> hm ",
+    "unclosed tags": '<spell>a <break time="1 <b ',
+    "unclosed brackets": "[[ a [b]( $x \\( << ",
+}
+
+
+def read(pushes: list[str], split: str = "auto") -> list[Segment]:
+    reader, segments = Reader(MODEL, split=split), []
+    for text in pushes:
+        reader.push(text)
+        segments += iter(reader.pop, None)
+    reader.flush()
+    return [segment for segment in (*segments, *iter(reader.pop, None)) if segment.text]
+
+
+def nemo_cases(folder: Path) -> Iterator[tuple[str, str, list[str]]]:
+    """Each case's place, its written form, and the spoken forms that NeMo allows."""
+    for path in sorted(folder.glob("test_cases_*.txt")):
+        name, lines = path.stem.removeprefix("test_cases_"), path.read_text("utf-8").splitlines()
+        for index, line in enumerate(lines if name != "special_text" else ()):  # those are NeMo's own tags
+            if name != "normalize_with_audio":
+                written, spoken = line.split("~")
+                yield f"{name}:{index + 1}", written, [spoken]
+            elif line.startswith("~"):
+                end = next((at for at in range(index + 1, len(lines)) if lines[at][:1] == "~"), len(lines))
+                yield f"{name}:{index + 1}", line.lstrip("~"), lines[index + 1 : end]
+
+
+def letters(text: str) -> str:
+    """Case, punctuation, spaces and the word "and" make no difference."""
+    return "".join(word for word in re.findall(r"[^\W_]+", text.lower()) if word != "and")
+
+
+def score_nemo(folder: Path) -> None:
+    with ACCEPTED.open(encoding="utf-8", newline="") as file:
+        rows = csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE)
+        accepted = {(row["case"], letters(row["reading"])): row["difference"] for row in rows}
+    verdicts: collections.Counter[str] = collections.Counter()
+    for case, written, spoken in nemo_cases(folder):
+        reading = " ".join(segment.text for segment in read([written]))
+        is_same = letters(reading) in map(letters, spoken)
+        verdict = "same" if is_same else accepted.get((case, letters(reading)), "missed")
+        verdicts[verdict] += 1
+        if verdict == "missed":
+            print(f"  missed {case}\t{written}\t{reading}\t{spoken[0]}")
+    total, same, missed = verdicts.total(), verdicts.pop("same", 0), verdicts.pop("missed", 0)
+    for difference, count in verdicts.most_common():
+        print(f"  accepted {count}: {difference}")
+    print(f"NeMo, {total} cases: {same / total:.1%} word for word, {1 - missed / total:.1%} by meaning")
+
+
+def score_pysbd(path: Path) -> None:
+    """A rule is met if each segment holds the words of one sentence, and each sentence has a segment."""
+    rules, met = json.loads(path.read_text("utf-8")), 0
+    for text, sentences in rules:
+        ends = [0]
+        for sentence in sentences:
+            ends.append(text.index(sentence, ends[-1]) + len(sentence))
+        segments = read([text], split="sentence")
+        found = [{sum(word.start >= end for end in ends[1:]) for word in each.words} for each in segments]
+        if found == [{index} for index in range(len(sentences))]:
+            met += 1
+        else:
+            print("  missed", [segment.text for segment in segments])
+    print(f"pySBD: {met} of {len(rules)}")
+
+
+def first_segment_ms(text: str) -> float:
+    began = time.perf_counter()
+    reader = Reader(MODEL)
+    reader.push(text * 20)
+    reader.pop()
+    return 1000 * (time.perf_counter() - began)
+
+
+def cpu_s(text: str, push_chars: int) -> float:
+    pushes = [text[start : start + push_chars] for start in range(0, len(text), push_chars)]
+    began = time.process_time()
+    read(pushes)
+    return time.process_time() - began
+
+
+def measure_speed() -> None:
+    print("First segment, with making the reader (median of 200):")
+    for text in OPENINGS:
+        print(f"  {statistics.median(first_segment_ms(text) for _ in range(200)):.2f} ms  {text[:48]!r}")
+    print("Time for 50,000 characters over that for 5,000 (best of 3), and microseconds a character:")
+    for name, unit in REPEATED.items():
+        row = f"  {name:18}"
+        for label, push_chars in (("whole", 50_000), ("in fours", 4)):
+            texts = ((unit * chars)[:chars] for chars in (5_000, 50_000))
+            short_s, long_s = (min(cpu_s(text, push_chars) for _ in range(3)) for text in texts)
+            row += f"  {label} {long_s / short_s:4.1f}x {long_s / 50_000 * 1e6:5.1f}"
+        print(row)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--nemo", type=Path, metavar="FOLDER")
+    parser.add_argument("--pysbd", type=Path, metavar="FILE")
+    parser.add_argument("--speed", action=argparse.BooleanOptionalAction, default=True)
+    arguments = parser.parse_args()
+    if arguments.nemo:
+        score_nemo(arguments.nemo)
+    if arguments.pysbd:
+        score_pysbd(arguments.pysbd)
+    if arguments.speed:
+        measure_speed()
+
+
+if __name__ == "__main__":
+    main()
