@@ -4,12 +4,12 @@ import re
 
 import wetext
 
-from legato.text.language import is_english
+from legato.text.language import Language, is_english
 
 HAN = "\u4e00-\u9fff"
 """The body of a character class."""
 
-_CHINESE = frozenset({"zh", "cmn", "yue"})
+_CHINESE = frozenset({"zh", "cmn", "yue", "chinese"})
 _HAN_RUN = re.compile(f"[{HAN}]+")
 _KANA_OR_HANGUL = re.compile("[\u3040-\u30ff\uac00-\ud7af]")
 _DIGITS = re.compile(r"\d+")
@@ -23,14 +23,14 @@ _library = wetext.Normalizer()
 
 def grammar_for(text: str, language: str = "") -> str | None:
     """`zh` or `en`, or None if neither should read the text's numbers. `language` is the request's."""
-    stated = re.split("[-_]", language.lower())[0]
+    stated = Language.parse(language).code
     if stated in _CHINESE:
         return "zh"
     if stated not in ("", "en") or _KANA_OR_HANGUL.search(text):
         return None
     if _HAN_RUN.search(text):
         return "zh"
-    return "en" if stated or is_english(text, so_far=None) is not False else None
+    return "en" if stated or is_english(text, so_far=None) else None
 
 
 def read_numbers(text: str, grammar: str) -> str:

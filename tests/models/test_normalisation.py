@@ -22,6 +22,8 @@ def test_what_a_grammar_cannot_take_stays_as_written(text, grammar, read):
     [
         ("Room 5", "", "en"),
         ("Room 5", "zh-CN", "zh"),
+        ("25", "", None),
+        ("Room 5", "auto", "en"),
         ("Room 5", "de", None),
         ("Tengo 3 años y un perro", "", None),
         ("Samsung 9100 PRO NVMe SSD drive", "en_US", "en"),

@@ -9,6 +9,7 @@ from sentencepiece import SentencePieceProcessor
 from legato.contract.text import TextNeeds
 from legato.errors import ConfigurationError
 from legato.models.normalisation import HAN, grammar_for, read_numbers, simplified
+from legato.text.language import Language
 
 log = logging.getLogger(__name__)
 
@@ -58,9 +59,10 @@ def normalise(text: str, language: str = "", *, verbatim: bool = False) -> str:
 
 
 def _grammar(text: str, language: str) -> str | None:
-    if re.search(f"[{HAN}]", text) or _SYLLABLE.search(text):
+    """The makers decide once for a whole text. In a segment of one, the marks may be all that is Chinese."""
+    if re.search(f"[{HAN}，。！？；：、]", text) or _SYLLABLE.search(text):
         return "zh"
-    if language:
+    if Language.parse(language).code:
         return grammar_for(text, language)
     return "en" if re.search("[A-Za-z]", text) else "zh"
 

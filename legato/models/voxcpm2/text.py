@@ -20,7 +20,6 @@ NEEDS = TextNeeds(
     keeps_punctuation=True,
 )
 
-_DESCRIPTION = re.compile(r"\([^)]*\)|（[^）]*）")
 _MARKUP = re.compile(f"({_SOUND}|{_PINYIN}|{_ARPABET})")
 _HAN_WORD = re.compile("[\u4e00-\u9fff]{2,}")
 _BRACKETS = re.compile(r"[()（）]")
@@ -51,8 +50,12 @@ class TextEncoder:
 
 def leading_description(text: str) -> str:
     """With its brackets; empty if the text has none, or nothing else."""
-    found = _DESCRIPTION.match(text)
-    return found[0] if found and text[found.end() :].strip() else ""
+    depth = 0
+    for end, character in enumerate(text, 1):
+        depth += (character in "(（") - (character in ")）")
+        if depth <= 0:
+            return text[:end] if end > 1 and text[end:].strip() else ""
+    return ""
 
 
 def target_text(text: str, instructions: str = "", language: str = "", *, verbatim: bool = False) -> str:

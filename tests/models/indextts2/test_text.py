@@ -34,6 +34,7 @@ def test_all_but_the_number_grammars_agrees_with_the_makers_front_end(text):
         ("ni3hao3, lü4", "ni3hao3, lv4"),
         ("用GPT-5写的", "用GPT-五写的"),
         ("气温是-5度", "气温是负五度"),
+        ("GPT-5。", "GPT-五."),
         ("He has 3 cats.", "He has three cats."),
         ("The rabbit's here.", "The rabbit's here."),
     ],
