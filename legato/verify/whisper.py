@@ -71,5 +71,7 @@ def character_error_rate(meant: str, heard: str) -> float:
         simplified,
     )
 
-    plain = ("".join(filter(str.isalnum, read_numbers(simplified(text), "zh"))) for text in (meant, heard))
-    return float(jiwer.cer(*plain))
+    meant, heard = (
+        "".join(filter(str.isalnum, read_numbers(simplified(text), "zh"))) for text in (meant, heard)
+    )
+    return float(jiwer.cer(meant, heard))

@@ -40,18 +40,13 @@ class Auxiliary:
 
     def weights_file(self, main: Path) -> Path:
         """Inside the main checkpoint if it is there, or else from the hub. The configs lie beside it."""
-        cached = main / "hf_cache" / self.cached_as
-        if not (main / self.subfolder).is_dir() and cached.is_file():
-            return find_checkpoint(str(cached.parent), (cached.name, *self.configs)) / cached.name
-        return self.find(main) / self.weights
-
-    def find(self, main: Path) -> Path:
-        """Its folder inside the main checkpoint if there is one; otherwise its copy from the hub."""
-        files = (self.weights, *self.configs)
+        files, cached = (self.weights, *self.configs), main / "hf_cache" / self.cached_as
         if (local := main / self.subfolder).is_dir():
-            return find_checkpoint(str(local), files)
+            return find_checkpoint(str(local), files) / self.weights
+        if cached.is_file():
+            return find_checkpoint(str(cached.parent), (cached.name, *self.configs)) / cached.name
         try:
-            return find_checkpoint(self.repository, files)
+            return find_checkpoint(self.repository, files) / self.weights
         except ConfigurationError as error:
             raise ConfigurationError(
                 f"IndexTTS2 also needs {self.repository}, from the hub or in {local}: {error}"

@@ -77,8 +77,6 @@ class WindowedStack(Stack):
         """Positions that each layer sees, the current one included."""
         return self.earlier_positions + 1
 
-    sliding_window = window
-
 
 class VaeEncoder(BaseModel):
     backbone: WindowedStack

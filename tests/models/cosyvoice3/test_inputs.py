@@ -31,6 +31,7 @@ UNCHANGED = [
     "请[j][ǐ]予帮助。",
 ]
 CHANGED = [
+    ("Two lines\nof text.", "Two lines of text."),
     ("Yes", "Yes."),
     ("Wait... what?!", "Wait. what?"),
     ("Well,", "Well,."),

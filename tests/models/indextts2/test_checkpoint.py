@@ -117,10 +117,10 @@ def test_an_auxiliary_model_without_a_sub_folder_comes_from_the_hub(tiny, tmp_pa
         return tiny.folder / files.CODEC.subfolder
 
     monkeypatch.setattr("huggingface_hub.snapshot_download", snapshot_download)
-    assert files.CODEC.find(tmp_path) == tiny.folder / "MaskGCT"
+    assert files.CODEC.weights_file(tmp_path) == tiny.folder / files.CODEC.local_weights
     assert asked == [("amphion/MaskGCT", ["semantic_codec/model.safetensors"])]
     with pytest.raises(ConfigurationError, match=r"also needs funasr/campplus.*campplus_cn_common"):
-        files.CAMPPLUS.find(tmp_path)
+        files.CAMPPLUS.weights_file(tmp_path)
 
 
 def test_the_auxiliary_models_may_lie_where_the_makers_download_puts_them(tiny, copy):
@@ -135,6 +135,7 @@ def test_the_auxiliary_models_may_lie_where_the_makers_download_puts_them(tiny, 
         shutil.rmtree(folder / part.subfolder)
     assert all(cache in part.weights_file(folder).parents for part in AUXILIARIES)
     assert talker.load(settings).prepare_voice(VoiceSource([hum(1)])).decoder["codes"].size
+    assert decode_alone(decoder.load(settings), random_voice(), random_frames(5)).size
 
     (cache / "bigvgan/config.json").unlink()
     with pytest.raises(ConfigurationError, match=r"bigvgan' lacks config\.json"):

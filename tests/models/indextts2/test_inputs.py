@@ -25,6 +25,8 @@ UNCHANGED = [
     "A well-known Text-To-Speech model",
 ]
 CHANGED = [
+    ("Two lines\nof text.", "Two lines of text."),
+    ("只有，，，才好", "只有…才好"),
     ("Is it far? Not very; we can walk!", "Is it far? Not very, we can walk!"),
     ("Wait... what?!", "Wait… what?!"),
     ('She said "go home."', "She said 'go home.'"),

@@ -56,7 +56,7 @@ def test_a_voices_reference_is_prefilled_once(folder, transcribed, monkeypatch):
     runner, starts = talker.engine.runner, []
     prefill = runner.prefill
     monkeypatch.setattr(
-        runner, "prefill", lambda seat, start, x: starts.append(start) or prefill(seat, start, x)
+        runner, "prefill", lambda slices: starts.extend(one.start for one in slices) or prefill(slices)
     )
     talk_alone(talker, TalkRequest("First.", 1, transcribed[0], max_frames=1))
     shared, unshared = (
