@@ -10,7 +10,6 @@ from legato.text.length import weight
 from legato.text.segment import Segment
 from legato.v1 import stages_pb2 as pb
 from legato_gateway.request import Flushed
-from legato_gateway.stream.pauses import is_pause
 from legato_gateway.stream.state import StreamState
 
 _LEAST_LEFT_S = 0.5  # of a segment that has outrun its estimate
@@ -51,7 +50,7 @@ class Backlog:
     def add(self, segment: Segment) -> None:
         stream = self._stream
         # Whether a pause comes apart from its sentence is down to timing, so it must not use up a seed.
-        seed = 0 if is_pause(segment) else stream.next_seed()
+        seed = 0 if segment.is_pause else stream.next_seed()
         work = SegmentWork(
             stream.segments, segment, seed, stream.expected_s(weight(segment.text)), self._spec.no_frames()
         )

@@ -20,8 +20,3 @@ def added_silence_s(
     if segment.ending is Ending.PARAGRAPH:
         wanted_s = _PARAGRAPH_SENTENCES * wanted_s if pauses.paragraph_s is None else pauses.paragraph_s
     return max(0.0, wanted_s / speed - made_s)
-
-
-def is_pause(segment: Segment) -> bool:
-    """Whether it only changes the pause after the segment before it."""
-    return not segment.text and (segment.break_s is not None or segment.ending is Ending.PARAGRAPH)

@@ -5,7 +5,7 @@ from legato.audio.tempo import Stretcher
 from legato.v1 import stages_pb2 as pb
 from legato_gateway.request import Audio, SegmentEnded, SegmentStarted, Words
 from legato_gateway.stream.backlog import SegmentWork
-from legato_gateway.stream.pauses import added_silence_s, is_pause
+from legato_gateway.stream.pauses import added_silence_s
 from legato_gateway.stream.playback import Playback
 from legato_gateway.stream.state import StreamState
 from legato_gateway.stream.words import WordClock
@@ -35,7 +35,7 @@ class Rendering:
     def close(self, work: SegmentWork, *, last: bool) -> None:
         """`last`: the stream ends with this segment."""
         stream, segment = self._stream, work.segment
-        if segment.text or is_pause(segment):
+        if segment.text or segment.is_pause:
             silence_s = added_silence_s(
                 segment,
                 self._meter.trailing_s,
@@ -47,7 +47,7 @@ class Rendering:
         else:
             silence_s = _NOTHING_TO_SAY_S
         pcm = bytes(2 * round(silence_s * self._spec.sample_rate))
-        if is_pause(segment) and not pcm and stream.outbox.total_s:
+        if segment.is_pause and not pcm and stream.outbox.total_s:
             return
         self._begin(work)
         self._put(work, pcm)

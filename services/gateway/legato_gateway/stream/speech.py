@@ -21,7 +21,6 @@ from legato_gateway.request import Event, Finished, Flushed, Outcome, RefusedErr
 from legato_gateway.stream.admission import Admission
 from legato_gateway.stream.inbox import Mark
 from legato_gateway.stream.outbox import ROOM_S
-from legato_gateway.stream.pauses import is_pause
 from legato_gateway.stream.state import StreamState
 from legato_gateway.stream.turn import Turn
 from legato_gateway.voices.resolver import Voices
@@ -131,7 +130,7 @@ class Speech:
             self._inbox.take()
             if item is Mark.FLUSH:
                 self._outbox.put(Flushed())
-            elif not is_pause(item) or item.break_s is not None:  # the silence between turns is pause enough
+            elif not item.is_pause or item.break_s is not None:  # the silence between turns is pause enough
                 turn = self._turn = Turn(self._stream, self._admission, item)
                 turn.begin()
                 if error := await asyncio.shield(turn.ended):

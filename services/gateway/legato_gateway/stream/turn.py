@@ -23,7 +23,6 @@ from legato_gateway.stream.admission import SHORT_FILE_S, Admission, Ticket
 from legato_gateway.stream.backlog import Backlog, SegmentWork
 from legato_gateway.stream.decoding import Decoding
 from legato_gateway.stream.inbox import Mark
-from legato_gateway.stream.pauses import is_pause
 from legato_gateway.stream.playback import Playback
 from legato_gateway.stream.rendering import Rendering
 from legato_gateway.stream.state import StreamState
@@ -181,7 +180,7 @@ class Turn:
             if item is Mark.END:
                 self._talking.lease.close()
                 return
-            if not (isinstance(item, Segment) and is_pause(item) and backlog.join_pause(item)):
+            if not (isinstance(item, Segment) and item.is_pause and backlog.join_pause(item)):
                 position = self._position(now)
                 if backlog.items and not self._pacer.wants_text(position):
                     return
