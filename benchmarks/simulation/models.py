@@ -132,10 +132,10 @@ class PricedTalker(Talker):
 
     def prompt(self, request):
         length_s = len(request.text) * _SPEECH_S_PER_CHAR * random.Random(request.seed).uniform(0.8, 1.2)
-        return max(1, round(length_s / self._shape.frame_s))
+        return Progress(max(1, round(length_s / self._shape.frame_s)), len(request.resume or ()))
 
     def open(self, prompt):
-        return Progress(given=prompt)
+        return prompt
 
     def step(self, work):
         shape = self._shape

@@ -24,7 +24,8 @@ class Call(Job, ABC):
         self.playback_rate = opening.playback_rate or 1.0
         if not 0.25 <= self.playback_rate <= 4:
             raise InvalidRequestError("the playback rate must be from 0.25 to 4")
-        self.request_id = opening.request_id[:64]
+        self.request_id = opening.request_id[:128]
+        self.model_id = opening.model_id
         self.voice = Voice(opening.voice_name, opening.voice_key)
         self.take_pace(opening.pace)
         self.begin_s = seconds(opening.first_segment_s)

@@ -8,7 +8,7 @@ from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import Any, cast
 
-from legato.errors import InvalidRequestError, LegatoError, OverloadedError, SynthesisError
+from legato.errors import InvalidRequestError, LegatoError, OverloadedError, SynthesisError, UnavailableError
 from legato.stage.call import Call
 from legato.stage.memory import Slots
 from legato.stage.metrics import StageMetrics
@@ -42,11 +42,15 @@ class StepLoop:
     def __init__(
         self, role: Role, costs: Costs, policy: Policy, thread: Executor, metrics: StageMetrics
     ) -> None:
-        self._role, self._policy, self._thread, self._metrics = role, policy, thread, metrics
-        self._learner = CostLearner(costs)
+        self._stage, self._policy, self._thread, self._metrics = role.stage, policy, thread, metrics
+        self._roles: dict[str, Role] = {}
+        self._learners: dict[str, CostLearner] = {}
+        self.add_model("", role, costs)
+        self._last_learner = self._learners[""]
         self._calls: dict[Call, None] = {}  # in order of arrival, which settles ties
         self._slots = Slots(self._calls)
         self._stepping: set[Call] = set()
+        self._closing: list[tuple[str, Any]] = []
         self._wakeup = asyncio.Event()
         self._neighbour: Costs | None = None
         self._recent_step_s = costs.shortest_step()
@@ -54,8 +58,22 @@ class StepLoop:
     def __len__(self) -> int:
         return len(self._calls)
 
+    def add_model(self, model_id: str, role: Role, costs: Costs) -> None:
+        self._roles[model_id], self._learners[model_id] = role, CostLearner(costs)
+
+    def remove_model(self, model_id: str) -> bool:
+        """False while it still has slots or calls."""
+        in_use = {call.model_id for call in (*self._calls, *self._stepping)}
+        if model_id in in_use.union(owner for owner, _ in (*self._slots.to_close, *self._closing)):
+            return False
+        self._roles.pop(model_id, None)
+        self._learners.pop(model_id, None)
+        return True
+
     def add(self, opening: pb.Open) -> Call:
-        call, held = self._role.new_call(opening), set(opening.held_calls)
+        if (role := self._roles.get(opening.model_id)) is None:
+            raise UnavailableError(f"this {self._stage} replica has not loaded that voice")
+        call, held = role.new_call(opening), set(opening.held_calls)
         self._neighbour = wire.unpack_costs(opening.neighbour) if opening.HasField("neighbour") else None
         for other in [other for other in self._calls if other.gateway_id == call.gateway_id]:
             if other.number < call.number and other.number not in held:
@@ -75,15 +93,22 @@ class StepLoop:
         self._wakeup.set()
 
     def report(self, status: pb.WatchResponse, gateway_id: str | None) -> None:
-        now, costs = time.monotonic(), self._learner.costs
-        demands = {call: demand for call in self._calls if (demand := call.demand(now))}
+        now, costs = time.monotonic(), self._learners[""].costs
+        weights = {name: learner.costs.times(costs) for name, learner in self._learners.items()}
+        demands = {
+            call: demand._replace(weight=weights[call.model_id])
+            for call in self._calls
+            if (demand := call.demand(now))
+        }
         status.streams = len(self._calls)
         status.solo_cost = costs.per_audio_second(1)
         status.batched_cost = costs.per_audio_second(len(self._calls))
-        status.busy = self._learner.busy(now)
+        status.busy = min(1.0, sum(learner.busy(now) for learner in self._learners.values()))
         status.wait_s = expected_wait(self._recent_step_s)
         status.costs.CopyFrom(wire.pack_costs(costs))
-        status.cost_error = self._learner.error
+        for model_id in self._learners.keys() - {""}:
+            status.voice_costs[model_id].CopyFrom(wire.pack_costs(self._learners[model_id].costs))
+        status.cost_error = self._last_learner.error
         # What is promised. Unlike utilisation, running ahead does not raise it.
         promised = Forecast(Capacity(costs, busy=status.busy, neighbour=self._neighbour), [*demands.values()])
         status.load = promised.work_s(_LOAD_HORIZON_S) / _LOAD_HORIZON_S
@@ -99,10 +124,11 @@ class StepLoop:
             if not rows and not self._slots.to_close:
                 await self._wakeup.wait()
                 continue
-            closing, self._slots.to_close = self._slots.to_close, []
+            closing = self._closing = self._slots.to_close
+            self._slots.to_close = []
             self._stepping = {row.call for row in rows}
             took_s = await self._timed_step(closing, rows)
-            self._stepping = set()
+            self._stepping, self._closing = set(), []
             if closing or any(row.opener and row.call.slot is not None for row in rows):
                 self._slots.waiting.clear()
             for row in rows:
@@ -124,7 +150,11 @@ class StepLoop:
             self._turn_away(call)
         now = time.monotonic()
         runnable = [call for call in self._calls if call not in self._slots.waiting]
-        step = self._policy.plan_step(runnable, self._learner.costs, now)
+        ready = (call for call in runnable if call.ready_s > 0)
+        if (first := min(ready, key=lambda call: self._policy.urgency(call, now), default=None)) is None:
+            return []
+        fellows = [call for call in runnable if call.model_id == first.model_id]
+        step = self._policy.plan_step(fellows, self._learners[first.model_id].costs, now)
         rows = []
         for job, audio_s in step:
             call = cast(Call, job)
@@ -136,7 +166,7 @@ class StepLoop:
             self._metrics.slack.observe(min(slacks))
         return rows
 
-    async def _timed_step(self, closing: list[Any], rows: list[_Row]) -> float:
+    async def _timed_step(self, closing: list[tuple[str, Any]], rows: list[_Row]) -> float:
         began, limit_s = time.monotonic(), max(_STUCK_AFTER_S, _STUCK_AFTER_STEPS * self._recent_step_s)
         step = asyncio.get_running_loop().run_in_executor(self._thread, self._step, closing, rows)
         if not (await asyncio.wait([step], timeout=limit_s))[0]:
@@ -144,11 +174,12 @@ class StepLoop:
         step.result()
         return time.monotonic() - began
 
-    def _step(self, closing: list[Any], rows: list[_Row]) -> None:
+    def _step(self, closing: list[tuple[str, Any]], rows: list[_Row]) -> None:
         """On the model's thread."""
-        model = self._role.model
-        for slot in closing:
-            model.close(slot)
+        for model_id, slot in closing:
+            self._roles[model_id].model.close(slot)
+        role = self._roles[rows[0].call.model_id if rows else closing[0][0]]
+        model = role.model
         for row in sorted(rows, key=lambda row: not row.call.owed_memory):
             if row.opener is None:
                 continue
@@ -159,7 +190,7 @@ class StepLoop:
             except LegatoError as error:
                 row.slot, row.result = None, error
         if runnable := [row for row in rows if row.slot is not None]:
-            results = self._role.step([(row.slot, row.work) for row in runnable])
+            results = role.step([(row.slot, row.work) for row in runnable])
             for row, result in zip(runnable, results, strict=True):
                 row.result = result
         memory = model.memory()
@@ -187,7 +218,7 @@ class StepLoop:
     def _await_memory(self, row: _Row) -> None:
         call = row.call
         if not self._slots.in_use:
-            message = f"the request does not fit in the {self._role.stage} stage's memory: {row.result}"
+            message = f"the request does not fit in the {self._stage} stage's memory: {row.result}"
             self._fail(call, InvalidRequestError(message))
         elif call.owed_memory:
             call.opener = call.opener or row.opener
@@ -196,7 +227,7 @@ class StepLoop:
             self._turn_away(call)
 
     def _turn_away(self, call: Call) -> None:
-        message = f"the {self._role.stage} stage has no memory for one more stream"
+        message = f"the {self._stage} stage has no memory for one more stream"
         self._fail(call, OverloadedError(message, retry_after_s=_MEMORY_RETRY_S), logging.INFO)
 
     def _fail(self, call: Call, error: LegatoError, level: int = logging.WARNING) -> None:
@@ -205,7 +236,10 @@ class StepLoop:
         call.replies.put_nowait(error)
 
     def _learn(self, rows: list[_Row], took_s: float, audio_s: float) -> None:
-        self._learner.observe(took_s, audio_s, sum(row.begin_s for row in rows), time.monotonic())
+        self._last_learner = self._learners[rows[0].call.model_id]
+        self._last_learner.observe(
+            took_s, len(rows), audio_s, sum(row.begin_s for row in rows), time.monotonic()
+        )
         self._recent_step_s = max(took_s, 0.9 * self._recent_step_s)
         self._metrics.step.observe(took_s)
         self._metrics.batch.observe(len(rows))

@@ -13,8 +13,8 @@ from legato.stage.call import Call
 class Slots:
     def __init__(self, calls: Collection[Call]) -> None:
         self._calls = calls
-        self.to_close: list[Any] = []
-        """The model's thread closes these before its next step."""
+        self.to_close: list[tuple[str, Any]] = []
+        """Slots, after their models' ids. The model's thread closes them before its next step."""
         self.waiting: set[Call] = set()
         """They sit out until some memory has been freed."""
         self._owed: set[Call] = set()
@@ -47,7 +47,7 @@ class Slots:
 
     def release(self, call: Call) -> None:
         if call.slot is not None:
-            self.to_close.append(call.slot)
+            self.to_close.append((call.model_id, call.slot))
         call.slot, call.between_segments = None, False
 
     def forget(self, call: Call) -> None:

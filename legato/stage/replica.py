@@ -10,20 +10,23 @@ import socket
 import sys
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
 from legato.cache import BoundedCache
 from legato.contract.settings import StageSettings
 from legato.contract.voices import Arrays
+from legato.deploy.reload import changed_keys
 from legato.errors import ConfigurationError, InvalidRequestError, LegatoError, UnavailableError
 from legato.stage.call import Call
 from legato.stage.loop import StepLoop
 from legato.stage.metrics import StageMetrics
 from legato.stage.role import Role
+from legato.stage.voices import VoiceModels
 from legato.streaming.policy import POLICIES
 from legato.transport import wire
+from legato.transport.tracing import Span
 from legato.v1 import stages_pb2 as pb
 
 logger = logging.getLogger(__name__)
@@ -43,6 +46,7 @@ class Replica:
         self.voices: BoundedCache[Arrays] = BoundedCache(_VOICE_CACHE_BYTES)
         self._role_type, self._own_device = role, device
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="model")
+        self._side_thread = ThreadPoolExecutor(1, thread_name_prefix="loading")  # so that turns keep running
         self._metrics = StageMetrics(self.stage)
         self._changing = asyncio.Lock()
         self._settings: StageSettings | None = None
@@ -50,7 +54,9 @@ class Replica:
         self._loop: StepLoop | None = None
         self._running: asyncio.Task[None] | None = None
         self._description = pb.ConfigureResponse()
-        self._warm_up = pb.WarmUpResponse()
+        self._further: VoiceModels | None = None
+        self._warm_ups: dict[str, pb.WarmUpResponse] = {}
+        self._owners: set[str] = set()
         self._device_id = ""
         self._watchers: dict[asyncio.Event, str] = {}
 
@@ -72,33 +78,41 @@ class Replica:
         ).hexdigest()[:16]
         async with self._changing:
             if configuration_id != self._description.configuration_id:
-                if self.streams:
-                    raise UnavailableError("this replica is running streams under another configuration")
+                self._check_unclaimed(request.gateway_id, settings)
                 await self.unload()
                 await self._load(dataclasses.replace(settings, device=self._own_device or settings.device))
                 self._description.configuration_id = configuration_id
-            return self._description
+            self._owners = {request.gateway_id} | self._owners.intersection(self._watchers.values())
+            return await self._provide_voices(request)
 
     async def warm_up(self, request: pb.WarmUpRequest) -> pb.WarmUpResponse:
         async with self._changing:
-            if self._role is None or self._settings is None:
+            if self._role is None or self._settings is None or self._further is None:
                 raise UnavailableError("this replica is not configured")
-            if self._loop is None:
-                costs, self._warm_up = await self._set_up("warm up", self._role.warm_up, request)
-                logger.info("ready: one stream runs at %.1fx real time", 1 / costs.per_audio_second(1))
+            if (model_id := request.model_id) in self._warm_ups:
+                return self._warm_ups[model_id]
+            if not model_id:
+                costs, response = await self._set_up("warm up", self._thread, self._role.warm_up, request)
                 policy = POLICIES[self._settings.scheduling]
                 self._loop = StepLoop(self._role, costs, policy, self._thread, self._metrics)
                 self._running = asyncio.create_task(self._run(self._loop))
-            return self._warm_up
+            elif self._loop is not None and (role := self._further.roles.get(model_id)):
+                costs, response = await self._set_up("warm up", self._side_thread, role.warm_up, request)
+                self._loop.add_model(model_id, role, costs)
+            else:
+                raise UnavailableError("this replica has not loaded that voice")
+            logger.info("ready: one stream runs at %.1fx real time", 1 / costs.per_audio_second(1))
+            self._warm_ups[model_id] = response
+            return response
 
     async def unload(self) -> None:
-        role, running = self._role, self._running
-        self._role = self._loop = self._running = None
-        self._description = pb.ConfigureResponse()
+        roles = [*filter(None, [self._role]), *(self._further.roles.values() if self._further else ())]
+        if self._running is not None:
+            self._running.cancel()
+        self._role = self._further = self._loop = self._running = None
+        self._description, self._warm_ups, self._owners = pb.ConfigureResponse(), {}, set()
         self.voices = BoundedCache(_VOICE_CACHE_BYTES)
-        if running is not None:
-            running.cancel()
-        if role is not None:
+        for role in roles:
             await asyncio.wrap_future(self._thread.submit(role.model.shutdown))
 
     async def watch(self, gateway_id: str) -> AsyncIterator[pb.WatchResponse]:
@@ -151,14 +165,17 @@ class Replica:
         arrays = self.voices.get(call.voice.key) if call.voice.key else {}
         call.replies.put_nowait(reply(opened=pb.Opened(needs_voice=arrays is None)))
         reader = asyncio.create_task(self._read(requests, call, arrays, loop))
+        span, failure = Span(self.stage, first.open.traceparent, request_id=call.request_id), None
         try:
             while (item := await call.replies.get()) is not None:
                 if isinstance(item, Exception):
+                    failure = type(item).__name__
                     raise item
                 yield item
         finally:
             reader.cancel()
             loop.remove(call)
+            span.end(failure)
             logger.info("request %s closed after %.3f s", call.request_id, time.monotonic() - call.arrived_at)
 
     async def _read(
@@ -189,17 +206,48 @@ class Replica:
             early.append(request)
         raise InvalidRequestError("the voice must follow `open`")
 
+    def _check_unclaimed(self, gateway_id: str, asked: StageSettings) -> None:
+        """A replica belongs to the gateways that configured it, for as long as they watch it."""
+        owners = self._owners.intersection(self._watchers.values()) - {gateway_id}
+        if self._settings is not None and (owners or self.streams):
+            keys = changed_keys(self._settings, dataclasses.replace(asked, device=self._settings.device))
+            difference = ", ".join(keys) or "devices"
+            raise UnavailableError(
+                f"it is in use by another gateway whose deploy file differs in {difference}"
+            )
+
+    async def _provide_voices(self, request: pb.ConfigureRequest) -> pb.ConfigureResponse:
+        further, response = self._further, pb.ConfigureResponse()
+        assert further is not None
+        await further.provide(request.gateway_id, request.voices)
+        for model_id in further.unwanted(self._owners):
+            if self._loop is None or self._loop.remove_model(model_id):
+                self._warm_ups.pop(model_id, None)
+                await asyncio.wrap_future(
+                    self._side_thread.submit(further.roles.pop(model_id).model.shutdown)
+                )
+        response.CopyFrom(self._description)
+        for model_id in request.voices:
+            response.voices[model_id].CopyFrom(further.roles[model_id].describe())
+        return response
+
     async def _load(self, settings: StageSettings) -> None:
         logger.info("loading %s on %s", settings.model, settings.device)
         os.environ.update(settings.env)
-        self._role = await self._set_up(f"load {settings.model}", self._role_type, settings)
+        self._role = await self._set_up(f"load {settings.model}", self._thread, self._role_type, settings)
+        self._further = VoiceModels(
+            settings,
+            lambda voice: self._set_up(f"load {voice.model}", self._side_thread, self._role_type, voice),
+        )
         self._settings, self._description = settings, self._role.describe()
         self._description.max_num_seqs = self._role.max_rows
         self._device_id = _device_id(settings.device)
 
-    async def _set_up(self, action: str, function: Callable[[Any], Result], argument: Any) -> Result:
+    async def _set_up(
+        self, action: str, thread: Executor, function: Callable[[Any], Result], argument: Any
+    ) -> Result:
         try:
-            return await asyncio.wrap_future(self._thread.submit(function, argument))
+            return await asyncio.wrap_future(thread.submit(function, argument))
         except ConfigurationError:
             raise
         except Exception as error:

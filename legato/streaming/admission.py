@@ -23,16 +23,14 @@ def delay_for_turn(turn: Demand, others: Sequence[Demand], capacity: Capacity, b
 
 
 def delay_for_stream(
-    turn: Demand, others: Sequence[Demand], silent: Sequence[float], capacity: Capacity, budget_s: float
+    turn: Demand, others: Sequence[Demand], silent: Sequence[Demand], capacity: Capacity, budget_s: float
 ) -> float:
     """The same for a new stream, which must also leave room for the `silent` conversations' shares."""
-    reserve = Demand(share_after=sum(silent))
-    if not others and Forecast(capacity, [reserve]).lasting_load() < 1 / 2:
+    if not others and Forecast(capacity, silent).lasting_load() < 1 / 2:
         return 0.0
-    shares = [*silent, *(demand.share_after for demand in (*others, turn))]
-    deviation = math.sqrt(sum(share * (1 - share) for share in shares))
-    forecast = Forecast(capacity, [*others, turn, reserve])
-    return _delay(forecast, turn, capacity, budget_s, _RESERVE_DEVIATIONS * deviation)
+    everyone = [*others, *silent, turn]
+    deviation = math.sqrt(sum(d.weight**2 * d.share_after * (1 - d.share_after) for d in everyone))
+    return _delay(Forecast(capacity, everyone), turn, capacity, budget_s, _RESERVE_DEVIATIONS * deviation)
 
 
 def _delay(
@@ -41,7 +39,7 @@ def _delay(
     if forecast.lasting_load(spare_turns) > 1:
         return _RETRY_RANGE_S[1]
     # The budget is for the delay that load causes, on top of the time that the turn needs alone.
-    start_s = min(budget_s, LONGEST_START_S) + capacity.costs.shortest_step(turn.prefill_s)
+    start_s = min(budget_s, LONGEST_START_S) + turn.weight * capacity.costs.shortest_step(turn.prefill_s)
     return max(0.0, forecast.lateness_s(start_s))
 
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 SLICE_S = 0.4
 """Audio that one row of a step is given at least, if it has that much: less would be mostly overhead."""
@@ -12,6 +13,7 @@ FIXED_COST_SHARE = 4
 
 _HALF_LIFE_S = 1.0
 _MIN_STEPS_PER_HALF_LIFE = 10
+_OFF_LINE_HALF_LIFE_S = 30.0
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,8 @@ class Costs:
     max_rows: int = 1
     block_s: float = 0.0
     """The least audio that a row can make in a step: one block, for a block-causal decoder."""
+    off_line: Mapping[int, float] = field(default_factory=dict)
+    """What steps of so many rows have taken, in times that line. Padding to a graph's size shows here."""
 
     @staticmethod
     def fit(solo: Trial, batch: Trial, *, segment_s: float, max_rows: int) -> Costs:
@@ -70,6 +74,10 @@ class Costs:
         overhead = max(shared, min(alone, self.per_audio / FIXED_COST_SHARE))
         return overhead + self.per_audio + self.per_start
 
+    def times(self, other: Costs) -> float:
+        """What a lone turn costs here, in times what it costs there."""
+        return self.per_audio_second(1) / max(other.per_audio_second(1), 1e-9)
+
 
 class ErrorMeter:
     """The root mean square of an estimate's last twenty or so relative errors."""
@@ -98,7 +106,8 @@ class CostLearner:
         """How far `costs` has missed the next second of work, as a share of it."""
         return self._meter.error
 
-    def observe(self, took_s: float, audio_s: float, begun_s: float, now: float) -> None:
+    def observe(self, took_s: float, rows: int, audio_s: float, begun_s: float, now: float) -> None:
+        off_line = self._off_line(took_s, rows, audio_s, begun_s)
         shape, keep = self._shape, 0.5 ** min(took_s / _HALF_LIFE_S, 1 / _MIN_STEPS_PER_HALF_LIFE)
         self._actual_s = self._actual_s * keep + took_s
         self._shaped_s = self._shaped_s * keep + shape.fixed_s + shape.row(audio_s, begun_s)
@@ -108,6 +117,7 @@ class CostLearner:
             fixed_s=scale * shape.fixed_s,
             per_audio=scale * shape.per_audio,
             per_start=scale * shape.per_start,
+            off_line=off_line,
         )
         self._busy = 1 - (1 - self.busy(now - took_s)) * 0.5 ** (took_s / _HALF_LIFE_S)
         self._busy_at = now
@@ -116,6 +126,14 @@ class CostLearner:
     def busy(self, now: float) -> float:
         """The share of the last seconds that was spent in steps."""
         return float(self._busy * 0.5 ** (max(0.0, now - self._busy_at) / _HALF_LIFE_S))
+
+    def _off_line(self, took_s: float, rows: int, audio_s: float, begun_s: float) -> dict[int, float]:
+        """Sizes that are no longer run drift back to the line, so that they are tried again in time."""
+        keep = 0.5 ** (took_s / _OFF_LINE_HALF_LIFE_S)
+        factors = {size: factor**keep for size, factor in self.costs.off_line.items()}
+        if (line_s := self.costs.fixed_s + self.costs.row(audio_s, begun_s)) > 0:
+            factors[rows] = 0.8 * factors.get(rows, 1.0) + 0.2 * min(took_s / line_s, 2.0)
+        return factors
 
     def _score(self, took_s: float, audio_s: float, begun_s: float) -> None:
         self._stretch_s += took_s

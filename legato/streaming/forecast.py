@@ -30,6 +30,8 @@ class Demand(NamedTuple):
     """The length of a first segment that is yet to begin."""
     playback_rate: float = 1.0
     """Above 1 when the gateway speeds the audio up."""
+    weight: float = 1.0
+    """What its voice costs, in times the replica's first model."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ class Forecast:
     def __init__(self, capacity: Capacity, demands: Sequence[Demand]) -> None:
         self._capacity, self._demands = capacity, demands
         self._cost = capacity.cost(sum(1 if demand.audio_s else demand.share_after for demand in demands))
-        self._prefills_s = capacity.prefill(sum(demand.prefill_s for demand in demands))
+        self._prefills_s = capacity.prefill(sum(demand.weight * demand.prefill_s for demand in demands))
 
     def work_s(self, horizon_s: float) -> float:
         """The work that falls due within this time."""
@@ -87,14 +89,14 @@ class Forecast:
     def lasting_load(self, extra_turns: float = 0.0) -> float:
         """The share of the device that is taken after that, with this many more turns that never end."""
         turns = extra_turns + sum(demand.share_after for demand in self._demands)
-        rate = extra_turns + sum(demand.share_after * demand.playback_rate for demand in self._demands)
+        rate = extra_turns + sum(d.weight * d.share_after * d.playback_rate for d in self._demands)
         return self._capacity.cost(turns) * rate
 
     def _changes(self) -> Iterator[tuple[float, float]]:
         """When audio begins to fall due faster or slower, and by how much."""
         # A decoder that works in blocks owes each one whole before it plays: on average, half a block sooner.
         early_s = self._capacity.costs.block_s / 2
-        for audio_s, share_after, slack_s, _, rate in self._demands:
+        for audio_s, share_after, slack_s, _, rate, weight in self._demands:
             begin_s = 0.0 if slack_s is None else max(slack_s, 0.0) - GUARD_S - early_s / rate
-            yield begin_s, rate
-            yield begin_s + audio_s / rate, (share_after - 1) * rate
+            yield begin_s, weight * rate
+            yield begin_s + audio_s / rate, (share_after - 1) * weight * rate

@@ -12,9 +12,11 @@ from legato.streaming.scheduler import Job, Step
 
 @dataclass(frozen=True)
 class Policy:
-    delay_for_stream: Callable[[Demand, Sequence[Demand], Sequence[float], Capacity, float], float]
+    delay_for_stream: Callable[[Demand, Sequence[Demand], Sequence[Demand], Capacity, float], float]
     delay_for_turn: Callable[[Demand, Sequence[Demand], Capacity, float], float]
     pacer: type[Pacer]
+    urgency: Callable[[Job, float], tuple[bool, float]]
+    """Least first. Only turns of one model can share a step, and this picks the model."""
     plan_step: Callable[[Collection[Job], Costs, float], Step]
     pause_after: Callable[[Iterable[Job], Iterable[Job], float, float], float]
 
@@ -28,8 +30,11 @@ POLICIES = {
         admission.delay_for_stream,
         admission.delay_for_turn,
         DeadlinePacer,
+        lambda job, now: (job.whole_file, job.slack(now)),
         scheduler.plan_by_deadline,
         scheduler.pause_after,
     ),
-    "fifo": Policy(_no_delay, _no_delay, Pacer, scheduler.plan_in_order, _no_delay),
+    "fifo": Policy(
+        _no_delay, _no_delay, Pacer, lambda job, _: (False, job.ready_at), scheduler.plan_in_order, _no_delay
+    ),
 }

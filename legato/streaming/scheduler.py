@@ -1,7 +1,8 @@
 """Which turns a stage's next step serves, and how much of each."""
 
+import itertools
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from legato.streaming.costs import FIXED_COST_SHARE, Costs
@@ -14,6 +15,7 @@ _STEPS_PER_SLACK = 8
 _STEPS_WAITED = 1.6
 _GUARD_STEPS = 3
 _SAFE_SHARE = 0.9
+_CLEARLY_CHEAPER = 1.15
 _SPARE_SHARE = 0.5
 """Of a step's fixed cost: the most that rows on spare credit may add."""
 _PAUSE_SHARE = 0.03
@@ -112,13 +114,15 @@ def plan_by_deadline(jobs: Collection[Job], costs: Costs, now: float) -> Step:
             rows.append(job)
             spent_s = longer_s
 
+    rows = rows[: _efficient_size([cost(job) for job in rows], costs)]
+    spent_s = fixed_s + sum(map(cost, rows))
     # A row's first step only has to get it going, so it takes no extra.
     extra_s = max(0.0, hurried_s - spent_s) / (costs.row(1.0) * len(rows))
     step = [
         (job, least(job) if job.begin_s else min(job.ready_s, costs.quantum_s, least(job) + extra_s))
         for job in rows
     ]
-    return step + _spare_rows(jobs, costs, costs.max_rows - len(step), now)
+    return step + _spare_rows(jobs, costs, step, now)
 
 
 def plan_in_order(jobs: Collection[Job], costs: Costs, now: float) -> Step:
@@ -150,13 +154,24 @@ def _extra_guard(prefill_s: float, costs: Costs) -> float:
     return max(GUARD_S, 2 * prefill_s, _GUARD_STEPS * costs.shortest_step()) - GUARD_S
 
 
-def _spare_rows(jobs: Iterable[Job], costs: Costs, most: int, now: float) -> Step:
+def _spare_rows(jobs: Iterable[Job], costs: Costs, step: Step, now: float) -> Step:
     """Where a step costs much the same for any number of rows, each of these saves a step later."""
     room_s, rows = _SPARE_SHARE * costs.fixed_s, []
     riders = (job for job in jobs if job.spare_s > 0 and not job.ready_s)
-    for job in sorted(riders, key=lambda job: (job.whole_file, job.slack(now)))[:most]:
+    for job in sorted(riders, key=lambda job: (job.whole_file, job.slack(now)))[: costs.max_rows - len(step)]:
         audio_s = min(job.spare_s, costs.slice_s)
         if (cost_s := costs.row(audio_s, job.begin_s)) <= room_s:
             rows.append((job, audio_s))
             room_s -= cost_s
-    return rows
+    row_costs_s = [costs.row(audio_s, job.begin_s) for job, audio_s in (*step, *rows)]
+    return rows[: max(0, _efficient_size(row_costs_s, costs) - len(step))]
+
+
+def _efficient_size(row_costs_s: Sequence[float], costs: Costs) -> int:
+    """All the rows, unless fewer make audio clearly cheaper: nine rows may cost as much as sixteen."""
+    prices = {
+        size: costs.off_line.get(size, 1.0) * (1 + costs.fixed_s / max(total_s, 1e-9))
+        for size, total_s in enumerate(itertools.accumulate(row_costs_s), start=1)
+    }
+    cheapest = min(prices.values())
+    return max(size for size, price in prices.items() if price <= _CLEARLY_CHEAPER * cheapest)

@@ -95,14 +95,14 @@ def unpack_settings(message: pb.StageSettings) -> StageSettings:
 
 
 def pack_costs(costs: Costs) -> pb.Costs:
-    return pb.Costs(**vars(costs))
+    return pb.Costs(**{name: getattr(costs, name) for name in pb.Costs.DESCRIPTOR.fields_by_name})
 
 
 def unpack_costs(message: pb.Costs) -> Costs:
-    costs = Costs(**_fields(message))
-    if not all(value >= 0 for value in vars(costs).values()) or not costs.quantum_s:
+    fields = _fields(message)
+    if not all(value >= 0 for value in fields.values()) or not message.quantum_s:
         raise InvalidRequestError("costs cannot be negative, and a step must make some audio")
-    return costs
+    return Costs(**fields)
 
 
 def unpack_demand(message: pb.Demand) -> Demand:

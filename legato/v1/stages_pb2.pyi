@@ -166,26 +166,54 @@ class Capabilities(_message.Message):
     def __init__(self, max_segment_chars: _Optional[int] = ..., voices: _Optional[_Iterable[str]] = ..., open_voice_names: bool = ..., max_speaker_clips: _Optional[int] = ..., needs_reference: bool = ..., speaker_embedding_width: _Optional[int] = ..., instructions: bool = ..., native_speed: bool = ..., params: _Optional[_Iterable[str]] = ..., audio_params: _Optional[_Iterable[str]] = ..., tags: _Optional[_Iterable[str]] = ..., language: _Optional[str] = ..., segment_gap_s: _Optional[float] = ..., invents_voice: bool = ..., text: _Optional[_Union[_text_pb2.TextNeeds, _Mapping]] = ...) -> None: ...
 
 class ConfigureRequest(_message.Message):
-    __slots__ = ("stage", "settings", "planned_devices")
+    __slots__ = ("stage", "settings", "planned_devices", "gateway_id", "voices")
+    class VoicesEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: VoiceModel
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[VoiceModel, _Mapping]] = ...) -> None: ...
     STAGE_FIELD_NUMBER: _ClassVar[int]
     SETTINGS_FIELD_NUMBER: _ClassVar[int]
     PLANNED_DEVICES_FIELD_NUMBER: _ClassVar[int]
+    GATEWAY_ID_FIELD_NUMBER: _ClassVar[int]
+    VOICES_FIELD_NUMBER: _ClassVar[int]
     stage: str
     settings: StageSettings
     planned_devices: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, stage: _Optional[str] = ..., settings: _Optional[_Union[StageSettings, _Mapping]] = ..., planned_devices: _Optional[_Iterable[str]] = ...) -> None: ...
+    gateway_id: str
+    voices: _containers.MessageMap[str, VoiceModel]
+    def __init__(self, stage: _Optional[str] = ..., settings: _Optional[_Union[StageSettings, _Mapping]] = ..., planned_devices: _Optional[_Iterable[str]] = ..., gateway_id: _Optional[str] = ..., voices: _Optional[_Mapping[str, VoiceModel]] = ...) -> None: ...
+
+class VoiceModel(_message.Message):
+    __slots__ = ("model", "options_json")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    OPTIONS_JSON_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    options_json: str
+    def __init__(self, model: _Optional[str] = ..., options_json: _Optional[str] = ...) -> None: ...
 
 class ConfigureResponse(_message.Message):
-    __slots__ = ("configuration_id", "capabilities", "spec", "max_num_seqs")
+    __slots__ = ("configuration_id", "capabilities", "spec", "max_num_seqs", "voices")
+    class VoicesEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: ConfigureResponse
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[ConfigureResponse, _Mapping]] = ...) -> None: ...
     CONFIGURATION_ID_FIELD_NUMBER: _ClassVar[int]
     CAPABILITIES_FIELD_NUMBER: _ClassVar[int]
     SPEC_FIELD_NUMBER: _ClassVar[int]
     MAX_NUM_SEQS_FIELD_NUMBER: _ClassVar[int]
+    VOICES_FIELD_NUMBER: _ClassVar[int]
     configuration_id: str
     capabilities: Capabilities
     spec: FrameSpec
     max_num_seqs: int
-    def __init__(self, configuration_id: _Optional[str] = ..., capabilities: _Optional[_Union[Capabilities, _Mapping]] = ..., spec: _Optional[_Union[FrameSpec, _Mapping]] = ..., max_num_seqs: _Optional[int] = ...) -> None: ...
+    voices: _containers.MessageMap[str, ConfigureResponse]
+    def __init__(self, configuration_id: _Optional[str] = ..., capabilities: _Optional[_Union[Capabilities, _Mapping]] = ..., spec: _Optional[_Union[FrameSpec, _Mapping]] = ..., max_num_seqs: _Optional[int] = ..., voices: _Optional[_Mapping[str, ConfigureResponse]] = ...) -> None: ...
 
 class Sample(_message.Message):
     __slots__ = ("frames", "voice")
@@ -196,12 +224,14 @@ class Sample(_message.Message):
     def __init__(self, frames: _Optional[_Union[Frames, _Mapping]] = ..., voice: _Optional[_Union[Conditioning, _Mapping]] = ...) -> None: ...
 
 class WarmUpRequest(_message.Message):
-    __slots__ = ("spec", "sample")
+    __slots__ = ("spec", "sample", "model_id")
     SPEC_FIELD_NUMBER: _ClassVar[int]
     SAMPLE_FIELD_NUMBER: _ClassVar[int]
+    MODEL_ID_FIELD_NUMBER: _ClassVar[int]
     spec: FrameSpec
     sample: Sample
-    def __init__(self, spec: _Optional[_Union[FrameSpec, _Mapping]] = ..., sample: _Optional[_Union[Sample, _Mapping]] = ...) -> None: ...
+    model_id: str
+    def __init__(self, spec: _Optional[_Union[FrameSpec, _Mapping]] = ..., sample: _Optional[_Union[Sample, _Mapping]] = ..., model_id: _Optional[str] = ...) -> None: ...
 
 class WarmUpResponse(_message.Message):
     __slots__ = ("sample",)
@@ -216,7 +246,14 @@ class WatchRequest(_message.Message):
     def __init__(self, gateway_id: _Optional[str] = ...) -> None: ...
 
 class WatchResponse(_message.Message):
-    __slots__ = ("state", "configuration_id", "device_id", "streams", "load", "solo_cost", "batched_cost", "wait_s", "busy", "costs", "cost_error", "others")
+    __slots__ = ("state", "configuration_id", "device_id", "streams", "load", "solo_cost", "batched_cost", "wait_s", "busy", "costs", "cost_error", "others", "voice_costs")
+    class VoiceCostsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: Costs
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[Costs, _Mapping]] = ...) -> None: ...
     STATE_FIELD_NUMBER: _ClassVar[int]
     CONFIGURATION_ID_FIELD_NUMBER: _ClassVar[int]
     DEVICE_ID_FIELD_NUMBER: _ClassVar[int]
@@ -229,6 +266,7 @@ class WatchResponse(_message.Message):
     COSTS_FIELD_NUMBER: _ClassVar[int]
     COST_ERROR_FIELD_NUMBER: _ClassVar[int]
     OTHERS_FIELD_NUMBER: _ClassVar[int]
+    VOICE_COSTS_FIELD_NUMBER: _ClassVar[int]
     state: ReplicaState
     configuration_id: str
     device_id: str
@@ -241,7 +279,8 @@ class WatchResponse(_message.Message):
     costs: Costs
     cost_error: float
     others: _containers.RepeatedCompositeFieldContainer[Demand]
-    def __init__(self, state: _Optional[_Union[ReplicaState, str]] = ..., configuration_id: _Optional[str] = ..., device_id: _Optional[str] = ..., streams: _Optional[int] = ..., load: _Optional[float] = ..., solo_cost: _Optional[float] = ..., batched_cost: _Optional[float] = ..., wait_s: _Optional[float] = ..., busy: _Optional[float] = ..., costs: _Optional[_Union[Costs, _Mapping]] = ..., cost_error: _Optional[float] = ..., others: _Optional[_Iterable[_Union[Demand, _Mapping]]] = ...) -> None: ...
+    voice_costs: _containers.MessageMap[str, Costs]
+    def __init__(self, state: _Optional[_Union[ReplicaState, str]] = ..., configuration_id: _Optional[str] = ..., device_id: _Optional[str] = ..., streams: _Optional[int] = ..., load: _Optional[float] = ..., solo_cost: _Optional[float] = ..., batched_cost: _Optional[float] = ..., wait_s: _Optional[float] = ..., busy: _Optional[float] = ..., costs: _Optional[_Union[Costs, _Mapping]] = ..., cost_error: _Optional[float] = ..., others: _Optional[_Iterable[_Union[Demand, _Mapping]]] = ..., voice_costs: _Optional[_Mapping[str, Costs]] = ...) -> None: ...
 
 class Costs(_message.Message):
     __slots__ = ("fixed_s", "per_audio", "per_start", "quantum_s", "max_rows", "block_s")
@@ -260,18 +299,20 @@ class Costs(_message.Message):
     def __init__(self, fixed_s: _Optional[float] = ..., per_audio: _Optional[float] = ..., per_start: _Optional[float] = ..., quantum_s: _Optional[float] = ..., max_rows: _Optional[int] = ..., block_s: _Optional[float] = ...) -> None: ...
 
 class Demand(_message.Message):
-    __slots__ = ("audio_s", "share_after", "slack_s", "prefill_s", "playback_rate")
+    __slots__ = ("audio_s", "share_after", "slack_s", "prefill_s", "playback_rate", "weight")
     AUDIO_S_FIELD_NUMBER: _ClassVar[int]
     SHARE_AFTER_FIELD_NUMBER: _ClassVar[int]
     SLACK_S_FIELD_NUMBER: _ClassVar[int]
     PREFILL_S_FIELD_NUMBER: _ClassVar[int]
     PLAYBACK_RATE_FIELD_NUMBER: _ClassVar[int]
+    WEIGHT_FIELD_NUMBER: _ClassVar[int]
     audio_s: float
     share_after: float
     slack_s: float
     prefill_s: float
     playback_rate: float
-    def __init__(self, audio_s: _Optional[float] = ..., share_after: _Optional[float] = ..., slack_s: _Optional[float] = ..., prefill_s: _Optional[float] = ..., playback_rate: _Optional[float] = ...) -> None: ...
+    weight: float
+    def __init__(self, audio_s: _Optional[float] = ..., share_after: _Optional[float] = ..., slack_s: _Optional[float] = ..., prefill_s: _Optional[float] = ..., playback_rate: _Optional[float] = ..., weight: _Optional[float] = ...) -> None: ...
 
 class Pace(_message.Message):
     __slots__ = ("slack_s", "playing", "remaining_s", "share_after")
@@ -286,7 +327,7 @@ class Pace(_message.Message):
     def __init__(self, slack_s: _Optional[float] = ..., playing: bool = ..., remaining_s: _Optional[float] = ..., share_after: _Optional[float] = ...) -> None: ...
 
 class Open(_message.Message):
-    __slots__ = ("request_id", "configuration_id", "pace", "voice_name", "voice_key", "whole_file", "resumed", "first_audio_budget_s", "first_segment_s", "neighbour_cost", "playback_rate", "gateway_id", "call", "held_calls", "neighbour")
+    __slots__ = ("request_id", "configuration_id", "pace", "voice_name", "voice_key", "whole_file", "resumed", "first_audio_budget_s", "first_segment_s", "neighbour_cost", "playback_rate", "gateway_id", "call", "held_calls", "neighbour", "model_id", "traceparent")
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
     CONFIGURATION_ID_FIELD_NUMBER: _ClassVar[int]
     PACE_FIELD_NUMBER: _ClassVar[int]
@@ -302,6 +343,8 @@ class Open(_message.Message):
     CALL_FIELD_NUMBER: _ClassVar[int]
     HELD_CALLS_FIELD_NUMBER: _ClassVar[int]
     NEIGHBOUR_FIELD_NUMBER: _ClassVar[int]
+    MODEL_ID_FIELD_NUMBER: _ClassVar[int]
+    TRACEPARENT_FIELD_NUMBER: _ClassVar[int]
     request_id: str
     configuration_id: str
     pace: Pace
@@ -317,7 +360,9 @@ class Open(_message.Message):
     call: int
     held_calls: _containers.RepeatedScalarFieldContainer[int]
     neighbour: Costs
-    def __init__(self, request_id: _Optional[str] = ..., configuration_id: _Optional[str] = ..., pace: _Optional[_Union[Pace, _Mapping]] = ..., voice_name: _Optional[str] = ..., voice_key: _Optional[str] = ..., whole_file: bool = ..., resumed: bool = ..., first_audio_budget_s: _Optional[float] = ..., first_segment_s: _Optional[float] = ..., neighbour_cost: _Optional[float] = ..., playback_rate: _Optional[float] = ..., gateway_id: _Optional[str] = ..., call: _Optional[int] = ..., held_calls: _Optional[_Iterable[int]] = ..., neighbour: _Optional[_Union[Costs, _Mapping]] = ...) -> None: ...
+    model_id: str
+    traceparent: str
+    def __init__(self, request_id: _Optional[str] = ..., configuration_id: _Optional[str] = ..., pace: _Optional[_Union[Pace, _Mapping]] = ..., voice_name: _Optional[str] = ..., voice_key: _Optional[str] = ..., whole_file: bool = ..., resumed: bool = ..., first_audio_budget_s: _Optional[float] = ..., first_segment_s: _Optional[float] = ..., neighbour_cost: _Optional[float] = ..., playback_rate: _Optional[float] = ..., gateway_id: _Optional[str] = ..., call: _Optional[int] = ..., held_calls: _Optional[_Iterable[int]] = ..., neighbour: _Optional[_Union[Costs, _Mapping]] = ..., model_id: _Optional[str] = ..., traceparent: _Optional[str] = ...) -> None: ...
 
 class Opened(_message.Message):
     __slots__ = ("needs_voice",)

@@ -67,7 +67,8 @@ class StageServicer(object):
     """
 
     def Configure(self, request, context):
-        """Loads a model. Idempotent; a different configuration is refused while streams run.
+        """Loads a model. Idempotent; a different configuration is refused while another gateway that has
+        configured the replica is watching it, or turns run.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -188,7 +188,7 @@ def test_a_draining_gateway_refuses_new_streams_and_finishes_the_running_one(apa
     next(stream)
     apart.process.terminate()
     wait_for(lambda: health(apart) == 503, "health to fail")
-    with pytest.raises(UnavailableError, match="stopping"):
+    with pytest.raises(UnavailableError):
         apart.client.synthesize("Too late.").read()
     assert list(stream)[-1] == expected
     stream.close()

@@ -88,7 +88,7 @@ def test_another_configuration_is_refused_while_streams_run(fake):
         live.push("Hold the line.")
         live.flush()
         list(live.until_flushed())
-        with pytest.raises(grpc.RpcError, match="running streams"):
+        with pytest.raises(grpc.RpcError, match="another gateway whose deploy file differs in model"):
             stages_pb2_grpc.StageStub(channel).Configure(
                 pb.ConfigureRequest(stage="talker", settings=settings)
             )

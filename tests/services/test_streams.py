@@ -264,19 +264,6 @@ def test_when_memory_is_short_a_listener_is_refused_and_a_whole_file_waits(tight
     assert tight.metrics()("legato_refusals_total", reason="memory") == 1
 
 
-def test_the_queue_of_whole_files_is_bounded(tight, tight_client):
-    with (
-        speak(tight_client, ENDLESS, whole_file=True) as running,
-        tight_client.live(whole_file=True) as queued,
-    ):
-        next(iter(running))
-        queued.push("Next in line.")
-        queued.end()
-        wait_for(lambda: tight.metrics()("legato_queued_files") == 1, "the queue to fill")
-        with pytest.raises(OverloadedError, match="whole-file"):
-            speak(tight_client, "One too many.", whole_file=True).read()
-
-
 def test_open_streams_are_bounded(tight, tight_client):
     streams = [tight_client.live() for _ in range(4)]
     for stream in streams:

@@ -39,8 +39,8 @@ def test_chunks_and_their_left_context_follow_the_deploy_file(spoken):
     assert [chunk.last for chunk in spoken.chunks] == [False] * (len(middle) + 1) + [True]
     before = b""
     for chunk in spoken.chunks:
-        assert chunk.frame_offset * 192 * 4 == len(before)
-        assert chunk.left_context.latents.data == before[-30 * 192 * 4 :]
+        assert chunk.frame_offset * 193 * 4 == len(before)
+        assert chunk.left_context.latents.data == before[-30 * 193 * 4 :]
         before += chunk.frames.latents.data
 
 

@@ -19,6 +19,7 @@ def playing(count, slack_s, audio_s=10.0, share_after=0.0):
 
 
 def admits(others, costs=CPU, turn=REQUEST, silent=(), budget_s=0.75, **capacity):
+    silent = [Demand(share_after=share) for share in silent]
     return not delay_for_stream(
         turn, others, silent, Capacity(costs, **{"error": 0.15, **capacity}), budget_s
     )
@@ -84,6 +85,11 @@ def test_whole_files_and_idle_clients_hold_no_capacity():
     assert Job(0.0, playing=True, due_at=2.0, remaining_s=5).demand(0.0) == Demand(5, slack_s=2.0)
 
 
+def test_a_costly_voice_takes_the_room_of_several():
+    assert admits(playing(3, 0.5))
+    assert not admits([demand._replace(weight=6) for demand in playing(3, 0.5)])
+
+
 def test_a_turn_at_double_speed_is_double_the_load():
     single, double = (Forecast(Capacity(CPU), [Demand(99, 0, 0.0, 0, rate)]).work_s(5) for rate in (1, 2))
     assert double == approx(2 * single)
@@ -92,10 +98,10 @@ def test_a_turn_at_double_speed_is_double_the_load():
 def test_a_machine_that_slows_is_noticed_within_seconds():
     learner = CostLearner(CPU)
     for step in range(200):
-        learner.observe(0.051, 1.0, 0.0, step * 0.051)
+        learner.observe(0.051, 1, 1.0, 0.0, step * 0.051)
     assert admits(playing(8, 0.5), learner.costs)
     for step in range(20):
-        learner.observe(0.153, 1.0, 0.0, 10.2 + step * 0.153)
+        learner.observe(0.153, 1, 1.0, 0.0, 10.2 + step * 0.153)
     assert learner.costs.per_audio > 2.2 * CPU.per_audio
     assert not admits(playing(8, 0.5), learner.costs)
 
@@ -103,8 +109,8 @@ def test_a_machine_that_slows_is_noticed_within_seconds():
 def test_the_margin_is_the_forecasts_own_error():
     steady, fitful = CostLearner(CPU), CostLearner(CPU)
     for step in range(2000):
-        steady.observe(0.08, 1.0, 0.0, step * 0.1)
-        fitful.observe(0.11 if step // 20 % 2 else 0.05, 1.0, 0.0, step * 0.1)
+        steady.observe(0.08, 1, 1.0, 0.0, step * 0.1)
+        fitful.observe(0.11 if step // 20 % 2 else 0.05, 1, 1.0, 0.0, step * 0.1)
     assert steady.error < 0.01
     assert 0.2 < fitful.error < 0.5
 

@@ -1,5 +1,7 @@
 """The scheduler, at the time 0."""
 
+from dataclasses import replace
+
 from pytest import approx
 
 from legato.streaming.costs import Costs
@@ -70,6 +72,15 @@ def test_a_step_has_at_most_max_rows_and_none_without_work():
     jobs = [playing(slack_s) for slack_s in range(20)]
     jobs[0].ready_s = 0.0
     assert served(jobs, gpu_talker()) == jobs[1:9]
+
+
+def test_a_step_leaves_out_the_row_that_would_pad_its_batch_to_the_next_size():
+    jobs, costs = (
+        [playing(1 + number / 100) for number in range(5)],
+        Costs(0.02, 0.06, quantum_s=0.16, max_rows=8),
+    )
+    assert served(jobs, costs) == jobs
+    assert served(jobs, replace(costs, off_line={4: 0.9, 5: 1.3})) == jobs[:4]
 
 
 def test_work_that_can_wait_does_not_lengthen_an_urgent_step():

@@ -2,21 +2,22 @@
 
 A word such as `frames_25` sets a segment's length, `kaboom` breaks the talker, and `nope` fails the request.
 A segment with the word `wide` takes two of the talker's slots.
+A further voice is a model named like `de-16000`, for its language and its sample rate.
 A frame's samples depend on its neighbours, the seed and the voice, so any slip at a seam changes them.
 """
 
 import re
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from legato.contract.capabilities import Capabilities
 from legato.contract.decoder import Decoded, Decoder
 from legato.contract.frames import Frames, FrameSpec
-from legato.contract.talker import Finish, Spoken, Talker
+from legato.contract.talker import Finish, Spoken, Talker, TextTiming
 from legato.contract.voices import PreparedVoice
-from legato.errors import OverloadedError, SynthesisError
+from legato.errors import ConfigurationError, OverloadedError, SynthesisError
 
 BEFORE, AFTER = 3, 1
 SPEC = FrameSpec(1, 0, 24_000, 960, lookahead=AFTER, reach=BEFORE + AFTER, vocab_size=1000)
@@ -28,12 +29,20 @@ class Talk:
     tokens: np.ndarray
     capped: bool
     made: int
+    timings: tuple
 
 
 class FakeTalker(Talker):
     def __init__(self, settings):
         invents = settings.options.get("invents_voice", False)
-        self.capabilities = Capabilities(300, voices=("plain",), max_speaker_clips=1, invents_voice=invents)
+        self.capabilities = Capabilities(
+            300,
+            voices=("plain",),
+            max_speaker_clips=1,
+            params=("timed",),
+            language=_voice(settings)[0],
+            invents_voice=invents,
+        )
         self._frames_per_step = settings.options.get("frames_per_step", 1000)
         self._room = settings.options.get("talker_slots", 10_000)
 
@@ -47,7 +56,11 @@ class FakeTalker(Talker):
         kept = min(length, request.max_frames or length)
         tokens = np.random.default_rng([request.seed, _mark(request.voice)]).integers(1000, size=(length, 1))
         made = 0 if request.resume is None else len(request.resume)
-        return Talk(request.text, tokens[:kept].astype(np.int32), kept < length, made)
+        words = re.finditer(r"\S+", request.text) if request.params.get("timed") else ()
+        timings = tuple(
+            TextTiming(*word.span(), word.start() * 7 // 4, word.end() * 7 // 4) for word in words
+        )
+        return Talk(request.text, tokens[:kept].astype(np.int32), kept < length, made, timings)
 
     def open(self, prompt):
         if self._room < _slots(prompt):
@@ -66,7 +79,8 @@ class FakeTalker(Talker):
         tokens = talk.tokens[talk.made : talk.made + min(most, self._frames_per_step)]
         talk.made += len(tokens)
         finish = Finish.CAPPED if talk.capped else Finish.STOPPED
-        return Spoken(Frames.of_tokens(tokens), finish if talk.made == len(talk.tokens) else None)
+        timings, talk.timings = talk.timings, ()
+        return Spoken(Frames.of_tokens(tokens), finish if talk.made == len(talk.tokens) else None, timings)
 
     def close(self, slot):
         self._room += _slots(slot)
@@ -79,9 +93,8 @@ class Decode:
 
 
 class FakeDecoder(Decoder):
-    spec = SPEC
-
     def __init__(self, settings):
+        self.spec = replace(SPEC, sample_rate=_voice(settings)[1])
         self._room = settings.options.get("decoder_slots", 10_000)
         self._step_s = settings.options.get("step_s", 0.0)
         self._open = set()
@@ -110,6 +123,13 @@ class FakeDecoder(Decoder):
 
     def close(self, slot):
         self._open.remove(slot)
+
+
+def _voice(settings):
+    if settings.model == "missing":
+        raise ConfigurationError("there is no model named missing")
+    named = re.fullmatch(r"(\w+)-(\d+)", settings.model)
+    return (named[1], int(named[2])) if named else ("", SPEC.sample_rate)
 
 
 def _slots(talk):

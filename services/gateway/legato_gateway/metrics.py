@@ -1,8 +1,9 @@
-"""The gateway's Prometheus series. Every label takes its values from a short, fixed list."""
+"""The gateway's Prometheus series. Labels come from fixed lists, or from the deploy file's key names."""
 
 from prometheus_client import Counter, Gauge, Histogram
 
 STAGES = ("talker", "code2wav")
+_OUTCOMES = ("complete", "capped", "cancelled", "refused", "invalid", "error")
 
 FIRST_AUDIO = Histogram(
     "legato_first_audio_seconds",
@@ -50,6 +51,9 @@ REFUSALS = Counter("legato_refusals", "Requests refused for load", ["reason"])
 FAILOVERS = Counter(
     "legato_failovers", "Turns that left a replica for another, or for its restart", ["stage"]
 )
+KEY_REQUESTS = Counter("legato_key_requests", "Requests by key and by how they ended", ["key", "outcome"])
+KEY_CHARACTERS = Counter("legato_key_characters", "Characters of text sent, by key", ["key"])
+KEY_AUDIO = Counter("legato_key_audio_seconds", "Audio handed to a door, by key", ["key"])
 OPEN_STREAMS = Gauge("legato_open_streams", "Requests in progress, whole files included")
 QUEUED_FILES = Gauge("legato_queued_files", "Whole-file requests that wait for a place")
 RUNNING_TURNS = Gauge("legato_running_turns", "Turns that hold both stages, whole files included")
@@ -58,12 +62,19 @@ REPLICAS = Gauge("legato_ready_replicas", "Replicas that this gateway can use", 
 
 # A series that appears with its first event has no rate until its second.
 for _counter, _values in (
-    (REQUESTS, ("complete", "capped", "cancelled", "refused", "invalid", "error")),
+    (REQUESTS, _OUTCOMES),
     (TURNS, ("complete", "interrupted", "cancelled", "refused", "error")),
     (PLAYBACKS, ("true", "false")),
     (GAPS, STAGES),
     (FAILOVERS, STAGES),
-    (REFUSALS, (*STAGES, "memory", "open_streams", "file_queue")),
+    (REFUSALS, (*STAGES, "memory", "open_streams", "key_streams", "file_queue")),
 ):
     for _value in _values:
         _counter.labels(_value)
+
+
+def add_key(name: str) -> None:
+    KEY_CHARACTERS.labels(name)
+    KEY_AUDIO.labels(name)
+    for outcome in _OUTCOMES:
+        KEY_REQUESTS.labels(name, outcome)

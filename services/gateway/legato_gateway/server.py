@@ -52,7 +52,7 @@ async def serve(launch: GatewayLaunch, stop: asyncio.Event) -> None:
     if not launch.api_keys and not listen.is_local(rpc.join_address(launch.host, 0)):
         logger.warning("listening on %s with no --api-key: whoever reaches this port may use it", launch.host)
     fleet = Fleet(plan, launch.talkers, launch.code2wavs, launch.stage_token)
-    gateway = Gateway(plan, fleet)
+    gateway = Gateway(plan, fleet, launch.turn_log)
 
     credentials = _credentials(launch)
     http_socket = listen.bind(launch.host, launch.http_port, "--http-port")

@@ -18,9 +18,13 @@ _MESSAGES_PER_SLACK = 4
 
 
 class TalkCall(Call):
-    def __init__(self, opening: pb.Open, talker: Talker[Any, Any], spec: FrameSpec) -> None:
+    def __init__(
+        self, opening: pb.Open, talker: Talker[Any, Any], spec: FrameSpec, *, paces_itself: bool = False
+    ) -> None:
         super().__init__(opening)
         self._talker, self._spec = talker, spec
+        self._paces_itself = paces_itself
+        """The talker makes a frame or so in a step, whatever it is allowed."""
         self._segment: int | None = None
         self._made = 0
         self._credit = self._spare_credit = 0
@@ -76,6 +80,8 @@ class TalkCall(Call):
 
     def work(self, audio_s: float) -> int:
         limit = self._credit if self._made < self._credit else self._spare_credit
+        if self._paces_itself:
+            return limit - self._made  # so that an engine may launch its next step early
         return min(max(1, round(audio_s / self._spec.frame_s)), limit - self._made)
 
     def accept(self, work: int, result: Spoken) -> tuple[float, bool]:

@@ -19,7 +19,6 @@ from legato.v1 import stages_pb2 as pb
 
 _TEXT = "This sentence is spoken once at the start and nobody hears it."
 _TEXT_S = 4.0
-_TRIAL_AUDIO_S = 2.0
 
 
 def time_talker(talker: Talker[Any, Any], spec: FrameSpec, max_rows: int) -> tuple[Costs, pb.Sample]:
@@ -34,7 +33,7 @@ def time_talker(talker: Talker[Any, Any], spec: FrameSpec, max_rows: int) -> tup
     solo, steps = _trial(talker, spec, request, 1, asked)
     batch, _ = _trial(talker, spec, request, min(max_rows, TRIAL_ROWS), asked)
     costs = Costs.fit(solo, batch, segment_s=_TEXT_S, max_rows=max_rows)
-    if (most := max(map(len, steps))) < asked:
+    if (most := statistics.median_high(map(len, steps))) < asked:
         costs = replace(costs, quantum_s=most * spec.frame_s)
     return costs, pb.Sample(
         frames=wire.pack_frames(Frames.join(steps)), voice=wire.pack_arrays(prepared.decoder)
@@ -58,12 +57,13 @@ def _trial(
                 start_s = start_s or now - began
                 times.append(now - before)
                 steps.append(results[0].frames)
-            enough = sum(times) > TRIAL_TIME_S or sum(map(len, steps)) * spec.frame_s > _TRIAL_AUDIO_S
+            enough = sum(times) > TRIAL_TIME_S or sum(map(len, steps)) * spec.frame_s > _TEXT_S
             finished = any(result.finish for result in results) or (enough and len(steps) > 2)
     if not steps:
         raise SynthesisError("the talker said nothing")
-    audio_s = statistics.median(map(len, steps)) * spec.frame_s * len(slots)
-    return Trial(len(slots), start_s, statistics.median(times[1:] or times), audio_s), steps
+    # Means, because a talker may make many frames in one step and hand them out over the next.
+    audio_s = statistics.fmean(map(len, steps[1:] or steps)) * spec.frame_s * len(slots)
+    return Trial(len(slots), start_s, statistics.fmean(times[1:] or times), audio_s), steps
 
 
 def _buzz(rate: int = 24_000, length_s: int = 3) -> Clip:

@@ -53,7 +53,7 @@ class Link(SeverableCall):
         self._number = next(replica.call_numbers)
         self._unsent: asyncio.Queue[Any] = asyncio.Queue()
         opening.configuration_id, opening.gateway_id = replica.configuration_id or "", replica.gateway_id
-        opening.call = self._number
+        opening.call, opening.model_id = self._number, claim.model_id
         opening.held_calls.extend(replica.claims)
         if neighbour := replica.capacity.neighbour:
             opening.neighbour.CopyFrom(wire.pack_costs(neighbour))
@@ -153,9 +153,11 @@ class Lease:
                     await asyncio.sleep(TICK_S)  # for the heartbeats to show what is wrong
                 else:
                     logger.warning("request %s is moving: %s", self._holder.opening().request_id, cause)
-                await self._pool.changes.until(self._pool.candidates)
+                await self._pool.changes.until(lambda: self._pool.candidates(self._holder.model_id))
         except TimeoutError:
             raise UnavailableError(f"{cause}; no replica took over within {self._timeout_s:g} s") from None
-        replica = min(self._pool.candidates(), key=lambda replica: replica is lost.replica)
+        replica = min(
+            self._pool.candidates(self._holder.model_id), key=lambda replica: replica is lost.replica
+        )
         self._link = Link(replica, self._holder, self._holder.opening())
         self._holder.moved(self)

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from legato.errors import ConfigurationError
 from legato.transport.rpc import join_address
 from legato_gateway import metrics
+from legato_gateway.fleet.models import MAIN
 from legato_gateway.fleet.notifier import Notifier
 from legato_gateway.fleet.replica import Claim, Replica, State
 
@@ -30,10 +31,10 @@ class Pool:
         self._addresses: dict[str, list[str]] = {name: [] for name in names}
         self._token, self.changes = token, changes
 
-    def candidates(self) -> list[Replica]:
+    def candidates(self, model_id: str = MAIN) -> list[Replica]:
         """The ready replicas, those with most room first."""
         return sorted(
-            (replica for replica in self.replicas if replica.ready),
+            (replica for replica in self.replicas if replica.ready and model_id in replica.capacities),
             key=lambda replica: (
                 replica.state is State.SLOW,
                 replica.status.load // _LOAD_STEP,
@@ -48,8 +49,8 @@ class Pool:
         if not self.replicas:
             return f"no {self.stage} was found at {', '.join(self._addresses)}"
         replica = min(self.replicas, key=lambda replica: replica.error is not None)
-        if replica.error:
-            return f"{replica} is not ready: {replica.error}"
+        if error := replica.error or replica.set_up_error:
+            return f"{replica} is not ready: {error}"
         return f"the {self.stage} is {replica.state.value}"
 
     def has_only(self, claim: Claim, replica: Replica) -> bool:

@@ -5,6 +5,7 @@ import enum
 import itertools
 import logging
 import secrets
+import time
 from collections.abc import Awaitable, Callable
 from typing import Any, Protocol, TypeVar
 
@@ -16,6 +17,7 @@ from legato.streaming.forecast import Capacity, Demand
 from legato.transport import rpc, wire
 from legato.v1 import stages_pb2 as pb
 from legato.v1 import stages_pb2_grpc
+from legato_gateway.fleet.models import MAIN
 
 logger = logging.getLogger(__name__)
 Response = TypeVar("Response")
@@ -42,6 +44,9 @@ class Claim(Protocol):
     """A turn, as the forecast for a replica sees it."""
 
     @property
+    def model_id(self) -> str: ...
+
+    @property
     def working(self) -> bool:
         """Whether it has text that is not yet audio."""
 
@@ -57,7 +62,14 @@ class Replica:
         self.status = pb.WatchResponse()
         self.configuration_id: str | None = None
         """Ours, once this gateway has set the replica up."""
-        self.capacity = Capacity(Costs(0.0, 0.0))
+        self.voices: set[str] | None = None
+        """The further voices that this gateway last had it load."""
+        self.set_up_error: LegatoError | None = None
+        self.found_at = 0.0
+        """When its heartbeat last began."""
+        self.capacities = {MAIN: Capacity(Costs(0.0, 0.0))}
+        """For each model that is warm."""
+        self._weights: dict[str, float] = {}
         self.neighbour: Replica | None = None
         """A replica of the other stage that competes for the same device."""
         self.calls: set[SeverableCall] = set()
@@ -81,10 +93,25 @@ class Replica:
     def ready(self) -> bool:
         return self.state in (State.READY, State.SLOW)
 
+    @property
+    def capacity(self) -> Capacity:
+        return self.capacities[MAIN]
+
+    def capacity_for(self, model_id: str) -> Capacity:
+        return self.capacities.get(model_id, self.capacity)
+
+    def weigh(self, demand: Demand, model_id: str) -> Demand:
+        """In terms of `capacity`."""
+        return demand._replace(weight=self._weights.get(model_id, 1.0)) if model_id else demand
+
     def demands(self, now: float, but: Claim | None = None) -> list[Demand]:
         """Those of all the turns that it has, from every gateway."""
-        ours = (claim.demand(now) for claim in self.claims.values() if claim is not but)
-        return [*filter(None, ours), *map(wire.unpack_demand, self.status.others)]
+        ours = (
+            self.weigh(demand, claim.model_id)
+            for claim in self.claims.values()
+            if claim is not but and (demand := claim.demand(now))
+        )
+        return [*ours, *map(wire.unpack_demand, self.status.others)]
 
     def tick(self, *, has_stand_in: bool) -> None:
         """Move the turns off a replica in doubt if another can take them, and off a frozen one anyway."""
@@ -124,17 +151,30 @@ class Replica:
             await asyncio.sleep(TICK_S)
 
     def _hear(self, status: pb.WatchResponse) -> None:
+        if self.error:
+            self.found_at = time.monotonic()
         self.status, self.error, self._silent_ticks = status, None, 0
         if status.HasField("costs"):
-            neighbour = self.neighbour.capacity.costs if self.neighbour else None
-            costs = wire.unpack_costs(status.costs)
-            self.capacity = Capacity(costs, status.cost_error, status.busy, status.wait_s, neighbour)
+            self._learn(status)
         if status.state == pb.REPLICA_STATE_DRAINING:
             self._enter(State.DRAINING)
         elif status.state == pb.REPLICA_STATE_READY and status.configuration_id == self.configuration_id:
             self._enter(State.READY)
         else:
             self._enter(State.LOADING)
+
+    def _learn(self, status: pb.WatchResponse) -> None:
+        self.capacities = {
+            model_id: Capacity(
+                wire.unpack_costs(costs),
+                status.cost_error,
+                status.busy,
+                status.wait_s,
+                self.neighbour.capacity_for(model_id).costs if self.neighbour else None,
+            )
+            for model_id, costs in {MAIN: status.costs, **status.voice_costs}.items()
+        }
+        self._weights = {name: own.costs.times(self.capacity.costs) for name, own in self.capacities.items()}
 
     def _lose(self, error: LegatoError) -> None:
         if self.ready:

@@ -62,7 +62,7 @@ class Admission:
         self.fleet = fleet
         self.clients: set[Standing] = set()
         """Open streams, and admitted conversations that are between requests."""
-        self._plan = plan
+        self.plan = plan
         self._listeners: list[Ticket] = []  # later turns before first ones, and then the oldest first
         self._files: list[Ticket] = []
         self._running: set[Ticket] = set()
@@ -87,7 +87,7 @@ class Admission:
         else:
             bisect.insort(self._listeners, ticket, key=lambda other: (other.first, other.issued_at))
         self._check()
-        limit = self._plan.limits.max_queued_files
+        limit = self.plan.limits.max_queued_files
         if len(self._files) > limit and ticket in self._files and ticket.first and not ticket.started:
             message = f"the server has its limit of {limit} whole-file requests waiting"
             ticket.turn.fail(RefusedError(message, reason="file_queue", retry_after_s=RETRY_AFTER_S))
@@ -96,7 +96,9 @@ class Admission:
         """A replica had no memory for the turn, which has let go of both."""
         refusable = ticket.first and not ticket.stream.options.whole_file
         ticket.full[replica] = math.inf if refusable else time.monotonic() + _ASK_FOR_MEMORY_EVERY_S
-        if refusable and all(other in ticket.full for other in self._pool_of(replica).candidates()):
+        if refusable and all(
+            other in ticket.full for other in self._pool_of(replica).candidates(ticket.stream.model.id)
+        ):
             ticket.stream.standing.share = None
             ticket.turn.fail(RefusedError(refusal.message, "memory", refusal.retry_after_s))
         else:
@@ -127,14 +129,17 @@ class Admission:
         self._timer = asyncio.get_running_loop().call_later(delay_s, self._check)
 
     def _wait_for_replicas(self, reason: str, now: float) -> None:
-        timeout_s = self._plan.limits.failover_timeout_s
+        timeout_s = self.plan.limits.failover_timeout_s
         for ticket in (*self._listeners, *self._files):
             if now > self._ready_at + timeout_s:
                 ticket.turn.fail(UnavailableError(f"{reason}; no replica took over within {timeout_s:g} s"))
 
     def _admit_listeners(self, now: float) -> None:
         while self._listeners:
-            if (misfit := self._place(self._listeners[0], self._listeners, now)) is None:
+            head = self._listeners[0]
+            if (misfit := self._place(head, self._listeners, now)) is None:
+                if head.full:
+                    return  # one at a time, or two might each take one stage's last slot, again and again
                 continue
             # A generous budget is spent here.
             for ticket in [ticket for ticket in self._listeners if ticket.first]:
@@ -177,20 +182,20 @@ class Admission:
         return None
 
     def _choose(
-        self, pool: Pool, ticket: Ticket, need: Demand, silent: list[float], now: float
+        self, pool: Pool, ticket: Ticket, need: Demand, silent: list[tuple[float, str]], now: float
     ) -> Replica | _Misfit:
-        replicas, budget_s, delays_s = pool.candidates(), ticket.stream.budget_s, []
+        replicas, budget_s, delays_s = pool.candidates(ticket.stream.model.id), ticket.stream.budget_s, []
         for replica in replicas:
             if ticket.full.get(replica, -math.inf) > now:
                 continue
             if ticket.stream.options.whole_file:
                 return replica
-            others = replica.demands(now)
+            others, own = replica.demands(now), replica.weigh(need, ticket.stream.model.id)
             if ticket.first:
-                shares = [share / len(replicas) for share in silent]
-                delay_s = self.policy.delay_for_stream(need, others, shares, replica.capacity, budget_s)
+                shares = [replica.weigh(Demand(0.0, share / len(replicas)), model) for share, model in silent]
+                delay_s = self.policy.delay_for_stream(own, others, shares, replica.capacity, budget_s)
             else:
-                delay_s = self.policy.delay_for_turn(need, others, replica.capacity, budget_s)
+                delay_s = self.policy.delay_for_turn(own, others, replica.capacity, budget_s)
             if not delay_s:
                 return replica
             delays_s.append(delay_s)
@@ -202,10 +207,14 @@ class Admission:
             min(delays_s), pool.stage, f"the {pool.stage} stage could not keep one more stream fed"
         )
 
-    def _silent_shares(self, now: float) -> list[float]:
-        """Of the conversations that have been admitted and have no turn running."""
+    def _silent_shares(self, now: float) -> list[tuple[float, str]]:
+        """Of the conversations that have been admitted and have no turn running, with their models' ids."""
         speaking = {ticket.stream.standing for ticket in self._running}
-        return [client.expected_share(now) for client in self.clients - speaking if client.share]
+        return [
+            (client.expected_share(now), client.model_id)
+            for client in self.clients - speaking
+            if client.share
+        ]
 
     def _pool_of(self, replica: Replica) -> Pool:
         return self.fleet.talkers if replica.stage == "talker" else self.fleet.code2wavs

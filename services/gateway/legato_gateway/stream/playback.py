@@ -12,7 +12,7 @@ from legato_gateway.stream.state import StreamState
 
 class Playback:
     def __init__(self, stream: StreamState, asked_at: float) -> None:
-        self._outbox, self._asked_at = stream.outbox, asked_at
+        self._outbox, self.asked_at = stream.outbox, asked_at
         self._listens, self._startup_buffer_s = not stream.options.whole_file, stream.options.startup_buffer_s
         self._bytes_per_s = 2 * stream.model.spec.sample_rate
         self.playout = Playout(self._startup_buffer_s)
@@ -55,7 +55,7 @@ class Playback:
             self.playout.deliver(self.held_s, now)
             self._room_s = ROOM_S + self.held_s  # what it needed in hand to start, it needs throughout
             if self.first_audio_s is None:
-                self.first_audio_s = now - self._asked_at
+                self.first_audio_s = now - self.asked_at
                 if self._listens:
                     metrics.FIRST_AUDIO.observe(self.first_audio_s)
         self._held, self.held_s, self.hold_until = [], 0.0, math.inf

@@ -12,12 +12,13 @@ from legato.errors import (
     OverloadedError,
     SynthesisError,
     TimedOutError,
+    UnavailableError,
 )
 from legato.text import Reader
 from legato.text.segment import Segment
 from legato_gateway import metrics
 from legato_gateway.fleet.notifier import Notifier
-from legato_gateway.request import Event, Finished, Flushed, Outcome, RefusedError, Split
+from legato_gateway.request import Audio, Event, Finished, Flushed, Outcome, RefusedError, Split
 from legato_gateway.stream.admission import Admission
 from legato_gateway.stream.inbox import Mark
 from legato_gateway.stream.outbox import ROOM_S
@@ -33,7 +34,9 @@ text_logger = logging.getLogger("legato_gateway_text")
 class Speech:
     """Text goes in through plain methods, and events come out by iteration."""
 
-    def __init__(self, stream: StreamState, admission: Admission, voices: Voices) -> None:
+    def __init__(
+        self, stream: StreamState, admission: Admission, voices: Voices, draining: asyncio.Event
+    ) -> None:
         self.request_id, self.seed = stream.request_id, stream.seed
         self.sample_rate = stream.model.spec.sample_rate
         self._stream, self._admission = stream, admission
@@ -41,7 +44,8 @@ class Speech:
         self._inbox.on_change, self._outbox.on_taken = self._on_command, self._on_read
         self._changes = Notifier()
         self._turn: Turn | None = None
-        self._turns = 0
+        self._draining = draining
+        self._key_audio = metrics.KEY_AUDIO.labels(stream.options.caller.key_name)
         self._first_audio_s: float | None = None
         self._underrun_s = 0.0
         self.task = asyncio.create_task(self._run(voices))
@@ -55,6 +59,7 @@ class Speech:
         except LegatoError as error:
             self.stop(error)
             raise
+        metrics.KEY_CHARACTERS.labels(self._stream.options.caller.key_name).inc(len(text))
 
     def flush(self) -> None:
         self._inbox.flush()
@@ -78,6 +83,9 @@ class Speech:
     def cancel(self) -> None:
         self.stop(Finished(Outcome.CANCELLED))
 
+    def notice_drain(self) -> None:
+        self._changes.notify()
+
     def stop(self, ending: Finished | LegatoError) -> None:
         if self._outbox.ending is None:
             # A conversation's way to interrupt is to cancel one of its requests.
@@ -91,6 +99,8 @@ class Speech:
         while True:
             if isinstance(event := await self._outbox.get(), Flushed):
                 self._inbox.answered()
+            elif isinstance(event, Audio):
+                self._key_audio.inc(len(event.pcm) / 2 / self.sample_rate)
             yield event
             if isinstance(event, Finished):
                 return
@@ -112,7 +122,7 @@ class Speech:
 
     async def _prepare(self, voices: Voices) -> None:
         stream, options, model = self._stream, self._stream.options, self._stream.model.capabilities
-        stream.voice = await voices.resolve(options, model)
+        stream.voice = await voices.resolve(options, model, is_model=bool(stream.model.id))
         would_change_voice = model.invents_voice and not (stream.voice.name or stream.voice.key)
         split = Split.NONE if options.split is Split.AUTO and would_change_voice else options.split
         reader = Reader(
@@ -148,10 +158,16 @@ class Speech:
                 await self._changes.wait()
             elif item is not None:
                 return item
+            elif self._may_be_closed():
+                raise UnavailableError("the server is stopping: open a new stream", retry_after_s=0.0)
             elif (left_s := max(silent_at, self._inbox.heard_at) + timeout_s - time.monotonic()) > 0:
                 await self._changes.wait(left_s)
             else:
                 raise TimedOutError(f"no text came for {timeout_s:g} s")
+
+    def _may_be_closed(self) -> bool:
+        """A drain loses no text. A conversation's request runs to its end: its door closes the socket."""
+        return self._draining.is_set() and not (self._inbox.pending_chars or self._stream.standing.lasting)
 
     def _on_command(self) -> None:
         self._changes.notify()
@@ -168,13 +184,12 @@ class Speech:
             return
         self._turn = None
         turn.close(outcome)
-        self._turns += 1
         self._underrun_s = max(self._underrun_s, turn.playback.underrun_s)
         if self._first_audio_s is None:
             self._first_audio_s = turn.playback.first_audio_s
 
     def _record(self, ending: Finished | LegatoError) -> None:
-        outcome = count_request(ending)
+        outcome = count_request(ending, self._stream.options.caller.key_name)
         logger.log(
             logging.WARNING if outcome == "error" else logging.INFO,
             "request %s %s: audio %.2f s, first audio %s, underrun %.3f s, turns %d%s",
@@ -183,12 +198,12 @@ class Speech:
             self._outbox.total_s,
             "none" if self._first_audio_s is None else f"{self._first_audio_s:.3f} s",
             self._underrun_s,
-            self._turns,
+            self._stream.turns,
             f" ({ending})" if isinstance(ending, LegatoError) else "",
         )
 
 
-def count_request(ending: Finished | LegatoError) -> str:
+def count_request(ending: Finished | LegatoError, key_name: str) -> str:
     """Count a request by how it ended, and return that outcome."""
     if isinstance(ending, Finished):
         outcome = ending.outcome.value
@@ -198,4 +213,5 @@ def count_request(ending: Finished | LegatoError) -> str:
     else:
         outcome = "invalid" if isinstance(ending, InvalidRequestError | NotFoundError) else "error"
     metrics.REQUESTS.labels(outcome).inc()
+    metrics.KEY_REQUESTS.labels(key_name, outcome).inc()
     return outcome

@@ -15,6 +15,9 @@ class Standing:
     """In its last turn, more text came well after a flush. That is assumed until it has had a turn."""
     ended: bool = False
     listens: bool = True
+    model_id: str = ""
+    key_name: str = ""
+    """These three are those of its latest request."""
 
     def expected_share(self, now: float) -> float:
         """Of the time after its present text, if it is admitted."""

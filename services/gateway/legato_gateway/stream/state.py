@@ -4,8 +4,7 @@ import hashlib
 from dataclasses import dataclass, field
 
 from legato.deploy.plan import Plan
-from legato.streaming.estimates import SpeakingRate
-from legato_gateway.fleet.fleet import ModelInfo
+from legato_gateway.fleet.models import ModelInfo
 from legato_gateway.request import SpeechOptions
 from legato_gateway.stream.inbox import Inbox
 from legato_gateway.stream.outbox import Outbox
@@ -27,10 +26,10 @@ class StreamState:
     plan: Plan
     model: ModelInfo
     standing: Standing
-    rate: SpeakingRate
     inbox: Inbox
     outbox: Outbox
     voice: ResolvedVoice = field(default_factory=ResolvedVoice)
+    turns: int = 0
     segments: int = 0
     seeds: int = 0
     """Given out since the last interruption."""
@@ -48,4 +47,4 @@ class StreamState:
         return segment_seed(self.seed, self.seeds - 1, self.interruptions)
 
     def expected_s(self, chars: int) -> float:
-        return self.rate.seconds(chars) / self.talker_speed
+        return self.model.rate.seconds(chars) / self.talker_speed

@@ -61,7 +61,7 @@ class Talking:
             raise SynthesisError(f"the talker made nothing of segment {work.index}")
         if work.finish == pb.FINISH_STOPPED:
             spoken_s = len(work.frames) * stream.model.spec.frame_s * stream.talker_speed
-            stream.rate.learn(weight(work.segment.text), spoken_s)
+            stream.model.rate.learn(weight(work.segment.text), spoken_s)
 
     def _request(self, work: SegmentWork, credit: pb.Credit) -> pb.TalkSegment:
         stream, options = self._stream, self._stream.options

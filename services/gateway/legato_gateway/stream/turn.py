@@ -15,7 +15,6 @@ from legato.streaming.forecast import GUARD_S, Demand, Forecast
 from legato.streaming.pacer import Outlook, Pacer, Position
 from legato.text.segment import Segment
 from legato.v1 import stages_pb2 as pb
-from legato_gateway import metrics
 from legato_gateway.fleet.lease import Lease
 from legato_gateway.fleet.replica import Replica
 from legato_gateway.request import Flushed
@@ -24,11 +23,15 @@ from legato_gateway.stream.backlog import Backlog, SegmentWork
 from legato_gateway.stream.decoding import Decoding
 from legato_gateway.stream.inbox import Mark
 from legato_gateway.stream.playback import Playback
+from legato_gateway.stream.records import TurnRecord
 from legato_gateway.stream.rendering import Rendering
 from legato_gateway.stream.state import StreamState
 from legato_gateway.stream.talking import Talking
 
 logger = logging.getLogger(__name__)
+
+_SET_ASIDE_AFTER_S = 1.0
+"""A whole file whose client has stopped reading gives up its place and its memory."""
 
 
 class Turn:
@@ -50,8 +53,8 @@ class Turn:
         )
         self._running = self._said_slow = False
         self._timer: asyncio.TimerHandle | None = None
-        self._worked_s = 0.0
-        self._working_since: float | None = self._began_at
+        self._stalled_at: float | None = None
+        self._record = TurnRecord(stream, self.playback)
         short = self._position(self._began_at).untalked_s <= SHORT_FILE_S
         self._ticket = Ticket(self, stream, first=stream.standing.share is None, short=short)
 
@@ -64,8 +67,14 @@ class Turn:
 
     def read(self) -> None:
         """The client has taken some audio."""
-        if self._working_since is None and self.working:
+        if self._stalled_at is None or self.playback.stalled or self.ended.done():
+            return
+        self._stalled_at = None
+        if self._running:
             self.wake()
+        else:
+            self._admission.leave(self._ticket)
+            self._admission.enter(self._ticket)
 
     def close(self, outcome: str, error: Exception | None = None) -> None:
         if self.ended.done():
@@ -74,17 +83,19 @@ class Turn:
         if outcome != "complete" and self._running:
             self.playback.playout.observe(now)  # whoever gave up during a gap heard it
             self.playback.note_gap(now, self._decoding.sent_at)
-        elif outcome == "complete" and self.playback.made_s:
-            metrics.REAL_TIME_FACTOR.observe(self._worked_s / self.playback.made_s)
         self._let_go()
         self._admission.leave(self._ticket)
         self.playback.record(failed=outcome == "error")
-        metrics.TURNS.labels(outcome).inc()
+        self._record.close(outcome, error)
         stream.standing.runs_on = stream.inbox.ran_on_at > self._began_at
         stream.inbox.asked_at = None
         self.ended.set_result(error)
 
     # What admission and the leases ask of a turn.
+
+    @property
+    def model_id(self) -> str:
+        return self._stream.model.id
 
     @property
     def working(self) -> bool:
@@ -117,6 +128,7 @@ class Turn:
         lease = Lease(fleet.code2wavs, decoder, self, stream.voice.decoder, timeout_s)
         self._decoding = Decoding(stream, lease, self._pacer.first_frames)
         self._running = True
+        self._record.waited("queue_s")
         self._advance()
 
     def opening(self) -> pb.Open:
@@ -130,6 +142,7 @@ class Turn:
             resumed=self.owed_memory,
             first_segment_s=self.need(now).prefill_s,
             playback_rate=stream.stretch,
+            traceparent=self._record.span.traceparent,
         )
 
     def receive(self, response: Any) -> None:
@@ -167,10 +180,16 @@ class Turn:
             self._take_text(now)
         if now >= playback.hold_until or not self.working:
             playback.release(now)
+        self._stalled_at = (self._stalled_at or now) if playback.stalled else None
         if playback.stalled or not self.working:
             playback.playout.excuse()
-        self._count_work(now)
+        self._record.note(now, working=self.working and not playback.stalled)
         wait_s = self._feed_stages(now) if self.working else self._wait_for_text(now)
+        if self._is_file and self._stalled_at and self._running:
+            wait_s = self._stalled_at + _SET_ASIDE_AFTER_S - now
+            if wait_s <= 0:
+                self._let_go()
+                self._admission.leave(self._ticket)
         if self._running:
             self._advance_in(min(wait_s, playback.hold_until - now))
 
@@ -222,6 +241,7 @@ class Turn:
             at_hand = len(work.frames) - work.decoded
             chunk = pacer.chunk(position, outlook, at_hand)
             if at_hand >= chunk.frames or work.finish:
+                self._record.waited("talker_s")
                 pacer.sent(frames := min(at_hand, chunk.frames))
                 decoding.send(work, frames, self._decoder_pace(position, now))
             else:
@@ -245,6 +265,7 @@ class Turn:
     def _hear(self, decoded: pb.Decoded) -> None:
         playback, now, made_s = self.playback, time.monotonic(), self.playback.made_s
         if decoded.pcm:
+            self._record.waited("code2wav_s")
             playback.note_gap(now, self._decoding.sent_at)
         self._rendering.add(self._decoding.take(decoded), decoded.pcm)
         if share := self._stream.standing.share:
@@ -255,7 +276,9 @@ class Turn:
     def _hold_s(self, now: float) -> float:
         outlook, decoder = self._outlook(), self._decoding.lease.replica
         others = Forecast(decoder.capacity, [] if outlook.alone else decoder.demands(now, but=self))
-        hold_s = self._pacer.hold_s(self._position(now), outlook, others.work_s, self._stream.rate.error)
+        hold_s = self._pacer.hold_s(
+            self._position(now), outlook, others.work_s, self._stream.model.rate.error
+        )
         if hold_s and outlook.cost * self._stream.stretch > 1 and not self._said_slow:
             self._said_slow = True
             logger.warning(
@@ -281,7 +304,7 @@ class Turn:
     def _outlook(self) -> Outlook:
         talker, decoder = self._talking.lease.replica, self._decoding.lease.replica
         alone = self._admission.fleet.code2wavs.has_only(self, decoder)
-        return Outlook(talker.capacity, decoder.capacity, alone)
+        return Outlook(talker.capacity_for(self.model_id), decoder.capacity_for(self.model_id), alone)
 
     def _share_after(self, now: float) -> float:
         inbox = self._stream.inbox
@@ -298,11 +321,6 @@ class Turn:
         return pb.Pace(
             slack_s=slack_s, playing=playing, remaining_s=remaining_s, share_after=self._share_after(now)
         )
-
-    def _count_work(self, now: float) -> None:
-        if self._working_since is not None:
-            self._worked_s += now - self._working_since
-        self._working_since = now if self.working and not self.playback.stalled else None
 
     def _advance_in(self, delay_s: float) -> None:
         if self._timer:

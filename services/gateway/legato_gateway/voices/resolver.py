@@ -42,14 +42,29 @@ class ResolvedVoice:
 
 class Voices:
     def __init__(self, plan: Plan, fleet: Fleet, store: VoiceStore) -> None:
-        self._plan, self._fleet, self._store = plan, fleet, store
+        self.plan, self._fleet, self._store = plan, fleet, store
         self._prepared: BoundedCache[pb.PrepareVoiceResponse] = BoundedCache(_CACHE_BYTES)
         self._preparing: dict[str, asyncio.Task[pb.PrepareVoiceResponse]] = {}
         self._room = asyncio.Semaphore(_MOST_PREPARING)
 
-    async def resolve(self, options: SpeechOptions, capabilities: Capabilities) -> ResolvedVoice:
+    def further_voice(self, asked: str) -> str | None:
+        """The one of the plan's `voices` that a request means, if it means one."""
+        names = {name.casefold(): name for name in self.plan.voices}
+        name = self.plan.voice_aliases.get(asked.lower(), asked)
+        return names.get(name.casefold()) or (
+            names.get(self.plan.default_voice.casefold()) if _is_default(name) else None
+        )
+
+    async def resolve(
+        self, options: SpeechOptions, capabilities: Capabilities, *, is_model: bool = False
+    ) -> ResolvedVoice:
+        """`is_model`: the voice's name has chosen the model, so it names nothing within it."""
         name, references, embedding = "", options.references, options.speaker_embedding
-        if not embedding and not any(reference.role == "speaker" for reference in references):
+        if (
+            not is_model
+            and not embedding
+            and not any(reference.role == "speaker" for reference in references)
+        ):
             found = await self._look_up(options.voice, capabilities)
             if isinstance(found, StoredVoice):
                 embedding = found.speaker_embedding
@@ -58,14 +73,14 @@ class Voices:
                 )
             elif capabilities.needs_reference:
                 raise InvalidRequestError(
-                    f"{self._plan.pipeline} has no voice of its own: send `ref_audio` or name a stored one",
+                    f"{self.plan.pipeline} has no voice of its own: send `ref_audio` or name a stored one",
                     param="voice",
                 )
             else:
                 name = found
         if not references and not embedding:
             return ResolvedVoice(name)
-        check_voice_source(references, embedding, capabilities, self._plan)
+        check_voice_source(references, embedding, capabilities, self.plan)
         key = await asyncio.to_thread(_key, references, embedding)
         prepared = await self._prepare_once(key, references, embedding)
         return ResolvedVoice(name, key, prepared.talker, prepared.decoder)
@@ -88,18 +103,18 @@ class Voices:
 
     async def _look_up(self, asked: str, capabilities: Capabilities) -> StoredVoice | str:
         """A stored voice, or the name of a built-in one; the empty name is the model's default."""
-        name = self._plan.voice_aliases.get(asked.lower(), asked)
+        name = self.plan.voice_aliases.get(asked.lower(), asked)
         if found := await self._find(name, capabilities):
             return found
-        if not name or name.lower() in _OPENAI_VOICES | {"default"} or _CARTESIA_VOICE.fullmatch(name):
-            name = self._plan.default_voice
+        if _is_default(name):
+            name = self.plan.default_voice
             if not name or (found := await self._find(name, capabilities)):
                 return found or ""
         if capabilities.open_voice_names:
             check_voice_name(name)
             return name
         stored = await asyncio.to_thread(self._store.list) if capabilities.max_speaker_clips else []
-        known = ["default", *capabilities.voices, *(voice.name for voice in stored)]
+        known = ["default", *capabilities.voices, *self.plan.voices, *(voice.name for voice in stored)]
         shown = ", ".join(known[:_NAMES_SHOWN]) + (", ..." if len(known) > _NAMES_SHOWN else "")
         raise NotFoundError(f"unknown voice '{name[:100]}'; this server has: {shown}", param="voice")
 
@@ -145,7 +160,7 @@ class Voices:
             self._room.release()
 
     def _clip(self, reference: Reference) -> pb.Clip:
-        limits = self._plan.limits
+        limits = self.plan.limits
         samples, rate = decode_reference(
             reference.audio, max_bytes=limits.max_reference_bytes, max_s=limits.max_reference_s
         )
@@ -155,6 +170,10 @@ class Voices:
             transcript=reference.transcript,
             role=reference.role,
         )
+
+
+def _is_default(name: str) -> bool:
+    return not name or name.lower() in _OPENAI_VOICES | {"default"} or bool(_CARTESIA_VOICE.fullmatch(name))
 
 
 def _key(references: Sequence[Reference], embedding: Sequence[float]) -> str:

@@ -52,7 +52,7 @@ class VoiceStore:
 
     def __init__(self, directory: str | os.PathLike[str], max_voices: int) -> None:
         self._directory = Path(directory)
-        self._max_voices = max_voices
+        self.max_voices = max_voices
         self._reported: set[str] = set()
         # Tidying is for the next writer if the volume is read-only, or busy now.
         with contextlib.suppress(ConfigurationError, UnavailableError):
@@ -95,9 +95,9 @@ class VoiceStore:
         )
         path = self._path(name)
         with self._writing(LOCK_TIMEOUT_S):
-            if not path.exists() and len(self._files(_SUFFIX)) >= self._max_voices:
+            if not path.exists() and len(self._files(_SUFFIX)) >= self.max_voices:
                 raise InvalidRequestError(
-                    f"the voice store is full: max_voices is {self._max_voices}; delete a voice first"
+                    f"the voice store is full: max_voices is {self.max_voices}; delete a voice first"
                 )
             self._publish(voice, path)
         return voice

@@ -1,0 +1,358 @@
+"""Turns and their admission, through the real services in virtual time."""
+
+import asyncio
+import contextlib
+import itertools
+
+import pytest
+from pytest import approx
+
+from benchmarks.simulation import network
+from benchmarks.simulation.server import run
+from legato.bench import Reply, Status, hear
+from legato.deploy.plan import ApiKey, Limits
+from legato.errors import InvalidRequestError, OverloadedError, TimedOutError, UnavailableError
+from legato_gateway.request import Audio, Caller, Finished, Flushed, Interrupted, Outcome, SpeechOptions
+from tests.support.simulated import SENTENCE, Small, answer, audio_s, counter, now, say
+
+SLOW = Small(slowness=4)
+"""Room for about five endless turns."""
+
+
+def listen(target, text=SENTENCE):
+    return hear(target, Reply(text, now()))
+
+
+async def greet(stack, target, count, every_s):
+    conversations = []
+    for _ in range(count):
+        conversations.append(await stack.enter_async_context(target.converse()))
+        assert (await listen(conversations[-1], "Hello.")).status is Status.COMPLETE
+        await asyncio.sleep(every_s)
+    return conversations
+
+
+def test_silent_streams_that_all_speak_at_once_wait_their_turn_and_have_no_gaps():
+    async def script(server):
+        async with contextlib.AsyncExitStack() as stack:
+            conversations = await greet(stack, server.target, 16, every_s=4)
+            await asyncio.sleep(40)
+            waited_s = counter("legato_turn_wait_seconds_sum")
+            replies = asyncio.gather(*(listen(one, f"{SENTENCE} {SENTENCE}") for one in conversations))
+            await asyncio.sleep(2)
+            newcomer = await listen(server.target, "Hi.")
+            return await replies, newcomer, waited_s()
+
+    replies, newcomer, waited_s = run(SLOW, script)
+    starts = [reply.first_audio_s for reply in replies]
+    assert all(reply.status is Status.COMPLETE and reply.continuous for reply in replies)
+    assert starts[0] < 1 and starts[-1] > 10
+    assert all(earlier < later + 1 for earlier, later in itertools.pairwise(starts)), "oldest first"
+    assert sum(starts) - 1.5 * len(starts) < waited_s < sum(starts)
+    assert newcomer.status is Status.REFUSED
+
+
+def test_conversations_keep_their_share_while_they_talk_and_lose_it_when_silent():
+    async def script(server):
+        async with contextlib.AsyncExitStack() as stack:
+            talkers = []
+            while len(talkers) < 30:
+                one = await stack.enter_async_context(server.target.converse())
+                if (await listen(one)).status is Status.REFUSED:
+                    break
+                talkers.append(one)
+            await asyncio.sleep(120)
+            return len(talkers), await asyncio.gather(*(listen(server.target) for _ in range(2)))
+
+    admitted, later = run(SLOW, script)
+    assert 3 <= admitted < 20
+    assert [reply.status for reply in later] == [Status.COMPLETE] * 2
+
+
+def test_gateways_that_share_stages_count_each_others_turns():
+    async def script(server):
+        async def ask(number):
+            await asyncio.sleep(number / 50)
+            return await listen(server.targets[number % 3], f"{SENTENCE} {SENTENCE}")
+
+        return await asyncio.gather(*map(ask, range(24)))
+
+    admitted = [reply for reply in run(Small(slowness=4, gateways=3), script) if reply.error is None]
+    assert 3 <= len(admitted) <= 7
+    assert all(reply.continuous for reply in admitted)
+
+
+def test_a_sockets_later_request_is_a_later_turn():
+    async def script(server):
+        async def speak(conversation):
+            async with conversation.open(SpeechOptions()) as speech:
+                speech.push(SENTENCE)
+                speech.end()
+                return await answer(speech)
+
+        async with server.target.gateway.conversation() as conversation:
+            await speak(conversation)
+            crowd = asyncio.gather(*(listen(server.target) for _ in range(20)))
+            await asyncio.sleep(0.01)
+            return await speak(conversation), await crowd
+
+    events, crowd = run(SLOW, script)
+    assert any(reply.status is Status.REFUSED for reply in crowd)
+    assert events[-1] == Finished(Outcome.COMPLETE)
+
+
+def test_each_turn_is_measured_from_its_first_text_and_when_it_happens():
+    async def script(server):
+        count, total_s = (counter(f"legato_first_audio_seconds_{part}") for part in ("count", "sum"))
+        playbacks, seen = counter("legato_playbacks_total", continuous="true"), []
+        async with server.target.open() as speech:
+            for _ in range(3):
+                speech.push("Wait")
+                await asyncio.sleep(2)
+                await say(speech, " for it")
+                seen.append((count(), playbacks()))
+                await asyncio.sleep(10)
+            return seen, playbacks(), total_s()
+
+    seen, playbacks, total_s = run(Small(), script)
+    assert (seen, playbacks) == ([(1, 0), (2, 1), (3, 2)], 3)
+    assert total_s == approx(6.1, abs=0.1)
+
+
+@pytest.mark.parametrize("after_s", [0, 0.001, 0.004, 0.02, 0.1, 2, 30])
+def test_an_interrupt_at_any_moment_drops_the_turn_and_the_next_sounds_the_same(after_s):
+    async def script(server):
+        async def interrupted(after_s):
+            async with server.target.gateway.open(SpeechOptions(seed=1)) as speech:
+                speech.push(f"{SENTENCE} " * 3 + "And a half")
+                if after_s:
+                    await asyncio.sleep(after_s)
+                speech.interrupt()
+                speech.interrupt()
+                assert [await answer(speech) for _ in range(2)] == [[Interrupted()]] * 2
+                await asyncio.sleep(0.2)
+                assert server.talker.room == server.decoder.room == 10_000
+                return await say(speech, "Go on, then.")
+
+        return await interrupted(after_s), await interrupted(1)
+
+    events, usual = run(Small(), script)
+    assert events[0].text == "Go on, then."
+    assert audio_s(events) == audio_s(usual) > 0
+
+
+def test_an_interrupt_after_the_end_is_answered_and_the_stream_finishes():
+    async def script(server):
+        async with server.target.open() as speech:
+            speech.push(SENTENCE)
+            speech.end()
+            await asyncio.sleep(0.05)
+            speech.interrupt()
+            return [event async for event in speech]
+
+    assert run(Small(), script) == [Interrupted(), Finished(Outcome.COMPLETE)]
+
+
+def test_a_conversation_outlives_the_limits_on_text_and_idleness_until_it_breaks_one():
+    async def script(server):
+        async with server.target.open() as speech:
+            for _ in range(4):
+                await asyncio.sleep(audio_s(await say(speech, SENTENCE)) + 2)
+            for _ in range(3):
+                speech.push("")
+                await asyncio.sleep(2)
+            assert (await say(speech, "Still here."))[-1] == Flushed()
+            with pytest.raises(TimedOutError, match="no text"):
+                await answer(speech)
+        async with server.target.open() as speech:
+            speech.push(SENTENCE)
+            with pytest.raises(InvalidRequestError, match="limit"):
+                speech.push(SENTENCE)
+
+    run(Small(plan={"limits": Limits(max_text_chars=100, idle_timeout_s=3)}), script)
+
+
+def test_a_client_that_does_not_read_is_only_a_few_seconds_behind():
+    async def script(server):
+        made_s = counter("legato_audio_seconds_total")
+        async with server.target.open() as speech:
+            speech.push(f"{SENTENCE} " * 20)
+            await asyncio.sleep(60)
+            ahead_s = made_s()
+            return ahead_s, audio_s(await say(speech, ""))
+
+    ahead_s, total_s = run(Small(), script)
+    assert 4 < ahead_s < 7 and total_s > 100
+
+
+@pytest.mark.parametrize("stage", ["talker", "decoder"])
+def test_no_newcomer_takes_a_turns_memory_between_its_segments(stage):
+    async def script(server):
+        getattr(server, stage).room = 1
+        async with server.target.open() as speech:
+            await say(speech, SENTENCE)
+            with pytest.raises(OverloadedError, match="no memory"):
+                await anext(server.target.speak(SENTENCE))
+            began_at = now()
+            await asyncio.sleep(audio_s(await say(speech, SENTENCE)))
+            assert now() - began_at < 9
+            await asyncio.sleep(10)
+            return await listen(server.target)  # the turn is over, though its stream is open
+
+    assert run(Small(), script).status is Status.COMPLETE
+
+
+def test_later_turns_wait_for_memory_at_both_stages_and_never_block_each_other():
+    async def script(server):
+        async with contextlib.AsyncExitStack() as stack:
+            conversations = await greet(stack, server.target, 4, every_s=2)
+            server.talker.room = server.decoder.room = 1
+            async with asyncio.timeout(120):
+                return await asyncio.gather(*(listen(one, f"{SENTENCE} {SENTENCE}") for one in conversations))
+
+    assert all(reply.status is Status.COMPLETE and reply.continuous for reply in run(Small(), script))
+
+
+def test_a_file_that_is_not_read_gives_up_its_memory_and_goes_on_later():
+    async def script(server):
+        server.talker.room = server.decoder.room = 1
+        lengths_s = []
+        for unread_s in (0, 5):
+            async with server.target.gateway.open(SpeechOptions(seed=1, whole_file=True)) as file:
+                file.push(f"{SENTENCE} " * 3)
+                await asyncio.sleep(unread_s)
+                if unread_s:
+                    assert (await listen(server.target)).status is Status.COMPLETE
+                lengths_s.append(audio_s(await say(file, "")))
+        return lengths_s
+
+    first_s, second_s = run(Small(), script)
+    assert first_s == second_s > 10
+
+
+def test_running_out_of_memory_in_mid_segment_loses_nothing_and_is_no_refusal():
+    async def script(server):
+        async def speak():
+            async with server.target.gateway.open(SpeechOptions(seed=1)) as speech:
+                return audio_s(await say(speech, SENTENCE))
+
+        expected, decode, steps = await speak(), server.decoder.decode, iter(range(1000))
+        server.decoder.decode = lambda work: (
+            [OverloadedError("no page")] if next(steps) == 4 else decode(work)
+        )
+        refusals = counter("legato_refusals_total", reason="memory")
+        return await speak(), expected, next(steps), refusals()
+
+    heard_s, expected_s, steps, refusals = run(Small(), script)
+    assert (heard_s, refusals) == (expected_s, 0) and steps > 5
+
+
+def test_a_cancel_that_is_slow_to_reach_a_full_stage_does_not_count_against_the_next_stream(monkeypatch):
+    cancel = network.Call.cancel
+    monkeypatch.setattr(
+        network.Call, "cancel", lambda call: asyncio.get_running_loop().call_later(5, cancel, call)
+    )
+
+    async def script(server):
+        server.talker.room = server.decoder.room = 1
+        for _ in range(5):
+            async with contextlib.aclosing(server.target.speak(f"{SENTENCE} " * 9)) as audio:
+                await anext(audio)
+
+    run(Small(), script)
+
+
+def test_an_open_that_fails_is_not_timed_as_a_prefill():
+    async def script(server):
+        server.talker.room = 1
+        async with server.target.open(startup_buffer_s=60) as speech:
+            await say(speech, SENTENCE)
+            await asyncio.sleep(1)
+            steps = counter("legato_stage_step_seconds_count", stage="talker")
+            refused = [await listen(server.target) for _ in range(20)]
+            return {reply.status for reply in refused}, steps()
+
+    assert run(Small(), script) == ({Status.REFUSED}, 0)
+
+
+@pytest.mark.parametrize("others", ["idle", "long"])
+def test_a_short_file_is_not_held_up_by_eight_others(others):
+    async def script(server):
+        async with contextlib.AsyncExitStack() as stack:
+            readers = []
+            for _ in range(8):
+                speech = await stack.enter_async_context(server.target.open(whole_file=True))
+                readers.append(
+                    asyncio.create_task(say(speech, f"{SENTENCE} " * (1 if others == "idle" else 50)))
+                )
+            await asyncio.sleep(3)
+            began_at = now()
+            assert [pcm async for pcm in server.target.speak(SENTENCE, whole_file=True)]
+            return now() - began_at, [reader.done() for reader in readers]
+
+    took_s, done = run(Small(), script)
+    assert took_s < 2
+    assert done == [others == "idle"] * 8
+
+
+def test_a_long_file_gives_way_to_one_that_waits():
+    async def script(server):
+        async with contextlib.AsyncExitStack() as stack:
+            for _ in range(8):
+                speech = await stack.enter_async_context(server.target.open(whole_file=True))
+                stack.callback(asyncio.create_task(say(speech, f"{SENTENCE} " * 500)).cancel)
+            await asyncio.sleep(1)
+            began_at = now()
+            assert [pcm async for pcm in server.target.speak(f"{SENTENCE} " * 6, whole_file=True)]
+            return now() - began_at
+
+    assert run(Small(), script) < 30  # the others take 20 minutes
+
+
+def test_the_queue_of_whole_files_is_bounded():
+    async def script(server):
+        async def record():
+            return [pcm async for pcm in server.target.speak(SENTENCE, whole_file=True)]
+
+        return await asyncio.gather(*(record() for _ in range(12)), return_exceptions=True)
+
+    results = run(Small(plan={"limits": Limits(max_queued_files=2)}), script)
+    assert ["whole-file" in str(result) for result in results if isinstance(result, Exception)] == [True] * 2
+
+
+def test_a_key_has_its_own_limit_and_its_own_counts():
+    async def script(server):
+        caller, audio = Caller(key_name="acme"), counter("legato_key_audio_seconds_total", key="acme")
+        characters = counter("legato_key_characters_total", key="acme")
+        refused = counter("legato_key_requests_total", key="acme", outcome="refused")
+        async with server.target.open(caller=caller) as speech:
+            heard_s = audio_s(await say(speech, SENTENCE))
+            with pytest.raises(OverloadedError, match="this key has its limit of 1"):
+                await anext(server.target.speak(SENTENCE, caller=caller))
+            assert (await listen(server.target)).status is Status.COMPLETE
+        assert (audio(), characters(), refused()) == (approx(heard_s), len(SENTENCE), 1)
+        assert await anext(server.target.speak(SENTENCE, caller=caller))
+
+    run(Small(plan={"api_keys": {"acme": ApiKey("secret", max_streams=1)}}), script)
+
+
+def test_a_drain_ends_open_streams_between_turns_and_loses_no_text():
+    async def script(server):
+        async with server.target.open() as idle, server.target.open() as speaking:
+            await say(idle, "Hello.")
+            await asyncio.sleep(3)
+            speaking.push(f"{SENTENCE} And half of")
+            drained = asyncio.create_task(server.target.gateway.drain())
+            with pytest.raises(UnavailableError, match="open a new stream"):
+                await answer(idle)
+            await asyncio.sleep(10)
+            events = await say(speaking, " another.")
+            with pytest.raises(UnavailableError, match="open a new stream"):
+                await answer(speaking)
+        await drained
+        return events
+
+    events = run(Small(), script)
+    assert (
+        events[-1] == Flushed() and len({event.segment for event in events if isinstance(event, Audio)}) > 1
+    )

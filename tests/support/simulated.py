@@ -1,0 +1,74 @@
+"""The real services in virtual time, on models with a small memory, for tests that depend on timing."""
+
+import asyncio
+from dataclasses import dataclass
+
+from prometheus_client import REGISTRY
+
+from benchmarks.simulation.models import SMALL_ON_CPU, PricedDecoder, PricedTalker, Shape
+from benchmarks.simulation.server import Deployment
+from legato.errors import OverloadedError
+from legato_gateway.request import Audio, Finished, Flushed, Interrupted
+
+SENTENCE = "The small boat drifted slowly past the old harbour wall while the gulls kept circling."
+
+
+class _Memory:
+    room = 10_000
+
+    def open(self, request):
+        if not self.room:
+            raise OverloadedError("no slot is free")
+        self.room -= 1
+        return super().open(request)
+
+    def close(self, slot):
+        self.room += 1
+
+
+class _Talker(_Memory, PricedTalker):
+    pass
+
+
+class _Decoder(_Memory, PricedDecoder):
+    pass
+
+
+@dataclass(frozen=True)
+class Small(Deployment):
+    """About 18 times real time. Set `server.talker.room` or `server.decoder.room` to limit the slots."""
+
+    shape: Shape = SMALL_ON_CPU
+
+    def models(self, talkers_device, decoders_device):
+        return _Talker(self.shape, talkers_device), _Decoder(self.shape, decoders_device)
+
+
+def now():
+    return asyncio.get_running_loop().time()
+
+
+def counter(name, **labels):
+    """A function that gives how much the series has grown since this call."""
+    before = REGISTRY.get_sample_value(name, labels) or 0.0
+    return lambda: REGISTRY.get_sample_value(name, labels) - before
+
+
+async def say(speech, text):
+    speech.push(text)
+    speech.flush()
+    return await answer(speech)
+
+
+async def answer(speech):
+    """The events up to the next that answers a command."""
+    events = []
+    async for event in speech:
+        events.append(event)
+        if isinstance(event, Flushed | Interrupted | Finished):
+            break
+    return events
+
+
+def audio_s(events, sample_rate=1000):
+    return sum(len(event.pcm) for event in events if isinstance(event, Audio)) / 2 / sample_rate
