@@ -1,7 +1,9 @@
 """Opening ports: clear errors, health and reflection, and bearer tokens."""
 
+import contextlib
 import hmac
 import ipaddress
+import resource
 import socket
 from collections.abc import Sequence
 
@@ -11,6 +13,8 @@ from grpc_reflection.v1alpha import reflection
 
 from legato.errors import ConfigurationError
 from legato.transport.rpc import join_address
+
+_ENOUGH_DESCRIPTORS = 1 << 16
 
 
 def is_local(address: str) -> bool:
@@ -29,6 +33,14 @@ def bind(host: str, port: int, flag: str) -> socket.socket:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         raise cannot_listen(join_address(host, port), flag, error) from error
+
+
+def raise_descriptor_limit() -> int:
+    """Returns how many files and sockets this process may then have open."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with contextlib.suppress(ValueError):  # macOS has a ceiling below its hard limit
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _ENOUGH_DESCRIPTORS)), hard))
+    return resource.getrlimit(resource.RLIMIT_NOFILE)[0]
 
 
 def add_port(

@@ -11,7 +11,9 @@ EXAMPLES = [
     example
     for page in ("README", "docs/http", "docs/text", "docs/clients", "docs/from-vllm-omni")
     for example in examples(f"{page}.md")
-    if not re.search("pipecat|livekit", example.values[0].code)  # test_voice_agents.py runs those
+    if not re.search(
+        "pipecat|livekit|cartesia|wyoming", example.values[0].code
+    )  # test_stock_clients.py runs those
 ]
 
 

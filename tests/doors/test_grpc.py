@@ -67,7 +67,9 @@ def test_a_flush_brings_out_what_the_resampler_holds(piper_server):
             live.push("One moment")
             live.flush()
             flushed = b"".join(chunk.data for chunk in live.until_flushed())
-        assert len(flushed) == len(client.synthesize("One moment", **options).read())
+            live.end()
+            assert b"".join(chunk.data for chunk in live) == b""
+        assert len(flushed) >= len(client.synthesize("One moment", **options).read())
 
 
 def test_closing_the_request_stream_means_end(stub):

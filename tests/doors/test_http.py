@@ -4,10 +4,11 @@ import json
 
 import av
 import pytest
+from websockets.exceptions import InvalidStatus
 
 from legato.audio.formats import Encoding
-from tests.support.doors import SPEECH, VOICES, body, read_wav, refusal, sse_audio, sse_events
-from tests.support.sound import decode, samples
+from tests.support.doors import SPEECH, VOICES, Socket, body, read_wav, refusal, sse_audio, sse_events
+from tests.support.sound import decibels, decode, samples
 
 HELLO = {"input": "Hello there.", "seed": 1}
 
@@ -41,6 +42,7 @@ def test_every_format_at_the_telephone_rate(http, hello_s, encoding):
             "mp3",
             16_000,
         ),
+        ({"model": "TTS-1"}, "mp3", 24_000),
         ({"language": "English", "task_type": "CustomVoice", "response_format": "FLAC"}, "flac", 22_050),
     ],
 )
@@ -93,7 +95,6 @@ def test_a_body_needs_no_content_type_and_may_have_a_bom(http):
         ({"instructions": "Whisper it."}, 400),
         ({"language": "French"}, 400),
         ({"task_type": "VoiceDesign"}, 400),
-        ({"word_timestamps": True}, 400),
         ({"duration_seconds": 3}, 400),
         ({"speaker_embedding": [0.5]}, 400),
         ({"extra_params": {"emo_alpha": 1}}, 400),
@@ -107,9 +108,7 @@ def test_a_bad_field_is_refused_by_name_before_any_stream_starts(http, fields, s
         assert refusal(http.post(SPEECH, json=HELLO | mode | fields)) == (status, *fields)
 
 
-@pytest.mark.parametrize(
-    "content", [b"", b"{", b"[]", b"\xff\xfe", b"[" * 5000, rb'{"input": "\ud83d"}'], ids=range(6)
-)
+@pytest.mark.parametrize("content", [b"", b"{", b"[]", b"\xff\xfe", b"[" * 5000], ids=range(5))
 def test_a_body_that_is_no_request_is_a_400(http, content):
     for route in (SPEECH, f"{SPEECH}/batch", VOICES):
         assert refusal(http.post(route, content=content))[0] == 400
@@ -154,3 +153,47 @@ def test_models_voices_health_and_metrics(http):
 
 def test_any_key_is_accepted_while_none_is_set(http):
     assert http.get("/v1/models", headers={"Authorization": "Bearer sk-anything"}).status_code == 200
+
+
+@pytest.mark.parametrize(
+    "text", ["On its way \ud83d", "\ude80On its way", "On its\ud83d\ud83d way"], ids=range(3)
+)
+def test_half_of_an_emoji_is_dropped(http, text):
+    whole = body(http.post(SPEECH, json=HELLO | {"input": "On its way"}))
+    assert decibels(body(http.post(SPEECH, content=json.dumps(HELLO | {"input": text}))), whole) > 60
+    batch = http.post(f"{SPEECH}/batch", content=json.dumps({"items": [{"input": text}]})).json()
+    assert batch["succeeded"] == 1
+    assert body(http.post("/tts/bytes", content=json.dumps({"transcript": text})))
+
+
+@pytest.mark.parametrize(
+    ("asked", "meant"),
+    [
+        ("/v1//audio/speech", SPEECH),
+        ("/audio/speech", SPEECH),
+        ("/v1/v1/audio/speech", SPEECH),
+        ("/v1/audio/speech/audio/speech", SPEECH),
+        ("/models", "/v1/models"),
+        ("/audio/voices", VOICES),
+        ("/v1/tts/bytes", "/tts/bytes"),
+        ("/openwebui/v1//audio/voices", "/openwebui/v1/audio/voices"),
+    ],
+)
+def test_a_wrong_base_url_is_told_the_right_path(http, asked, meant):
+    response = http.post(asked, json=HELLO)
+    assert refusal(response) == (404, None)
+    assert f"The path is {meant}:" in response.text
+
+
+def test_a_socket_on_a_wrong_path_is_told_too(piper_server):
+    with pytest.raises(InvalidStatus) as raised, Socket(piper_server, path="/audio/speech/stream"):
+        pass
+    assert f"The path is {SPEECH}/stream:" in raised.value.response.body.decode()
+
+
+def test_open_webui_gets_objects_under_its_own_base_path(http):
+    voice = {"id": "en_US-ljspeech-medium", "name": "en_US-ljspeech-medium"}
+    assert http.get(f"/openwebui{VOICES}").json() == {"voices": [voice]}
+    assert {"id": "tts-1"} in http.get("/openwebui/v1/audio/models").json()["models"]
+    response = http.post(f"/openwebui{SPEECH}", json=HELLO | {"model": "tts-1", "voice": voice["id"]})
+    assert len(decode(body(response), "mp3", 8000)) > 8000

@@ -6,12 +6,11 @@ import json
 import socket
 import threading
 from dataclasses import replace
+from functools import partial
 from types import SimpleNamespace
 
-import grpc
 import httpx
 import pytest
-import uvicorn
 
 from legato import Client, OverloadedError, UnavailableError
 from legato.audio.encode import Encoder
@@ -19,9 +18,8 @@ from legato.contract.capabilities import Capabilities
 from legato.contract.frames import FrameSpec
 from legato.deploy import load_plan
 from legato.deploy.plan import Limits
-from legato.v1.speech_pb2_grpc import add_SpeechServicer_to_server
-from legato_gateway.doors.grpc.door import SpeechService
-from legato_gateway.doors.http import DoorSettings, create_app
+from legato.transport.launch import GatewayLaunch
+from legato_gateway.doors.ports import Ports
 from legato_gateway.request import Audio, Finished, Outcome, SegmentEnded, SegmentStarted
 from tests.support.doors import SPEECH, Socket, converse, http_client, kinds, only, refusal, sse_events
 from tests.support.scripted_speech import background_loop
@@ -32,6 +30,7 @@ START = [SegmentStarted(0, "Hi.")]
 SOUND = [Audio(chirp(0.5, 24_000), 0)]
 END = [SegmentEnded(0, 1, False), Finished(Outcome.COMPLETE)]
 WAIT = object()
+CARTESIA_ROUTES = ["/tts/bytes", "/tts/sse"]
 MODES = [{"response_format": "pcm"}, {"response_format": "mp3"}, {"stream": True}, {"response_format": "wav"}]
 
 
@@ -39,7 +38,7 @@ class ScriptedCore:
     """Plays the gateway and each of its streams."""
 
     model = SimpleNamespace(spec=FrameSpec(1, 0, 24_000, 960, 0, None), capabilities=Capabilities(300))
-    request_id, seed, unready_reason = "abc123", 1, None
+    request_id, seed, sample_rate, unready_reason = "abc123", 1, 24_000, None
 
     def __init__(self, limits):
         self.plan = replace(load_plan("piper"), limits=limits)
@@ -54,6 +53,10 @@ class ScriptedCore:
             yield self
         finally:
             self.open_now -= 1
+
+    @contextlib.asynccontextmanager
+    async def conversation(self):
+        yield self
 
     def push(self, text):
         pass
@@ -73,22 +76,16 @@ class ScriptedCore:
 @contextlib.contextmanager
 def doors(**limits):
     core = ScriptedCore(Limits(**limits))
-    listener = socket.create_server(("127.0.0.1", 0))
-    core.http_address = listener.getsockname()
-    core.http_url = "http://{}:{}".format(*core.http_address)
-    config = uvicorn.Config(create_app(core, DoorSettings()), log_config=None, timeout_graceful_shutdown=1)
-    http = uvicorn.Server(config)
 
     async def start():
-        server = grpc.aio.server()
-        add_SpeechServicer_to_server(SpeechService(core, ()), server)
-        core.grpc_address = f"127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}"
-        await server.start()
-        return server, asyncio.create_task(http.serve([listener]))
+        ports = Ports(core, GatewayLaunch(grpc_port=0, http_port=0, wyoming_port=0))
+        core.http_url, core.grpc_address = ports.http_url, ports.grpc_address
+        core.http_address = "127.0.0.1", int(ports.http_url.rpartition(":")[2])
+        core.wyoming_address = "127.0.0.1", int(ports.wyoming_address.rpartition(":")[2])
+        return ports, asyncio.create_task(ports.serve())
 
-    async def stop(server, serving):
-        http.should_exit = True
-        await asyncio.gather(server.stop(0), serving)
+    async def stop(ports, serving):
+        await asyncio.gather(ports.close(), serving)
 
     with background_loop() as run:
         servers = run(start())
@@ -155,8 +152,8 @@ def test_a_late_failure_at_the_other_doors(core, client):
     assert refusal(client.post(SPEECH, json={"input": "Hi."})) == (503, None)
 
     frames = converse(core, "Hi.", stream_audio=True)
-    assert kinds(frames) == ["audio.start", "bytes", "audio.done", "error", "session.done"]
-    assert frames[2]["error"] and frames[3]["partial_audio"] and frames[3]["retryable"]
+    assert kinds(frames) == ["audio.start", "bytes", "bytes", "audio.done", "error", "session.done"]
+    assert frames[3]["error"] and frames[4]["partial_audio"] and frames[4]["retryable"]
 
     with Client(core.grpc_address) as sdk, pytest.raises(UnavailableError, match="the stage is gone"):
         sdk.synthesize("Hi.").read()
@@ -171,12 +168,26 @@ def test_hanging_up_frees_a_stream_that_is_making_no_progress(core, script):
             session.send("input.text", text="Hi.")
             yield
 
+    @contextlib.contextmanager
+    def cartesia_websocket():
+        with Socket(core, path="/tts/websocket") as session:
+            session.raw.send('{"transcript": "Hi."}')
+            yield
+
+    def wyoming():
+        connection = socket.create_connection(core.wyoming_address)
+        connection.sendall(b'{"type": "synthesize", "data": {"text": "Hi."}}\n')
+        return connection
+
     core.script = [*script, WAIT]
     with Client(core.grpc_address) as sdk:
         for call in (
             *(lambda mode=mode: post_and_never_read(core, {"input": "Hi."} | mode) for mode in MODES),
             lambda: post_and_never_read(core, {"items": [{"input": "Hi."}] * 20}, f"{SPEECH}/batch"),
             websocket,
+            cartesia_websocket,
+            wyoming,
+            *(partial(post_and_never_read, core, {"transcript": "Hi."}, path) for path in CARTESIA_ROUTES),
             lambda: sdk.synthesize("Hi."),
             lambda: sdk.synthesize(iter(["Hi."])),
         ):
@@ -201,8 +212,10 @@ def test_the_websocket_cancels_a_stream_that_is_making_no_progress(core):
 
 
 def test_a_client_that_never_reads_is_dropped(impatient):
+    """It is given as long as the audio in the buffers would play, so this fills them with little."""
     impatient.script = [*START, *SOUND * 10_000, WAIT]
-    with post_and_never_read(impatient, {"input": "Hi.", "response_format": "pcm"}):
+    fields = {"transcript": "Hi.", "output_format": {"encoding": "pcm_f32le", "sample_rate": 48_000}}
+    with post_and_never_read(impatient, fields, "/tts/sse"):
         wait_for(lambda: impatient.opened and not impatient.open_now, "the stream to be dropped")
 
 

@@ -1,9 +1,11 @@
 """The real `openai` package, with only its base URL and key set."""
 
+import time
+
 import openai
 import pytest
 
-from legato.verify.whisper import Transcriber
+from tests.support.deployments import voice_clip
 from tests.support.doors import SPEECH, body, read_wav
 from tests.support.sound import decode
 
@@ -16,7 +18,10 @@ def client(piper_server):
         yield client
 
 
+@pytest.mark.torch
 def test_whisper_understands_the_default_mp3(client):
+    from legato.verify.whisper import Transcriber
+
     mp3 = client.audio.speech.create(model="tts-1", voice="alloy", input=TEXT, extra_body={"seed": 1}).content
     whisper = Transcriber()
     assert whisper.word_error_rate([TEXT], [whisper.transcribe(decode(mp3, "mp3", 16_000), 16_000)]) <= 0.15
@@ -36,6 +41,27 @@ def test_streamed_pcm_has_the_right_length_at_24_khz(client, http):
 
 def test_models_are_listed(client):
     assert "tts-1" in [model.id for model in client.models.list()]
+    assert client.models.retrieve("tts-1").id == "tts-1"
+    assert client.models.retrieve("piper").capabilities["can_clone"] is False
+    with pytest.raises(openai.NotFoundError):
+        client.models.retrieve("someone/else")
+
+
+def test_a_created_voice_is_used_by_its_id(fake_server):
+    with openai.OpenAI(base_url=f"{fake_server.http_url}/v1", api_key="unused") as client:
+        voice = client.audio.voices.create(
+            name="Ama", consent="form-12", audio_sample=("a.wav", voice_clip(1))
+        )
+        assert (voice.id, voice.name, voice.object) == ("Ama", "Ama", "audio.voice")
+        assert abs(voice.created_at - time.time()) < 600
+        cloned, plain = (
+            client.audio.speech.create(
+                model="tts-1", voice=choice, input="Hi.", response_format="pcm"
+            ).content
+            for choice in ({"id": voice.id}, "alloy")
+        )
+        client.audio.voices.delete(voice.id)
+    assert cloned != plain
 
 
 def test_errors_have_their_types(client):

@@ -142,7 +142,7 @@ WELL_FORMED = [
 
 @pytest.fixture(scope="module")
 def hello(piper_server):
-    return converse(piper_server, "Hi.", seed=1)[1]
+    return converse(piper_server, "Hi. Last.", seed=1)[1]
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -64,9 +64,10 @@ def await_no_streams(server):
 class Socket:
     """Frames are received as dicts, or as bytes if they are binary."""
 
-    def __init__(self, server, key=None):
+    def __init__(self, server, key=None, path=f"{SPEECH}/stream", origin=None):
         self._connecting = websockets.sync.client.connect(
-            f"ws{server.http_url.removeprefix('http')}{SPEECH}/stream",
+            f"ws{server.http_url.removeprefix('http')}{path}",
+            origin=origin,
             additional_headers={"Authorization": f"Bearer {key}"} if key else None,
             open_timeout=PATIENCE_S,
             max_size=None,
@@ -112,3 +113,21 @@ def converse(server, *pushes, key=None, **config):
     with Socket(server, key) as socket:
         socket.send("session.config", **config)
         return socket.say(*pushes)
+
+
+class CartesiaSocket(Socket):
+    def __init__(self, server, key=None, origin=None, query=""):
+        super().__init__(server, key, f"/tts/websocket{query}", origin)
+
+    def push(self, context_id, transcript, more=False, **fields):
+        self.raw.send(
+            json.dumps({"context_id": context_id, "transcript": transcript, "continue": more, **fields})
+        )
+
+    def cancel(self, context_id):
+        self.raw.send(json.dumps({"context_id": context_id, "cancel": True}))
+
+
+def cartesia_audio(frames, context_id=None):
+    chunks = [frame for frame in only("chunk", frames) if context_id in (None, frame["context_id"])]
+    return b"".join(base64.b64decode(chunk["data"]) for chunk in chunks)

@@ -35,13 +35,18 @@ def wav_file(pcm, rate):
 
 
 CLIP = wav_file(chirp(1.2, 16_000), 16_000)
+_FILES = {
+    "/clip.wav": CLIP,
+    "/huge.wav": bytes(MAX_REFERENCE_BYTES + 1),
+    "/page.html": b"<html>A page</html>",
+}
 
 
 class _Media(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests.append(self.path)
         path, _, target = self.path.partition("?")
-        data = {"/clip.wav": CLIP, "/huge.wav": bytes(MAX_REFERENCE_BYTES + 1)}.get(path)
+        data = _FILES.get(path)
         if path in ("/redirect", "/loop"):
             self.send_response(302)
             self.send_header("Location", unquote(target) or path)

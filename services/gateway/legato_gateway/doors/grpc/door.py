@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import TypeAlias
@@ -15,10 +15,18 @@ from legato.errors import InvalidRequestError, LegatoError
 from legato.transport import rpc
 from legato.v1 import speech_pb2 as pb
 from legato.v1 import speech_pb2_grpc
-from legato_gateway.doors.api_keys import ApiKeys
-from legato_gateway.doors.delivery import Encoded, encode_events, waiting_for_client
-from legato_gateway.doors.grpc.messages import OUTCOMES, read_format, read_options, write_audio, write_voice
-from legato_gateway.request import Finished, Flushed
+from legato_gateway.doors.api_keys import ApiKeys, bearer
+from legato_gateway.doors.delivery import Encoded, encode_events
+from legato_gateway.doors.grpc.messages import (
+    OUTCOMES,
+    read_format,
+    read_options,
+    write_audio,
+    write_voice,
+    write_words,
+)
+from legato_gateway.doors.idle import IdleTimer
+from legato_gateway.request import Finished, Flushed, Interrupted, Words
 from legato_gateway.stream.core import Gateway
 from legato_gateway.stream.speech import Speech
 
@@ -29,17 +37,17 @@ _Response = type[pb.SynthesizeResponse] | type[pb.SynthesizeLiveResponse]
 @dataclass
 class _Call:
     context: Context
+    idle: IdleTimer
     request_id: str = ""
     fault: LegatoError | None = None
     """What was wrong with the messages that the client sent."""
 
 
 class SpeechService(speech_pb2_grpc.SpeechServicer):
-    def __init__(self, gateway: Gateway, api_keys: Sequence[str]) -> None:
+    def __init__(self, gateway: Gateway, keys: ApiKeys) -> None:
         self._gateway = gateway
-        self._keys = ApiKeys(api_keys)
+        self._keys = keys
         self._version = version("legato")
-        self._idle_timeout_s = gateway.plan.limits.idle_timeout_s
 
     async def Synthesize(self, request: pb.SynthesizeRequest, context: Context) -> None:
         async with (
@@ -55,7 +63,7 @@ class SpeechService(speech_pb2_grpc.SpeechServicer):
     ) -> None:
         async with self._answering(context) as call:
             requests = _decodable(requests)
-            async with waiting_for_client(self._idle_timeout_s, "send its first message"):
+            async with call.idle.waiting("send its first message"):
                 first = await anext(requests, pb.SynthesizeLiveRequest(end=pb.End()))
             async with self._opening(first.options, call) as (speech, encoder):
                 reader = asyncio.create_task(_read_live(first, requests, speech, call))
@@ -105,10 +113,10 @@ class SpeechService(speech_pb2_grpc.SpeechServicer):
 
     @contextlib.asynccontextmanager
     async def _answering(self, context: Context) -> AsyncIterator[_Call]:
-        call = _Call(context)
+        call = _Call(context, IdleTimer(self._gateway.plan.limits.idle_timeout_s))
         try:
             metadata = {key: value for key, value in context.invocation_metadata() or ()}  # noqa: C416
-            self._keys.check(str(metadata.get("authorization", "")))
+            self._keys.check(bearer(str(metadata.get("authorization", ""))))
             yield call
         except LegatoError as error:
             if error.param == "input":  # the core uses HTTP's name for it
@@ -118,14 +126,14 @@ class SpeechService(speech_pb2_grpc.SpeechServicer):
     @contextlib.asynccontextmanager
     async def _opening(self, options: pb.SpeechOptions, call: _Call) -> AsyncIterator[tuple[Speech, Encoder]]:
         model = self._gateway.model
-        encoder = read_format(options.format, model.spec.sample_rate)
+        new_encoder = read_format(options.format)
         async with self._gateway.open(read_options(options, model.capabilities)) as speech:
             call.request_id = speech.request_id
             call.context.set_trailing_metadata(((rpc.REQUEST_ID_KEY, speech.request_id),))
-            yield speech, encoder
+            yield speech, new_encoder(speech.sample_rate)
 
     async def _send(self, speech: Speech, encoder: Encoder, call: _Call, response: _Response) -> None:
-        async for event in encode_events(speech, encoder):
+        async for event in encode_events(speech, encoder, speech.sample_rate):
             if call.fault:
                 raise call.fault
             match event:
@@ -133,6 +141,11 @@ class SpeechService(speech_pb2_grpc.SpeechServicer):
                     message = response(audio=write_audio(event, encoder))
                 case Flushed():
                     message = pb.SynthesizeLiveResponse(flushed=pb.Flushed())
+                case Words():
+                    message = response(words=write_words(event))
+                case Interrupted():
+                    call.idle.forget_audio()
+                    message = pb.SynthesizeLiveResponse(interrupted=pb.Interrupted())
                 case Finished(outcome):
                     finished = pb.Finished(
                         outcome=OUTCOMES[outcome],
@@ -143,7 +156,8 @@ class SpeechService(speech_pb2_grpc.SpeechServicer):
                     message = response(finished=finished)
                 case _:
                     continue
-            async with waiting_for_client(self._idle_timeout_s, "read its audio"):
+            audio_s = event.duration_s if isinstance(event, Encoded) else 0.0
+            async with call.idle.waiting("read its audio", audio_s):
                 await call.context.write(message)
 
 
@@ -163,7 +177,7 @@ async def _read_live(
     speech: Speech,
     call: _Call,
 ) -> None:
-    """Reads on past `end`, because a `cancel` may follow it."""
+    """Reads on past `end`, because a `cancel` or an `interrupt` may follow it."""
     ended = False
     try:
         request = await anext(rest, None) if first.HasField("options") else first
@@ -172,6 +186,8 @@ async def _read_live(
                 case "cancel":
                     speech.cancel()
                     return
+                case "interrupt":
+                    speech.interrupt()
                 case None:
                     raise InvalidRequestError(
                         "a message is empty, or of a kind that this server does not know"

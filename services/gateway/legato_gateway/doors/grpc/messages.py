@@ -1,6 +1,7 @@
 """Translates between the public protos and the core's own types."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, TypeVar
 
 from google.protobuf import json_format
@@ -12,12 +13,13 @@ from legato.contract.capabilities import Capabilities
 from legato.errors import InvalidRequestError
 from legato.v1 import speech_pb2 as pb
 from legato_gateway.doors.data_uri import read_data_uri
-from legato_gateway.doors.delivery import Encoded
-from legato_gateway.request import Outcome, Reference, SpeechOptions, Split
+from legato_gateway.doors.delivery import Encoded, NewEncoder
+from legato_gateway.request import Outcome, Reference, SpeechOptions, Split, Words
 from legato_gateway.voices.store import StoredVoice
 
 T = TypeVar("T")
 
+_MAX_VALUES = 100_000
 _WIRE_NAMES = {encoding: f"ENCODING_{encoding.name}" for encoding in Encoding}
 _ENCODINGS = {pb.ENCODING_UNSPECIFIED: Encoding.PCM} | {
     pb.Encoding.Value(name): ours for ours, name in _WIRE_NAMES.items()
@@ -36,6 +38,7 @@ OUTCOMES = {
 
 
 def read_options(options: pb.SpeechOptions, capabilities: Capabilities) -> SpeechOptions:
+    _check_counts(options)
     params = _read_struct(options.extra_params)
     references = [Reference(reference.audio, reference.transcript) for reference in options.references]
     for role in capabilities.audio_params:
@@ -57,12 +60,14 @@ def read_options(options: pb.SpeechOptions, capabilities: Capabilities) -> Speec
         whole_file=options.whole_file,
         startup_buffer_s=options.startup_buffer_s,
         first_audio_budget_s=options.first_audio_budget_s if has("first_audio_budget_s") else None,
+        language=options.language,
+        word_timestamps=options.word_timestamps,
     )
 
 
-def read_format(wanted: pb.AudioFormat, model_rate: int) -> Encoder:
+def read_format(wanted: pb.AudioFormat) -> NewEncoder:
     check_sample_rate(wanted.sample_rate or None)
-    return Encoder(_read_enum(_ENCODINGS, wanted.encoding, "format"), model_rate, wanted.sample_rate)
+    return partial(Encoder, _read_enum(_ENCODINGS, wanted.encoding, "format"), sample_rate=wanted.sample_rate)
 
 
 def write_audio(piece: Encoded, encoder: Encoder) -> pb.Audio:
@@ -74,6 +79,10 @@ def write_audio(piece: Encoded, encoder: Encoder) -> pb.Audio:
     )
 
 
+def write_words(event: Words) -> pb.Words:
+    return pb.Words(words=[pb.Word(**vars(word)) for word in event.words])
+
+
 def write_voice(voice: StoredVoice) -> pb.Voice:
     return pb.Voice(
         name=voice.name,
@@ -82,6 +91,22 @@ def write_voice(voice: StoredVoice) -> pb.Voice:
         created_at=voice.created_at,
         duration_s=voice.duration_s,
     )
+
+
+def _check_counts(options: pb.SpeechOptions) -> None:
+    """A message has room for millions of values, and turning them into objects would stall every stream."""
+    params = options.extra_params
+    counts = {
+        "speaker_embedding": len(options.speaker_embedding),
+        "references": len(options.references),
+        "extra_params": len(params.fields),
+    }
+    if counts["extra_params"] <= _MAX_VALUES:  # what is nested takes a byte or more for each value
+        nested = (value for value in params.fields.values() if not value.HasField("string_value"))
+        counts["extra_params"] += sum(value.ByteSize() for value in nested)
+    for param, count in counts.items():
+        if count > _MAX_VALUES:
+            raise InvalidRequestError(f"{param} holds too many values", param=param)
 
 
 def _read_enum(known: Mapping[Any, T], value: int, param: str) -> T:

@@ -1,6 +1,1 @@
-"""The HTTP and WebSocket front doors, as OpenAI and vLLM-Omni have them."""
-
-from legato_gateway.doors.http.app import create_app
-from legato_gateway.doors.http.settings import DoorSettings
-
-__all__ = ["DoorSettings", "create_app"]
+"""What the HTTP and WebSocket doors share: the server, its guard, and ways to reply."""

@@ -6,12 +6,13 @@ from typing import Any
 
 from fastapi.responses import JSONResponse
 
-from legato.errors import InvalidRequestError, LegatoError
+from legato.errors import LegatoError
 
 REQUEST_ID_HEADER = "X-Request-Id"
 _MAX_MESSAGE_CHARS = 1000
 _TYPES = {
     401: "AuthenticationError",
+    403: "PermissionDeniedError",
     404: "NotFoundError",
     408: "TimeoutError",
     429: "RateLimitError",
@@ -20,8 +21,8 @@ _TYPES = {
 }
 
 
-class TooLargeError(InvalidRequestError):
-    http_status = 413
+class ForbiddenError(LegatoError):
+    http_status = 403
 
 
 def describe(status: int, message: str, param: str | None = None) -> dict[str, Any]:

@@ -1,56 +1,92 @@
-"""Middleware that checks API keys, and bounds a body's size and the wait for it."""
+"""Middleware that checks who is calling, and bounds a body's size and the wait for it."""
 
-from starlette.datastructures import Headers
+from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from legato.deploy.plan import Limits
-from legato.errors import AuthenticationError
-from legato_gateway.doors.api_keys import ApiKeys
-from legato_gateway.doors.delivery import waiting_for_client
-from legato_gateway.doors.http.errors import TooLargeError, error_response
+from legato.errors import LegatoError
+from legato_gateway.doors.api_keys import ApiKeys, bearer, is_token
+from legato_gateway.doors.http.errors import ForbiddenError, error_response
+from legato_gateway.doors.http.origins import Origins
+from legato_gateway.doors.idle import IdleTimer
+from legato_gateway.doors.json_input import TooLargeError, max_text_bytes
+from legato_gateway.stream.core import Gateway
 
-_JSON_BYTES_PER_CHAR = 12  # an escaped surrogate pair
+OPEN_PATHS = frozenset({"/", "/health", "/metrics"})
+"""These and the playground's files hold no text, audio or voices. Every other path is guarded."""
+OPEN_FOLDER = "/playground/"
+SPEECH_PATHS = frozenset(
+    {
+        *("/v1/audio/speech", "/v1/audio/speech/batch", "/v1/audio/speech/stream"),
+        *("/tts/bytes", "/tts/sse", "/tts/websocket", "/openwebui/v1/audio/speech"),
+    }
+)
+"""All that a token is good for."""
 
 
 def max_body_bytes(limits: Limits) -> int:
     """Room for the longest text, and for two of the largest clips in base64."""
-    return _JSON_BYTES_PER_CHAR * limits.max_text_chars + 3 * limits.max_reference_bytes + (64 << 10)
+    return max_text_bytes(limits) + 3 * limits.max_reference_bytes
+
+
+def credential(request: HTTPConnection) -> str:
+    """A browser cannot give a WebSocket headers, so that alone may carry it in the URL."""
+    query = request.query_params if request.scope["type"] == "websocket" else {}
+    return (
+        bearer(request.headers.get("authorization", ""))
+        or request.headers.get("x-api-key", "")
+        or query.get("access_token", "")
+        or query.get("api_key", "")
+    )
 
 
 class Guard:
-    """Health, metrics and the playground's files are open: they hold no text, audio or voices."""
-
-    def __init__(self, app: ASGIApp, keys: ApiKeys, limits: Limits) -> None:
+    def __init__(self, app: ASGIApp, keys: ApiKeys, origins: Origins, gateway: Gateway) -> None:
         self._app = app
         self._keys = keys
-        self._max_bytes = max_body_bytes(limits)
-        self._idle_timeout_s = limits.idle_timeout_s
+        self._origins = origins
+        self._gateway = gateway
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if not scope.get("path", "").startswith("/v1"):
-            await self._app(scope, receive, send)
-            return
         try:
-            self._keys.check(Headers(scope=scope).get("authorization", ""))
-        except AuthenticationError as error:
+            if scope["path"] not in OPEN_PATHS and not scope["path"].startswith(OPEN_FOLDER):
+                self._check(HTTPConnection(scope))
+        except LegatoError as error:
             await error_response(error)(scope, receive, send)
             return
         await self._app(scope, self._bounded(receive) if scope["type"] == "http" else receive, send)
 
+    def _check(self, request: HTTPConnection) -> None:
+        if is_token(offered := credential(request)):
+            self._keys.check_token(offered)
+            if request.scope["path"] not in SPEECH_PATHS:
+                raise ForbiddenError("a token is good for speech alone; this needs an API key")
+        else:
+            self._keys.check(offered)
+            if self._keys.required:
+                return  # whoever holds a key may use it from any page
+        if not self._origins.permit(request.headers):
+            raise ForbiddenError(
+                f"pages on {request.headers['origin'][:200]} may not use this server:"
+                " allow them with --allowed-origins"
+            )
+
     def _bounded(self, receive: Receive) -> Receive:
+        limits = self._gateway.plan.limits
+        max_bytes, idle = max_body_bytes(limits), IdleTimer(limits.idle_timeout_s)
         size, complete = 0, False
 
         async def receive_bounded() -> Message:
             nonlocal size, complete
             if complete:
                 return await receive()
-            async with waiting_for_client(self._idle_timeout_s, "send its request"):
+            async with idle.waiting("send its request"):
                 message = await receive()
             size += len(message.get("body", b""))
             complete = not message.get("more_body", False)
-            if size > self._max_bytes:
+            if size > max_bytes:
                 raise TooLargeError(
-                    f"the request is over the limit of {self._max_bytes:,} bytes,"
+                    f"the request is over the limit of {max_bytes:,} bytes,"
                     " which follows from max_reference_bytes and max_text_chars"
                 )
             return message

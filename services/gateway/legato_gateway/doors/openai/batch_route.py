@@ -5,33 +5,36 @@ import base64
 import contextlib
 import json
 import uuid
+from dataclasses import replace
 from typing import IO, Any
 
 from legato.errors import InvalidRequestError, LegatoError
 from legato_gateway.doors.http.reply import Reply
-from legato_gateway.doors.openai.fields import BatchRequest, SpeechRequest, parse
-from legato_gateway.doors.openai.orders import Desk
-from legato_gateway.doors.openai.synthesis import scratch_file, synthesize
+from legato_gateway.doors.http.scratch import scratch_file
+from legato_gateway.doors.http.synthesis import Synthesis, synthesize
+from legato_gateway.doors.json_input import parse
+from legato_gateway.doors.openai.fields import BatchRequest, SpeechRequest
+from legato_gateway.doors.openai.reader import RequestReader
+from legato_gateway.doors.openai.shapes import describe_usage, describe_words
 
 _AT_ONCE = 8
 """Enough to fill a model's batch, and few enough to leave room in the queue for others."""
-_PIECE_BYTES = 3 << 17  # a multiple of three, so that pieces of base64 join without padding
 
 
-async def speak_batch(desk: Desk, batch: BatchRequest, reply: Reply) -> None:
+async def speak_batch(reader: RequestReader, batch: BatchRequest, reply: Reply) -> None:
     items = [(batch.model_extra or {}) | _set_fields(item) for item in batch.items]
     chars = sum(len(item["input"]) for item in items if isinstance(item.get("input"), str))
-    if chars > desk.limits.max_text_chars:
+    if chars > reader.limits.max_text_chars:
         raise InvalidRequestError(
-            f"the items hold {chars:,} characters; max_text_chars is {desk.limits.max_text_chars:,}",
+            f"the items hold {chars:,} characters; max_text_chars is {reader.limits.max_text_chars:,}",
             param="items",
         )
-    turns = asyncio.Semaphore(_AT_ONCE)
+    room = asyncio.Semaphore(_AT_ONCE)
     with contextlib.ExitStack() as stack:
         files = [stack.enter_context(scratch_file()) for _ in items]
         async with asyncio.TaskGroup() as group:
             tasks = [
-                group.create_task(_record(desk, *pair, turns)) for pair in zip(items, files, strict=True)
+                group.create_task(_record(reader, *pair, room)) for pair in zip(items, files, strict=True)
             ]
         await _send([task.result() for task in tasks], files, reply)
 
@@ -41,28 +44,36 @@ def _set_fields(item: dict[str, Any]) -> dict[str, Any]:
 
 
 async def _record(
-    desk: Desk, item: dict[str, Any], file: IO[bytes], turns: asyncio.Semaphore
-) -> dict[str, Any]:
+    reader: RequestReader, item: dict[str, Any], file: IO[bytes], room: asyncio.Semaphore
+) -> Synthesis | LegatoError:
     try:
-        async with turns:
+        async with room:
             request = parse(SpeechRequest, item)
-            order = await desk.take(request)
-            async with synthesize(desk.gateway, order, request.input, whole_file=True) as synthesis:
+            setup = await reader.read(request)
+            options = replace(setup.options, whole_file=True)
+            async with synthesize(reader.gateway, options, setup.encoder, request.input) as synthesis:
                 await synthesis.record(file)
     except LegatoError as error:
-        return {"status": "error", "error": error.message, "code": error.http_status}
+        return error
+    return synthesis
+
+
+def _describe(result: Synthesis | LegatoError) -> dict[str, Any]:
+    if isinstance(result, LegatoError):
+        return {"status": "error", "error": result.message, "code": result.http_status}
     return {
         "status": "success",
-        "media_type": order.encoding.media_type,
-        "sample_rate": synthesis.encoder.sample_rate,
-        "usage": synthesis.usage,
-        "outcome": synthesis.outcome.value,
+        "media_type": result.encoder.encoding.media_type,
+        "sample_rate": result.encoder.sample_rate,
+        "usage": describe_usage(result),
+        "outcome": result.outcome.value,
+        **({"words": describe_words(result.words)} if result.words else {}),
     }
 
 
-async def _send(results: list[dict[str, Any]], files: list[IO[bytes]], reply: Reply) -> None:
+async def _send(results: list[Synthesis | LegatoError], files: list[IO[bytes]], reply: Reply) -> None:
     """The JSON is written by hand around the audio, which may be too large to hold in memory."""
-    succeeded = sum(result["status"] == "success" for result in results)
+    succeeded = sum(isinstance(result, Synthesis) for result in results)
     summary = {
         "id": f"speech-batch-{uuid.uuid4().hex}",
         "total": len(results),
@@ -72,11 +83,11 @@ async def _send(results: list[dict[str, Any]], files: list[IO[bytes]], reply: Re
     reply.headers["Content-Type"] = "application/json"
     await reply.write(_left_open(summary) + b', "results": [')
     for index, (result, file) in enumerate(zip(results, files, strict=True)):
-        await reply.write(b", " * (index > 0) + _left_open({"index": index, **result}))
-        if result["status"] == "success":
+        await reply.write(b", " * (index > 0) + _left_open({"index": index, **_describe(result)}))
+        if isinstance(result, Synthesis):
             await reply.write(b', "audio_data": "')
-            while data := await asyncio.to_thread(file.read, _PIECE_BYTES):
-                await reply.write(base64.b64encode(data))
+            async for data, audio_s in result.read(file):
+                await reply.write(base64.b64encode(data), audio_s)
             await reply.write(b'"')
         await reply.write(b"}")
     await reply.write(b"]}")

@@ -10,8 +10,8 @@ from urllib.request import url2pathname
 import httpx
 
 from legato.errors import ConfigurationError, InvalidRequestError
+from legato.transport.launch import GatewayLaunch
 from legato_gateway.doors.data_uri import read_data_uri
-from legato_gateway.doors.http.settings import DoorSettings
 
 FETCH_TIMEOUT_S = 15
 MAX_REDIRECTS = 3
@@ -19,21 +19,20 @@ _MAX_LOCATION_CHARS = 4096
 
 
 class MediaReader:
-    def __init__(self, settings: DoorSettings, max_bytes: int) -> None:
-        self._hosts = {host.lower() for host in settings.allowed_media_hosts}
-        self._folder = Path(settings.allowed_media_dir).resolve() if settings.allowed_media_dir else None
+    def __init__(self, launch: GatewayLaunch) -> None:
+        self._hosts = {host.lower() for host in launch.allowed_media_hosts}
+        self._folder = Path(launch.allowed_media_dir).resolve() if launch.allowed_media_dir else None
         if self._folder and not self._folder.is_dir():
             raise ConfigurationError(f"--allowed-local-media-path {self._folder} is not a folder")
-        self._max_bytes = max_bytes
 
-    async def read(self, uri: object, param: str) -> bytes:
+    async def read(self, uri: object, param: str, max_bytes: int) -> bytes:
         if not isinstance(uri, str) or uri[:5].lower() == "data:" or len(uri) > _MAX_LOCATION_CHARS:
             return await asyncio.to_thread(read_data_uri, uri, param)
         if re.match("https?:", uri, re.IGNORECASE):
-            return await self._fetch(uri, param)
-        return await asyncio.to_thread(self._read_file, uri, param)
+            return await self._fetch(uri, param, max_bytes)
+        return await asyncio.to_thread(self._read_file, uri, param, max_bytes)
 
-    async def _fetch(self, uri: str, param: str) -> bytes:
+    async def _fetch(self, uri: str, param: str, max_bytes: int) -> bytes:
         try:
             url = self._allowed(httpx.URL(uri), param)
             tls = await asyncio.to_thread(_tls_context)
@@ -44,7 +43,7 @@ class MediaReader:
                 for _ in range(1 + MAX_REDIRECTS):
                     async with client.stream("GET", url, headers={"Accept-Encoding": "identity"}) as response:
                         if response.next_request is None:
-                            return await self._read_body(response, param)
+                            return await self._read_body(response, param, max_bytes)
                         url = self._allowed(response.next_request.url, param)
             fault = f"more than {MAX_REDIRECTS} redirects"
         except TimeoutError:
@@ -65,16 +64,16 @@ class MediaReader:
             )
         return url
 
-    async def _read_body(self, response: httpx.Response, param: str) -> bytes:
+    async def _read_body(self, response: httpx.Response, param: str, max_bytes: int) -> bytes:
         if response.status_code != httpx.codes.OK:
             raise InvalidRequestError(f"could not fetch {param}: status {response.status_code}", param=param)
         body = bytearray()
         async for part in response.aiter_raw():
             body += part
-            self._check_size(len(body), param)
+            _check_size(len(body), param, max_bytes)
         return bytes(body)
 
-    def _read_file(self, uri: str, param: str) -> bytes:
+    def _read_file(self, uri: str, param: str, max_bytes: int) -> bytes:
         if self._folder is None:
             raise InvalidRequestError(
                 f"{param} may not name a file:"
@@ -91,17 +90,18 @@ class MediaReader:
             if not (path.is_relative_to(self._folder) and path.is_file()):
                 raise refusal
             with path.open("rb") as file:
-                data = file.read(self._max_bytes + 1)
+                data = file.read(max_bytes + 1)
         except (OSError, ValueError, RuntimeError):  # RuntimeError is a loop of links
             raise refusal from None
-        self._check_size(len(data), param)
+        _check_size(len(data), param, max_bytes)
         return data
 
-    def _check_size(self, size: int, param: str) -> None:
-        if size > self._max_bytes:
-            raise InvalidRequestError(
-                f"{param} is over the limit of {self._max_bytes:,} bytes (max_reference_bytes)", param=param
-            )
+
+def _check_size(size: int, param: str, max_bytes: int) -> None:
+    if size > max_bytes:
+        raise InvalidRequestError(
+            f"{param} is over the limit of {max_bytes:,} bytes (max_reference_bytes)", param=param
+        )
 
 
 @functools.cache

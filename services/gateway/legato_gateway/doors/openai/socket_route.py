@@ -1,167 +1,145 @@
-"""WebSocket /v1/audio/speech/stream: reads frames all the while, and speaks utterances in turn."""
+"""WebSocket /v1/audio/speech/stream: one conversation, whose turns the protocol calls utterances."""
 
 import asyncio
-import contextlib
-import json
 from collections import deque
-from typing import Any
+from typing import Any, NoReturn
 
-from fastapi import WebSocket, WebSocketDisconnect, status
+from fastapi import WebSocket, status
 
 from legato.errors import InvalidRequestError, LegatoError, TimedOutError
-from legato_gateway.doors.openai.fields import SessionConfig, parse
-from legato_gateway.doors.openai.orders import Desk, Order
-from legato_gateway.doors.openai.utterance import Mark, Outbox, Utterance
+from legato_gateway.doors.connections import FIRST_REQUEST_S
+from legato_gateway.doors.http.client_socket import ClientSocket, accept
+from legato_gateway.doors.json_input import parse
+from legato_gateway.doors.live_text import LiveText
+from legato_gateway.doors.openai.fields import SessionConfig
+from legato_gateway.doors.openai.reader import RequestReader, SpeechSetup
+from legato_gateway.doors.openai.socket_turn import SocketTurn, error_event
+from legato_gateway.stream.core import Conversation
 
-CONFIG_TIMEOUT_S = 10.0
-MAX_WAITING_UTTERANCES = 64
+MAX_WAITING_TURNS = 64
 
 
-async def converse(desk: Desk, socket: WebSocket) -> None:
-    await socket.accept()
-    # Either of these means that the client has gone, or stopped reading: there is nobody left to tell.
-    try:
-        async with asyncio.TaskGroup() as group:
-            code = await _Session(desk, socket, group).run()
-        await socket.close(code)
-    except* (WebSocketDisconnect, TimedOutError):
-        pass
+async def converse(reader: RequestReader, socket: WebSocket) -> None:
+    async with accept(socket, reader.limits) as client, reader.gateway.conversation() as conversation:
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                await _Session(reader, client, conversation, tasks).run()
+        except* LegatoError as fatal:
+            error = fatal.exceptions[0]
+            assert isinstance(error, LegatoError)
+            await client.send(error_event(error))
+            try_later = error.retryable and not isinstance(error, TimedOutError)
+            client.close_code = (
+                status.WS_1013_TRY_AGAIN_LATER if try_later else status.WS_1008_POLICY_VIOLATION
+            )
+        except* _ClosedError:
+            pass
+
+
+class _ClosedError(Exception):
+    """The client asked to close."""
+
+
+class _OverLimitError(InvalidRequestError):
+    """Ends the session: to go on would be to speak with some of the text missing."""
 
 
 class _Session:
-    def __init__(self, desk: Desk, socket: WebSocket, group: asyncio.TaskGroup) -> None:
-        self._desk = desk
-        self._socket = socket
-        self._group = group
-        self._outbox = Outbox(socket, desk.limits.idle_timeout_s)
-        self._config: tuple[Order, bool] | None = None
-        self._utterances: deque[Utterance] = deque()
+    """Reads frames all the while. An error that leaves `run`, or one of its tasks, ends the session."""
+
+    def __init__(
+        self,
+        reader: RequestReader,
+        client: ClientSocket,
+        conversation: Conversation,
+        tasks: asyncio.TaskGroup,
+    ) -> None:
+        self._reader = reader
+        self._client = client
+        self._conversation = conversation
+        self._tasks = tasks
+        self._config: tuple[SpeechSetup, bool]
+        self._turns: deque[SocketTurn] = deque()
         """Those not yet closed. The first is speaking."""
-        self._taking_text: Utterance | None = None
+        self._taking_text: SocketTurn | None = None
         self._speaker: asyncio.Task[None] | None = None
         self._count = 0
 
-    async def run(self) -> int:
-        """Returns the code to close with."""
-        try:
-            while True:
-                try:
-                    if not await self._handle(await self._receive()):
-                        return status.WS_1000_NORMAL_CLOSURE
-                except _FatalError as fatal:
-                    await self._outbox.error(fatal.error)
-                    return status.WS_1008_POLICY_VIOLATION
-                except LegatoError as error:
-                    await self._outbox.error(error)
-                    if self._config is None:
-                        return (
-                            status.WS_1013_TRY_AGAIN_LATER
-                            if error.retryable
-                            else status.WS_1008_POLICY_VIOLATION
-                        )
-        finally:
-            if self._speaker:
-                self._speaker.cancel()
-
-    async def _receive(self) -> str:
-        timeout_s = self._desk.limits.idle_timeout_s if self._config else CONFIG_TIMEOUT_S
+    async def run(self) -> NoReturn:
+        await self._begin()
+        self._tasks.create_task(self._client.idle.watch(lambda: any(turn.speaking for turn in self._turns)))
         while True:
-            # A client that has sent its text and is listening is not idle.
-            listening = any(utterance is not self._taking_text for utterance in self._utterances)
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(timeout_s):
-                    frame = await self._socket.receive()
-                break
-            if not listening:
-                raise _FatalError(TimedOutError(f"waited {timeout_s:g} s for the client to send a message"))
-        if frame["type"] == "websocket.disconnect":
-            raise WebSocketDisconnect
-        if frame.get("text") is None:
-            raise InvalidRequestError("send JSON in text frames, not binary ones")
-        return str(frame["text"])
+            try:
+                await self._handle(await self._client.receive())
+            except _OverLimitError:
+                raise
+            except LegatoError as error:
+                await self._client.send(error_event(error))
 
-    async def _handle(self, frame: str) -> bool:
-        """Returns whether to go on."""
-        message = _read_json(frame)
+    async def _begin(self) -> None:
+        try:
+            message = await asyncio.wait_for(self._client.receive(), FIRST_REQUEST_S)
+        except TimeoutError:
+            raise TimedOutError(f"waited {FIRST_REQUEST_S} s for the client to send session.config") from None
+        if message.get("type") not in ("session.config", "session.close"):
+            raise InvalidRequestError("the first message must be session.config", param="type")
+        await self._handle(message)
+
+    async def _handle(self, message: dict[str, Any]) -> None:
         match message.get("type"):
             case "session.close":
-                return False
+                raise _ClosedError
             case "session.config":
-                await self._configure(parse(SessionConfig, frame))
-            case _ if self._config is None:
-                raise InvalidRequestError("the first message must be session.config", param="type")
+                await self._configure(parse(SessionConfig, message))
             case "input.text":
                 self._add_text(message.get("text"))
             case "input.flush":
-                self._current().add(Mark.FLUSH)
+                self._text().flush()
             case "input.done":
-                self._current().add(Mark.DONE)
+                self._text().end()
                 self._taking_text = None
             case "input.cancel":
                 await self._cancel()
             case other:
                 raise InvalidRequestError(f"unknown message type {str(other)[:100]!r}", param="type")
-        return True
 
     async def _configure(self, config: SessionConfig) -> None:
         if self._taking_text:
             raise InvalidRequestError("session.config must come between utterances: send input.done first")
-        self._config = await self._desk.take(config), config.stream_audio
+        self._config = await self._reader.read(config), config.stream_audio
 
     def _add_text(self, text: object) -> None:
         if not isinstance(text, str):
             raise InvalidRequestError("input.text needs a string as its text", param="text")
-        limit = self._desk.limits.max_text_chars
-        if len(text) + sum(utterance.chars for utterance in self._utterances) > limit:
-            raise _FatalError(
-                InvalidRequestError(
-                    f"unfinished utterances hold over max_text_chars, {limit:,}", param="text"
-                )
-            )
-        self._current().add(text)
+        limit = self._reader.limits.max_text_chars
+        if len(text) + sum(turn.text.chars for turn in self._turns) > limit:
+            raise _OverLimitError(f"unfinished utterances hold over max_text_chars, {limit:,}", param="text")
+        self._text().push(text)
 
-    def _current(self) -> Utterance:
+    def _text(self) -> LiveText:
         if self._taking_text is None:
-            assert self._config is not None
-            if len(self._utterances) >= MAX_WAITING_UTTERANCES:
-                raise _FatalError(
-                    InvalidRequestError(f"over {MAX_WAITING_UTTERANCES} utterances are waiting")
-                )
-            self._taking_text = Utterance(self._count, *self._config, self._outbox)
+            if len(self._turns) >= MAX_WAITING_TURNS:
+                raise _OverLimitError(f"over {MAX_WAITING_TURNS} utterances are waiting")
+            text = LiveText(self._reader.limits.max_text_chars)
+            self._taking_text = SocketTurn(self._count, text, *self._config, self._client)
             self._count += 1
-            self._utterances.append(self._taking_text)
+            self._turns.append(self._taking_text)
             if self._speaker is None or self._speaker.done():
-                self._speaker = self._group.create_task(self._speak())
-        return self._taking_text
+                self._speaker = self._tasks.create_task(self._speak())
+        return self._taking_text.text
 
     async def _speak(self) -> None:
-        while self._utterances:
-            await self._utterances[0].speak(self._desk.gateway)
-            await self._utterances[0].close()
-            self._utterances.popleft()
+        while self._turns:
+            await self._turns[0].speak(self._conversation)
+            await self._turns[0].close()
+            self._turns.popleft()
 
     async def _cancel(self) -> None:
         if self._speaker:
             self._speaker.cancel()
             await asyncio.wait([self._speaker])
         self._taking_text = None
-        while self._utterances:
-            await self._utterances.popleft().close(cancelled=True)
-        await self._outbox.event("session.cancelled")
-
-
-class _FatalError(Exception):
-    """To go on would be to speak with some of the text missing, or to wait for ever."""
-
-    def __init__(self, error: LegatoError) -> None:
-        self.error = error
-
-
-def _read_json(frame: str) -> dict[str, Any]:
-    try:
-        message = json.loads(frame)
-    except (ValueError, RecursionError):
-        message = None
-    if not isinstance(message, dict):
-        raise InvalidRequestError("each frame must be a JSON object")
-    return message
+        while self._turns:
+            await self._turns.popleft().close(cancelled=True)
+        await self._client.send({"type": "session.cancelled"})
+        self._client.idle.forget_audio()

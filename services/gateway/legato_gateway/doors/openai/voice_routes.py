@@ -3,12 +3,13 @@
 import asyncio
 from typing import Any
 
-from fastapi import APIRouter, Request
+from fastapi import FastAPI, Request
 from pydantic import Field, Json
 from starlette.datastructures import UploadFile
 
 from legato.errors import InvalidRequestError
-from legato_gateway.doors.openai.fields import Message, parse
+from legato_gateway.doors.http.scratch import needing_room
+from legato_gateway.doors.json_input import Message, parse
 from legato_gateway.stream.core import Gateway
 from legato_gateway.voices.store import StoredVoice
 
@@ -21,10 +22,8 @@ class _Upload(Message):
     speaker_embedding: Json[list[float]] | None = None
 
 
-def voice_routes(gateway: Gateway) -> APIRouter:
-    router = APIRouter(prefix="/v1/audio/voices")
-
-    @router.get("")
+def add_voice_routes(app: FastAPI, gateway: Gateway) -> None:
+    @app.get("/v1/audio/voices")
     async def list_voices() -> dict[str, Any]:
         built_in = gateway.model.capabilities.voices
         stored = await asyncio.to_thread(gateway.store.list)
@@ -33,16 +32,10 @@ def voice_routes(gateway: Gateway) -> APIRouter:
             "uploaded_voices": [_describe(voice) for voice in stored],
         }
 
-    @router.post("")
+    @app.post("/v1/audio/voices")
     async def add_voice(request: Request) -> dict[str, Any]:
-        async with request.form(max_files=1, max_fields=16) as form:
-            upload = parse(
-                _Upload, {key: value for key, value in form.items() if isinstance(value, str) and value}
-            )
-            sample = form.get("audio_sample")
-            audio, mime_type = b"", ""
-            if isinstance(sample, UploadFile):
-                audio, mime_type = await sample.read(), sample.content_type or ""
+        with needing_room("send a smaller file"):
+            upload, audio, mime_type = await _read_form(request)
         if bool(audio) == bool(upload.speaker_embedding):
             raise InvalidRequestError(
                 "send either a file as audio_sample or a list as speaker_embedding", param="audio_sample"
@@ -56,14 +49,25 @@ def voice_routes(gateway: Gateway) -> APIRouter:
             consent=upload.consent,
             mime_type=mime_type,
         )
-        return {"success": True, "voice": _describe(voice)}
+        as_openai = {"id": voice.name, "name": voice.name, "created_at": voice.created_at}
+        as_openai |= {"object": "audio.voice", "type": "audio_sample"}
+        return {"success": True, "voice": _describe(voice), **as_openai}
 
-    @router.delete("/{name:path}")
+    @app.delete("/v1/audio/voices/{name:path}")
     async def delete_voice(name: str) -> dict[str, Any]:
         await asyncio.to_thread(gateway.store.delete, name)
         return {"success": True, "message": f"deleted the voice {name!r}"}
 
-    return router
+
+async def _read_form(request: Request) -> tuple[_Upload, bytes, str]:
+    """The fields, the recording and its media type."""
+    async with request.form(max_files=1, max_fields=16) as form:
+        upload = parse(
+            _Upload, {key: value for key, value in form.items() if isinstance(value, str) and value}
+        )
+        if isinstance(sample := form.get("audio_sample"), UploadFile):
+            return upload, await sample.read(), sample.content_type or ""
+    return upload, b"", ""
 
 
 def _describe(voice: StoredVoice) -> dict[str, Any]:

@@ -2,74 +2,71 @@
 
 import re
 from dataclasses import dataclass
-from itertools import zip_longest
+from functools import partial
+from itertools import chain, zip_longest
 
 from legato.audio.encode import Encoder
 from legato.audio.formats import Encoding, check_sample_rate
 from legato.contract.capabilities import Capabilities
-from legato.deploy.plan import Plan
-from legato.errors import InvalidRequestError, NotFoundError
+from legato.deploy.plan import Limits
+from legato.errors import InvalidRequestError
+from legato_gateway.doors.catalog import OPENAI_MODELS, check_model
 from legato_gateway.doors.openai.fields import SpeechFields
 from legato_gateway.doors.openai.media import MediaReader
 from legato_gateway.request import Reference, SpeechOptions
 from legato_gateway.stream.core import Gateway
 
-OPENAI_MODELS = ("tts-1", "tts-1-hd", "gpt-4o-mini-tts")
 OPENAI_SAMPLE_RATE = 24_000
-_OPENAI_MODEL = re.compile(rf"(?:{'|'.join(OPENAI_MODELS)})(?:-\d[\d-]*)?")
-_LANGUAGE_CODES = {
-    **{"chinese": "zh", "english": "en", "french": "fr", "german": "de", "italian": "it", "japanese": "ja"},
-    **{"korean": "ko", "portuguese": "pt", "russian": "ru", "spanish": "es"},
-}
+_OPENAI_MODEL = re.compile(rf"(?:{'|'.join(OPENAI_MODELS)})(?:-\d[\d-]*)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Order:
+class SpeechSetup:
+    """All that a request asks for but its text."""
+
     options: SpeechOptions
     encoding: Encoding
-    model_rate: int
     sample_rate: int | None
 
-    def encoder(self) -> Encoder:
-        return Encoder(self.encoding, self.model_rate, self.sample_rate)
+    def encoder(self, source_rate: int) -> Encoder:
+        return Encoder(self.encoding, source_rate, self.sample_rate)
 
 
-def model_names(plan: Plan) -> list[str]:
-    return list(dict.fromkeys((plan.model, plan.pipeline, *plan.model_aliases, *OPENAI_MODELS)))
+def is_openai_model(name: str) -> bool:
+    """With or without the date of a snapshot."""
+    return _OPENAI_MODEL.fullmatch(name) is not None
 
 
-class Desk:
-    """Takes orders for the HTTP routes and the WebSocket alike."""
+class RequestReader:
+    """Serves the HTTP routes and the WebSocket alike."""
 
     def __init__(self, gateway: Gateway, media: MediaReader) -> None:
         self.gateway = gateway
-        self.limits = gateway.plan.limits
         self._media = media
 
-    async def take(self, fields: SpeechFields) -> Order:
-        as_openai = _OPENAI_MODEL.fullmatch(fields.model) is not None
-        names = model_names(self.gateway.plan)
-        if fields.model and not as_openai and fields.model.lower() not in map(str.lower, names):
-            raise NotFoundError(
-                f"the model {fields.model[:100]!r} is not served here; use one of {', '.join(names)}",
-                param="model",
-            )
+    @property
+    def limits(self) -> Limits:
+        return self.gateway.plan.limits
+
+    async def read(self, fields: SpeechFields) -> SpeechSetup:
+        if not (as_openai := is_openai_model(fields.model)):
+            check_model(fields.model, self.gateway.plan, "model")
         check_sample_rate(fields.sample_rate)
         model = self.gateway.model
         _refuse_unsupported(fields, model.capabilities)
 
+        read_clip = partial(self._media.read, max_bytes=self.limits.max_reference_bytes)
         params = dict(fields.extra_params)
         references = [
-            Reference(await self._media.read(uri, "ref_audio"), transcript)
-            for uri, transcript in _clips(fields)
+            Reference(await read_clip(uri, "ref_audio"), transcript) for uri, transcript in _clips(fields)
         ]
         for role in model.capabilities.audio_params:
             if (uri := params.pop(role, None)) is not None:
-                references.append(Reference(await self._media.read(uri, role), role=role))
+                references.append(Reference(await read_clip(uri, role), role=role))
         options = SpeechOptions(
             voice=fields.voice,
             references=tuple(references),
-            speaker_embedding=tuple(fields.speaker_embedding),
+            speaker_embedding=_embedding(fields.speaker_embedding, model.capabilities),
             instructions=fields.instructions,
             speed=fields.speed,
             seed=fields.seed,
@@ -80,12 +77,13 @@ class Desk:
             normalize=not fields.verbatim,
             startup_buffer_s=fields.startup_buffer_s,
             first_audio_budget_s=fields.first_audio_budget_s,
+            language=fields.language,
+            word_timestamps=fields.word_timestamps,
         )
         # A client that names one of OpenAI's models counts on OpenAI's defaults.
-        return Order(
+        return SpeechSetup(
             options,
             encoding=fields.response_format or (Encoding.MP3 if as_openai else Encoding.WAV),
-            model_rate=model.spec.sample_rate,
             sample_rate=fields.sample_rate or (OPENAI_SAMPLE_RATE if as_openai else None),
         )
 
@@ -99,9 +97,17 @@ def _clips(fields: SpeechFields) -> list[tuple[str, str]]:
     return spelled_out or list(zip_longest(fields.ref_audio, fields.ref_text, fillvalue=""))
 
 
+def _embedding(vectors: list[list[float]], can: Capabilities) -> tuple[float, ...]:
+    """The core takes the speakers' vectors end to end."""
+    if len(vectors) > 1 and {len(vector) for vector in vectors} != {can.speaker_embedding_width}:
+        width = can.speaker_embedding_width
+        fault = f"needs {width} numbers in each vector of" if width else "does not take"
+        raise InvalidRequestError(f"this model {fault} `speaker_embedding`", param="speaker_embedding")
+    return tuple(chain.from_iterable(vectors))
+
+
 def _refuse_unsupported(fields: SpeechFields, can: Capabilities) -> None:
     unsupported = {
-        "word_timestamps": fields.word_timestamps,
         "x_vector_only_mode": fields.x_vector_only_mode,
         "non_streaming_mode": fields.non_streaming_mode,
         "ref_audio_2": fields.ref_audio_2,
@@ -115,9 +121,3 @@ def _refuse_unsupported(fields: SpeechFields, can: Capabilities) -> None:
         raise InvalidRequestError(
             f"this model does not support task_type {fields.task_type}", param="task_type"
         )
-    if can.language and _language_code(fields.language) not in ("", "auto", _language_code(can.language)):
-        raise InvalidRequestError(f"this model's only language is {can.language!r}", param="language")
-
-
-def _language_code(language: str) -> str:
-    return _LANGUAGE_CODES.get(language.lower()) or re.split("[-_]", language.lower())[0]

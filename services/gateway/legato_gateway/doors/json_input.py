@@ -1,0 +1,94 @@
+"""Reads the JSON that clients send, without holding up the streams that share this process."""
+
+import asyncio
+import json
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from legato.deploy.plan import Limits
+from legato.errors import InvalidRequestError
+
+_INLINE_CHARS = 64 << 10
+_SLICE_CHARS = 1 << 20
+_MAX_VALUES = 100_000
+_MAX_INT_DIGITS = 20
+_JSON_BYTES_PER_CHAR = 12  # an escaped surrogate pair
+
+
+class TooLargeError(InvalidRequestError):
+    http_status = 413
+
+
+def max_text_bytes(limits: Limits) -> int:
+    """Room for the longest text, however it is escaped, and for the fields beside it."""
+    return _JSON_BYTES_PER_CHAR * limits.max_text_chars + (64 << 10)
+
+
+class Message(BaseModel):
+    """Unknown fields are ignored, and a null is the same as no field."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _tidy(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        return {key: _whole_characters(value) for key, value in data.items() if value is not None}
+
+
+def _whole_characters(value: Any) -> Any:
+    """JavaScript that cuts a string inside an emoji leaves half of a surrogate pair."""
+    if isinstance(value, str) and not value.isascii():
+        return value.encode(errors="ignore").decode()
+    if isinstance(value, list) and value and isinstance(value[0], str):
+        return [_whole_characters(item) if isinstance(item, str) else item for item in value]
+    return value
+
+
+M = TypeVar("M", bound=Message)
+
+
+def parse(kind: type[M], fields: dict[str, Any]) -> M:
+    try:
+        return kind.model_validate(fields)
+    except ValidationError as error:
+        fault = error.errors(include_input=False)[0]
+        place = ".".join(map(str, fault["loc"])) or "the request"
+        param = str(fault["loc"][0]) if fault["loc"] else None
+        # pydantic calls any value "Input", which here is the name of a field.
+        reason = fault["msg"].removeprefix("Input ")
+        raise InvalidRequestError(f"{place}: {reason}", param=param) from None
+
+
+async def read_object(data: bytes | str, limits: Limits) -> dict[str, Any]:
+    if len(data) <= _INLINE_CHARS:
+        return _load(data)
+    await asyncio.to_thread(_check_values, data, _MAX_VALUES + limits.max_text_chars)
+    return await asyncio.to_thread(_load, data)
+
+
+def _check_values(data: bytes | str, most: int) -> None:
+    """Building values is what takes time, and holds the interpreter. Each needs one of these marks."""
+    marks: tuple[Any, ...] = (b",", b"[", b"{") if isinstance(data, bytes) else (",", "[", "{")
+    count = 0
+    for at in range(0, len(data), _SLICE_CHARS):
+        count += sum(data.count(mark, at, at + _SLICE_CHARS) for mark in marks)
+        if count > most:
+            raise TooLargeError(f"the JSON holds over {_MAX_VALUES:,} values")
+
+
+def _load(data: bytes | str) -> dict[str, Any]:
+    try:
+        fields = json.loads(data, parse_int=_int)
+    except (ValueError, RecursionError) as error:
+        raise InvalidRequestError(f"Invalid JSON: {error}") from None
+    if not isinstance(fields, dict):
+        raise InvalidRequestError("the JSON must be an object")
+    return fields
+
+
+def _int(digits: str) -> float:
+    """A long integer takes quadratic time to read, and no field takes one."""
+    return int(digits) if len(digits) <= _MAX_INT_DIGITS else float(digits)

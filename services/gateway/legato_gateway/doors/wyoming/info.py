@@ -1,0 +1,36 @@
+"""What Home Assistant is told of this server."""
+
+from importlib.metadata import version
+
+from wyoming.info import Attribution, Info, TtsProgram, TtsVoice
+
+from legato_gateway.doors.catalog import usable_voices
+from legato_gateway.stream.core import Gateway
+
+_SHARED_LANGUAGES = ["en", "zh"]
+"""Home Assistant offers a voice only for languages that it lists. Every model of several speaks these."""
+
+
+async def describe_service(gateway: Gateway) -> Info:
+    language = gateway.model.capabilities.language
+    voices = [
+        TtsVoice(
+            name=voice.name,
+            description=voice.name,  # the label that its user picks from
+            attribution=Attribution(gateway.plan.model, url=""),
+            installed=True,
+            version=None,
+            languages=[language] if language else _SHARED_LANGUAGES,
+        )
+        for voice in await usable_voices(gateway)
+    ]
+    program = TtsProgram(
+        name="legato",
+        description="Legato",
+        attribution=Attribution("Legato", url=""),
+        installed=True,
+        version=version("legato"),
+        voices=voices,
+        supports_synthesize_streaming=True,
+    )
+    return Info(tts=[program])
