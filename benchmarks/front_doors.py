@@ -12,6 +12,7 @@ import json
 import random
 import statistics
 import time
+import uuid
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -21,16 +22,21 @@ import av
 import grpc
 import httpx
 from websockets.asyncio.client import ClientConnection, connect
+from wyoming.client import AsyncTcpClient
+from wyoming.tts import Synthesize
 
 from legato.bench import SENTENCES, percentile
 from legato.v1 import speech_pb2 as pb
 from legato.v1.speech_pb2_grpc import SpeechStub
-from tests.support.servers import serve
+from tests.support.deployments import serve_pipeline
+from tests.support.listeners import SEEDED, wyoming_address
 
 SETTLE_S = 0.12
 """Lets the stages finish the step that they were in when the last stream hung up."""
 MP3_DELAY_SAMPLES = 1105
-TARGETS_MS = {"HTTP pcm": 10, "HTTP mp3": 60}
+TARGETS_MS = {"HTTP pcm": 10, "HTTP mp3": 60} | dict.fromkeys(
+    ("Cartesia WebSocket", "Cartesia bytes", "Cartesia SSE", "Wyoming"), 3
+)
 CANCEL_TARGET_MS = 50
 Live = pb.SynthesizeLiveRequest
 
@@ -82,6 +88,40 @@ async def first_over_socket(socket: ClientConnection, text: str) -> float:
     return elapsed
 
 
+async def first_over_cartesia(socket: ClientConnection, text: str) -> float:
+    context_id, began = uuid.uuid4().hex, time.perf_counter()
+    await socket.send(json.dumps({"context_id": context_id, "transcript": text, "add_timestamps": True}))
+    while (event := json.loads(await socket.recv()))["context_id"] != context_id or "data" not in event:
+        pass
+    elapsed = time.perf_counter() - began
+    await socket.send(json.dumps({"context_id": context_id, "cancel": True}))
+    await socket.send(json.dumps({"context_id": "marker", "transcript": ""}))
+    while json.loads(await socket.recv())["context_id"] != "marker":  # or the next turn would time these
+        pass
+    return elapsed
+
+
+async def first_over_cartesia_http(client: httpx.AsyncClient, path: str, text: str) -> float:
+    await client.get("/health")
+    began = time.perf_counter()
+    async with client.stream("POST", path, json={"transcript": text}) as response:
+        response.raise_for_status()
+        async for data in response.aiter_lines() if path == "/tts/sse" else response.aiter_raw():
+            if isinstance(data, bytes) or data.startswith("data: "):
+                return time.perf_counter() - began
+    raise RuntimeError("no audio came")
+
+
+async def first_over_wyoming(address: tuple[str, int], text: str) -> float:
+    """Home Assistant connects for each reply, so that is timed too."""
+    began = time.perf_counter()
+    async with AsyncTcpClient(*address) as client:
+        await client.write_event(Synthesize(text).event())
+        while not (await client.read_event()).payload:
+            pass
+        return time.perf_counter() - began
+
+
 async def silence_over_socket(socket: ClientConnection, after_s: float) -> float:
     await start_on_socket(socket, " ".join(SENTENCES))
     await asyncio.sleep(after_s)
@@ -90,16 +130,18 @@ async def silence_over_socket(socket: ClientConnection, after_s: float) -> float
     return time.perf_counter() - began
 
 
-async def silence_over_grpc(stub: SpeechStub, after_s: float) -> float:
+async def silence_over_grpc(stub: SpeechStub, stop: Live, answer: str, after_s: float) -> float:
     call = stub.SynthesizeLive()
     await call.write(Live(text=" ".join(SENTENCES)))
     await call.read()
     await asyncio.sleep(after_s)
     began = time.perf_counter()
-    await call.write(Live(cancel=pb.Cancel()))
-    while not (await call.read()).HasField("finished"):
+    await call.write(stop)
+    while not (await call.read()).HasField(answer):
         pass
-    return time.perf_counter() - began
+    elapsed = time.perf_counter() - began
+    call.cancel()
+    return elapsed
 
 
 async def take_turns(
@@ -114,11 +156,12 @@ async def take_turns(
     return {name: times[name][1:] for name in doors}
 
 
-async def measure(grpc_address: str, http_url: str, sentences: int) -> None:
+async def measure(grpc_address: str, http_url: str, wyoming: tuple[str, int], sentences: int) -> None:
     async with (
         grpc.aio.insecure_channel(grpc_address) as channel,
         httpx.AsyncClient(base_url=http_url, timeout=60) as client,
         connect(f"ws{http_url.removeprefix('http')}/v1/audio/speech/stream") as socket,
+        connect(f"ws{http_url.removeprefix('http')}/tts/websocket") as cartesia,
     ):
         stub = SpeechStub(channel)
         config = {"type": "session.config", "response_format": "pcm", "stream_audio": True, "seed": 1}
@@ -129,10 +172,15 @@ async def measure(grpc_address: str, http_url: str, sentences: int) -> None:
             "HTTP pcm, 24 kHz": partial(first_over_http, client, response_format="pcm", model="tts-1"),
             "HTTP mp3": partial(first_over_http, client, response_format="mp3", model="tts-1"),
             "WebSocket pcm": partial(first_over_socket, socket),
+            "Cartesia WebSocket": partial(first_over_cartesia, cartesia),
+            "Cartesia bytes": partial(first_over_cartesia_http, client, "/tts/bytes"),
+            "Cartesia SSE": partial(first_over_cartesia_http, client, "/tts/sse"),
+            "Wyoming": partial(first_over_wyoming, wyoming),
         }
         first = await take_turns(doors, [SENTENCES[-1], *SENTENCES[:sentences]])
         cancels = {
-            "gRPC": partial(silence_over_grpc, stub),
+            "gRPC Cancel": partial(silence_over_grpc, stub, Live(cancel=pb.Cancel()), "finished"),
+            "gRPC Interrupt": partial(silence_over_grpc, stub, Live(interrupt=pb.Interrupt()), "interrupted"),
             "WebSocket": partial(silence_over_socket, socket),
         }
         silence = await take_turns(cancels, [0.3 * turn / sentences for turn in range(sentences + 1)])
@@ -154,8 +202,8 @@ def main() -> None:
     )
     parser.add_argument("--sentences", type=int, default=len(SENTENCES))
     sentences = parser.parse_args().sentences
-    with serve() as server:
-        asyncio.run(measure(server.grpc_address, server.http_url, sentences))
+    with serve_pipeline("piper", "--wyoming-port", 0, **SEEDED) as server:
+        asyncio.run(measure(server.grpc_address, server.http_url, wyoming_address(server), sentences))
 
 
 if __name__ == "__main__":

@@ -1,8 +1,6 @@
 """What must hold whichever door a client comes through."""
 
 import contextlib
-import signal
-from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
@@ -17,7 +15,7 @@ from legato_gateway.fleet.fleet import Fleet
 from legato_gateway.stream.core import Gateway
 from tests.support.deployments import serve_pipeline
 from tests.support.doors import SPEECH, CartesiaSocket, Socket, await_no_streams, http_client, kinds, refusal
-from tests.support.listeners import LISTENERS, SEEDED, DoorError, over_grpc, over_http
+from tests.support.listeners import LISTENERS, DoorError, over_grpc, over_http
 from tests.support.servers import wait_for
 
 TEXT = "It costs **$5**, she said, and left. Bye!"
@@ -68,7 +66,7 @@ def test_a_key_is_needed(strict, listener):
 def test_every_route_is_guarded_unless_it_is_listed_as_open(strict, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
     plan = load_plan("piper")
-    app = create_app(Gateway(plan, Fleet(plan, (), (), None)), GatewayLaunch(), ApiKeys([]))
+    app = create_app(Gateway(plan, Fleet(plan, (), (), None)), GatewayLaunch(), ApiKeys({}))
     paths = {route.path for route in app.routes if isinstance(route, Route | WebSocketRoute)}
     with http_client(strict) as client:
         open_paths = {path for path in [*paths, "/added-later"] if client.get(path).status_code != 401}
@@ -120,18 +118,3 @@ def test_a_full_server_refuses_new_streams_but_not_a_sockets_next_turn(strict):
         cartesia.push("next", "Hello.")
         assert "error" not in kinds(cartesia.until("done"))
     wait_for(served, "the sockets' places to be freed")
-
-
-def test_a_stopping_server_finishes_its_streams_and_refuses_new_ones():
-    with serve_pipeline("fake", "--wyoming-port", 0, **SEEDED, limits={"drain_timeout_s": 120}) as server:
-        expected = b"".join(over_http(server, LONG))
-        running = [listener(server, LONG) for listener in STREAMING]
-        starts = [started(pieces) for pieces in running]
-        server.process.send_signal(signal.SIGTERM)
-        server.await_log("gateway INFO stopping")
-        assert {failure(listener(server, TEXT)) for listener in LISTENERS.values()} == {503}
-        with ThreadPoolExecutor(len(running)) as pool:
-            heard = [start + rest for start, rest in zip(starts, pool.map(b"".join, running), strict=True)]
-        assert [audio == expected for audio in heard] == [True] * len(STREAMING)
-        assert server.process.wait(60) == 0
-        assert "Traceback" not in server.log

@@ -146,7 +146,9 @@ def test_a_batch_is_limited(http, items):
 def test_models_voices_health_and_metrics(http):
     names = [model["id"] for model in http.get("/v1/models").json()["data"]]
     assert names == ["en_US-ljspeech-medium", "piper", "tts-1", "tts-1-hd", "gpt-4o-mini-tts"]
-    assert http.get(VOICES).json() == {"voices": ["en_US-ljspeech-medium"], "uploaded_voices": []}
+    voices = http.get(VOICES).json()
+    assert (voices["voices"], voices["uploaded_voices"]) == (["en_US-ljspeech-medium"], [])
+    assert voices["languages"]["en_US-ljspeech-medium"].startswith("en")
     assert http.get("/health").json() == {"status": "ok"}
     assert "legato_first_audio_seconds" in http.get("/metrics").text
 

@@ -43,6 +43,7 @@ class ScriptedCore:
     def __init__(self, limits):
         self.plan = replace(load_plan("piper"), limits=limits)
         self.script = []
+        self.draining = asyncio.Event()
         self.opened = self.open_now = 0
 
     @contextlib.asynccontextmanager
@@ -85,6 +86,8 @@ def doors(**limits):
         return ports, asyncio.create_task(ports.serve())
 
     async def stop(ports, serving):
+        core.draining.set()
+        await ports.drain()
         await asyncio.gather(ports.close(), serving)
 
     with background_loop() as run:

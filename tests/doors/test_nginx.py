@@ -1,9 +1,6 @@
 """Behind real nginx: as it comes, when it speaks HTTP/1.0 to us, and as docs/http.md sets it up."""
 
 import contextlib
-import re
-import socket
-import subprocess
 from types import SimpleNamespace
 
 import pytest
@@ -11,52 +8,30 @@ import pytest
 from tests.support.deployments import serve_pipeline
 from tests.support.doors import Socket
 from tests.support.listeners import LISTENERS, DoorError, over_http
-from tests.support.programs import ROOT, require
+from tests.support.nginx import documented_blocks, nginx
 from tests.support.servers import free_port, wait_for
 
-STOCK = "location / { proxy_pass http://127.0.0.1:8000; }"
+STOCK = "proxy_pass http://127.0.0.1:8000;"
 LONG = "This sentence is one of many that come before the end. " * 10
 HTTP_STREAMS = ["over_http", "over_sse", "over_cartesia_bytes", "over_cartesia_sse"]
 
 
-def documented():
-    return re.search(r"```nginx\n(.*?)```", (ROOT / "docs/http.md").read_text("utf-8"), re.DOTALL)[1]
-
-
 @contextlib.contextmanager
-def nginx(location, server, folder):
-    port = free_port()
-    spools = " ".join(f"{name}_temp_path .;" for name in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
-    (folder / "nginx.conf").write_text(f"""
-        daemon off; master_process off; pid pid; events {{}}
-        http {{
-            access_log off; {spools}
-            server {{ listen 127.0.0.1:{port}; {location.replace("http://127.0.0.1:8000", server.http_url)} }}
-        }}
-    """)
-
-    def listening():
-        assert process.poll() is None, (folder / "log").read_text()
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
-
-    with subprocess.Popen([require("nginx"), "-p", folder, "-c", "nginx.conf", "-e", "log"]) as process:
-        try:
-            wait_for(listening, "nginx to listen")
-            yield SimpleNamespace(http_url=f"http://127.0.0.1:{port}")
-        finally:
-            process.kill()
+def proxied(settings, server, folder):
+    port, settings = free_port(), settings.replace("http://127.0.0.1:8000", server.http_url)
+    with nginx(f"server {{ listen 127.0.0.1:{port}; location / {{ {settings} }} }}", port, folder):
+        yield SimpleNamespace(http_url=f"http://127.0.0.1:{port}")
 
 
 @pytest.fixture(scope="module")
 def stock(fake_server, tmp_path_factory):
-    with nginx(STOCK, fake_server, tmp_path_factory.mktemp("nginx")) as proxy:
+    with proxied(STOCK, fake_server, tmp_path_factory.mktemp("nginx")) as proxy:
         yield proxy
 
 
 @pytest.fixture(scope="module")
 def configured(fake_server, tmp_path_factory):
-    with nginx(documented(), fake_server, tmp_path_factory.mktemp("nginx")) as proxy:
+    with proxied(documented_blocks()[0], fake_server, tmp_path_factory.mktemp("nginx")) as proxy:
         yield proxy
 
 
@@ -73,7 +48,7 @@ def test_a_failure_in_mid_stream_looks_broken(request, fake_server, proxy, door)
 
 @pytest.mark.slow
 def test_a_gateway_that_is_killed_looks_broken(tmp_path):
-    with serve_pipeline("fake") as server, nginx(STOCK, server, tmp_path) as proxy:
+    with serve_pipeline("fake") as server, proxied(STOCK, server, tmp_path) as proxy:
         pieces = over_http(proxy, LONG * 150)
         next(pieces)
         server.children("gateway")[0].kill()

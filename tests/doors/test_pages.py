@@ -144,14 +144,14 @@ def test_a_token_is_short_lived_and_for_speech(server, fields):
 
 
 def test_a_token_holds_wherever_its_key_does_and_cannot_be_extended():
-    token = ApiKeys(["one", "two"]).issue_token("two", 60)
-    ApiKeys(["two"]).check_token(token)
+    one, two = {"key-1": "one"}, {"key-2": "two"}
+    token = ApiKeys(one | two).issue_token("key-2", 60)
+    assert ApiKeys(two).check_signature(token) == "two"
     prefix, expiry, signature = token.split(".")
-    for keys, offered in [(["one"], token), (["two"], f"{prefix}.{int(expiry) + 1}.{signature}")]:
+    extended, keyless = f"{prefix}.{int(expiry) + 1}.{signature}", ApiKeys({}).issue_token("", 60)
+    for keys, offered in [(one, token), (two, extended), (one, keyless)]:
         with pytest.raises(AuthenticationError, match="not issued"):
-            ApiKeys(keys).check_token(offered)
-    with pytest.raises(AuthenticationError, match="not issued"):
-        ApiKeys(["one"]).check_token(ApiKeys([]).issue_token("", 60))
+            ApiKeys(keys).check_signature(offered)
 
 
 def test_origins_are_read_as_people_write_them():

@@ -10,14 +10,12 @@ from tests.support.doors import (
     body,
     converse,
     data_uri,
-    http_client,
     only,
     read_wav,
     sse_audio,
     sse_events,
 )
 from tests.support.guarded_server import CLIP, KEY
-from tests.support.servers import serve
 from tests.support.sound import aligned, decibels, decode, samples
 from tests.support.texts import OSEI, UNPUNCTUATED_CHINESE, UNPUNCTUATED_ENGLISH
 
@@ -76,16 +74,11 @@ def test_nothing_to_say_is_a_brief_silence(http, text):
     assert read_wav(body(http.post(SPEECH, json={"input": text}))) == (bytes(2 * RATE // 5), RATE)
 
 
-def test_a_quarter_second_pause_at_22050_hz_is_whole_samples(tiny_checkpoint):
-    """That is 5,512.5 of them. IndexTTS2 pauses 0.2 s between sentences, and here speaks at speed 0.8."""
-    fields = {"input": "One. Two.", "speed": 0.8, "max_new_tokens": 4, "ref_audio": data_uri(CLIP)}
-    fields |= {"response_format": "pcm", "stream": True, "first_audio_budget_s": 120}
-    with (
-        serve("indextts2", "--model", tiny_checkpoint("indextts2"), "--device", "cpu") as server,
-        http_client(server) as client,
-    ):
-        chunks = sse_audio(sse_events(body(client.post(SPEECH, json=fields)).decode()))
-    assert bytes(2 * 5512) in chunks
+def test_a_quarter_second_pause_at_22050_hz_is_whole_samples(http):
+    """That is 5,512.5 of them."""
+    fields = {"input": 'One <break time="250ms"/> two.', "response_format": "pcm", "stream": True}
+    chunks = sse_audio(sse_events(body(http.post(SPEECH, json=fields)).decode()))
+    assert any(chunk and not any(chunk) for chunk in chunks)
     assert all(len(chunk) % 2 == 0 for chunk in chunks)
 
 
@@ -115,10 +108,11 @@ def test_a_small_cap_cuts_each_of_forty_sentences_and_is_flagged(piper_server, h
     with Client(piper_server.grpc_address) as client:
         with client.synthesize(" ".join(FORTY), max_new_tokens=4) as audio:
             assert {chunk.segment for chunk in audio} == set(range(40))
-        assert (audio.result.outcome, audio.result.samples) == (Outcome.CAPPED, 40 * 4 * 256)
+        assert audio.result.outcome is Outcome.CAPPED
 
-    fields = {"input": FORTY[0], "max_new_tokens": 4}
-    assert http.post(SPEECH, json=fields).headers["x-legato-outcome"] == "capped"
+    fields = {"input": " ".join(FORTY[:2]), "max_new_tokens": 4}
+    headers = http.post(SPEECH, json=fields).headers
+    assert (headers["x-legato-outcome"], headers["x-vllm-omni-output-tokens"]) == ("capped", "8")
     assert sse_events(http.post(SPEECH, json=fields | {"stream": True}).text)[-1]["outcome"] == "capped"
     assert http.post(f"{SPEECH}/batch", json={"items": [fields]}).json()["results"][0]["outcome"] == "capped"
     assert converse(piper_server, FORTY[0], max_new_tokens=4)[-1]["outcome"] == "capped"

@@ -4,6 +4,7 @@ import base64
 import io
 import json
 import wave
+from functools import partial
 
 import httpx
 import websockets.sync.client
@@ -64,17 +65,19 @@ def await_no_streams(server):
 class Socket:
     """Frames are received as dicts, or as bytes if they are binary."""
 
-    def __init__(self, server, key=None, path=f"{SPEECH}/stream", origin=None):
-        self._connecting = websockets.sync.client.connect(
+    def __init__(self, server, key=None, path=f"{SPEECH}/stream", origin=None, headers=None):
+        self._connect = partial(
+            websockets.sync.client.connect,
             f"ws{server.http_url.removeprefix('http')}{path}",
             origin=origin,
-            additional_headers={"Authorization": f"Bearer {key}"} if key else None,
+            additional_headers=(headers or {}) | ({"Authorization": f"Bearer {key}"} if key else {}),
             open_timeout=PATIENCE_S,
             max_size=None,
             max_queue=None,
         )
 
     def __enter__(self):
+        self._connecting = self._connect()
         self.raw = self._connecting.__enter__()
         return self
 

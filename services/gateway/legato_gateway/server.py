@@ -1,4 +1,4 @@
-"""The gateway's process: its start and its drain."""
+"""The gateway's process: its start, its reloads and its drain."""
 
 import asyncio
 import dataclasses
@@ -6,8 +6,12 @@ import gc
 import json
 import logging
 import os
+import signal
 
 from legato.deploy import load_plan
+from legato.deploy.plan import Plan
+from legato.deploy.reload import check_reload
+from legato.errors import LegatoError
 from legato.transport import listen
 from legato.transport.launch import GatewayLaunch
 from legato_gateway.doors.ports import Ports
@@ -22,14 +26,9 @@ _COMPLAIN_EVERY_S = 10.0
 
 
 async def serve(launch: GatewayLaunch, stop: asyncio.Event) -> None:
-    plan = load_plan(
-        launch.deploy,
-        model=launch.model,
-        device=launch.device,
-        async_chunk=launch.async_chunk,
-        stage_overrides=launch.stage_overrides,
-    )
-    plan = dataclasses.replace(plan, voices_dir=launch.voices_dir or plan.voices_dir)
+    hangup = asyncio.Event()
+    asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, hangup.set)
+    plan = _read_plan(launch)
     text_logger.setLevel(logging.INFO if launch.log_text else logging.WARNING)
     fleet = Fleet(plan, launch.talkers, launch.code2wavs, launch.stage_token)
     gateway = Gateway(plan, fleet, launch.turn_log)
@@ -39,16 +38,48 @@ async def serve(launch: GatewayLaunch, stop: asyncio.Event) -> None:
     managing = asyncio.create_task(fleet.run())
     watching = asyncio.create_task(_report_health(gateway, ports.health))
     announcing = asyncio.create_task(_announce(fleet, launch, ports))
+    reloading = asyncio.create_task(_reload_at_each(hangup, launch, gateway, ports))
     stopping = asyncio.create_task(stop.wait())
     done, _ = await asyncio.wait([serving, managing, watching, stopping], return_when=asyncio.FIRST_COMPLETED)
     for task in done:
         task.result()
 
     announcing.cancel()
+    reloading.cancel()
     watching.cancel()
     logger.info("stopping")
-    await asyncio.gather(gateway.drain(), ports.health.set(False))
+    await asyncio.gather(gateway.drain(), ports.drain())
     await asyncio.gather(ports.close(), serving)
+
+
+def _read_plan(launch: GatewayLaunch) -> Plan:
+    plan = load_plan(
+        launch.deploy,
+        model=launch.model,
+        device=launch.device,
+        async_chunk=launch.async_chunk,
+        stage_overrides=launch.stage_overrides,
+    )
+    return dataclasses.replace(plan, voices_dir=launch.voices_dir or plan.voices_dir)
+
+
+async def _reload_at_each(
+    hangup: asyncio.Event, launch: GatewayLaunch, gateway: Gateway, ports: Ports
+) -> None:
+    """All of the new file is taken, or none of it."""
+    while await hangup.wait():
+        hangup.clear()
+        try:
+            plan = await asyncio.to_thread(_read_plan, launch)
+            check_reload(gateway.plan, plan)
+            with ports.changing_to(plan):
+                await gateway.reload(plan)
+        except LegatoError as error:
+            logger.error("keeping the old settings: %s", error.message)
+        except Exception:
+            logger.exception("keeping the old settings: reading the new ones failed")
+        else:
+            logger.info("the new deploy file is in force")
 
 
 async def _report_health(gateway: Gateway, health: listen.Health) -> None:

@@ -4,7 +4,7 @@ import hashlib
 import hmac
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 from legato.errors import AuthenticationError
 
@@ -20,6 +20,11 @@ def is_token(credential: str) -> bool:
     return _TOKEN.fullmatch(credential) is not None
 
 
+def check_expiry(token: str) -> None:
+    if _expiry_ms(token) <= time.time() * 1000:
+        raise AuthenticationError("the token has expired")
+
+
 class ApiKeys:
     """With no keys, every caller is let in, whatever it sends: OpenAI's clients insist on sending one.
 
@@ -27,33 +32,41 @@ class ApiKeys:
     and it dies with the key.
     """
 
-    def __init__(self, keys: Sequence[str]) -> None:
-        self.required = bool(keys)
-        self._digests = [_digest(key) for key in keys or [""]]
+    def __init__(self, names_by_key: Mapping[str, str]) -> None:
+        self.replace(names_by_key)
 
-    def check(self, key: str) -> None:
+    def replace(self, names_by_key: Mapping[str, str]) -> None:
+        self.required = bool(names_by_key)
+        self._names = {_digest(key): name for key, name in (names_by_key or {"": ""}).items()}
+
+    def check_key(self, key: str) -> str:
+        """Returns the key's name."""
         if not self.required:
-            return
+            return ""
         if not key:
             raise AuthenticationError("this server needs an API key, sent as `Authorization: Bearer KEY`")
-        # Digests are all one length and every one is compared, so the time taken tells nothing of a key.
-        offered = _digest(key)
-        if not sum(hmac.compare_digest(offered, digest) for digest in self._digests):
+        # A digest is looked up, not the key, so the time taken tells nothing of a key.
+        if (name := self._names.get(_digest(key))) is None:
             raise AuthenticationError("the API key is wrong")
+        return name
+
+    def check_signature(self, token: str) -> str:
+        """Returns the name of the token's key."""
+        for secret, name in self._names.items():
+            if hmac.compare_digest(token, _token(secret, _expiry_ms(token))):
+                return name
+        raise AuthenticationError("the token was not issued with a key of this server")
 
     def issue_token(self, key: str, lifetime_s: float) -> str:
         return _token(_digest(key if self.required else ""), round((time.time() + lifetime_s) * 1000))
 
-    def check_token(self, token: str) -> None:
-        expiry_ms = int(match[1]) if (match := _TOKEN.fullmatch(token)) else 0
-        if not sum(hmac.compare_digest(token, _token(digest, expiry_ms)) for digest in self._digests):
-            raise AuthenticationError("the token was not issued with a key of this server")
-        if expiry_ms <= time.time() * 1000:
-            raise AuthenticationError("the token has expired")
-
 
 def _digest(key: str) -> bytes:
     return hashlib.sha256(key.encode(errors="surrogatepass")).digest()
+
+
+def _expiry_ms(token: str) -> int:
+    return int(token.split(".")[1])
 
 
 def _token(secret: bytes, expiry_ms: int) -> str:

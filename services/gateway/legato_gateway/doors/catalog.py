@@ -13,6 +13,8 @@ OPENAI_MODELS = ("tts-1", "tts-1-hd", "gpt-4o-mini-tts")
 @dataclass(frozen=True)
 class ListedVoice:
     name: str
+    language: str
+    """Empty if it speaks several."""
     description: str = ""
     created_at: int = 0
     stored: bool = False
@@ -36,6 +38,11 @@ async def usable_voices(gateway: Gateway) -> list[ListedVoice]:
     stored = await asyncio.to_thread(gateway.store.list) if model.max_speaker_clips else []
     built_in = model.voices or (() if model.needs_reference else ("default",))
     return [
-        *map(ListedVoice, built_in),
-        *(ListedVoice(voice.name, voice.description, voice.created_at, stored=True) for voice in stored),
+        *(ListedVoice(name, gateway.language_of(name)) for name in built_in),
+        *(
+            ListedVoice(
+                voice.name, gateway.language_of(voice.name), voice.description, voice.created_at, stored=True
+            )
+            for voice in stored
+        ),
     ]

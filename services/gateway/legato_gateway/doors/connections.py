@@ -27,6 +27,7 @@ class Connections:
         self.idle: dict[Connection, None] = {}
         """Oldest first."""
         self.one_closed = asyncio.Event()
+        self.draining = False
         self._most = most
 
     async def accept(
@@ -49,6 +50,15 @@ class Connections:
                         continue
                     await self._make_room()
                     handshakes.create_task(Connection(accepted, self).start(protocol, tls()))
+
+    async def drain(self) -> None:
+        """Closes each connection once it is idle, and waits until none is left."""
+        self.draining = True
+        for connection in list(self.idle):
+            connection.dismiss()
+        while self.open:
+            self.one_closed.clear()
+            await self.one_closed.wait()
 
     async def _make_room(self) -> None:
         while len(self.open) >= self._most:
@@ -95,6 +105,8 @@ class Connection:
             self._requests -= 1
             if not self._requests and self in self._owner.open:
                 self._become_idle(self._owner.idle_timeout_s)
+                if self._owner.draining:
+                    self.dismiss()
 
     def lost(self) -> None:
         self._end_idling()

@@ -11,7 +11,7 @@ from legato_gateway.doors.cartesia.audio import CartesiaEncoder, Container, Samp
 from legato_gateway.doors.catalog import check_model
 from legato_gateway.doors.delivery import NewEncoder
 from legato_gateway.doors.json_input import Message
-from legato_gateway.request import SpeechOptions
+from legato_gateway.request import Caller, SpeechOptions
 from legato_gateway.stream.core import Gateway
 
 _NAMED_SPEEDS = {"slowest": 0.7, "slow": 0.85, "normal": 1.0, "fast": 1.15, "fastest": 1.3}
@@ -49,7 +49,7 @@ class GenerationFields(Message):
             raise ValueError("Cartesia's embeddings fit no model here; name a voice by its id")
         return voice.get("id") or "" if isinstance(voice, dict) else voice
 
-    def read(self, gateway: Gateway) -> tuple[SpeechOptions, NewEncoder]:
+    def read(self, gateway: Gateway, caller: Caller) -> tuple[SpeechOptions, NewEncoder]:
         if not self.model.lower().startswith("sonic"):
             check_model(self.model, gateway.plan, "model_id")
         wanted, config = self.output_format, self.generation_config
@@ -60,6 +60,7 @@ class GenerationFields(Message):
             seed=self.seed,
             language=self.language,
             word_timestamps=self.add_timestamps,
+            caller=caller,
         )
         return options, partial(
             CartesiaEncoder, wanted.container, wanted.encoding, wanted.sample_rate, config.volume

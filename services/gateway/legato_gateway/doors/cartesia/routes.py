@@ -18,7 +18,7 @@ from legato_gateway.doors.http.guard import credential
 from legato_gateway.doors.http.reply import Reply, answer
 from legato_gateway.doors.http.synthesis import send_file, synthesize
 from legato_gateway.doors.json_input import parse, read_object
-from legato_gateway.request import Words
+from legato_gateway.request import Caller, Words
 from legato_gateway.stream.core import Gateway
 
 
@@ -43,7 +43,7 @@ def add_cartesia_routes(app: FastAPI, gateway: Gateway, keys: ApiKeys) -> None:
         start = names.index(after) + 1 if (after := query.get("starting_after")) in names else 0
         end = names.index(before) if (before := query.get("ending_before")) in names else None
         found = [voice for voice in listed[start:end] if query.get("q", "").lower() in voice.name.lower()]
-        return {"data": [_describe(voice, gateway) for voice in found], "has_more": False, "next_page": None}
+        return {"data": [_describe(voice) for voice in found], "has_more": False, "next_page": None}
 
     @app.get("/voices/{name:path}")
     async def voice(name: str, request: Request) -> dict[str, Any]:
@@ -51,7 +51,7 @@ def add_cartesia_routes(app: FastAPI, gateway: Gateway, keys: ApiKeys) -> None:
             return await voices(request)
         for listed in await usable_voices(gateway):
             if listed.name.casefold() == name.casefold():
-                return _describe(listed, gateway)
+                return _describe(listed)
         raise NotFoundError(f"unknown voice {name[:100]!r}", param="id")
 
     @app.post("/access-token")
@@ -63,8 +63,8 @@ def add_cartesia_routes(app: FastAPI, gateway: Gateway, keys: ApiKeys) -> None:
         return JSONResponse({"token": token}, headers={"Cache-Control": "no-store"})
 
 
-async def _send_bytes(gateway: Gateway, request: GenerationRequest, reply: Reply) -> None:
-    options, new_encoder = request.read(gateway)
+async def _send_bytes(gateway: Gateway, request: GenerationRequest, caller: Caller, reply: Reply) -> None:
+    options, new_encoder = request.read(gateway, caller)
     if request.output_format.container == "wav":
         reply.headers["Content-Type"] = "audio/wav"
         await send_file(gateway, options, new_encoder, request.transcript, reply)
@@ -73,10 +73,10 @@ async def _send_bytes(gateway: Gateway, request: GenerationRequest, reply: Reply
         await synthesis.stream(reply)
 
 
-async def _send_events(gateway: Gateway, request: GenerationRequest, reply: Reply) -> None:
+async def _send_events(gateway: Gateway, request: GenerationRequest, caller: Caller, reply: Reply) -> None:
     request.require_raw()
     responses = Responses(request.context_id)
-    async with synthesize(gateway, *request.read(gateway), request.transcript) as synthesis:
+    async with synthesize(gateway, *request.read(gateway, caller), request.transcript) as synthesis:
         reply.headers |= synthesis.headers
         responses.request_id = synthesis.headers[REQUEST_ID_HEADER]
         try:
@@ -92,12 +92,12 @@ async def _send_events(gateway: Gateway, request: GenerationRequest, reply: Repl
     await reply.write_event(responses.done())
 
 
-def _describe(voice: ListedVoice, gateway: Gateway) -> dict[str, Any]:
+def _describe(voice: ListedVoice) -> dict[str, Any]:
     return {
         "id": voice.name,
         "name": voice.name,
         "description": voice.description,
-        "language": gateway.model.capabilities.language,
+        "language": voice.language,
         "created_at": datetime.fromtimestamp(voice.created_at, UTC).isoformat(),
         "is_owner": voice.stored,
         "access": "private" if voice.stored else "public",

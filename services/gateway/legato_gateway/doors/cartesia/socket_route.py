@@ -7,11 +7,12 @@ from collections import deque
 from collections.abc import AsyncIterator
 from typing import Any, NoReturn
 
-from fastapi import WebSocket
+from fastapi import WebSocket, status
 
 from legato.errors import InvalidRequestError, LegatoError, OverloadedError, TimedOutError
 from legato_gateway.doors.cartesia.context import Context
 from legato_gateway.doors.cartesia.responses import Responses
+from legato_gateway.doors.draining import StoppingError, stop_between_turns
 from legato_gateway.doors.http.client_socket import ClientSocket, accept
 from legato_gateway.request import SpeechOptions
 from legato_gateway.stream.core import Conversation, Gateway
@@ -28,6 +29,9 @@ async def converse(gateway: Gateway, socket: WebSocket) -> None:
                 await _Session(gateway, client, conversation, tasks).run()
         except* TimedOutError:
             pass  # an idle socket closes in the normal way, and the frameworks then open another
+        except* StoppingError:
+            await client.send(Responses(None).error(StoppingError()))
+            client.close_code = status.WS_1001_GOING_AWAY  # Pipecat takes it for a normal close
 
 
 class _Session:
@@ -40,12 +44,14 @@ class _Session:
         self._conversation_is_free = True
         self._tasks = tasks
         self._contexts: dict[str, Context] = {}
+        self._running: set[Context] = set()
+        """A context gives up its id when it ends, but runs until its last message is sent."""
         self._failed: deque[str] = deque(maxlen=MAX_CONTEXTS)
         """Contexts that failed before their text ended. The rest of it must not open them again."""
 
     async def run(self) -> NoReturn:
-        contexts = self._contexts.values()
-        self._tasks.create_task(self._client.idle.watch(lambda: any(each.speaking for each in contexts)))
+        self._tasks.create_task(self._client.idle.watch(self._is_speaking))
+        self._tasks.create_task(stop_between_turns(self._gateway, self._is_speaking))
         while True:
             try:
                 message = await self._client.receive()
@@ -54,6 +60,9 @@ class _Session:
                 await self._client.send(Responses(None).error(error))
             else:
                 await self._handle(context_id, message)
+
+    def _is_speaking(self) -> bool:
+        return any(context.speaking for context in self._running)
 
     async def _handle(self, context_id: str, message: dict[str, Any]) -> None:
         cancels = message.get("cancel") is True
@@ -72,10 +81,12 @@ class _Session:
                 await self._fail(context_id, Responses(context_id), error, bool(message.get("continue")))
 
     def _begin(self, context_id: str, message: dict[str, Any]) -> Context:
-        if len(self._contexts) >= MAX_CONTEXTS:
+        if len(self._running) >= MAX_CONTEXTS:
             raise OverloadedError(f"this socket has its limit of {MAX_CONTEXTS} contexts open")
         context = self._contexts[context_id] = Context(context_id, message, self._gateway, self._client)
         context.task = self._tasks.create_task(self._speak(context_id, context))
+        self._running.add(context)
+        context.task.add_done_callback(lambda _: self._running.discard(context))
         return context
 
     async def _speak(self, context_id: str, context: Context) -> None:

@@ -16,6 +16,7 @@ from legato.transport import rpc
 from legato.v1 import speech_pb2 as pb
 from legato.v1 import speech_pb2_grpc
 from legato_gateway.doors.api_keys import ApiKeys, bearer
+from legato_gateway.doors.caller import Identify, client_request_id, read_caller
 from legato_gateway.doors.delivery import Encoded, encode_events
 from legato_gateway.doors.grpc.messages import (
     OUTCOMES,
@@ -38,7 +39,9 @@ _Response = type[pb.SynthesizeResponse] | type[pb.SynthesizeLiveResponse]
 class _Call:
     context: Context
     idle: IdleTimer
-    request_id: str = ""
+    identify: Identify
+    request_id: str
+    between_turns: bool = False
     fault: LegatoError | None = None
     """What was wrong with the messages that the client sent."""
 
@@ -90,7 +93,8 @@ class SpeechService(speech_pb2_grpc.SpeechServicer):
     async def ListVoices(self, request: pb.ListVoicesRequest, context: Context) -> pb.ListVoicesResponse:
         async with self._answering(context):
             built_in = [
-                pb.Voice(name=name, built_in=True) for name in self._gateway.model.capabilities.voices
+                pb.Voice(name=name, built_in=True, language=self._gateway.language_of(name))
+                for name in self._gateway.model.capabilities.voices
             ]
             stored = await asyncio.to_thread(self._gateway.store.list)
             return pb.ListVoicesResponse(voices=[*built_in, *map(write_voice, stored)])
@@ -113,10 +117,16 @@ class SpeechService(speech_pb2_grpc.SpeechServicer):
 
     @contextlib.asynccontextmanager
     async def _answering(self, context: Context) -> AsyncIterator[_Call]:
-        call = _Call(context, IdleTimer(self._gateway.plan.limits.idle_timeout_s))
+        metadata = {key: value for key, value in context.invocation_metadata() or ()}  # noqa: C416
+        key = bearer(str(metadata.get("authorization", "")))
+        call = _Call(
+            context,
+            IdleTimer(self._gateway.plan.limits.idle_timeout_s),
+            identify=lambda: read_caller(self._keys.check_key(key), metadata),
+            request_id=client_request_id(metadata),
+        )
         try:
-            metadata = {key: value for key, value in context.invocation_metadata() or ()}  # noqa: C416
-            self._keys.check(bearer(str(metadata.get("authorization", ""))))
+            call.identify()
             yield call
         except LegatoError as error:
             if error.param == "input":  # the core uses HTTP's name for it
@@ -127,7 +137,7 @@ class SpeechService(speech_pb2_grpc.SpeechServicer):
     async def _opening(self, options: pb.SpeechOptions, call: _Call) -> AsyncIterator[tuple[Speech, Encoder]]:
         model = self._gateway.model
         new_encoder = read_format(options.format)
-        async with self._gateway.open(read_options(options, model.capabilities)) as speech:
+        async with self._gateway.open(read_options(options, model.capabilities, call.identify())) as speech:
             call.request_id = speech.request_id
             call.context.set_trailing_metadata(((rpc.REQUEST_ID_KEY, speech.request_id),))
             yield speech, new_encoder(speech.sample_rate)
@@ -136,6 +146,7 @@ class SpeechService(speech_pb2_grpc.SpeechServicer):
         async for event in encode_events(speech, encoder, speech.sample_rate):
             if call.fault:
                 raise call.fault
+            call.between_turns = isinstance(event, Flushed | Interrupted)
             match event:
                 case Encoded():
                     message = response(audio=write_audio(event, encoder))
@@ -199,6 +210,8 @@ async def _read_live(
                 case kind if ended:
                     raise InvalidRequestError(f"{kind} came after end", param=kind)
                 case "text":
+                    if call.between_turns:
+                        call.identify()
                     speech.push(request.text)
                 case "flush":
                     speech.flush()

@@ -14,7 +14,7 @@ from legato.errors import InvalidRequestError
 from legato.v1 import speech_pb2 as pb
 from legato_gateway.doors.data_uri import read_data_uri
 from legato_gateway.doors.delivery import Encoded, NewEncoder
-from legato_gateway.request import Outcome, Reference, SpeechOptions, Split, Words
+from legato_gateway.request import Caller, Outcome, Reference, SpeechOptions, Split, Words
 from legato_gateway.voices.store import StoredVoice
 
 T = TypeVar("T")
@@ -37,7 +37,7 @@ OUTCOMES = {
 }
 
 
-def read_options(options: pb.SpeechOptions, capabilities: Capabilities) -> SpeechOptions:
+def read_options(options: pb.SpeechOptions, capabilities: Capabilities, caller: Caller) -> SpeechOptions:
     _check_counts(options)
     params = _read_struct(options.extra_params)
     references = [Reference(reference.audio, reference.transcript) for reference in options.references]
@@ -62,6 +62,7 @@ def read_options(options: pb.SpeechOptions, capabilities: Capabilities) -> Speec
         first_audio_budget_s=options.first_audio_budget_s if has("first_audio_budget_s") else None,
         language=options.language,
         word_timestamps=options.word_timestamps,
+        caller=caller,
     )
 
 

@@ -1,15 +1,21 @@
 """Middleware that checks who is calling, and bounds a body's size and the wait for it."""
 
+from functools import partial
+
+from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from legato.deploy.plan import Limits
 from legato.errors import LegatoError
-from legato_gateway.doors.api_keys import ApiKeys, bearer, is_token
-from legato_gateway.doors.http.errors import ForbiddenError, error_response
+from legato_gateway.doors.api_keys import ApiKeys, bearer, check_expiry, is_token
+from legato_gateway.doors.caller import client_request_id, read_caller
+from legato_gateway.doors.draining import refuse_if_stopping
+from legato_gateway.doors.http.errors import REQUEST_ID_HEADER, ForbiddenError, error_response
 from legato_gateway.doors.http.origins import Origins
 from legato_gateway.doors.idle import IdleTimer
 from legato_gateway.doors.json_input import TooLargeError, max_text_bytes
+from legato_gateway.request import Caller
 from legato_gateway.stream.core import Gateway
 
 OPEN_PATHS = frozenset({"/", "/health", "/metrics"})
@@ -48,23 +54,33 @@ class Guard:
         self._gateway = gateway
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = HTTPConnection(scope)
+        request.state.identify = partial(self._identify, request)
+        if request_id := client_request_id(request.headers):
+            send = partial(_send_with_id, send, request_id)
         try:
             if scope["path"] not in OPEN_PATHS and not scope["path"].startswith(OPEN_FOLDER):
-                self._check(HTTPConnection(scope))
+                self._check(request)
+            if scope["type"] == "websocket":
+                refuse_if_stopping(self._gateway)  # with a status, so that a proxy can try another gateway
         except LegatoError as error:
             await error_response(error)(scope, receive, send)
             return
         await self._app(scope, self._bounded(receive) if scope["type"] == "http" else receive, send)
 
+    def _identify(self, request: HTTPConnection) -> Caller:
+        offered = credential(request)
+        check = self._keys.check_signature if is_token(offered) else self._keys.check_key
+        return read_caller(check(offered), request.headers)
+
     def _check(self, request: HTTPConnection) -> None:
+        self._identify(request)
         if is_token(offered := credential(request)):
-            self._keys.check_token(offered)
+            check_expiry(offered)
             if request.scope["path"] not in SPEECH_PATHS:
                 raise ForbiddenError("a token is good for speech alone; this needs an API key")
-        else:
-            self._keys.check(offered)
-            if self._keys.required:
-                return  # whoever holds a key may use it from any page
+        elif self._keys.required:
+            return  # whoever holds a key may use it from any page
         if not self._origins.permit(request.headers):
             raise ForbiddenError(
                 f"pages on {request.headers['origin'][:200]} may not use this server:"
@@ -92,3 +108,10 @@ class Guard:
             return message
 
         return receive_bounded
+
+
+async def _send_with_id(send: Send, request_id: str, message: Message) -> None:
+    """Even a request that is refused before it has a stream gets its own id back."""
+    if message["type"] == "http.response.start":
+        MutableHeaders(scope=message).setdefault(REQUEST_ID_HEADER, request_id)
+    await send(message)

@@ -15,6 +15,7 @@ from legato.errors import LegatoError
 from legato_gateway.doors.http.errors import REQUEST_ID_HEADER, error_response
 from legato_gateway.doors.idle import IdleTimer
 from legato_gateway.doors.json_input import M, parse, read_object
+from legato_gateway.request import Caller
 
 log = logging.getLogger(__name__)
 
@@ -86,8 +87,8 @@ async def _until_hang_up(receive: Receive) -> None:
 
 
 async def answer(
-    request: Request, kind: type[M], produce: Callable[[M, Reply], Awaitable[None]], limits: Limits
+    request: Request, kind: type[M], produce: Callable[[M, Caller, Reply], Awaitable[None]], limits: Limits
 ) -> Response:
     """The body is parsed here, not by FastAPI, so that a bare `curl -d` works and errors have one shape."""
     fields = parse(kind, await read_object(await request.body(), limits))
-    return _LazyResponse(partial(produce, fields), limits.idle_timeout_s)
+    return _LazyResponse(partial(produce, fields, request.state.identify()), limits.idle_timeout_s)

@@ -40,6 +40,12 @@ class HttpServer(uvicorn.Server):
         """Until `should_exit` is set."""
         await self.serve(sockets=[])
 
+    def stop_keeping_alive(self) -> None:
+        """Every response that has not begun says `Connection: close`."""
+        self.server_state.lame_duck = True
+        for protocol in self.server_state.connections:
+            protocol.retire(0)
+
     def protocol(self, connection: Connection) -> asyncio.Protocol:
         return _HttpProtocol(connection, config=self.config, server_state=self.server_state, app_state={})
 

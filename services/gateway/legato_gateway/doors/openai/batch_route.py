@@ -16,12 +16,13 @@ from legato_gateway.doors.json_input import parse
 from legato_gateway.doors.openai.fields import BatchRequest, SpeechRequest
 from legato_gateway.doors.openai.reader import RequestReader
 from legato_gateway.doors.openai.shapes import describe_usage, describe_words
+from legato_gateway.request import Caller
 
 _AT_ONCE = 8
 """Enough to fill a model's batch, and few enough to leave room in the queue for others."""
 
 
-async def speak_batch(reader: RequestReader, batch: BatchRequest, reply: Reply) -> None:
+async def speak_batch(reader: RequestReader, batch: BatchRequest, caller: Caller, reply: Reply) -> None:
     items = [(batch.model_extra or {}) | _set_fields(item) for item in batch.items]
     chars = sum(len(item["input"]) for item in items if isinstance(item.get("input"), str))
     if chars > reader.limits.max_text_chars:
@@ -34,7 +35,8 @@ async def speak_batch(reader: RequestReader, batch: BatchRequest, reply: Reply) 
         files = [stack.enter_context(scratch_file()) for _ in items]
         async with asyncio.TaskGroup() as group:
             tasks = [
-                group.create_task(_record(reader, *pair, room)) for pair in zip(items, files, strict=True)
+                group.create_task(_record(reader, caller, *pair, room))
+                for pair in zip(items, files, strict=True)
             ]
         await _send([task.result() for task in tasks], files, reply)
 
@@ -44,12 +46,12 @@ def _set_fields(item: dict[str, Any]) -> dict[str, Any]:
 
 
 async def _record(
-    reader: RequestReader, item: dict[str, Any], file: IO[bytes], room: asyncio.Semaphore
+    reader: RequestReader, caller: Caller, item: dict[str, Any], file: IO[bytes], room: asyncio.Semaphore
 ) -> Synthesis | LegatoError:
     try:
         async with room:
             request = parse(SpeechRequest, item)
-            setup = await reader.read(request)
+            setup = await reader.read(request, caller)
             options = replace(setup.options, whole_file=True)
             async with synthesize(reader.gateway, options, setup.encoder, request.input) as synthesis:
                 await synthesis.record(file)

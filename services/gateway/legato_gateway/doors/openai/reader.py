@@ -13,7 +13,7 @@ from legato.errors import InvalidRequestError
 from legato_gateway.doors.catalog import OPENAI_MODELS, check_model
 from legato_gateway.doors.openai.fields import SpeechFields
 from legato_gateway.doors.openai.media import MediaReader
-from legato_gateway.request import Reference, SpeechOptions
+from legato_gateway.request import Caller, Reference, SpeechOptions
 from legato_gateway.stream.core import Gateway
 
 OPENAI_SAMPLE_RATE = 24_000
@@ -48,7 +48,7 @@ class RequestReader:
     def limits(self) -> Limits:
         return self.gateway.plan.limits
 
-    async def read(self, fields: SpeechFields) -> SpeechSetup:
+    async def read(self, fields: SpeechFields, caller: Caller) -> SpeechSetup:
         if not (as_openai := is_openai_model(fields.model)):
             check_model(fields.model, self.gateway.plan, "model")
         check_sample_rate(fields.sample_rate)
@@ -79,6 +79,7 @@ class RequestReader:
             first_audio_budget_s=fields.first_audio_budget_s,
             language=fields.language,
             word_timestamps=fields.word_timestamps,
+            caller=caller,
         )
         # A client that names one of OpenAI's models counts on OpenAI's defaults.
         return SpeechSetup(

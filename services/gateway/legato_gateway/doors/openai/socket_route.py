@@ -6,8 +6,9 @@ from typing import Any, NoReturn
 
 from fastapi import WebSocket, status
 
-from legato.errors import InvalidRequestError, LegatoError, TimedOutError
+from legato.errors import AuthenticationError, InvalidRequestError, LegatoError, TimedOutError
 from legato_gateway.doors.connections import FIRST_REQUEST_S
+from legato_gateway.doors.draining import StoppingError, refuse_if_stopping, stop_between_turns
 from legato_gateway.doors.http.client_socket import ClientSocket, accept
 from legato_gateway.doors.json_input import parse
 from legato_gateway.doors.live_text import LiveText
@@ -28,12 +29,16 @@ async def converse(reader: RequestReader, socket: WebSocket) -> None:
             error = fatal.exceptions[0]
             assert isinstance(error, LegatoError)
             await client.send(error_event(error))
-            try_later = error.retryable and not isinstance(error, TimedOutError)
-            client.close_code = (
-                status.WS_1013_TRY_AGAIN_LATER if try_later else status.WS_1008_POLICY_VIOLATION
-            )
+            client.close_code = _close_code(error)
         except* _ClosedError:
             pass
+
+
+def _close_code(error: LegatoError) -> int:
+    if isinstance(error, StoppingError):
+        return status.WS_1012_SERVICE_RESTART
+    try_later = error.retryable and not isinstance(error, TimedOutError)
+    return status.WS_1013_TRY_AGAIN_LATER if try_later else status.WS_1008_POLICY_VIOLATION
 
 
 class _ClosedError(Exception):
@@ -66,15 +71,19 @@ class _Session:
         self._count = 0
 
     async def run(self) -> NoReturn:
+        self._tasks.create_task(stop_between_turns(self._reader.gateway, self._is_speaking))
         await self._begin()
-        self._tasks.create_task(self._client.idle.watch(lambda: any(turn.speaking for turn in self._turns)))
+        self._tasks.create_task(self._client.idle.watch(self._is_speaking))
         while True:
             try:
                 await self._handle(await self._client.receive())
-            except _OverLimitError:
+            except (_OverLimitError, AuthenticationError):
                 raise
             except LegatoError as error:
                 await self._client.send(error_event(error))
+
+    def _is_speaking(self) -> bool:
+        return any(turn.speaking for turn in self._turns)
 
     async def _begin(self) -> None:
         try:
@@ -106,7 +115,7 @@ class _Session:
     async def _configure(self, config: SessionConfig) -> None:
         if self._taking_text:
             raise InvalidRequestError("session.config must come between utterances: send input.done first")
-        self._config = await self._reader.read(config), config.stream_audio
+        self._config = await self._reader.read(config, self._client.identify()), config.stream_audio
 
     def _add_text(self, text: object) -> None:
         if not isinstance(text, str):
@@ -130,6 +139,7 @@ class _Session:
 
     async def _speak(self) -> None:
         while self._turns:
+            refuse_if_stopping(self._reader.gateway)
             await self._turns[0].speak(self._conversation)
             await self._turns[0].close()
             self._turns.popleft()

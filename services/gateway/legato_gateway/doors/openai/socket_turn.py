@@ -1,6 +1,7 @@
 """One turn on the WebSocket: text in until `input.done`, and a file out for each sentence."""
 
 from collections.abc import AsyncIterator
+from dataclasses import replace
 from typing import Any
 
 from legato.errors import LegatoError, TimedOutError
@@ -38,9 +39,10 @@ class SocketTurn:
         """After a failure, the rest of the turn's text is dropped. An idle client ends the session."""
         if not await self.text.needs_stream():
             return
+        options = replace(self._setup.options, caller=self._client.identify())
         self.speaking = True
         try:
-            async with conversation.open(self._setup.options) as speech:
+            async with conversation.open(options) as speech:
                 self.text.attach(speech)
                 await self._relay(speech)
         except TimedOutError:

@@ -9,16 +9,16 @@ from legato_gateway.doors.http.synthesis import Synthesis, send_file, synthesize
 from legato_gateway.doors.openai.fields import SpeechRequest
 from legato_gateway.doors.openai.reader import RequestReader
 from legato_gateway.doors.openai.shapes import PARTIAL_AUDIO, describe_usage, describe_words
-from legato_gateway.request import Words
+from legato_gateway.request import Caller, Words
 
 
-async def speak(reader: RequestReader, request: SpeechRequest, reply: Reply) -> None:
+async def speak(reader: RequestReader, request: SpeechRequest, caller: Caller, reply: Reply) -> None:
     mode = request.stream_format or ("sse" if request.stream else None)
     if request.word_timestamps and mode != "sse":
         raise InvalidRequestError(
             "plain audio has no place for word_timestamps: add `stream_format: sse`", param="word_timestamps"
         )
-    setup = await reader.read(request)
+    setup = await reader.read(request, caller)
     if mode is None and setup.encoding.states_length:
         await send_file(reader.gateway, setup.options, setup.encoder, request.input, reply)
         return

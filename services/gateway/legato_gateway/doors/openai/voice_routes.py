@@ -30,6 +30,7 @@ def add_voice_routes(app: FastAPI, gateway: Gateway) -> None:
         return {
             "voices": sorted({*built_in, *(voice.name for voice in stored)}, key=str.casefold),
             "uploaded_voices": [_describe(voice) for voice in stored],
+            "languages": {name: language for name in built_in if (language := gateway.language_of(name))},
         }
 
     @app.post("/v1/audio/voices")

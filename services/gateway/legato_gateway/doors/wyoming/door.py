@@ -15,6 +15,7 @@ from legato.audio.formats import Encoding
 from legato.errors import InvalidRequestError, LegatoError
 from legato_gateway.doors.connections import Connection
 from legato_gateway.doors.delivery import SOCKET_PIECE_S, Encoded, encode_events
+from legato_gateway.doors.draining import stop_between_turns
 from legato_gateway.doors.http.errors import describe_error
 from legato_gateway.doors.idle import IdleTimer
 from legato_gateway.doors.json_input import Message, TooLargeError, max_text_bytes, parse
@@ -91,6 +92,7 @@ class _Session:
     async def run(self, event: Event) -> NoReturn:
         async with self._gateway.conversation() as conversation, asyncio.TaskGroup() as tasks:
             tasks.create_task(self._idle.watch(lambda: self._speaking))
+            tasks.create_task(stop_between_turns(self._gateway, lambda: self._speaking))
             tasks.create_task(self._speak(conversation))
             while True:
                 await self._handle(event)
@@ -151,6 +153,7 @@ class _Session:
             await self.send(AudioStop())
             if streamed:
                 await self.send(SynthesizeStopped())
+            self._speaking = False
 
     async def _speak_turn(self, conversation: Conversation, options: SpeechOptions, text: LiveText) -> None:
         """`audio-start` waits for audio, so that a refusal is not taken for a reply that has begun."""
@@ -167,7 +170,6 @@ class _Session:
                             await self.send(AudioStart(rate, width=2, channels=1))
                         chunk = AudioChunk(rate, width=2, channels=1, audio=event.data)
                         await self.send(chunk, event.duration_s)
-            self._speaking = False
         if not started:
             await self.send(AudioStart(rate, width=2, channels=1))
 

@@ -12,7 +12,6 @@ _SHARED_LANGUAGES = ["en", "zh"]
 
 
 async def describe_service(gateway: Gateway) -> Info:
-    language = gateway.model.capabilities.language
     voices = [
         TtsVoice(
             name=voice.name,
@@ -20,7 +19,7 @@ async def describe_service(gateway: Gateway) -> Info:
             attribution=Attribution(gateway.plan.model, url=""),
             installed=True,
             version=None,
-            languages=[language] if language else _SHARED_LANGUAGES,
+            languages=[voice.language] if voice.language else _SHARED_LANGUAGES,
         )
         for voice in await usable_voices(gateway)
     ]
