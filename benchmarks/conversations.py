@@ -26,6 +26,8 @@ from legato.bench import (
 )
 from legato.process.supervisor import private_server
 
+_CROWD = 150  # listeners: well beyond what two cores can feed
+
 
 async def burst(client, http, arguments):
     """48 streams say one word each and fall silent. Then all get two replies' worth at once."""
@@ -59,7 +61,7 @@ async def burst(client, http, arguments):
 async def overload(client, http, arguments):
     """At twice the capacity: each speaks a third of the time, and a fifth of turns are interrupted."""
     target = GrpcTarget(client)
-    saturated = summarise(await run_load(target, Workload(Listeners(60), 30, ramp_s=10)))
+    saturated = summarise(await run_load(target, Workload(Listeners(_CROWD), 25, ramp_s=10)))
     print(f"  saturated: {saturated}; {saturated.audio_per_s:.1f} s of audio a second")
     demand = Conversations(round(2 * 3 * saturated.audio_per_s), talk_share=1 / 3, interrupted_share=0.2)
     summary = summarise(await run_load(target, Workload(demand, 30 + arguments.seconds, ramp_s=30)))

@@ -51,7 +51,7 @@ class Costs:
         if batch.audio_s > solo.audio_s:
             slope = (batch.step_s - solo.step_s) / (batch.audio_s - solo.audio_s)
             per_audio = min(per_audio, max(slope, per_audio / (10 * batch.rows)))
-        fixed_s = solo.step_s - per_audio * solo.audio_s
+        fixed_s = max(0.0, solo.step_s - per_audio * solo.audio_s)
         per_start = max(0.0, solo.start_s - solo.step_s) / segment_s
         return Costs(fixed_s, per_audio, per_start, max_rows=max_rows)
 

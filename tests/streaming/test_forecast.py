@@ -121,6 +121,11 @@ def test_two_trials_separate_fixed_cost_from_marginal():
     assert costs.per_audio_second(8) < costs.per_audio_second(1)
 
 
+def test_rounding_never_makes_a_fitted_cost_negative():
+    trials = [Trial(1, 0.05, step / 1000, 0.37) for step in range(1, 200)]
+    assert min(Costs.fit(trial, trial, segment_s=4.0, max_rows=8).fixed_s for trial in trials) == 0
+
+
 @pytest.mark.parametrize("share", [0.1, 0.5, 1.0])
 def test_a_conversation_counts_by_how_much_it_talks_and_fades_when_silent(share):
     talking = TalkingShare(now=0.0)

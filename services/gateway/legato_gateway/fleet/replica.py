@@ -11,7 +11,7 @@ from typing import Any, Protocol, TypeVar
 
 import grpc
 
-from legato.errors import LegatoError, UnavailableError
+from legato.errors import ConfigurationError, InvalidRequestError, LegatoError, UnavailableError
 from legato.streaming.costs import Costs
 from legato.streaming.forecast import Capacity, Demand
 from legato.transport import rpc, wire
@@ -148,6 +148,8 @@ class Replica:
             except grpc.aio.AioRpcError as error:
                 cause = rpc.error_from_rpc(error)
                 self._lose(UnavailableError("it is unreachable") if cause.retryable else cause)
+            except InvalidRequestError as error:
+                self._lose(ConfigurationError(f"its heartbeat makes no sense: {error}"))
             await asyncio.sleep(TICK_S)
 
     def _hear(self, status: pb.WatchResponse) -> None:
