@@ -4,6 +4,7 @@ import threading
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise
 from typing import Generic, TypeVar
 
@@ -44,13 +45,19 @@ class Recording(Generic[Output]):
     output: Output
 
 
+@cache
+def _capture_stream(device: torch.device) -> torch.cuda.Stream:
+    """One for all recorders: cuBLAS keeps a workspace of up to 32 MiB for every stream that it has seen."""
+    return torch.cuda.Stream(device)
+
+
 class CudaRecorder:
     """Captures graphs that share one memory pool, which is safe because they never run at once."""
 
     def __init__(self, device: torch.device) -> None:
         self._device = device
         with torch.cuda.device(device):
-            self._stream = torch.cuda.Stream()
+            self._stream = _capture_stream(device)
             self._pool = torch.cuda.graph_pool_handle()
 
     def record(

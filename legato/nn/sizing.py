@@ -13,6 +13,8 @@ logger = logging.getLogger(__name__)
 FEWEST_ROWS = 8
 """Where the search starts, and what a CPU runs: it gains little beyond, and measuring would take minutes."""
 _WORTHWHILE_GAIN = 1.05
+_FORGIVEN_MISSES = 1
+"""The other stage starts on the same card at the same time, and can spoil a timing."""
 
 
 @dataclass(frozen=True)
@@ -37,18 +39,20 @@ def fit_rows(
     """Doubles the rows while that buys throughput, a step lasts at most `longest_s`, and the memory holds.
 
     `free_bytes` must hold a step's working memory and `row_bytes` of state for each row. A size is tried only
-    if the one before predicts that it fits, so the search cannot run out of memory.
+    if a smaller one predicts that it fits, so the search cannot run out of memory.
     """
     rows, *larger = doublings(min(FEWEST_ROWS, ceiling), ceiling)
-    cost = measure(rows)
+    cost, misses = measure(rows), 0
     for wanted in larger:
         more = min(wanted, free_bytes * rows // max(1, cost.working_bytes + rows * row_bytes))
         if more <= rows:
             break
         tried = measure(more)
-        gain = (more / tried.seconds) / (rows / cost.seconds)
-        if tried.seconds > longest_s or gain < _WORTHWHILE_GAIN:
+        if tried.seconds > longest_s:
             break
-        rows, cost = more, tried
+        if (more / tried.seconds) / (rows / cost.seconds) >= _WORTHWHILE_GAIN ** (1 + misses):
+            rows, cost, misses = more, tried, 0
+        elif (misses := misses + 1) > _FORGIVEN_MISSES:
+            break
     logger.info("max_num_seqs: auto chose %d rows, at %.1f ms a step", rows, 1000 * cost.seconds)
     return rows

@@ -24,3 +24,10 @@ def test_rows_grow_until_a_limit_or_until_they_buy_nothing(fixed_s, limits, rows
         return StepCost(fixed_s + 0.001 * rows, 10 * rows)
 
     assert fit_rows(measure, **limits) == rows
+
+
+def test_one_spoilt_timing_does_not_end_the_search():
+    def measure(rows):
+        return StepCost(0.013 if rows == 16 else 0.006, 0)
+
+    assert fit_rows(measure, ceiling=256, free_bytes=10**9, row_bytes=0, longest_s=1) == 256
