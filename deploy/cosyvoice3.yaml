@@ -19,9 +19,11 @@ connectors:
 stages:
   - stage_id: 0
     devices: "0"
-    # 1 GB of weights, and 12 KB for each token of each stream.
-    gpu_memory_utilization: 0.15
-    max_num_seqs: 64
+    # 1 GB of weights, and 12 KB for each token of each stream. The share is what a 24 GB card needs; on a
+    # larger one, the cap on the cache leaves most of it free.
+    gpu_memory_utilization: 0.1
+    kv_cache_memory_bytes: 2147483648
+    max_num_seqs: auto
     dtype: bfloat16
     enforce_eager: false
     default_sampling_params:
@@ -35,8 +37,8 @@ stages:
     devices: "0"
     # Taken at start-up. The flow's cache, 93 MB for each second of each sentence in progress, is what limits
     # the number of streams.
-    gpu_memory_utilization: 0.75
-    max_num_seqs: 8
+    gpu_memory_utilization: 0.88
+    max_num_seqs: auto
     dtype: bfloat16
     enforce_eager: false
     hf_overrides:

@@ -9,8 +9,10 @@ async_chunk: false
 stages:
   - stage_id: 0
     devices: "0"
-    max_num_seqs: 16
+    max_num_seqs: auto
+    # Taken at start-up, as far as the cache's cap (24 GiB, at 123 KB for each position) needs it.
     gpu_memory_utilization: 0.6
+    kv_cache_memory_bytes: 25769803776
     default_sampling_params:
       temperature: 0.8
       top_k: 30
@@ -20,7 +22,7 @@ stages:
 
   - stage_id: 1
     devices: "0"
-    max_num_seqs: 4
+    max_num_seqs: auto
     gpu_memory_utilization: 0.3
     hf_overrides:
       diffusion_steps: 25

@@ -21,8 +21,10 @@ connectors:
 stages:
   - stage_id: 0
     devices: "0"
+    # Taken at start-up, as far as the cache's cap (16 GiB, at 37 KB for each position) needs it.
     gpu_memory_utilization: 0.7
-    max_num_seqs: 16
+    kv_cache_memory_bytes: 17179869184
+    max_num_seqs: auto
     max_model_len: 4096
     output_connectors:
       to_stage_1: talker_to_code2wav
@@ -30,6 +32,6 @@ stages:
   - stage_id: 1
     devices: "0"
     gpu_memory_utilization: 0.2
-    max_num_seqs: 16
+    max_num_seqs: auto
     input_connectors:
       from_stage_0: talker_to_code2wav
