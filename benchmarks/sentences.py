@@ -1,4 +1,4 @@
-"""Text for judging speech. The timing benchmarks use `legato.bench.SENTENCES`, all of one length."""
+"""Text for judging speech."""
 
 VARIED = (
     "Good morning.",
@@ -23,3 +23,35 @@ VARIED = (
     "Thank you for calling, and have a pleasant weekend.",
 )
 """Statements, questions and commands, with no numbers for a transcript to spell another way."""
+
+HELD_OUT = (
+    "The museum opens late on Fridays, so you can see the new paintings after work without any rush.",
+    "I have moved your appointment to next week, and the clinic will send a reminder the day before.",
+    "If the light on the router keeps blinking, hold the small button down until it turns solid green.",
+    "Most of the apples in this orchard are picked by hand and pressed into juice on the same afternoon.",
+    "We could not reach the driver, but another car is already on its way to the hotel entrance.",
+    "Before you sign the contract, read the part about repairs and ask who pays for a broken boiler.",
+    "The ferry does not sail in heavy wind, which means that the islanders always keep their cupboards full.",
+    "Your refund was approved this morning and should appear on your card within a few working days.",
+    "Nobody expected the youngest runner to win, yet she passed the leaders on the final hill with ease.",
+    "Stir the rice gently, add a little more stock, and leave the lid off until the grains are soft.",
+    "A short rest in the middle of the day can improve your memory and lift your mood for hours.",
+    "The library has ordered the book you wanted, and we will hold it at the desk until Monday.",
+    "Heavy snow is likely in the north tonight, while the coast should stay mild and mostly dry.",
+    "He repaired the old piano himself, although he had never learned to play a single note on it.",
+    "Please keep your ticket until you have left the station, because the gates will ask for it again.",
+    "Our team is looking into the problem, and somebody will call you back as soon as it is fixed.",
+    "Children who grow up with two languages often switch between them in the middle of a sentence.",
+    "The garden needs very little care in winter, apart from clearing leaves and covering the young plants.",
+    "Would you prefer a table by the window, or a quieter one at the back near the fireplace?",
+    "Thanks for waiting so patiently while I checked the details of your account with my colleague.",
+)
+"""Of 15 to 25 words. Nothing is tuned on these: they are for the figures."""
+
+SHORT_REPLIES = (
+    *("No.", "Yes.", "Sure.", "Okay.", "Thanks.", "Sorry.", "Hello.", "Goodbye.", "Right.", "Done."),
+    *("Great.", "Please.", "Maybe.", "Never.", "Correct.", "Wait.", "Stop.", "Why?", "When?", "Really?"),
+    *("Of course.", "Not yet.", "Got it.", "Go on.", "No problem.", "Thank you.", "I see.", "Me too."),
+    *("Hold on.", "Good night."),
+)
+"""What an agent says in a word or two."""

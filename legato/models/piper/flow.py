@@ -7,7 +7,7 @@ import numpy as np
 from legato.models.piper.graph import Graph, Signal
 from legato.models.piper.weights import Conv, Weights
 
-TILE = 6
+TILE = 4
 """Frames that its convolutions make together."""
 
 

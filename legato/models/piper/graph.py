@@ -14,7 +14,7 @@ from legato.models.piper.kernels.target import Target, Writer
 from legato.models.piper.weights import Conv, Floats
 
 _BLOCK_FLOATS = 96 << 10  # a block's transformed input stays in the second level of cache
-_SMALL_MATRIX = 64 * 64  # weights that stay in cache, and so gain nothing from a tall block
+_SMALL_MATRIX = 32 * 32  # weights that stay in cache, and so gain nothing from a tall block
 _ROWWISE_FLOATS = 4 << 10  # in one task
 
 

@@ -17,7 +17,7 @@ from legato.models.piper.program import Feeder, Program
 from legato.models.piper.weights import Floats, Weights
 
 # Each run of the flow reads all its weights, which takes as long as multiplying some 100 frames by them.
-_BLOCK_FRAMES = 36 * flow.TILE
+_BLOCK_FRAMES = 48 * flow.TILE
 
 
 @dataclass(frozen=True, eq=False)

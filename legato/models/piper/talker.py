@@ -1,5 +1,6 @@
 """Piper's talker: VITS from text to the vocoder's latents."""
 
+import re
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -20,6 +21,8 @@ from legato.models.piper.vocoder import build_vocoder
 from legato.models.piper.voice import VoiceFiles, find_voice
 
 _MAX_NOISE = 2.0
+# Voices that learnt from read sentences swallow a lone word before a full stop: "No." is heard as "Now".
+_LONE_WORD = re.compile(r"\A([A-Za-z]{2,})\.\Z")
 
 
 class PiperTalker(Talker[PiperPrompt, TalkerSlot]):
@@ -61,7 +64,10 @@ class PiperTalker(Talker[PiperPrompt, TalkerSlot]):
 
     def prompt(self, request: TalkRequest) -> PiperPrompt:
         speaker, noise = self._voice.speaker(request.voice.name), _noise(self._noise, request.params)
-        passages = self._phonemiser.passages(request.text)
+        text = request.text
+        if self._voice.language == "en" and not request.verbatim:
+            text = _LONE_WORD.sub(r"\1!", text)
+        passages = self._phonemiser.passages(text)
         take = self._take(passages, speaker, request.seed, stretch=max(1.0, 1 / request.speed), **noise)
         calibration = self._calibrator.calibration(speaker, Cores(1))  # the helpers belong to the steps
         return PiperPrompt(request, take, calibration, gain=1.0 if self._fixed_gain else calibration.gain)

@@ -104,9 +104,16 @@ def passages(stages, text):
 
 
 def test_several_sentences_are_one_run(tiny):
-    (first,), (second,), (both,) = (passages(tiny, text) for text in ("Yes.", "Go on!", "Yes. Go on!"))
+    (first,), (second,), (both,) = (passages(tiny, text) for text in ("I see.", "Go on!", "I see. Go on!"))
     space, pad = 3, 0
     assert both == [*first[:-1], space, pad, *second[2:]]
+
+
+def test_a_lone_word_is_exclaimed_unless_the_text_is_verbatim(tiny):
+    assert passages(tiny, "No.") == passages(tiny, "No!") != passages(tiny, "No?")
+    assert passages(tiny, "Not now.") != passages(tiny, "Not now!")
+    (verbatim,) = tiny.talker.prompt(replace(REQUEST, text="No.", verbatim=True)).take.passages
+    assert [verbatim.ids.tolist()] != passages(tiny, "No!")
 
 
 def test_very_many_phonemes_are_encoded_in_bounded_passages(tiny):
