@@ -19,6 +19,7 @@ from legato.text.tokens import Classes, Stretch
 from legato.text.wording import Piece, spoken_pieces, tie_to_source, verbatim_pieces
 
 _VERBATIM = Classes(common.MARKS, common.WORDS)
+_BRIEF_STEPS = 32
 
 
 class Reader:
@@ -62,7 +63,7 @@ class Reader:
         self._flushes: deque[int] = deque()
         self._passage_start = self._finished = self._source.end
         self._passage_is_blank = True
-        self._paused = False
+        self._had_break = self.stopped_early = False
 
     @property
     def pending_chars(self) -> int:
@@ -85,10 +86,16 @@ class Reader:
         self._packer.speaker = speaker
         self._source.forget(self._source.end)
 
-    def pop(self) -> Segment | None:
-        """The next segment; None until more text or a flush comes."""
-        while not self._packer.ready and self._read_on():
-            pass
+    def pop(self, *, briefly: bool = False) -> Segment | None:
+        """The next segment; None until more text or a flush comes.
+
+        Pages of markup may hold no speech. With `briefly`, which is for an event loop, it also gives None
+        after a few milliseconds of those, and sets `stopped_early`.
+        """
+        steps, self.stopped_early = 0, False
+        while not (self._packer.ready or self.stopped_early) and self._read_on():
+            steps += 1
+            self.stopped_early = briefly and steps == _BRIEF_STEPS and not self._packer.ready
         segment = self._packer.ready.popleft() if self._packer.ready else None
         if not (self._packer.ready or self._packer.holding):
             plain = self._scanner.plain
@@ -125,7 +132,7 @@ class Reader:
         if boundary is None:
             return False
         break_s = plain.mark_at(boundary.end - 1).seconds if plain.text[boundary.end - 1] == BREAK else None
-        self._paused |= break_s is not None
+        self._had_break |= break_s is not None
         self._packer.description = self._scanner.description
         self._packer.add(self._read(boundary), boundary.ending, break_s, goes_on=boundary.forced)
         plain.advance(boundary.end)
@@ -160,9 +167,9 @@ class Reader:
     def _end_passage(self) -> None:
         packer = self._packer
         packer.end_passage()
-        if not (packer.spoke or self._paused or self._passage_is_blank):
+        if not (packer.spoke or self._had_break or self._passage_is_blank):
             packer.ready.append(Segment("", ending=Ending.CUT))
-        packer.spoke = self._paused = False
+        packer.spoke = self._had_break = False
         self._passage_is_blank = True
         self._passage_start = self._flushes.popleft()
         self._scanner.end_passage()

@@ -125,3 +125,16 @@ def test_the_first_segment_of_a_long_text_leaves_the_rest_unread():
     assert reading.pop().text == "It costs five dollars."
     assert reading.pending_chars == 13 * 8000 - 13
     assert reading._scanner.position < 200
+
+
+@pytest.mark.parametrize("filler", ["<b>", ". ", "😊", "\n"])
+def test_a_brief_pop_does_not_read_all_of_a_long_text_without_speech(filler):
+    reading = reader()
+    reading.push(filler * 5000 + "Hi")
+    reading.flush()
+    assert reading.pop(briefly=True) is None
+    assert reading.stopped_early and reading._scanner.position < 2500
+    while (segment := reading.pop(briefly=True)) is None:
+        assert reading.stopped_early
+    assert segment.text == "Hi"
+    assert reading.pop(briefly=True) is None and not reading.stopped_early

@@ -99,7 +99,7 @@ class Scanner:
 
     def scan(self, end: int, flushed: bool) -> bool:
         """Go a little way towards `end`. Returns False if nothing more can be decided."""
-        began, size = self.position, _WINDOW
+        began, size = self.position, _WINDOW * (16 if self._hidden else 1)
         while self.position == began < end:
             reach = min(end, began + size)
             self._window_start = max(self._passage_start, began - LOOKBEHIND)
