@@ -25,9 +25,15 @@ class Activation(nn.Module):
         self.snake = FilteredSnake(channels)
 
     def forward(
-        self, x: Tensor, steps: Tensor | None, update: Tensor | None = None, bias: Tensor | None = None
+        self,
+        x: Tensor,
+        steps: Tensor | None,
+        before: Conv,
+        update: Tensor | None = None,
+        bias: Tensor | None = None,
     ) -> tuple[Tensor, Tensor]:
-        return self.snake(x, self.frequency, self.gain, steps, update, bias)
+        """The activation is in the dtype of the convolution that it comes `before`."""
+        return self.snake(x, self.frequency, self.gain, steps, update, bias, before.weight.dtype)
 
 
 def _conv(inputs: int, outputs: int, kernel: int, dilation: int = 1, bias: bool = True) -> Conv:
@@ -46,11 +52,13 @@ class ResidualBlock(nn.Module):
         branch: tuple[Tensor, ...] = ()
         for index, (first, second) in enumerate(zip(self.convs1, self.convs2, strict=True)):
             assert isinstance(first, Conv) and isinstance(second, Conv) and second.bias is not None
-            x, hidden = self.activations[2 * index](x, steps, *branch)
-            _, hidden = self.activations[2 * index + 1](first.unbiased(hidden), steps, bias=first.bias)
+            x, hidden = self.activations[2 * index](x, steps, first, *branch)
+            _, hidden = self.activations[2 * index + 1](
+                first.unbiased(hidden), steps, second, bias=first.bias
+            )
             branch = second.unbiased(hidden), second.bias
         update, bias = branch
-        return update.add_(bias).add_(x)
+        return x + update.add_(bias)
 
 
 class BigVgan(nn.Module):
@@ -78,7 +86,7 @@ class BigVgan(nn.Module):
         width, branches = mel.shape[1], len(self.resblocks) // len(self.ups)
         inside = None if frames is None else torch.arange(width, device=mel.device) < frames[:, None]
         steps = None
-        x = self.conv_pre(mel.to(self.conv_pre.weight.dtype))
+        x = self.conv_pre(mel)
         for stage, upsample in enumerate(self.ups):
             if inside is not None:
                 x.unflatten(1, (width, -1)).mul_(inside[:, :, None, None])
@@ -88,7 +96,9 @@ class BigVgan(nn.Module):
             for branch in range(1, branches):
                 total += self.resblocks[stage * branches + branch](x, steps)
             x = total.div_(branches)
-        return self.conv_post(self.activation_post(x, steps)[1]).float().clamp_(-1, 1).flatten(1)
+        return (
+            self.conv_post(self.activation_post(x, steps, self.conv_post)[1]).float().clamp_(-1, 1).flatten(1)
+        )
 
 
 def _reach(config: VocoderConfig) -> int:
@@ -107,9 +117,10 @@ def _reach(config: VocoderConfig) -> int:
 def load_bigvgan(
     config: VocoderConfig, weights: Weights, device: torch.device, dtype: torch.dtype
 ) -> BigVgan:
-    """Either 16-bit `dtype` gives float16: bfloat16's 8 bits leave the audio only 24 dB from float32's.
+    """Either 16-bit `dtype` gives float16 residual branches: bfloat16 leaves the audio 24 dB from float32's.
 
-    The activations keep their weights in float32, because a sine magnifies an error in its frequency.
+    The sines magnify every error, so their own weights stay in float32. So does the path that the branches
+    add to, which is 3% of the arithmetic and would be most of the error.
     """
     with torch.device("meta"):
         model = BigVgan(config)
@@ -129,8 +140,8 @@ def load_bigvgan(
     renames = [(r"^(ups\.\d+)\.", r"\1.0.")]
     load_module(model, weights, device=device, dtype=torch.float32, renames=renames, derived=derived)
     if dtype != torch.float32:
-        for conv in model.modules():
-            if isinstance(conv, Conv | TransposedConv):
+        for conv in (*model.resblocks.modules(), model.conv_post):
+            if isinstance(conv, Conv):
                 conv.half()
     store_channels_last(model)
     return model

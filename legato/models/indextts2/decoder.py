@@ -201,7 +201,7 @@ def load(settings: StageSettings) -> IndexDecoder:
     )
     free_bytes = placement.state_bytes(content, dit, bigvgan)
     choose_kernels(settings.kernels, placement.device, dit.norm_table.dtype, dit)
-    choose_kernels(settings.kernels, placement.device, bigvgan.conv_pre.weight.dtype, bigvgan)
+    choose_kernels(settings.kernels, placement.device, bigvgan.conv_post.weight.dtype, bigvgan)
 
     # The model's own switches outrank `enforce_eager`, which vLLM-Omni's files set beside them.
     dit_graphs = options.get("s2mel_dit_cuda_graph", not settings.enforce_eager)

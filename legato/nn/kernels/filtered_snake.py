@@ -38,7 +38,8 @@ class FilteredSnake(Op):
 
     `frequency`, `gain` and `bias` are [channels]. Each row ends after its own `steps` [rows], if those are
     given, and its activation is zero from there on, as a convolution's padding would be. Without an `update`
-    nobody needs the total, and `x` comes back in its place. The arithmetic is never narrower than float32.
+    nobody needs the total, and `x` comes back in its place. The activation is in `dtype`, by default that
+    of `x`, and the arithmetic is never narrower than float32.
     """
 
     up: Tensor
@@ -59,9 +60,13 @@ class FilteredSnake(Op):
     def examples(self, draw: Draw) -> Iterator[tuple[Any, ...]]:
         length = _EXAMPLE_VALUES // self.channels
         for rows in (1, 4):
-            x, update = draw(2, rows, length, self.channels)
+            x, update = (
+                draw(rows, length, self.channels, dtype=torch.float32),
+                draw(rows, length, self.channels),
+            )
             frequency, gain = (draw(self.channels, dtype=torch.float32) for _ in range(2))
-            yield x, frequency, gain, length - 5 * draw.permutation(rows), update, draw(self.channels)
+            steps = length - 5 * draw.permutation(rows)
+            yield x, frequency, gain, steps, update, draw(self.channels), draw.dtype
 
     def torch_form(
         self,
@@ -71,6 +76,7 @@ class FilteredSnake(Op):
         steps: Tensor | None = None,
         update: Tensor | None = None,
         bias: Tensor | None = None,
+        dtype: torch.dtype | None = None,
     ) -> tuple[Tensor, Tensor]:
         total = x.to(self.up.dtype)
         for term in (update, bias):
@@ -86,7 +92,7 @@ class FilteredSnake(Op):
             )
             held = doubled[:, :, 1:].gather(3, last.mT[..., None])
             activated = self._halve(doubled.where(as_picture(inside), held)).masked_fill_(~inside, 0)
-        return x if update is None else total.to(x.dtype), activated.to(x.dtype)
+        return x if update is None else total.to(x.dtype), activated.to(dtype or x.dtype)
 
     def _double(self, x: Tensor) -> Tensor:
         """To [rows, channels, even and odd, steps]."""
@@ -108,11 +114,12 @@ class FilteredSnake(Op):
         steps: Tensor | None = None,
         update: Tensor | None = None,
         bias: Tensor | None = None,
+        dtype: torch.dtype | None = None,
     ) -> tuple[Tensor, Tensor]:
         rows, length, channels = x.shape
         x = x.contiguous()
         total = None if update is None else torch.empty_like(x)
-        activated = torch.empty_like(x)
+        activated = torch.empty_like(x, dtype=dtype)
         width = item_width(channels)
         items = blocks(length, _RUN) * channels // width
         block = items_per_program(x, items, _ITEMS_PER_PROGRAM)
