@@ -93,6 +93,7 @@ def test_cancel_works_after_end(piper_server, stub):
         ({"extra_params": Struct(fields={"noise_w": Value(number_value=float("inf"))})}, "extra_params"),
         ({"references": [{"audio": b"RIFF"}]}, "ref_audio"),
         ({"text": ""}, "text"),
+        ({"references": [{}] * 100_001}, "references"),
     ],
 )
 def test_a_bad_option_is_refused_by_name(stub, options, param):

@@ -108,7 +108,11 @@ def test_a_bad_field_is_refused_by_name_before_any_stream_starts(http, fields, s
         assert refusal(http.post(SPEECH, json=HELLO | mode | fields)) == (status, *fields)
 
 
-@pytest.mark.parametrize("content", [b"", b"{", b"[]", b"\xff\xfe", b"[" * 5000], ids=range(5))
+@pytest.mark.parametrize(
+    "content",
+    [b"", b"{", b"[]", b"\xff\xfe", b"[" * 5000, b'{"input": "Hi.", "x": 0.%s}' % (b"3" * 200)],
+    ids=range(6),
+)
 def test_a_body_that_is_no_request_is_a_400(http, content):
     for route in (SPEECH, f"{SPEECH}/batch", VOICES):
         assert refusal(http.post(route, content=content))[0] == 400

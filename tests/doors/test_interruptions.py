@@ -48,6 +48,7 @@ class ScriptedCore:
 
     @contextlib.asynccontextmanager
     async def open(self, options):
+        self.options = options
         self.opened += 1
         self.open_now += 1
         try:
@@ -261,3 +262,16 @@ def test_health_says_why_speech_cannot_be_made(core, client, monkeypatch):
     monkeypatch.setattr(core, "unready_reason", "no talker is ready")
     response = client.get("/health")
     assert (response.status_code, response.json()["error"]["message"]) == (503, "no talker is ready")
+
+
+def test_a_speaker_embedding_is_one_vector_or_one_for_each_speaker(core, client, monkeypatch):
+    def post(embedding):
+        return client.post(SPEECH, json={"input": "Hi.", "speaker_embedding": embedding})
+
+    monkeypatch.setattr(core.model, "capabilities", Capabilities(300, speaker_embedding_width=2))
+    core.script = START + SOUND + END
+    for embedding, numbers in [([1, 2], (1, 2)), ([[1, 2]], (1, 2)), ([[1, 2], [3, 4]], (1, 2, 3, 4))]:
+        assert post(embedding).status_code == 200
+        assert core.options.speaker_embedding == numbers
+    for embedding in ([[1], [2]], [[1, 2], [3]], [[]], [[1, 2], 3], [[[1, 2]]]):
+        assert refusal(post(embedding)) == (400, "speaker_embedding")

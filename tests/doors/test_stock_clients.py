@@ -5,6 +5,7 @@ import re
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from tests.support.deployments import serve_pipeline
@@ -12,7 +13,7 @@ from tests.support.doc_examples import examples
 from tests.support.doors import SPEECH, http_client, read_wav, sse_audio, sse_events
 from tests.support.listeners import SEEDED, wyoming_address
 from tests.support.programs import ROOT
-from tests.support.sound import decibels, decode
+from tests.support.sound import decibels, decode, samples
 
 pytestmark = pytest.mark.clients
 
@@ -51,6 +52,12 @@ def run_client(name, server, folder, *arguments):
     return json.loads(run(folder, script, server.http_url, KEY, *arguments))
 
 
+def loudness(pcm, rate):
+    """Of each 20 ms. Samples will not do: a flush moves the resampler by part of one."""
+    levels, step = abs(samples(pcm).astype(float)), rate // 50
+    return levels[: len(levels) // step * step].reshape(-1, step).mean(axis=1)
+
+
 def speech_and_words(server, text, rate):
     fields = {
         "input": text,
@@ -78,7 +85,8 @@ def test_after_an_interruption_the_history_holds_the_words_that_were_played(
     interrupted, following = run_client(client, server, tmp_path, REPLY, after_s, *arguments)
     played = decode((tmp_path / "played").read_bytes(), encoding, rate)
     speech, words = speech_and_words(server, REPLY, rate)
-    assert decibels(played, speech[: len(played)]) > 20, "so the words' times hold for what was played"
+    agreement = np.corrcoef(loudness(played, rate), loudness(speech[: len(played)], rate))[0, 1]
+    assert agreement > 0.99, "so the words' times hold for what was played"
 
     heard = [word["text"] for word in words if (word["start_s"] + word["end_s"]) / 2 < len(played) / 2 / rate]
     kept = interrupted.split()

@@ -8,6 +8,7 @@ from wyoming.audio import AudioChunk
 from wyoming.client import AsyncTcpClient
 from wyoming.event import read_event
 from wyoming.info import Describe, Info
+from wyoming.ping import Ping, Pong
 from wyoming.tts import Synthesize, SynthesizeChunk, SynthesizeStart, SynthesizeStop, SynthesizeVoice
 
 from tests.support.doors import PATIENCE_S
@@ -46,7 +47,8 @@ def kinds(events):
 
 
 async def test_it_describes_its_voices(client):
-    await send(client, Describe())
+    await send(client, Ping("there?"), Describe())
+    assert Pong.from_event(await client.read_event()).text == "there?"
     (program,) = Info.from_event(await client.read_event()).tts
     assert program.installed and program.supports_synthesize_streaming and program.attribution.name
     assert [(voice.name, voice.installed, "en" in voice.languages) for voice in program.voices] == [

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from functools import partial
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
@@ -12,7 +13,7 @@ from legato.errors import InvalidRequestError
 _INLINE_CHARS = 64 << 10
 _SLICE_CHARS = 1 << 20
 _MAX_VALUES = 100_000
-_MAX_INT_DIGITS = 20
+_MAX_NUMBER_CHARS = 100
 _JSON_BYTES_PER_CHAR = 12  # an escaped surrogate pair
 
 
@@ -81,7 +82,7 @@ def _check_values(data: bytes | str, most: int) -> None:
 
 def _load(data: bytes | str) -> dict[str, Any]:
     try:
-        fields = json.loads(data, parse_int=_int)
+        fields = json.loads(data, parse_int=partial(_number, int), parse_float=partial(_number, float))
     except (ValueError, RecursionError) as error:
         raise InvalidRequestError(f"Invalid JSON: {error}") from None
     if not isinstance(fields, dict):
@@ -89,6 +90,8 @@ def _load(data: bytes | str) -> dict[str, Any]:
     return fields
 
 
-def _int(digits: str) -> float:
-    """A long integer takes quadratic time to read, and no field takes one."""
-    return int(digits) if len(digits) <= _MAX_INT_DIGITS else float(digits)
+def _number(kind: type[int] | type[float], digits: str) -> float:
+    """A long one is slow to read. And in a call to Python, the interpreter lets other threads run."""
+    if len(digits) > _MAX_NUMBER_CHARS:
+        raise ValueError(f"a number has over {_MAX_NUMBER_CHARS} digits")
+    return kind(digits)

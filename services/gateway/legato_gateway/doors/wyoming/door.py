@@ -74,6 +74,10 @@ class _Voice(Message):
     language: str = ""
 
 
+class _Ping(Message):
+    text: str | None = None
+
+
 class _Request(Message):
     voice: _Voice = _Voice()
 
@@ -123,7 +127,7 @@ class _Session:
             case "describe", _:
                 await self.send(await describe_service(self._gateway))
             case "ping", _:
-                await self.send(Pong())
+                await self.send(Pong(parse(_Ping, event.data).text))
             case "synthesize", None:  # inside a stream, it repeats the text for servers that cannot stream
                 text = await self._begin(event.data, streamed=False)
                 text.push(_text(event.data))
