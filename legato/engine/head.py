@@ -1,8 +1,8 @@
 """What a model gives the engine.
 
-The KV cache is a stream's only state on the device. Whatever else a step needs (history, noise, a request's
+The KV cache is a segment's only state on the device. Whatever else a step needs (history, noise, a request's
 settings) is the *head's inputs*, derived on the host from the frames so far. So the frames alone resume a
-stream, and any stream can take any row of a batch.
+segment, and any segment can take any row of a batch.
 
 On a GPU, `Backbone.forward` and the head's `embed`, `with_newest` and `emit` are captured in CUDA graphs.
 They must not read a tensor's value, make a shape that depends on one, or copy data from the host.

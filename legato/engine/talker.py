@@ -38,7 +38,7 @@ def start_engine(
 ) -> Engine:
     """`native` loads the backbone, and is not called under vLLM, which loads `stock` for itself.
 
-    `max_positions` is the model's own limit on a stream. `resident` lists the talker's other modules on the
+    `max_positions` is the model's own limit on a segment. `resident` lists the talker's other modules on the
     device, whose weights count against the memory ceiling.
     """
     placement = place(settings)

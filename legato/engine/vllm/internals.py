@@ -1,6 +1,6 @@
 """All that touches vLLM's internals, and so all that a new version of vLLM can break.
 
-vLLM's engine core runs in this process, one step at a time. To it, each stream is an ordinary request of
+vLLM's engine core runs in this process, one step at a time. To it, each segment is an ordinary request of
 placeholder ids. Before a step its workers are handed the real inputs, and afterwards asked for the outputs.
 """
 

@@ -70,7 +70,7 @@ class VllmRunner(Runner[Blocks]):
                 total_bytes=torch.cuda.get_device_properties(self.device).total_memory,
                 cache_bytes=settings.kv_cache_memory_bytes,
             )
-        # vLLM also counts the id that it samples after a stream's last position.
+        # vLLM also counts the id that it samples after a segment's last position.
         length = min(max_positions + 1, settings.max_model_len or max_positions + 1)
         self._core = _start_core(settings, model_config(stock, length), arguments | {"max_model_len": length})
 
@@ -90,7 +90,7 @@ class VllmRunner(Runner[Blocks]):
                 self._speak(*self._feed(*self._ends.inputs([self._blank] * size)))
 
     def reserve(self, prefill: int, steps: int) -> Blocks:
-        """vLLM takes blocks as a stream grows. They are counted in advance, so it never preempts."""
+        """vLLM takes blocks as a segment grows. They are counted in advance, so it never preempts."""
         blocks = -(-(prefill + steps) // self._core.block_size)
         if self._reserved_blocks + blocks > self._core.blocks:
             raise OverloadedError("the talker's KV cache is full")
