@@ -1,115 +1,119 @@
-// The page's forms and meters. Whatever comes from the server is set as text, never as markup.
+// What the page's buttons do.
 
+import { Api } from "./api.js";
+import { $, clear, draw, show } from "./display.js";
+import { Model } from "./model.js";
 import { Player } from "./player.js";
+import { Recording, SAMPLE_RATE } from "./recording.js";
 
-const SAMPLE_RATE = 48000;
-const BAR_PX = 3;
-const $ = (id) => document.getElementById(id);
+const RETRY_MS = 1000;
+const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
-let speaking = null; // The AbortController of the speech in progress.
+const api = new Api(() => $("key").value);
+const model = new Model(api);
+let connected = false;
+let playing = null; // The AbortController of the speech or replay in progress.
+let last = null; // The latest Recording that has any audio.
+let retry = null;
 
-function show(message, isError = false) {
-  $("status").textContent = message;
-  $("status").classList.toggle("error", isError);
-}
-
-async function call(path, options = {}) {
-  const headers = $("key").value ? { Authorization: `Bearer ${$("key").value}` } : {};
-  const response = await fetch(`v1/${path}`, { ...options, headers });
-  $("unlock").hidden = response.status !== 401;
-  if (!response.ok) throw new Error((await response.json()).error.message);
-  return response;
-}
-
-async function loadVoices(selected = "") {
-  const { voices } = await (await call("audio/voices")).json();
-  $("voice").replaceChildren(new Option("Default", ""), ...voices.map((name) => new Option(name, name)));
-  $("voice").value = selected;
-  $("model").textContent = (await (await call("models")).json()).data[0].id;
+async function connect() {
+  clearTimeout(retry);
+  await api.call("../health");
+  await model.load();
+  connected = true;
+  $("unlock").hidden = true;
   show("Ready");
 }
 
-function draw(player) {
-  $("buffer").textContent = `${player.bufferedS.toFixed(1)} s`;
-  $("played").textContent = `${player.playedS.toFixed(1)} s`;
-  $("gaps").textContent = player.gaps;
-
-  const canvas = $("chart");
-  const { clientWidth: width, clientHeight: height } = canvas;
-  canvas.width = width * devicePixelRatio;
-  canvas.height = height * devicePixelRatio;
-  const pen = canvas.getContext("2d");
-  pen.scale(devicePixelRatio, devicePixelRatio);
-  pen.fillStyle = getComputedStyle(canvas).color;
-  const bars = Math.min(player.peaks.length, Math.floor(width / BAR_PX));
-  const peakAt = (bar) => Math.floor((bar * player.peaks.length) / bars);
-  for (let bar = 0; bar < bars; bar++) {
-    const size = Math.max(1, height * Math.max(...player.peaks.slice(peakAt(bar), peakAt(bar + 1))) ** 0.7);
-    pen.globalAlpha = bar / bars < player.playedS / player.receivedS ? 1 : 0.3;
-    pen.fillRect(bar * BAR_PX, (height - size) / 2, BAR_PX - 1, size);
-  }
-}
-
-async function receive(player, signal) {
-  const body = JSON.stringify({
-    input: $("text").value,
-    voice: $("voice").value,
-    speed: $("speed").valueAsNumber,
-    response_format: "pcm",
-    sample_rate: SAMPLE_RATE,
-  });
-  const askedAt = performance.now();
-  const reader = (await call("audio/speech", { method: "POST", body, signal })).body.getReader();
-  for (let piece = await reader.read(); !piece.done; piece = await reader.read()) {
-    if (!player.receivedS) {
-      $("first-audio").textContent = `${Math.round(performance.now() - askedAt)} ms`;
-      show("Playing");
-    }
-    player.add(piece.value);
-  }
-}
-
-async function speak() {
-  speaking?.abort();
-  const control = (speaking = new AbortController());
+// Plays what `fill` gives the player.
+async function play(recording, fill) {
+  playing?.abort();
+  const control = (playing = new AbortController());
   const player = new Player(SAMPLE_RATE);
-  const meter = setInterval(draw, 50, player);
-  $("first-audio").textContent = "–";
+  const meter = setInterval(() => control.signal.aborted || draw(player, recording), 50);
   $("stop").disabled = false;
-  show("Waiting for audio");
   try {
-    await receive(player, control.signal);
+    await fill(player, control.signal);
     while (player.bufferedS > 0) {
-      await new Promise((resolve) => setTimeout(resolve, 20));
+      await sleep(20);
       control.signal.throwIfAborted();
     }
-    draw(player);
-    show("Finished");
+    draw(player, recording);
+    if (recording.capped) show("Cut short: the model reached its length limit, so part of the text is missing.", true);
+    else show("Finished");
   } catch (error) {
     if (!control.signal.aborted) throw error;
-    if (speaking === control) show("Stopped");
+    if (playing === control) show("Stopped");
   } finally {
     clearInterval(meter);
     player.close();
-    if (speaking === control) $("stop").disabled = true;
+    if (playing === control) $("stop").disabled = true;
   }
 }
 
-async function upload() {
-  show("Uploading");
-  const { voice } = await (await call("audio/voices", { method: "POST", body: new FormData($("upload")) })).json();
-  $("upload").reset();
-  await loadVoices(voice.name);
-  show(`Added ${voice.name}`);
+function keep(recording) {
+  last = recording;
+  $("replay").disabled = $("download").disabled = !recording;
 }
 
-const attempt = (action) => action().catch((error) => show(error.message, true));
+function speak() {
+  const recording = new Recording($("text").value);
+  keep(null);
+  clear();
+  return play(recording, async (player, signal) => {
+    if (!connected) await connect();
+    show("Waiting for audio");
+    const format = { response_format: "pcm", sample_rate: SAMPLE_RATE, word_timestamps: true };
+    const fields = { input: recording.text, ...format, ...(await model.fields()) };
+    const askedAt = performance.now();
+    for await (const event of api.speak(fields, signal)) {
+      signal.throwIfAborted();
+      recording.words.push(...(event.words ?? []));
+      recording.capped ||= event.outcome === "capped";
+      if (!event.audio) continue;
+      if (!player.receivedS) {
+        $("first-audio").textContent = `${Math.round(performance.now() - askedAt)} ms`;
+        show("Playing");
+        keep(recording);
+      }
+      recording.pieces.push(Uint8Array.from(atob(event.audio), (character) => character.charCodeAt(0)));
+      player.add(recording.pieces.at(-1));
+    }
+  });
+}
 
-for (const [form, action] of Object.entries({ say: speak, upload, unlock: loadVoices })) {
+function replay() {
+  return play(last, (player) => {
+    show("Playing");
+    for (const piece of last.pieces) player.add(piece);
+  });
+}
+
+function download() {
+  const href = URL.createObjectURL(last.wav());
+  Object.assign(document.createElement("a"), { href, download: "speech.wav" }).click();
+  setTimeout(URL.revokeObjectURL, 60_000, href);
+}
+
+async function attempt(action) {
+  try {
+    await action();
+  } catch (error) {
+    const isAway = [0, 502, 503].includes(error.status);
+    show(isAway ? `${error.message} This page will say when it is ready.` : error.message, true);
+    if (isAway || error.status === 401) connected = false;
+    if (error.status === 401) $("unlock").hidden = false;
+    clearTimeout(retry);
+    if (isAway) retry = setTimeout(attempt, RETRY_MS, connect);
+  }
+}
+
+for (const [form, action] of Object.entries({ say: speak, upload: () => model.upload(), unlock: connect })) {
   $(form).addEventListener("submit", (event) => {
     event.preventDefault();
     attempt(action);
   });
 }
-$("stop").addEventListener("click", () => speaking.abort());
-attempt(loadVoices);
+const buttons = { stop: () => playing.abort(), replay, download, delete: () => model.delete() };
+for (const [button, action] of Object.entries(buttons)) $(button).addEventListener("click", () => attempt(action));
+attempt(connect);
