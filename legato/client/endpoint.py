@@ -42,6 +42,9 @@ class Endpoint:
             *(option for option in CHANNEL_OPTIONS if option != NO_PROXY or is_this_host(address)),
             # Despite its name, this is the time that one attempt to connect may take.
             ("grpc.min_reconnect_backoff_ms", max(100, round(min(connect_timeout_s, _FOREVER_S) * 1000))),
+            # A window that grew by itself would let the server make minutes of audio that a barge-in wastes.
+            ("grpc.http2.bdp_probe", 0),
+            ("grpc.http2.lookahead_bytes", 256 << 10),
             # Or a new client would inherit another's failed connection, and fail without trying.
             ("grpc.use_local_subchannel_pool", 1),
         )
