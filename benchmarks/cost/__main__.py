@@ -9,61 +9,13 @@ import argparse
 import json
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
-from benchmarks.cost.capacity import seconds_per_second, streams_by_compute
-from benchmarks.cost.counting import Stage, count
-from benchmarks.cost.quick_capture import quick_capture
+from benchmarks.cost.summary import count_full_size, rounded, summarise
 from benchmarks.pretend import Kernel, Totals
-from benchmarks.pretend.checkpoints import hollow_checkpoint
 from benchmarks.pretend.device import Trace
-from benchmarks.pretend.kernels import LAUNCH_S
-from benchmarks.pretend.stages import pretend_plan
 from legato.deploy import load_plan
 from legato.errors import ConfigurationError, LegatoError
-from legato.models.registry import PIPELINES
-
-_LAUNCH_RANGE_S = (4e-6, 2e-6)
-_STAGES = ("talker", "code2wav")
-
-
-def summarise(talker: Stage, code2wav: Stage) -> dict[str, Any]:
-    stages = (talker, code2wav)
-    by_memory = min(stage.capacity for stage in stages)
-    streams = min(by_memory, streams_by_compute(stages, LAUNCH_S))
-    return {
-        "streams": streams,
-        "streams_by_memory": by_memory,
-        "streams_by_compute": [streams_by_compute(stages, launch_s) for launch_s in _LAUNCH_RANGE_S],
-        "first_audio_ms": round(1000 * sum(stage.first_audio.totals.seconds() for stage in stages), 1),
-        "passes": {name: _figures(trace) for stage in stages for name, trace in stage.passes.items()},
-        "stages": {
-            name: {
-                "rows": stage.rows,
-                "streams_by_memory": stage.capacity,
-                "ms_per_audio_second": round(1000 * seconds_per_second(stage, max(streams, 1), LAUNCH_S), 2),
-                "first_audio_round_trips": stage.first_audio.round_trips,
-                "graphs": stage.graphs,
-                "peak_gb": round(stage.peak_bytes / 1e9, 1),
-            }
-            for name, stage in zip(_STAGES, stages, strict=True)
-        },
-        "faults": [str(fault) for stage in stages for fault in stage.faults],
-    }
-
-
-def _figures(trace: Trace) -> dict[str, float]:
-    return _rounded(trace.totals)
-
-
-def _rounded(totals: Totals) -> dict[str, float]:
-    return {
-        "kernels": totals.kernels,
-        "gflop": round(totals.flops / 1e9, 1),
-        "gb": round(totals.nbytes / 1e9, 2),
-        "ms": round(1000 * totals.seconds(), 2),
-    }
 
 
 def _print_table(title: str, rows: dict[str, dict[str, float]]) -> None:
@@ -90,7 +42,7 @@ def _print_detail(name: str, trace: Trace) -> None:
     by_name: defaultdict[str, list[Kernel]] = defaultdict(list)
     for kernel in (kernel for burst in trace.bursts for part in burst.kernels for kernel in part):
         by_name[kernel.name].append(kernel)
-    rows = {kernel: _rounded(Totals.of(kernels)) for kernel, kernels in by_name.items()}
+    rows = {kernel: rounded(Totals.of(kernels)) for kernel, kernels in by_name.items()}
     _print_table(name, dict(sorted(rows.items(), key=lambda item: -item[1]["ms"])))
 
 
@@ -106,13 +58,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     options = parser.parse_args(arguments)
 
     plan = load_plan(options.pipeline, stage_overrides=options.stage_overrides)
-    pipeline = PIPELINES[plan.pipeline]
-    if pipeline.cpu_only:
-        raise ConfigurationError(f"{pipeline.name} does not run on a GPU")
-    with hollow_checkpoint(pipeline) as folder, quick_capture():
-        plan = pretend_plan(replace(plan, model=str(folder)), options.kernels)
-        talker, code2wav = count(plan, options.own_voices)
-
+    talker, code2wav = count_full_size(plan, options.kernels, options.own_voices)
     summary, passes = summarise(talker, code2wav), talker.passes | code2wav.passes
     if options.json:
         print(json.dumps(summary, indent=2))

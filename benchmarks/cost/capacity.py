@@ -8,10 +8,16 @@ USE = 0.85
 """Of the card's time, by both stages together."""
 
 
-def streams_by_compute(stages: tuple[Stage, ...], launch_s: float) -> int:
+def streams_by_compute(stages: tuple[Stage, Stage], launch_s: float, talker_rows: int | None = None) -> int:
     """A step has as many rows as there are streams, up to the stage's own limit."""
+    talker, code2wav = stages
+
+    def load(streams: int) -> float:
+        talking = seconds_per_second(talker, min(streams, talker_rows or streams), launch_s)
+        return streams * (talking + seconds_per_second(code2wav, streams, launch_s))
+
     streams = 0
-    while (streams + 1) * sum(seconds_per_second(stage, streams + 1, launch_s) for stage in stages) <= USE:
+    while load(streams + 1) <= USE:
         streams += 1
     return streams
 

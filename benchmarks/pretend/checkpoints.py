@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -13,6 +14,7 @@ from torch import Tensor
 
 from benchmarks.pretend import pretend_cuda
 from legato.contract.pipeline import Pipeline, resolve
+from legato.deploy.plan import Plan, StagePlan
 from legato.nn import weights
 from legato.synthetic import random_weights
 
@@ -45,3 +47,15 @@ def hollow_checkpoint(pipeline: Pipeline) -> Iterator[Path]:
         ):
             write(Path(folder), True)
         yield Path(folder)
+
+
+def on_checkpoint(plan: Plan, folder: Path, kernels: str) -> Plan:
+    """Both stages on this checkpoint, with the native engine and these kernels."""
+
+    def moved(stage: StagePlan) -> StagePlan:
+        # transformers loads IndexTTS2's optional reader of emotions, and only from real weights.
+        options = {**stage.settings.options, "emo_text_model": False}
+        changes = {"model": str(folder), "engine": "native", "kernels": kernels, "options": options}
+        return replace(stage, settings=replace(stage.settings, **changes))
+
+    return replace(plan, model=str(folder), talker=moved(plan.talker), code2wav=moved(plan.code2wav))

@@ -40,7 +40,8 @@ def cuda_api(device: Device) -> AbstractContextManager[Any]:
             return True
 
         def synchronize(self) -> None:
-            device.wait("Event.synchronize")
+            if device.capturing or self.at_s == device.clock_s:  # otherwise the device has later work
+                device.wait("Event.synchronize")
 
         def elapsed_time(self, end: "Event") -> float:
             return 1000 * (end.at_s - self.at_s)

@@ -64,7 +64,7 @@ class Burst:
 class Trace:
     bursts: list[Burst] = field(default_factory=list)
     round_trips: int = 0
-    """Times that the host waited for work on the device."""
+    """Times that the host waited until the device had nothing left to do."""
 
     @property
     def totals(self) -> Totals:
@@ -122,15 +122,6 @@ class Device:
             yield self._traces[-1]
         finally:
             self._traces.pop()
-
-    @contextmanager
-    def off_the_stream_path(self) -> Iterator[None]:
-        """For work that holds up no step, such as preparing a voice."""
-        ready, self.ready = self.ready, False
-        try:
-            yield
-        finally:
-            self.ready = ready
 
     def fault(self, kind: FaultKind, detail: str) -> None:
         file, line = _caller()

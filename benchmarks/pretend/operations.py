@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch._prims_common import suggest_memory_format
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
@@ -32,12 +33,19 @@ def _attention(q: Tensor, k: Tensor, v: Tensor, *_: Any, **__: Any) -> Tensor:
     return q.new_empty(rows, n, heads, v.shape[-1]).transpose(1, 2)
 
 
+def _convolution(signal: Tensor, weight: Tensor, *rest: Any) -> Tensor:
+    result = torch.ops.aten.convolution.default(signal, weight, *rest)
+    keeps = result.dim() == 4 and torch.channels_last in map(suggest_memory_format, (signal, weight))
+    return torch.empty_like(result, memory_format=torch.channels_last) if keeps else result
+
+
 _FUSED = {
+    "convolution": _convolution,
     ATTENTION: _attention,
     "rms_norm": lambda x, *_, **__: x.new_empty(x.shape),
     "_grouped_mm": lambda tokens, experts, *_, **__: tokens.new_empty(len(tokens), experts.shape[-1]),
 }
-"""One kernel each on CUDA, with the result's layout there. `meta` would take them apart."""
+"""One kernel each on CUDA, with the result's layout there. `meta` takes them apart, or has another."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +62,8 @@ def _kind(op: Any) -> _Kind:
     name = op.overloadpacket.__name__
     return _Kind(
         name,
-        composite=name not in _FUSED and op.has_kernel_for_dispatch_key(_COMPOSITE),
+        composite=name not in _FUSED
+        and torch._C._dispatch_has_kernel_for_dispatch_key(op.name(), _COMPOSITE),
         view=op.is_view or name == "_unsafe_view" or torch.Tag.inplace_view in op.tags,
         in_place=op._schema.is_mutable,
         needs_values=name not in _INDEXING and bool(_NEEDS_VALUES & set(op.tags)),
@@ -82,7 +91,7 @@ class Operations(TorchDispatchMode):
             return _on_host(op, tensors, args, kwargs)
         if kwargs.get("device") == _CPU and kind.name != "_to_copy" and not kind.composite:
             return op(*args, **kwargs)  # it takes only a shape from the device's tensor
-        if kind.composite:
+        if kind.composite or (kind.name == ATTENTION and args[0].dim() != 4):  # CUDA fuses no other
             return self._take_apart(op, args, kwargs)
 
         device.use(map(block_of, inputs))

@@ -56,7 +56,8 @@ def _specialisation(call: Launch) -> tuple[object, ...]:
         if parameter is None or parameter.is_constexpr or value is None:
             key.append(value)
         elif isinstance(value, Tensor):
-            key.append((value.dtype, value.storage_offset() * value.itemsize % _ALIGNMENT == 0))
+            aligned = value.storage_offset() * value.itemsize % _ALIGNMENT == 0
+            key += (value.dtype, aligned or parameter.do_not_specialize_on_alignment)
         elif type(value) is int and not parameter.do_not_specialize:
-            key.append((value == 1, value % _ALIGNMENT == 0, abs(value) < 2**31))
+            key += (value == 1, value % _ALIGNMENT == 0 or parameter.do_not_specialize_on_alignment)
     return tuple(key)
