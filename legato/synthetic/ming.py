@@ -1,4 +1,4 @@
-"""Ming-omni-tts checkpoints of random weights, in the official layout."""
+"""Ming-omni-tts checkpoints of random weights, in the official layout but for the full MoE's experts."""
 
 import json
 import math
@@ -27,6 +27,7 @@ from legato.synthetic.tokenizer import write_tokenizer
 
 _AGGREGATOR, _DIT = "linear_proj_audio", "flowloss.cfm.model"
 _LAYERS_PER_SHARD = 4
+_EXPERTS_FILE = "experts.pt"
 
 
 def _stack(layers: int, width: int, ffn_width: int, heads: int, kv_heads: int, **more: Any) -> dict[str, Any]:
@@ -186,14 +187,32 @@ def _write(folder: Path, moe: bool, full: bool) -> None:
 
     layout, wires = checkpoint_layout(config), _pacing_wires(config)
     shards = dict(_shards(layout)) if moe else {"model.safetensors": layout}
+    files = {key: name for name, keys in shards.items() for key in keys}
+    if moe and full:
+        experts = _shared_experts(layout, wires)
+        torch.save(experts, folder / _EXPERTS_FILE)
+        files |= dict.fromkeys(experts, _EXPERTS_FILE)
     for name, shapes in shards.items():
-        tensors = random_tensors(shapes, dtype=torch.bfloat16)
+        tensors = random_tensors(
+            {key: shapes[key] for key in shapes if files[key] == name}, dtype=torch.bfloat16
+        )
         _fill_in_constants(tensors, spoken, config)
         stop_circuit.connect(tensors, wires)
         save_file(tensors, folder / name, metadata={"format": "pt"})
     if moe:
-        index = {"metadata": {}, "weight_map": {key: name for name, keys in shards.items() for key in keys}}
+        index = {"metadata": {}, "weight_map": files}
         (folder / "model.safetensors.index.json").write_text(json.dumps(index, indent=2))
+
+
+def _shared_experts(layout: Layout, wires: list[Wire]) -> dict[str, Tensor]:
+    """Every layer's experts are the first's, and a pickle stores those once: 1 GB in place of 31.
+
+    Each layer still gets a copy of its own on the device, so a step reads as much as with real weights.
+    """
+    firsts = {key: re.sub(r"\.layers\.\d+\.", ".layers.0.", key) for key in layout if ".experts." in key}
+    drawn = random_tensors({key: layout[key] for key in firsts.values()}, dtype=torch.bfloat16)
+    stop_circuit.connect(drawn, wires)
+    return {key: drawn[first] for key, first in firsts.items()}
 
 
 def _markup(template: prompt.Template) -> list[str]:

@@ -3,6 +3,7 @@
 import math
 import zlib
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Literal
 
 import torch
@@ -53,7 +54,9 @@ def random_tensors(
     Matrices keep their input's variance, gains lie near 1, and other vectors near 0. None is exactly at its
     default, so a parity test notices one that is skipped. Each depends only on `seed` and its own key.
     """
-    return {key: _random_tensor(key, tuple(shape), seed).to(dtype) for key, shape in shapes.items()}
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:  # one draw uses one core
+        tensors = pool.map(lambda key: _random_tensor(key, tuple(shapes[key]), seed).to(dtype), shapes)
+        return dict(zip(shapes, tensors, strict=True))
 
 
 def _random_tensor(key: str, shape: tuple[int, ...], seed: int) -> Tensor:
