@@ -1,7 +1,7 @@
 groups:
   - name: legato-alerts
     rules:
-      # One alert, labelled with the stage that caused most gaps. It does not wait: the count of streams
+      # One alert, labelled with the stage that caused most gaps. It does not wait: the count of turns
       # keeps a single unlucky one from firing it.
       - alert: LegatoListenersHearGaps
         expr: |
@@ -10,7 +10,7 @@ groups:
           and on () sum(increase(legato_playbacks_total{continuous="false"}[5m])) >= 3
         labels: {severity: critical}
         annotations:
-          summary: Over 1% of streams have gaps, mostly from waiting for {{ $labels.stage }}.
+          summary: Over 1% of turns have gaps, mostly from waiting for {{ $labels.stage }}.
           description: Look at that stage's step time, load and failovers. Its device may be shared or failing.
 
       - alert: LegatoNoReplica
@@ -49,7 +49,7 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: One stream in twenty waits over 1.5 s for its first audio.
+          summary: One turn in twenty waits over 1.5 s for its first audio.
           description: A stage that is slower than real time holds back the start. See its real-time factor.
 
       - alert: LegatoStageNearlyFull
@@ -64,4 +64,4 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: Streams have been leaving {{ $labels.stage }} replicas for 15 minutes.
+          summary: Turns have been leaving {{ $labels.stage }} replicas for 15 minutes.

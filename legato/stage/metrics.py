@@ -7,14 +7,14 @@ _SLACK = (-1, -0.1, 0, 0.1, 0.25, 0.5, 1, 2, 5, 10)
 _ROWS = (1, 2, 4, 8, 16, 32, 64, 128)
 
 _READY = Gauge("legato_stage_ready", "1 while the replica takes streams", ["stage"])
-_STREAMS = Gauge("legato_stage_streams", "Open streams", ["stage"])
+_STREAMS = Gauge("legato_stage_streams", "Open calls: one for each turn", ["stage"])
 _LOAD = Gauge("legato_stage_load", "Share of the next 5 s that is promised to listeners", ["stage"])
 _COST = Gauge("legato_stage_real_time_factor", "Seconds of work for a second of audio, as learnt", ["stage"])
-_MEMORY = Gauge("legato_stage_state_bytes", "Memory that holds streams' state", ["stage"])
+_MEMORY = Gauge("legato_stage_state_bytes", "Memory that holds turns' state", ["stage"])
 _MEMORY_LIMIT = Gauge("legato_stage_state_limit_bytes", "Ceiling on that memory; 0 if none", ["stage"])
 _AUDIO = Counter("legato_stage_audio_seconds", "Audio made, or the frames for it", ["stage"])
 _STEP = Histogram("legato_stage_step_seconds", "Time of one step", ["stage"], buckets=_SECONDS)
-_BATCH = Histogram("legato_stage_batch_rows", "Streams in one step", ["stage"], buckets=_ROWS)
+_BATCH = Histogram("legato_stage_batch_rows", "Turns in one step", ["stage"], buckets=_ROWS)
 _QUEUE = Histogram("legato_stage_queue_seconds", "Wait of ready work for a step", ["stage"], buckets=_SECONDS)
 _STEP_SLACK = Histogram(
     "legato_stage_slack_seconds", "Least slack among a step's listeners", ["stage"], buckets=_SLACK

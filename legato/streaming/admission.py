@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 from legato.streaming.forecast import GUARD_S, Capacity, Demand, Forecast
 
@@ -28,9 +29,15 @@ def delay_for_stream(
     """The same for a new stream, which must also leave room for the `silent` conversations' shares."""
     if not others and Forecast(capacity, silent).lasting_load() < 1 / 2:
         return 0.0
-    everyone = [*others, *silent, turn]
-    deviation = math.sqrt(sum(d.weight**2 * d.share_after * (1 - d.share_after) for d in everyone))
-    return _delay(Forecast(capacity, everyone), turn, capacity, budget_s, _RESERVE_DEVIATIONS * deviation)
+    if others and (delay_s := _delay(Forecast(capacity, [*others, turn]), turn, capacity, budget_s, 0.0)):
+        return delay_s
+    if not silent:
+        return 0.0
+    # Too little room here makes a later turn wait, and never stutter. So it goes by averages, with no margin.
+    usual = [*silent, *(demand._replace(runs_on=False) for demand in (*others, turn))]
+    deviation = math.sqrt(sum(d.weight**2 * d.share_after * (1 - d.share_after) for d in usual))
+    forecast = Forecast(replace(capacity, error=0.0), usual)
+    return _delay(forecast, turn, capacity, budget_s, _RESERVE_DEVIATIONS * deviation)
 
 
 def _delay(

@@ -39,9 +39,10 @@ class TalkingShare:
         self._age(now)
         self._spoken_s += audio_s
 
-    def at(self, now: float) -> float:
+    def at(self, now: float, unplayed_s: float = 0.0) -> float:
+        """`unplayed_s` has been added, and its time has not come yet."""
         self._age(now)
-        return min(1.0, self._spoken_s / self._elapsed_s)
+        return min(1.0, max(0.0, self._spoken_s - unplayed_s) / self._elapsed_s)
 
     def _age(self, now: float) -> None:
         keep = math.exp((self._counted_at - now) / _MEMORY_S)

@@ -23,7 +23,7 @@ class Demand(NamedTuple):
     audio_s: float = 0.0
     """Still to be made of the text that has come."""
     share_after: float = 0.0
-    """The share of the time that it will speak after that: 1 if its text runs on, 0 if it has ended."""
+    """The share of the time that it will speak after that, going by its past. 0 if it has ended."""
     slack_s: float | None = None
     """None until its listener's clock runs."""
     prefill_s: float = 0.0
@@ -32,6 +32,12 @@ class Demand(NamedTuple):
     """Above 1 when the gateway speeds the audio up."""
     weight: float = 1.0
     """What its voice costs, in times the replica's first model."""
+    runs_on: bool = False
+    """More text may follow without a break, so it must be allowed for as if it never ended."""
+
+    @property
+    def allowance(self) -> float:
+        return 1.0 if self.runs_on else self.share_after
 
 
 @dataclass(frozen=True)
@@ -68,7 +74,7 @@ class Capacity:
 class Forecast:
     def __init__(self, capacity: Capacity, demands: Sequence[Demand]) -> None:
         self._capacity, self._demands = capacity, demands
-        self._cost = capacity.cost(sum(1 if demand.audio_s else demand.share_after for demand in demands))
+        self._cost = capacity.cost(sum(1 if demand.audio_s else demand.allowance for demand in demands))
         self._prefills_s = capacity.prefill(sum(demand.weight * demand.prefill_s for demand in demands))
 
     def work_s(self, horizon_s: float) -> float:
@@ -88,15 +94,16 @@ class Forecast:
 
     def lasting_load(self, extra_turns: float = 0.0) -> float:
         """The share of the device that is taken after that, with this many more turns that never end."""
-        turns = extra_turns + sum(demand.share_after for demand in self._demands)
-        rate = extra_turns + sum(d.weight * d.share_after * d.playback_rate for d in self._demands)
+        turns = extra_turns + sum(demand.allowance for demand in self._demands)
+        rate = extra_turns + sum(d.weight * d.allowance * d.playback_rate for d in self._demands)
         return self._capacity.cost(turns) * rate
 
     def _changes(self) -> Iterator[tuple[float, float]]:
         """When audio begins to fall due faster or slower, and by how much."""
         # A decoder that works in blocks owes each one whole before it plays: on average, half a block sooner.
         early_s = self._capacity.costs.block_s / 2
-        for audio_s, share_after, slack_s, _, rate, weight in self._demands:
+        for demand in self._demands:
+            rate, slack_s = demand.playback_rate, demand.slack_s
             begin_s = 0.0 if slack_s is None else max(slack_s, 0.0) - GUARD_S - early_s / rate
-            yield begin_s, weight * rate
-            yield begin_s + audio_s / rate, (share_after - 1) * weight * rate
+            yield begin_s, demand.weight * rate
+            yield begin_s + demand.audio_s / rate, (demand.allowance - 1) * demand.weight * rate

@@ -299,20 +299,22 @@ class Costs(_message.Message):
     def __init__(self, fixed_s: _Optional[float] = ..., per_audio: _Optional[float] = ..., per_start: _Optional[float] = ..., quantum_s: _Optional[float] = ..., max_rows: _Optional[int] = ..., block_s: _Optional[float] = ...) -> None: ...
 
 class Demand(_message.Message):
-    __slots__ = ("audio_s", "share_after", "slack_s", "prefill_s", "playback_rate", "weight")
+    __slots__ = ("audio_s", "share_after", "slack_s", "prefill_s", "playback_rate", "weight", "runs_on")
     AUDIO_S_FIELD_NUMBER: _ClassVar[int]
     SHARE_AFTER_FIELD_NUMBER: _ClassVar[int]
     SLACK_S_FIELD_NUMBER: _ClassVar[int]
     PREFILL_S_FIELD_NUMBER: _ClassVar[int]
     PLAYBACK_RATE_FIELD_NUMBER: _ClassVar[int]
     WEIGHT_FIELD_NUMBER: _ClassVar[int]
+    RUNS_ON_FIELD_NUMBER: _ClassVar[int]
     audio_s: float
     share_after: float
     slack_s: float
     prefill_s: float
     playback_rate: float
     weight: float
-    def __init__(self, audio_s: _Optional[float] = ..., share_after: _Optional[float] = ..., slack_s: _Optional[float] = ..., prefill_s: _Optional[float] = ..., playback_rate: _Optional[float] = ..., weight: _Optional[float] = ...) -> None: ...
+    runs_on: bool
+    def __init__(self, audio_s: _Optional[float] = ..., share_after: _Optional[float] = ..., slack_s: _Optional[float] = ..., prefill_s: _Optional[float] = ..., playback_rate: _Optional[float] = ..., weight: _Optional[float] = ..., runs_on: bool = ...) -> None: ...
 
 class Pace(_message.Message):
     __slots__ = ("slack_s", "playing", "remaining_s", "share_after")

@@ -45,8 +45,8 @@ def test_turns_that_are_far_ahead_make_room():
 def test_silent_conversations_keep_new_streams_out_and_never_a_later_turn():
     others = playing(2, 3.0)
     assert admits(others, silent=[1 / 3] * 24)
-    assert not admits(others, silent=[1 / 3] * 42)
-    assert not admits([], silent=[1 / 3] * 42)
+    assert not admits(others, silent=[1 / 3] * 48)
+    assert not admits([], silent=[1 / 3] * 48)
     assert admits(others, silent=[0.005] * 1000)
     assert delay_for_turn(REQUEST, others, Capacity(CPU), budget_s=0) == 0
 

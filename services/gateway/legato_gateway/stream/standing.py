@@ -19,8 +19,8 @@ class Standing:
     key_name: str = ""
     """These three are those of its latest request."""
 
-    def expected_share(self, now: float) -> float:
+    def expected_share(self, now: float, unplayed_s: float = 0.0) -> float:
         """Of the time after its present text, if it is admitted."""
         if not self.listens or (self.ended and not self.lasting):
             return 0.0
-        return (self.share or TalkingShare(now)).at(now)
+        return (self.share or TalkingShare(now)).at(now, unplayed_s)

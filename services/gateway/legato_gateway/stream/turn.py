@@ -110,7 +110,10 @@ class Turn:
         starting = first is not None and position.slack_s is None and not len(first.frames)
         prefill_s = first.expected_s if first and starting else 0.0
         audio_s = position.undecoded_s + position.untalked_s
-        return Demand(audio_s, self._share_after(now), position.slack_s, prefill_s, self._stream.stretch)
+        share = self._stream.standing.expected_share(now, max(0.0, position.slack_s or 0.0))
+        return Demand(
+            audio_s, share, position.slack_s, prefill_s, self._stream.stretch, runs_on=self._runs_on(now)
+        )
 
     def demand(self, now: float) -> Demand | None:
         if self._is_file:
@@ -306,10 +309,10 @@ class Turn:
         alone = self._admission.fleet.code2wavs.has_only(self, decoder)
         return Outlook(talker.capacity_for(self.model_id), decoder.capacity_for(self.model_id), alone)
 
-    def _share_after(self, now: float) -> float:
+    def _runs_on(self, now: float) -> bool:
         inbox = self._stream.inbox
-        runs_on = self._stream.standing.runs_on or inbox.ran_on_at > self._began_at or not inbox.settled(now)
-        return 1.0 if runs_on and not inbox.ended else self._stream.standing.expected_share(now)
+        has_run_on = self._stream.standing.runs_on or inbox.ran_on_at > self._began_at
+        return not inbox.ended and (has_run_on or not inbox.settled(now))
 
     def _decoder_pace(self, position: Position, now: float) -> pb.Pace:
         return self._pace(position, position.slack_s or 0.0, position.undecoded_s + position.untalked_s, now)
@@ -318,9 +321,8 @@ class Turn:
         if self._is_file:
             return pb.Pace(slack_s=self._stream.outbox.total_s, remaining_s=remaining_s)
         playing = position.slack_s is not None
-        return pb.Pace(
-            slack_s=slack_s, playing=playing, remaining_s=remaining_s, share_after=self._share_after(now)
-        )
+        share = 1.0 if self._runs_on(now) else self._stream.standing.expected_share(now)
+        return pb.Pace(slack_s=slack_s, playing=playing, remaining_s=remaining_s, share_after=share)
 
     def _advance_in(self, delay_s: float) -> None:
         if self._timer:
