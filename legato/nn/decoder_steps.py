@@ -11,8 +11,9 @@ from legato.nn.sizing import FEWEST_ROWS, StepCost, fit_rows, measure_step
 
 LONGEST_STEP_S = 0.04
 """A newcomer's first chunk waits for the step in progress."""
-# Graphs of other shapes fragment their pool, and keep their own inputs and outputs.
-_MEMORY_SLACK = 1.5
+# A step's memory is held twice while it is captured: by the plain run before, and by the graphs' pool. Graphs
+# of other shapes fragment that pool, and keep their own inputs and outputs.
+_MEMORY_SLACK = 2.5
 
 
 @dataclass(frozen=True)
@@ -44,8 +45,11 @@ def size_steps(
         torch.cuda.empty_cache()
         return StepCost(cost.seconds, round(_MEMORY_SLACK * cost.working_bytes))
 
+    before = torch.cuda.memory_allocated(device)
     if auto:
         rows = fit_rows(
             measure, ceiling=rows, free_bytes=free_bytes, row_bytes=row_bytes, longest_s=LONGEST_STEP_S
         )
-    return StepSize(rows, measure(rows).working_bytes)
+    working_bytes = measure(rows).working_bytes
+    # cuBLAS keeps a workspace for each stream that a trial ran on.
+    return StepSize(rows, working_bytes + max(0, torch.cuda.memory_allocated(device) - before))

@@ -58,7 +58,7 @@ class Past:
         own_column = (keys[:, None] - 1) // BLOCK_FRAMES
         previous = table.gather(1, (own_column - 1).clamp(min=0))[:, 0]
         self.kv, self.table = cache.kv, PageTable(table, keys)
-        self.own_pages = table[:, -1].contiguous()
+        self.own_pages = table[:, -1].clone()  # a view's alignment would vary, and compile a kernel anew
         self._is_first = (own_column == 0)[:, :, None, None]
         self._tails, self._previous_pages = cache.tails, previous
 

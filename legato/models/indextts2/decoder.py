@@ -49,7 +49,7 @@ from legato.nn.weights import Weights
 _CHUNK_CODES = (25, 35, 50, 75, 110, 150)
 _VOCODER_SIZES = (128, 256, 384, 512)
 _FLOW_BUDGET = 8192
-_FLOW_GRAPHS = 64
+_FLOW_GRAPHS = 96
 _USUAL_WINDOW = (640, 128)  # frames, and new ones among them, with a voice of 5 s
 _VOICE_CACHE_BYTES = 128 << 20  # 40 voices of the greatest length
 

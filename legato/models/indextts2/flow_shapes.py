@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-_ROWS = (1, 2, 3, 4, 6, 8)
+_ROWS = (1, 2, 3, 4, 6, 8, 12)
 _FRAMES = (128, 256, 384, 448, 512, 576, 640, 704, 768, 896, 1024, 1280, 1536, 1792, 2048, 2560, 3072)
 _NEW = (64, 128, 192, 256, 320, 448, 640, 896, 1280)
 # Launching a step's kernels one by one takes the host about as long, by estimate, as an H100 takes over
 # this much work. A larger step gains nothing from a graph.
-_LAUNCH_WORK = 4096
+_LAUNCH_WORK = 8192
 
 
 class Shape(NamedTuple):

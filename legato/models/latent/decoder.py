@@ -123,7 +123,7 @@ class PatchDecoder(Decoder[PatchSlot]):
         slot.ended |= feed.last
 
     def _batch_sizes(self, size: int) -> tuple[int, ...]:
-        """Longer passes have fewer rows, so that none needs more memory than the one that was measured."""
+        """Longer passes have fewer rows, so that they need about the memory of the one that was measured."""
         return ladder(max(1, self._rows * _USUAL_PASS_SIZE // max(size, _USUAL_PASS_SIZE)))
 
     def _pass(self, slots: Sequence[PatchSlot], size: int, download: Download) -> None:

@@ -123,8 +123,8 @@ def test_a_batch_that_no_graph_holds_runs_as_it_is_and_is_never_captured(tiny, d
 
 def test_the_default_graphs_hold_every_streamed_window_of_any_voice_with_little_padding():
     plan = WindowPlan((25, 35, 50, 75, 110, 150), vocoder_reach=38)
-    graphs = choose_shapes(64, 16, plan.most_new_frames, reach=16)
-    assert len(set(graphs)) == 64
+    graphs = choose_shapes(96, 16, plan.most_new_frames, reach=16)
+    assert len(set(graphs)) == 96
     for voice in range(258, 1293, 47):
         for new in (98, 77, 146, 275):
             batch = Shape(1, voice + 43 + new, new)
