@@ -96,7 +96,8 @@ class Connection:
                 transport.set_write_buffer_limits(UNSENT_BYTES)
 
     @contextlib.contextmanager
-    def serving(self) -> Iterator[None]:
+    def serving(self, closes_itself: bool = False) -> Iterator[None]:
+        """A WebSocket does, with a handshake. Cutting that short could reset it, and lose its last words."""
         self._requests += 1  # a pipelined request begins before the last has quite ended
         self._end_idling()
         try:
@@ -105,7 +106,7 @@ class Connection:
             self._requests -= 1
             if not self._requests and self in self._owner.open:
                 self._become_idle(self._owner.idle_timeout_s)
-                if self._owner.draining:
+                if self._owner.draining and not closes_itself:
                     self.dismiss()
 
     def lost(self) -> None:

@@ -111,7 +111,7 @@ class _WebSocketProtocol(WebSocketsSansIOProtocol):
         super().handle_pong(event)
 
     async def run_asgi(self) -> None:
-        with self._connection.serving():
+        with self._connection.serving(closes_itself=True):
             await super().run_asgi()
 
     def _ping(self, payload: bytes) -> None:
