@@ -15,7 +15,7 @@ from legato.contract.talker import TalkRequest
 from legato.contract.voices import Voice, VoiceSource
 from legato.errors import InvalidRequestError
 from legato.models.registry import PIPELINES
-from tests.support.deployments import serve_pipeline, voice_clip
+from tests.support.deployments import agreement_db, serve_pipeline, voice_clip
 from tests.support.latent import clip
 from tests.support.model_inputs import requests
 
@@ -62,26 +62,55 @@ def test_a_talker_makes_a_prompt_or_refuses(name, tiny_checkpoint):
     assert len(made) > 50
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("name", PIPELINES)
-def test_a_server_speaks_or_answers_400(name, tiny_checkpoint):
+@pytest.fixture(scope="module")
+def name(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def speak(name, tiny_checkpoint):
     flags = ("--model", tiny_checkpoint(name), "--device", "cpu") if name in LARGE else ()
+    options = {"diffusion_steps": 1} if name == "indextts2" else None
     audio = "data:audio/wav;base64," + base64.b64encode(voice_clip(0, seconds=0.6)).decode()
+
+    def speak(text, transcript="", **fields):
+        body = {"input": text, "max_new_tokens": 2, "response_format": "pcm", "seed": 0, **fields}
+        body |= {"ref_audio": audio, "ref_text": transcript} if name in LARGE else {}
+        return httpx.post(f"{server.http_url}/v1/audio/speech", json=body, timeout=200)
+
+    with serve_pipeline(name, *flags, options=options) as server:
+        yield speak
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", PIPELINES, indirect=True)
+def test_a_server_speaks_or_answers_400(name, speak):
     statuses = []
-    with serve_pipeline(
-        name, *flags, options={"diffusion_steps": 1} if name == "indextts2" else None
-    ) as server:
 
-        @seeded(20)
-        @example("Pour in 2¼ cups.", "Read the [2] note.", "", False, "")
-        @given(**REQUESTS)
-        def check(text, transcript, instructions, verbatim, language):
-            body = {"input": text, "max_new_tokens": 2, "response_format": "pcm", "verbatim": verbatim}
-            body |= {"instructions": instructions, "language": language or None}
-            body |= {"ref_audio": audio, "ref_text": transcript} if name in LARGE else {}
-            response = httpx.post(f"{server.http_url}/v1/audio/speech", json=body, timeout=200)
-            assert response.status_code == 400 or (response.status_code == 200 and response.content)
-            statuses.append(response.status_code)
+    @seeded(20)
+    @example("Pour in 2¼ cups.", "Read the [2] note.", "", False, "")
+    @given(**REQUESTS)
+    def check(text, transcript, instructions, verbatim, language):
+        response = speak(
+            text, transcript, instructions=instructions, verbatim=verbatim, language=language or None
+        )
+        assert response.status_code == 400 or (response.status_code == 200 and response.content)
+        statuses.append(response.status_code)
 
-        check()
+    check()
     assert statuses.count(200) > 3
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", PIPELINES, indirect=True)
+def test_verbatim_and_language_reach_the_models_own_front_end(name, speak):
+    if name not in ("voxcpm2", "cosyvoice3", "indextts2"):
+        pytest.skip("its front end reads no numbers")
+
+    def audio(text, **fields):
+        return speak(text, max_new_tokens=6, **fields).raise_for_status().content
+
+    read = audio("二十五。")
+    assert agreement_db(audio("25。", language="zh"), read) >= 60  # chunks, and so rounding, follow the load
+    unread = audio("25。", language="zh", verbatim=True)
+    assert len(unread) != len(read) or agreement_db(unread, read) < 60

@@ -5,10 +5,13 @@ from dataclasses import replace
 import pytest
 
 from legato import Client, Options, Outcome
+from legato.contract.voices import Voice
 from legato.verify.feature_scoring import score_feature
 from legato.verify.features import FEATURES, Feature
 from legato.verify.speaking import try_feature
 from legato.verify.whisper import Transcriber, character_error_rate
+from tests.support.latent import clip, load_talker, voices
+from tests.support.model_inputs import requests
 
 DESIGN = FEATURES["voxcpm2"][0]
 PLAIN = replace(DESIGN, text=DESIGN.words)
@@ -45,6 +48,22 @@ def test_music_must_sound_and_end_and_a_refusal_is_no_fault(speak, score):
     )
     refused = score(MUSIC, speak(replace(MUSIC, options=Options(extra_params={"task": "music"}))))
     assert "task" in refused.skipped and not refused.fault
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("pipeline", ["voxcpm2", "cosyvoice3", "indextts2", "ming_tts"])
+def test_a_model_takes_each_of_its_features(pipeline, tiny_checkpoint):
+    """`legato verify` passes over a refusal, so it would not notice one that should not be."""
+    talker = load_talker(pipeline, tiny_checkpoint(pipeline))
+    for feature in FEATURES[pipeline]:
+        params = feature.options.get("extra_params", {})
+        assert set(params) <= set(talker.capabilities.params)
+        clips = [clip(0.6, transcript="Words." * feature.transcribed)] * feature.clips
+        fields = {"params": params, "instructions": feature.options.get("instructions", "")}
+        voice = voices(talker, *clips)[0] if clips else Voice(feature.options.get("voice", ""))
+        assert [
+            talker.prompt(one) for one in requests(talker.capabilities, feature.text, voice=voice, **fields)
+        ]
 
 
 def test_chinese_is_compared_whatever_its_script_and_digits():

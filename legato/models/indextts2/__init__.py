@@ -7,9 +7,11 @@ OPTIONS = {
     "inference_cfg_rate": Option(float, "strength of the flow's guidance (default 0.7)", minimum=0),
     "s2mel_cfm_batch_size": Option(int, "most streams in one flow batch (default max_num_seqs)", minimum=1),
     "s2mel_dit_bf16": Option(bool, "on a GPU, runs the flow in bfloat16 if true and in float32 if false"),
-    "s2mel_vocoder_bf16": Option(bool, "on a GPU, runs BigVGAN in bfloat16 if true and in float32 if false"),
-    "s2mel_dit_cuda_graph": Option(bool, "on a GPU, replays flow steps of recurring shapes from CUDA graphs"),
-    "s2mel_dit_cuda_graph_max_graphs": Option(int, "most flow shapes that hold a CUDA graph", minimum=1),
+    "s2mel_vocoder_bf16": Option(bool, "on a GPU, runs BigVGAN in float16 if true and in float32 if false"),
+    "s2mel_dit_cuda_graph": Option(bool, "on a GPU, replays the flow's steps from CUDA graphs"),
+    "s2mel_dit_cuda_graph_max_graphs": Option(
+        int, "most flow shapes captured at start-up (default 64)", minimum=1
+    ),
     "s2mel_vocoder_cuda_graph": Option(bool, "on a GPU, replays BigVGAN from CUDA graphs"),
     "s2mel_vocoder_capture_sizes": Option(
         list, "BigVGAN's window sizes in mel frames: each gets a CUDA graph, and the largest bounds one call"
