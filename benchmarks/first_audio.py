@@ -117,13 +117,11 @@ def compare_throughput(legato: Speak, peer: Speak, texts: Sequence[str], clients
     return check("throughput", figures, our_rate >= 1.4 * their_rate, "at least 1.4")
 
 
-def resident_mb() -> dict[str, float]:
-    children = psutil.Process().children()
-    return {child.cmdline()[-1].removeprefix("legato_"): child.memory_info().rss / 1e6 for child in children}
-
-
 def check_memory() -> bool:
-    services = resident_mb()
+    children = psutil.Process().children()
+    services = {
+        child.cmdline()[-1].removeprefix("legato_"): child.memory_info().rss / 1e6 for child in children
+    }
     total, shares = sum(services.values()), ", ".join(f"{name} {size:.0f}" for name, size in services.items())
     return check("memory", f"{total:.0f} MB resident ({shares})", total < 900, "under 900")
 
