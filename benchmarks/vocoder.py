@@ -17,8 +17,8 @@ import numpy as np
 from legato.models.piper import PIPELINE
 from legato.models.piper.cores import Cores
 from legato.models.piper.kernels.code import Code, Pointer
+from legato.models.piper.kernels.processor import Processor, host
 from legato.models.piper.kernels.product import Sums
-from legato.models.piper.kernels.target import Target, host
 from legato.models.piper.program import Feeder, Program
 from legato.models.piper.vocoder import build_vocoder, vocode
 from legato.models.piper.voice import find_voice
@@ -26,7 +26,7 @@ from legato.models.piper.voice import find_voice
 _ROUNDS, _FRAMES = 2_000_000, 200
 
 
-def multiply_in_registers(code: Code, target: Target) -> None:
+def multiply_in_registers(code: Code, target: Processor) -> None:
     memory, sums = code.argument(Pointer), Sums(code, target, target.rows)
     factor = memory.one()
     with code.loop(_ROUNDS):

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from legato.models.piper.cores import Cores
-from legato.models.piper.networks import Alignment, Latents, Networks, Take
+from legato.models.piper.networks import Alignment, Delivery, Latents, Networks
 from legato.models.piper.program import Feeder, Program
 from legato.models.piper.vocoder import vocode
 from legato.models.piper.weights import Floats
@@ -20,6 +20,7 @@ from legato.models.piper.weights import Floats
 MAX_GAIN = 8.0
 _TYPICAL_PEAK = 0.93
 _SILENCE = 10 ** (-50 / 20)  # a frame's level after the gain: 33 dB below speech, and 10 below a soft "f"
+_COSTLY = 20e6  # multiplications a frame: more sentences on such a vocoder would add seconds to each start
 _MOST_TRIMMED = 24  # frames
 
 
@@ -31,8 +32,9 @@ class Calibration:
 
 
 class Calibrator:
-    def __init__(self, networks: Networks, vocoder: Program, takes: Sequence[Take]) -> None:
-        self._networks, self._takes = networks, takes
+    def __init__(self, networks: Networks, vocoder: Program, deliveries: Sequence[Delivery]) -> None:
+        self._networks = networks
+        self._deliveries = deliveries[:2] if vocoder.multiplications > _COSTLY else deliveries
         self._vocoder: Program | None = vocoder
         self._known: dict[int, Calibration] = {}
         self._lock = threading.Lock()
@@ -58,19 +60,19 @@ class Calibrator:
         return _frames_to_trim(audio.reshape(-1, self._vocoder.rate) * self._known[speaker].gain)
 
     def _measure(self, speaker: int, cores: Cores) -> Calibration:
-        sentences = [self._say(replace(take, speaker=speaker), cores) for take in self._takes]
+        sentences = [self._say(replace(delivery, speaker=speaker), cores) for delivery in self._deliveries]
         peak_db = np.mean([20 * math.log10(max(abs(audio).max(), 1e-9)) for audio in sentences])
         # Rounded, so that replicas on processors that round differently agree.
         gain = min(_TYPICAL_PEAK * 10 ** (-round(float(peak_db), 1) / 20), MAX_GAIN)
         most = max(_frames_to_trim(audio[:_MOST_TRIMMED] * gain) for audio in sentences)
         return Calibration(gain, most and most + 2)
 
-    def _say(self, take: Take, cores: Cores) -> Floats:
+    def _say(self, delivery: Delivery, cores: Cores) -> Floats:
         """`[frames, samples]`."""
         assert self._vocoder is not None
-        alignment = _finish(self._networks.align(take, cores))
-        latents = Latents(self._networks, take, alignment, cores, 0, alignment.frames)
-        feeder = Feeder(self._vocoder, take.speaker, cores)
+        alignment = _finish(self._networks.align(delivery, cores))
+        latents = Latents(self._networks, delivery, alignment, cores, 0, alignment.frames)
+        feeder = Feeder(self._vocoder, delivery.speaker, cores)
         audio = vocode(feeder, latents.pick(np.arange(alignment.frames)), last=True)
         return np.tanh(audio).reshape(-1, self._vocoder.rate)
 

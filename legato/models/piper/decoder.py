@@ -11,7 +11,7 @@ from legato.contract.settings import StageSettings
 from legato.errors import ConfigurationError
 from legato.models.piper.calibration import MAX_GAIN
 from legato.models.piper.cores import Cores, shared_cores
-from legato.models.piper.kernels.target import Target, host
+from legato.models.piper.kernels.processor import Processor, host
 from legato.models.piper.program import Feeder, Program, release_spare_memory
 from legato.models.piper.vocoder import BLOCK_FRAMES, build_vocoder, vocode
 from legato.models.piper.voice import VoiceFiles, find_voice
@@ -48,7 +48,7 @@ class DecoderSlot:
 
 
 class PiperDecoder(Decoder[DecoderSlot]):
-    def __init__(self, voice: VoiceFiles, gain: float | None, cores: Cores, target: Target) -> None:
+    def __init__(self, voice: VoiceFiles, gain: float | None, cores: Cores, target: Processor) -> None:
         """With no `gain`, the level is the one that the talker calibrated."""
         if gain is not None and not 0 < gain <= MAX_GAIN:
             raise ConfigurationError(f"gain must be above 0 and at most {MAX_GAIN:g}")

@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from legato.models.piper.cores import Cores
 from legato.models.piper.graph import Graph, Signal
-from legato.models.piper.kernels.target import Target
+from legato.models.piper.kernels.processor import Processor
 from legato.models.piper.program import Program
-from legato.models.piper.weights import Floats, Weights
+from legato.models.piper.weights import Floats, VoiceWeights
 
 Doubles = NDArray[np.float64]
 
@@ -19,7 +19,7 @@ _FLOOR = 1e-3  # of a bin's share, and of a slope
 
 
 class DurationPredictor:
-    def __init__(self, weights: Weights, target: Target) -> None:
+    def __init__(self, weights: VoiceWeights, target: Processor) -> None:
         self._context = Program(target, partial(_context, weights))
         numbers = reversed(weights.numbered("dp.flows.{}.pre"))
         self._splines = [Program(target, partial(_spline, weights, f"dp.flows.{n}")) for n in numbers]
@@ -59,13 +59,13 @@ def invert_spline(y: NDArray[np.floating], knots: Floats, temper: float) -> Doub
     return np.where(inside == y, left + along * width, y)
 
 
-def _context(weights: Weights, graph: Graph) -> list[Signal]:
+def _context(weights: VoiceWeights, graph: Graph) -> list[Signal]:
     first = weights.conv("dp.pre").plus(weights.speaker_bias("dp.cond"))
     x = graph.convolve(graph.input(first.kernel.shape[1]), first)
     return [graph.convolve(_separable(graph, x, weights, "dp.convs"), weights.conv("dp.proj"))]
 
 
-def _spline(weights: Weights, name: str, graph: Graph) -> list[Signal]:
+def _spline(weights: VoiceWeights, name: str, graph: Graph) -> list[Signal]:
     """From the context and, in one more channel, the half of the noise that is given."""
     first = weights.conv(f"{name}.pre")
     width = first.kernel.shape[2]
@@ -74,7 +74,7 @@ def _spline(weights: Weights, name: str, graph: Graph) -> list[Signal]:
     return [graph.convolve(_separable(graph, x, weights, f"{name}.convs"), weights.conv(f"{name}.proj"))]
 
 
-def _separable(graph: Graph, x: Signal, weights: Weights, name: str) -> Signal:
+def _separable(graph: Graph, x: Signal, weights: VoiceWeights, name: str) -> Signal:
     for index in range(weights.depth(name + ".convs_sep.{}")):
         y = graph.depthwise(x, weights.conv(f"{name}.convs_sep.{index}"))
         y = graph.layer_norm(y, weights.norm(f"{name}.norms_1.{index}"), gelu=True)

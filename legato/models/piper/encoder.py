@@ -6,16 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from legato.models.piper.graph import Graph, Signal
-from legato.models.piper.kernels.target import Target
+from legato.models.piper.kernels.processor import Processor
 from legato.models.piper.program import Program
-from legato.models.piper.weights import Conv, Floats, Weights
+from legato.models.piper.weights import ConvLayer, Floats, VoiceWeights
 
 _PREFIX = "enc_p.encoder"
 _TILE = 4  # small, for the least error: durations are rounded up, and should seldom tip over
 
 
-class TextEncoder:
-    def __init__(self, weights: Weights, target: Target) -> None:
+class PhonemeEncoder:
+    def __init__(self, weights: VoiceWeights, target: Processor) -> None:
         table = weights.phoneme_table()
         width = table.shape[1]
         self._table = table * np.float32(width**0.5)
@@ -31,7 +31,7 @@ class TextEncoder:
         return self._table[ids]
 
 
-def _layer(weights: Weights, index: int, width: int, graph: Graph) -> list[Signal]:
+def _layer(weights: VoiceWeights, index: int, width: int, graph: Graph) -> list[Signal]:
     attention, mlp = f"{_PREFIX}.attn_layers.{index}", f"{_PREFIX}.ffn_layers.{index}"
     offset_keys, offset_values = (weights.tensor(f"{attention}.emb_rel_{kind}")[0] for kind in "kv")
     x = graph.input(width)
@@ -43,11 +43,11 @@ def _layer(weights: Weights, index: int, width: int, graph: Graph) -> list[Signa
     return [graph.layer_norm(y, weights.norm(f"{_PREFIX}.norm_layers_2.{index}"))]
 
 
-def _projection(weights: Weights, name: str, head_size: int) -> Conv:
+def _projection(weights: VoiceWeights, name: str, head_size: int) -> ConvLayer:
     """Hidden states to scaled queries, keys and values."""
     query, key, value = (weights.conv(f"{name}.conv_{kind}") for kind in "qkv")
     scale = np.float32(head_size**-0.5)
-    return Conv(
+    return ConvLayer(
         np.concatenate([query.kernel * scale, key.kernel, value.kernel], axis=2),
         np.concatenate([query.bias * scale, key.bias, value.bias], axis=1),
     )

@@ -34,7 +34,7 @@ _lock = threading.Lock()  # the library's state is the process's
 
 
 @dataclass(frozen=True)
-class Word:
+class WordSounds:
     text: slice
     """Of the segment's text."""
     phonemes: slice
@@ -43,7 +43,7 @@ class Word:
 @dataclass(frozen=True)
 class Reading:
     phonemes: str
-    words: list[Word]
+    words: list[WordSounds]
 
 
 @dataclass(frozen=True)
@@ -147,7 +147,7 @@ def _read(words: list[_Written]) -> Reading:
         if word.ipa is not None:
             sounds = sum(symbol not in STRESSES for symbol in _phonemes(_stand_in(word.ipa)))
             part = word.ipa + re.sub(rf"^ ?(?:[{STRESSES}]*[^ ]){{0,{sounds}}}", "", part)
-        placed.append(Word(word.text, slice(len(phonemes), len(phonemes) + len(part))))
+        placed.append(WordSounds(word.text, slice(len(phonemes), len(phonemes) + len(part))))
         phonemes += part
     return Reading(phonemes, placed)
 

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from legato.models.piper.graph import Graph, Signal
-from legato.models.piper.weights import Conv, Weights
+from legato.models.piper.weights import ConvLayer, VoiceWeights
 
 TILE = 4
 """Frames that its convolutions make together."""
 
 
-def build_flow(graph: Graph, weights: Weights) -> list[Signal]:
+def build_flow(graph: Graph, weights: VoiceWeights) -> list[Signal]:
     """`[frames, width]` to the same shape."""
     steady, moved = graph.input(2 * weights.conv("flow.flows.0.pre").kernel.shape[1]).split(2)
     # The model reverses the channels before each coupling. Here the halves swap, and the weights reverse.
@@ -23,7 +23,9 @@ def build_flow(graph: Graph, weights: Weights) -> list[Signal]:
     return [steady, moved]
 
 
-def _coupling(graph: Graph, x: Signal, moved: Signal, weights: Weights, name: str, order: slice) -> Signal:
+def _coupling(
+    graph: Graph, x: Signal, moved: Signal, weights: VoiceWeights, name: str, order: slice
+) -> Signal:
     """`moved`, less what a WaveNet makes of `x`."""
     first, last = weights.conv(f"{name}.pre"), weights.conv(f"{name}.post")
     x = graph.convolve(x, replace(first, kernel=first.kernel[:, order]))
@@ -36,8 +38,8 @@ def _coupling(graph: Graph, x: Signal, moved: Signal, weights: Weights, name: st
         y = graph.gate(graph.convolve(x, layer, tile=TILE))
         # The skip connections are only ever summed and projected, so each is projected as it is made.
         mix = weights.conv(f"{name}.enc.res_skip_layers.{index}")
-        skip = Conv(mix.kernel[:, :, -width:] @ projection, mix.bias[:, -width:] @ projection)
+        skip = ConvLayer(mix.kernel[:, :, -width:] @ projection, mix.bias[:, -width:] @ projection)
         moved = graph.convolve(y, skip if index else skip.plus(-last.bias[:, order]), moved)
         if index < depth - 1:
-            x = graph.convolve(y, Conv(mix.kernel[:, :, :width], mix.bias[:, :width]), x)
+            x = graph.convolve(y, ConvLayer(mix.kernel[:, :, :width], mix.bias[:, :width]), x)
     return moved

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from legato.models.piper.kernels import attention, convolution, rowwise
-from legato.models.piper.kernels.target import Target, Writer
-from legato.models.piper.weights import Conv, Floats
+from legato.models.piper.kernels.processor import Processor, Writer
+from legato.models.piper.weights import ConvLayer, Floats
 
 _BLOCK_FLOATS = 96 << 10  # a block's transformed input stays in the second level of cache
 _SMALL_MATRIX = 32 * 32  # weights that stay in cache, and so gain nothing from a tall block
@@ -64,7 +64,7 @@ class Operand:
 
 
 @dataclass(frozen=True, eq=False)
-class Node:
+class KernelCall:
     """See `runner.Operation`. The graph's input is a node with no steps."""
 
     output: Storage
@@ -80,8 +80,8 @@ class Node:
 
 @dataclass
 class Graph:
-    target: Target
-    nodes: list[Node] = field(default_factory=list)
+    target: Processor
+    nodes: list[KernelCall] = field(default_factory=list)
     input_channels: int = 0
     local_floats: int = 0
     """What a thread needs of its own, beside a panel for each row of a signal that is attended to."""
@@ -90,10 +90,12 @@ class Graph:
 
     def input(self, channels: int) -> Signal:
         self.input_channels = channels
-        self.nodes.append(Node(Storage(self.target.padded(channels), rate=1, lag=0)))
+        self.nodes.append(KernelCall(Storage(self.target.padded(channels), rate=1, lag=0)))
         return Signal(self.nodes[-1].output, channels)
 
-    def convolve(self, x: Signal, layer: Conv, *residuals: Signal, tile: int = 1, leak: float = 1) -> Signal:
+    def convolve(
+        self, x: Signal, layer: ConvLayer, *residuals: Signal, tile: int = 1, leak: float = 1
+    ) -> Signal:
         """`layer` over the leaky ReLU of `x`, plus `residuals`.
 
         A `tile` above 1 takes Winograd's form: less arithmetic on larger weights. `tile + taps` must be odd.
@@ -105,21 +107,21 @@ class Graph:
         self._convolution(x, padded, residuals, tile, leak, output, lag, behind=layer.reach)
         return Signal(output, outputs)
 
-    def upsample(self, x: Signal, layer: Conv, *, tile: int, leak: float) -> Signal:
+    def upsample(self, x: Signal, layer: ConvLayer, *, tile: int, leak: float) -> Signal:
         """A transposed convolution, as a plain one that makes `stride` rows side by side at each step."""
         width, inputs, outputs = layer.kernel.shape
         taps, crop = width // layer.stride, (width - layer.stride) // 2
         kernel = self._pad(layer.kernel).reshape(taps, layer.stride, inputs, -1)[::-1].transpose(0, 2, 1, 3)
-        plain = Conv(kernel.reshape(taps, inputs, -1), np.tile(self._pad(layer.bias), layer.stride))
+        plain = ConvLayer(kernel.reshape(taps, inputs, -1), np.tile(self._pad(layer.bias), layer.stride))
         output = Storage(self.target.padded(outputs), x.rate * layer.stride, x.lag * layer.stride + crop)
         self._convolution(x, plain, (), tile, leak, output, x.lag, behind=taps - 1, extra_steps=taps - 1)
         return Signal(output, outputs)
 
-    def to_one_channel(self, x: Signal, layer: Conv, *, leak: float) -> Signal:
+    def to_one_channel(self, x: Signal, layer: ConvLayer, *, leak: float) -> Signal:
         taps = layer.kernel[:, :, 0]
         return self._rowwise(rowwise.to_one_channel, (len(taps), leak), [x], taps, layer, narrow=True)
 
-    def depthwise(self, x: Signal, layer: Conv) -> Signal:
+    def depthwise(self, x: Signal, layer: ConvLayer) -> Signal:
         weights = np.vstack([layer.kernel[:, 0], layer.bias])
         return self._rowwise(rowwise.depthwise, (len(layer.kernel),), [x], weights, layer)
 
@@ -135,7 +137,7 @@ class Graph:
         (band, size), thirds, panel = offset_keys.shape, x.split(3), self.target.panel
         heads, spare = thirds[0].channels // size, ((0, attention.ROWS), (0, 0))
         self.local_floats = max(self.local_floats, attention.local_floats(self.target, size, band))
-        node = Node(
+        node = KernelCall(
             Storage(self.target.padded(heads * size), x.rate, x.lag),
             self.target.address(attention.attention),
             (np.pad(offset_keys, spare), np.pad(offset_values, spare), band, heads, size),
@@ -151,7 +153,7 @@ class Graph:
     def _convolution(
         self,
         x: Signal,
-        layer: Conv,
+        layer: ConvLayer,
         residuals: Sequence[Signal],
         tile: int,
         leak: float,
@@ -183,7 +185,7 @@ class Graph:
         ]
         kernel, parts = target.address(convolution.convolution, form), 1 if small else outputs // target.panel
         self.nodes.append(
-            Node(output, kernel, settings, operands, x.rate, lag, extra_steps, tiles * tile, parts)
+            KernelCall(output, kernel, settings, operands, x.rate, lag, extra_steps, tiles * tile, parts)
         )
 
     def _rowwise(
@@ -192,7 +194,7 @@ class Graph:
         constants: tuple[Hashable, ...],
         inputs: Sequence[Signal],
         weights: Floats,
-        layer: Conv | None = None,
+        layer: ConvLayer | None = None,
         narrow: bool = False,
     ) -> Signal:
         x, *others = inputs
@@ -200,7 +202,7 @@ class Graph:
         width, lag = self.target.padded(x.channels), x.lag + reach
         block = rowwise.ABREAST * max(1, _ROWWISE_FLOATS // (width * rowwise.ABREAST))
         slack = reach + rowwise.ABREAST
-        node = Node(
+        node = KernelCall(
             Storage(1 if narrow else width, x.rate, lag, slack=rowwise.ABREAST),
             self.target.address(writer, *constants),
             (self._pad(weights), x.channels, width, dilation),

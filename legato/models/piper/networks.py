@@ -10,18 +10,18 @@ from numpy.typing import NDArray
 from legato.models.piper import flow, noise
 from legato.models.piper.cores import Cores
 from legato.models.piper.durations import DurationPredictor
-from legato.models.piper.encoder import TextEncoder
-from legato.models.piper.kernels.target import Target
+from legato.models.piper.encoder import PhonemeEncoder
+from legato.models.piper.kernels.processor import Processor
 from legato.models.piper.phonemes import Passage
 from legato.models.piper.program import Feeder, Program
-from legato.models.piper.weights import Floats, Weights
+from legato.models.piper.weights import Floats, VoiceWeights
 
 # Each run of the flow reads all its weights, which takes as long as multiplying some 100 frames by them.
 _BLOCK_FRAMES = 48 * flow.TILE
 
 
 @dataclass(frozen=True, eq=False)
-class Take:
+class Delivery:
     """Everything that a segment's latents depend on."""
 
     passages: Sequence[Passage]
@@ -45,34 +45,40 @@ class Alignment:
 
 
 class Networks:
-    def __init__(self, weights: Weights, target: Target) -> None:
-        self.encoder = TextEncoder(weights, target)
+    def __init__(self, weights: VoiceWeights, target: Processor) -> None:
+        self.encoder = PhonemeEncoder(weights, target)
         self.durations = DurationPredictor(weights, target)
         self.flow = Program(target, partial(flow.build_flow, weights=weights))
 
-    def align(self, take: Take, cores: Cores) -> Generator[int, None, Alignment]:
+    def align(self, delivery: Delivery, cores: Cores) -> Generator[int, None, Alignment]:
         """Yields the cost of each layer on the way, in ids, so that the caller may pause there."""
         texts, durations = [], []
-        for index, passage in enumerate(take.passages):
+        for index, passage in enumerate(delivery.passages):
             text = self.encoder.embed(passage.ids)
             for layer in self.encoder.layers:
-                text = layer(text, take.speaker, cores)
+                text = layer(text, delivery.speaker, cores)
                 yield len(text)
-            draw = noise.duration_noise(take.seed, index, len(text)) * take.noise_w
-            durations.append(self.durations.predict(text, draw, take.speaker, cores))
+            draw = noise.duration_noise(delivery.seed, index, len(text)) * delivery.noise_w
+            durations.append(self.durations.predict(text, draw, delivery.speaker, cores))
             texts.append(text)
-        frames = np.ceil(np.concatenate(durations) * take.length_scale)
-        return Alignment(np.concatenate(texts), np.ceil(frames.cumsum() * take.stretch).astype(np.intp))
+        frames = np.ceil(np.concatenate(durations) * delivery.length_scale)
+        return Alignment(np.concatenate(texts), np.ceil(frames.cumsum() * delivery.stretch).astype(np.intp))
 
 
 class Latents:
     """A segment's latents from some frame on, made a block at a time as they are asked for."""
 
     def __init__(
-        self, networks: Networks, take: Take, alignment: Alignment, cores: Cores, start: int, first_block: int
+        self,
+        networks: Networks,
+        delivery: Delivery,
+        alignment: Alignment,
+        cores: Cores,
+        start: int,
+        first_block: int,
     ) -> None:
-        self._networks, self._take, self._alignment, self._cores = networks, take, alignment, cores
-        self._flow, lag = Feeder(networks.flow, take.speaker, cores), networks.flow.lag
+        self._networks, self._delivery, self._alignment, self._cores = networks, delivery, alignment, cores
+        self._flow, lag = Feeder(networks.flow, delivery.speaker, cores), networks.flow.lag
         self._origin = max(0, start - lag)  # a flow that starts midway needs its whole reach again
         self._ready = np.empty((0, networks.flow.channels), np.float32)
         self._ready_from = self._origin
@@ -83,10 +89,9 @@ class Latents:
         """The frame before which all are ready."""
         return self._ready_from + len(self._ready)
 
-    def make(self, stop: int) -> None:
-        """Blocks are whole tiles, so their rounding does not depend on `stop`."""
-        if (lacking := min(stop, self._alignment.frames) - self.made) > 0:
-            self._feed(self._origin + self._flow.fed + max(lacking + -lacking % flow.TILE, _BLOCK_FRAMES))
+    def advance(self) -> None:
+        """Makes the next block. Blocks are always the same, and so is their rounding."""
+        self._feed(self._origin + self._flow.fed + _BLOCK_FRAMES)
 
     def pick(self, frames: NDArray[np.intp]) -> Floats:
         """Frames that are ready, in order. Those before them are dropped."""
@@ -99,11 +104,14 @@ class Latents:
         self._ready = np.concatenate([self._ready, latents])
 
     def _prior(self, start: int, stop: int) -> Floats:
-        ids, take = np.searchsorted(self._alignment.ends, np.arange(start, stop), side="right"), self._take
+        ids, delivery = (
+            np.searchsorted(self._alignment.ends, np.arange(start, stop), side="right"),
+            self._delivery,
+        )
         statistics = self._networks.encoder.statistics(
             self._alignment.text[ids[0] : ids[-1] + 1], 0, self._cores
         )
         mean, log_deviation = np.hsplit(statistics, 2)
-        draw = noise.latent_noise(take.seed, start, stop, mean.shape[1])
-        draw *= (take.noise_scale * np.exp(log_deviation))[ids - ids[0]]
+        draw = noise.latent_noise(delivery.seed, start, stop, mean.shape[1])
+        draw *= (delivery.noise_scale * np.exp(log_deviation))[ids - ids[0]]
         return draw + mean[ids - ids[0]]

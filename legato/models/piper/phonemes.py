@@ -19,7 +19,7 @@ from piper.const import BOS, EOS, PAD
 
 from legato.errors import ConfigurationError
 from legato.models.piper import espeak
-from legato.models.piper.espeak import MAX_PHONEMES, Word
+from legato.models.piper.espeak import MAX_PHONEMES, WordSounds
 
 _EXTRAS = {PhonemeType.PINYIN: "zh", PhonemeType.JAPANESE: "ja", PhonemeType.THAI: "th"}
 _SAMPLES = {
@@ -50,7 +50,7 @@ class Passage:
     """What the encoder takes in one run."""
 
     ids: NDArray[np.int64]
-    words: Sequence[Word] = ()
+    words: Sequence[WordSounds] = ()
     """With their sounds as slices of `ids`."""
 
 
@@ -77,14 +77,14 @@ class EspeakPhonemiser:
                 symbols[match.start()] = [*self._ids[match[0]], *pad]
         opening = [*self._ids[BOS], *pad]
         places = list(accumulate(map(len, symbols), initial=len(opening)))
-        words: list[Word] = []
+        words: list[WordSounds] = []
         for word in reading.words:
             indices = range(len(symbols))[word.phonemes]
             if sounds := [at for at in indices if symbols[at] and reading.phonemes[at].isalpha()]:
                 # A consonant's noise builds up in the pad before it. A vowel starts on time.
                 early = len(pad) * (reading.phonemes[sounds[0]] not in espeak.VOWELS + espeak.STRESSES)
                 start = max(places[sounds[0]] - early, words[-1].phonemes.stop if words else 0)
-                words.append(Word(word.text, slice(start, places[sounds[-1] + 1])))
+                words.append(WordSounds(word.text, slice(start, places[sounds[-1] + 1])))
         ids = [*opening, *(number for symbol in symbols for number in symbol), *self._ids[EOS]]
         return Passage(np.array(ids, np.int64), words)
 

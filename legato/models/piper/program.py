@@ -10,10 +10,10 @@ from itertools import accumulate
 import numpy as np
 
 from legato.models.piper.cores import Cores
-from legato.models.piper.graph import Graph, Node, Operand, Signal, Storage
+from legato.models.piper.graph import Graph, KernelCall, Operand, Signal, Storage
 from legato.models.piper.kernels import runner
+from legato.models.piper.kernels.processor import Processor
 from legato.models.piper.kernels.product import LINE
-from legato.models.piper.kernels.target import Target
 from legato.models.piper.weights import Floats
 
 _RUNNER = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)  # the call lets go of the GIL
@@ -25,7 +25,7 @@ Layout = dict[Storage, tuple[int, int]]
 
 
 class Program:
-    def __init__(self, target: Target, build: Callable[[Graph], Sequence[Signal]]) -> None:
+    def __init__(self, target: Processor, build: Callable[[Graph], Sequence[Signal]]) -> None:
         """`build` takes one input from the graph. The signals that it returns come out side by side."""
         graph = Graph(target)
         outputs = build(graph)
@@ -58,39 +58,32 @@ class Program:
         given = self._view(scratch, self._input, frames, 0)[: len(rows)]
         given[:, : rows.shape[1]], given[:, rows.shape[1] :] = rows, 0
 
-        count, threads = len(self._operations), cores.for_one_row()
-        run = np.zeros(2 * LINE + count * runner.COUNTER_WORDS, np.int64)
-        address = run.ctypes.data
-        fields = (
-            self._operations.ctypes.data,
-            count,
-            scratch.ctypes.data,
-            state.ctypes.data,
-            start,
-            start + frames,
-        )
-        run[:10] = (*fields, total, speaker, threads, (address + 192) // 64 * 64)
-        cores.together(partial(self._work, run, self._local_floats + frames * self._panel), threads)
+        threads = cores.for_one_row()
+        counters = _aligned(2 * len(self._operations) * runner.COUNTER_WORDS)  # int64s
+        addresses = [memory.ctypes.data for memory in (self._operations, scratch, state, counters)]
+        span = np.array([*addresses, len(self._operations), start, start + frames, total, speaker, threads])
+        local_floats = self._local_floats + frames * self._panel
+        cores.together(partial(self._work, span, counters, local_floats), threads)
 
-        known = slice(max(0, self.lag - start) * self.rate, None)
-        parts = [
-            self._view(scratch, y.signal.storage, frames, y.delay)[known, y.signal.column :][
-                :, : y.signal.channels
-            ]
-            for y in self._outputs
-        ]
+        known, parts = max(0, self.lag - start) * self.rate, []
+        for output in self._outputs:
+            view, column = (
+                self._view(scratch, output.signal.storage, frames, output.delay),
+                output.signal.column,
+            )
+            parts.append(view[known:, column : column + output.signal.channels])
         return np.concatenate(parts, axis=1)
 
-    def _work(self, run: np.ndarray, local_floats: int) -> None:
-        """A thread that comes after the end touches only `run` and this program, and it holds on to both."""
-        self._run(run.ctypes.data, _memory("local", local_floats).ctypes.data)
+    def _work(self, span: np.ndarray, _counters: Floats, local_floats: int) -> None:
+        """A thread that comes after the end touches only what this call keeps alive."""
+        self._run(span.ctypes.data, _memory("local", local_floats).ctypes.data)
 
     def _view(self, scratch: Floats, storage: Storage, frames: int, delay: int) -> Floats:
         offset, per_frame = self._layout[storage]
         first = offset + per_frame * frames - delay * storage.width
         return scratch[first : first + frames * storage.rate * storage.width].reshape(-1, storage.width)
 
-    def _operation(self, node: Node, settings: np.ndarray, state: int) -> list[int]:
+    def _operation(self, node: KernelCall, settings: np.ndarray, state: int) -> list[int]:
         """A `runner.Operation`."""
         output = node.output
         words = [
@@ -144,7 +137,7 @@ def release_spare_memory() -> None:
         ctypes.CDLL(None).malloc_trim(0)
 
 
-def _lay_out(nodes: Sequence[Node], outputs: Sequence[Operand]) -> tuple[Layout, tuple[int, int]]:
+def _lay_out(nodes: Sequence[KernelCall], outputs: Sequence[Operand]) -> tuple[Layout, tuple[int, int]]:
     """Signals take turns in slots, so that few are in use and those stay in cache. Also gives the size."""
     last_read = {y.signal.storage: index for index, node in enumerate(nodes) for y in node.operands}
     last_read |= {y.signal.storage: len(nodes) for y in outputs}
@@ -164,7 +157,7 @@ def _lay_out(nodes: Sequence[Node], outputs: Sequence[Operand]) -> tuple[Layout,
     return layout, (offset, per_frame)
 
 
-def _gather_settings(nodes: Sequence[Node]) -> tuple[Floats, list[np.ndarray]]:
+def _gather_settings(nodes: Sequence[KernelCall]) -> tuple[Floats, list[np.ndarray]]:
     """Copies the weights, in the order of their use, into a block that is large enough to get huge pages."""
     arrays = [value for node in nodes for value in node.settings if isinstance(value, np.ndarray)]
     free = block = _aligned(sum(_whole_lines(array.size) for array in arrays))

@@ -15,7 +15,7 @@ from legato.contract.frames import Frames
 from legato.contract.talker import Finish, Spoken, TalkRequest, TextTiming
 from legato.models.piper.calibration import Calibration, Calibrator
 from legato.models.piper.cores import Cores
-from legato.models.piper.networks import Alignment, Latents, Networks, Take
+from legato.models.piper.networks import Alignment, Delivery, Latents, Networks
 from legato.models.piper.vocoder import BLOCK_FRAMES
 from legato.models.piper.weights import Floats
 
@@ -26,7 +26,7 @@ _SILENT_FRAMES = 18
 @dataclass(frozen=True, eq=False)
 class PiperPrompt:
     request: TalkRequest
-    take: Take
+    delivery: Delivery
     calibration: Calibration
     gain: float
 
@@ -35,7 +35,7 @@ class TalkerSlot:
     def __init__(self, networks: Networks, calibrator: Calibrator, cores: Cores, prompt: PiperPrompt) -> None:
         self._networks, self._calibrator, self._cores, self._prompt = networks, calibrator, cores, prompt
         self._sent = 0 if prompt.request.resume is None else len(prompt.request.resume)
-        self._preparing = self._prepare() if prompt.take.passages else iter(())
+        self._preparing = self._prepare() if prompt.delivery.passages else iter(())
         self._latents: Latents | None = None
         self._sources: NDArray[np.intp] = np.arange(_SILENT_FRAMES)
         """For each frame, which of the model's latents it is."""
@@ -52,8 +52,8 @@ class TalkerSlot:
         end = total if cap is None else min(total, cap)
         sources = self._sources[self._sent : min(self._sent + wanted, end)]
         if self._latents and len(sources):
-            if not starting:
-                self._latents.make(sources[-1] + 1)
+            if not starting and sources[-1] >= self._latents.made:
+                self._latents.advance()
             sources = sources[sources < self._latents.made]
         self._sent += len(sources)
         finish = Finish.STOPPED if end == total else Finish.CAPPED
@@ -71,21 +71,21 @@ class TalkerSlot:
 
     def _prepare(self) -> Iterator[int]:
         """All that comes before the first frame. It yields costs as `Networks.align` does."""
-        take, lookahead = self._prompt.take, self._calibrator.lookahead
-        alignment = yield from self._networks.align(take, self._cores)
+        delivery, lookahead = self._prompt.delivery, self._calibrator.lookahead
+        alignment = yield from self._networks.align(delivery, self._cores)
         # Shorter durations would leave short sounds with no frame, and make the flow slur the rest.
         # So fast speech is made at the usual pace, and the vocoder gets only some of its latents.
         stride = max(1.0, self._prompt.request.speed)
         searched = self._prompt.calibration.leading_frames
         first_chunk = math.ceil((BLOCK_FRAMES + lookahead) * stride)
         begin = partial(
-            Latents, self._networks, take, alignment, self._cores, first_block=first_chunk + searched
+            Latents, self._networks, delivery, alignment, self._cores, first_block=first_chunk + searched
         )
 
         opening, trimmed = begin(0) if searched or not self._sent else None, 0
         if opening and searched:
             heard = opening.pick(np.arange(min(searched + lookahead, alignment.frames)))
-            trimmed = self._calibrator.frames_to_trim(heard, take.speaker, self._cores)
+            trimmed = self._calibrator.frames_to_trim(heard, delivery.speaker, self._cores)
         count = math.ceil((alignment.frames - trimmed) / stride)
         self._sources = np.minimum(trimmed + np.arange(count) * stride, alignment.frames - 1).astype(np.intp)
         self._latents = begin(self._sources[min(self._sent, count - 1)]) if self._sent else opening
@@ -93,7 +93,7 @@ class TalkerSlot:
 
     def _word_timings(self, alignment: Alignment) -> Iterator[TextTiming]:
         starts = [0, *np.searchsorted(self._sources, alignment.ends).tolist()]  # of each id, and then the end
-        for passage in self._prompt.take.passages:
+        for passage in self._prompt.delivery.passages:
             for word in passage.words:
                 first, last = starts[word.phonemes.start], starts[word.phonemes.stop]
                 yield TextTiming(word.text.start, word.text.stop, first, last)

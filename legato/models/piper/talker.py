@@ -12,8 +12,8 @@ from legato.contract.text import TextNeeds
 from legato.errors import ConfigurationError, InvalidRequestError
 from legato.models.piper.calibration import Calibrator
 from legato.models.piper.cores import Cores, shared_cores
-from legato.models.piper.kernels.target import Target, host
-from legato.models.piper.networks import Networks, Take
+from legato.models.piper.kernels.processor import Processor, host
+from legato.models.piper.networks import Delivery, Networks
 from legato.models.piper.phonemes import EspeakPhonemiser, load_phonemiser, sample_sentences
 from legato.models.piper.program import Program, release_spare_memory
 from legato.models.piper.segment import PiperPrompt, TalkerSlot
@@ -26,7 +26,9 @@ _LONE_WORD = re.compile(r"\A([A-Za-z]{2,})\.\Z")
 
 
 class PiperTalker(Talker[PiperPrompt, TalkerSlot]):
-    def __init__(self, voice: VoiceFiles, options: Mapping[str, Any], cores: Cores, target: Target) -> None:
+    def __init__(
+        self, voice: VoiceFiles, options: Mapping[str, Any], cores: Cores, target: Processor
+    ) -> None:
         config = voice.config
         usual_noise = {"noise_scale": config.noise_scale, "noise_w": config.noise_w_scale}
         try:
@@ -35,18 +37,20 @@ class PiperTalker(Talker[PiperPrompt, TalkerSlot]):
             raise ConfigurationError(error.message) from error
         self._voice, self._cores, self._fixed_gain = voice, cores, options.get("gain") is not None
         self._phonemiser = load_phonemiser(config)
-        self._take = partial(Take, length_scale=config.length_scale)
+        self._delivery = partial(Delivery, length_scale=config.length_scale)
 
         weights = voice.read_weights()
         self._networks = Networks(weights, target)
         samples = filter(None, map(self._phonemiser.passages, sample_sentences(config)))
-        takes = [self._take(passages, 0, seed, **usual_noise) for seed, passages in enumerate(samples)]
-        if not takes:
+        deliveries = [
+            self._delivery(passages, 0, seed, **usual_noise) for seed, passages in enumerate(samples)
+        ]
+        if not deliveries:
             raise ConfigurationError(
                 f"cannot phonemise for {voice.model.stem}: it has no ids for speech sounds"
             )
         self._calibrator = Calibrator(
-            self._networks, Program(target, partial(build_vocoder, weights=weights)), takes
+            self._networks, Program(target, partial(build_vocoder, weights=weights)), deliveries
         )
         del weights
         self._calibrator.calibration(voice.speaker(""), cores)
@@ -68,9 +72,11 @@ class PiperTalker(Talker[PiperPrompt, TalkerSlot]):
         if self._voice.language == "en" and not request.verbatim:
             text = _LONE_WORD.sub(r"\1!", text)
         passages = self._phonemiser.passages(text)
-        take = self._take(passages, speaker, request.seed, stretch=max(1.0, 1 / request.speed), **noise)
+        delivery = self._delivery(
+            passages, speaker, request.seed, stretch=max(1.0, 1 / request.speed), **noise
+        )
         calibration = self._calibrator.calibration(speaker, Cores(1))  # the helpers belong to the steps
-        return PiperPrompt(request, take, calibration, gain=1.0 if self._fixed_gain else calibration.gain)
+        return PiperPrompt(request, delivery, calibration, gain=1.0 if self._fixed_gain else calibration.gain)
 
     def open(self, prompt: PiperPrompt) -> TalkerSlot:
         return TalkerSlot(self._networks, self._calibrator, self._cores, prompt)

@@ -7,7 +7,7 @@ import numpy as np
 from legato.models.piper.graph import Graph, Signal
 from legato.models.piper.kernels.winograd import MAX_PRODUCTS
 from legato.models.piper.program import Feeder
-from legato.models.piper.weights import Conv, Floats, Weights
+from legato.models.piper.weights import ConvLayer, Floats, VoiceWeights
 
 BLOCK_FRAMES = 9
 """Tiles are chosen to fit this many frames, which at 22,050 Hz are the first 100 ms."""
@@ -16,11 +16,11 @@ _RUN_FRAMES = 4 * BLOCK_FRAMES
 _LEAK, _LAST_LEAK = 0.1, 0.01
 _MAX_TILE = 9  # beyond this the transforms cost as much as they save
 
-Branch = list[list[Conv]]
+Branch = list[list[ConvLayer]]
 """Residual units, each a chain of convolutions."""
 
 
-def build_vocoder(graph: Graph, weights: Weights) -> list[Signal]:
+def build_vocoder(graph: Graph, weights: VoiceWeights) -> list[Signal]:
     """`[frames, width]` to `[samples, 1]`."""
     first = weights.conv("dec.conv_pre").plus(weights.speaker_bias("dec.cond"))
     x = graph.convolve(graph.input(first.kernel.shape[1]), first)
@@ -67,7 +67,7 @@ def _best_tile(x: Signal, taps: int, dilation: int) -> int:
     return max(tiles, key=lambda tile: (BLOCK_FRAMES * x.rate % (tile * dilation) == 0, tile))
 
 
-def _branches(weights: Weights) -> list[Branch]:
+def _branches(weights: VoiceWeights) -> list[Branch]:
     """High-quality voices have two convolutions in each unit, and the others one."""
     chain = ("convs1", "convs2") if weights.has_conv("dec.resblocks.0.convs1.0") else ("convs",)
     return [
@@ -83,5 +83,5 @@ def _reach(branch: Branch) -> int:
     return sum(layer.reach for unit in branch for layer in unit)
 
 
-def _scaled(layer: Conv, gain: float) -> Conv:
+def _scaled(layer: ConvLayer, gain: float) -> ConvLayer:
     return replace(layer, kernel=layer.kernel * gain)

@@ -10,7 +10,7 @@ from piper.config import PhonemeType
 
 from legato.errors import ConfigurationError, NotFoundError
 from legato.models.piper import PIPELINE
-from legato.models.piper.weights import Weights
+from legato.models.piper.weights import VoiceWeights
 from legato.nn.checkpoint import find_checkpoint, read_json
 
 _CATALOGUE = "rhasspy/piper-voices"
@@ -44,8 +44,8 @@ class VoiceFiles:
             raise NotFoundError(f"the model {self.model.stem} has no voice '{name}'", param="voice")
         return number
 
-    def read_weights(self) -> Weights:
-        weights = Weights(self.model)
+    def read_weights(self) -> VoiceWeights:
+        weights = VoiceWeights(self.model)
         symbols = max(chain(*self.config.phoneme_id_map.values()), default=0)
         speakers = max(self.config.default_speaker_id, *self.speakers.values())
         if symbols >= len(weights.phoneme_table()) or speakers >= weights.speaker_count():

@@ -24,7 +24,7 @@ _FOLDED: dict[str, Callable[[Floats], Floats]] = {"Identity": np.asarray, "Neg":
 
 
 @dataclass(frozen=True, eq=False)
-class Conv:
+class ConvLayer:
     kernel: Floats  # [taps, inputs, outputs]
     bias: Floats  # [1 or speakers, outputs]
     dilation: int = 1
@@ -36,11 +36,11 @@ class Conv:
         """Rows that it sees on each side, at a stride of 1."""
         return (len(self.kernel) - 1) // 2 * self.dilation
 
-    def plus(self, bias: Floats) -> "Conv":
+    def plus(self, bias: Floats) -> "ConvLayer":
         return replace(self, bias=self.bias + bias)
 
 
-class Weights:
+class VoiceWeights:
     def __init__(self, path: Path) -> None:
         self._path = path
         try:
@@ -66,7 +66,7 @@ class Weights:
             raise self._unsupported(f"it has no weights named {name}")
         return _FOLDED[node.op_type](self.tensor(node.input[0]))
 
-    def conv(self, name: str) -> Conv:
+    def conv(self, name: str) -> ConvLayer:
         if name not in self._convs:
             raise self._unsupported(f"it has no convolution named {name}")
         self._unread.discard(name)
@@ -75,7 +75,7 @@ class Weights:
         axes = (2, 0, 1) if node.op_type == "ConvTranspose" else (2, 1, 0)
         kernel = self.tensor(node.input[1]).transpose(axes)
         bias = np.zeros(kernel.shape[2], np.float32) if name == _UNBIASED else self.tensor(node.input[2])
-        return Conv(kernel, bias[None], geometry.get("dilations", 1), geometry.get("strides", 1))
+        return ConvLayer(kernel, bias[None], geometry.get("dilations", 1), geometry.get("strides", 1))
 
     def norm(self, name: str) -> Floats:
         """`[2, channels]`: a layer norm's gain and shift."""

@@ -14,12 +14,12 @@ from torch.nn import functional
 from legato.contract.talker import TalkRequest
 from legato.models.piper.cores import Cores
 from legato.models.piper.decoder import PiperDecoder
+from legato.models.piper.kernels.processor import host, processor_for
 from legato.models.piper.kernels.product import product
-from legato.models.piper.kernels.target import host, target_for
 from legato.models.piper.program import Feeder, Program
 from legato.models.piper.talker import PiperTalker
 from legato.models.piper.voice import find_voice
-from legato.models.piper.weights import Conv
+from legato.models.piper.weights import ConvLayer
 from tests.support.piper import decibels, decode, talk
 
 PROCESSORS = {
@@ -33,7 +33,7 @@ ONE_CORE = Cores(1)
 @cache
 def shaped_like(name):
     """This processor's instructions, with another's vectors and panels."""
-    other = target_for(*PROCESSORS[name])
+    other = processor_for(*PROCESSORS[name])
     if (other.lanes, other.rows, other.vectors) == (host().lanes, host().rows, host().vectors):
         return host()
     return replace(host(), lanes=other.lanes, rows=other.rows, vectors=other.vectors, _addresses={})
@@ -57,7 +57,7 @@ def in_pieces(program, x, size, cores=ONE_CORE):
 @pytest.mark.parametrize("processor", PROCESSORS)
 @pytest.mark.parametrize(("taps", "dilation", "tile", "width"), [(7, 1, 1, 5), (5, 6, 8, 40), (7, 5, 6, 130)])
 def test_a_convolution_and_its_residual(processor, taps, dilation, tile, width):
-    layer, x = Conv(normal(taps, width, width), normal(1, width), dilation), normal(700, width)
+    layer, x = ConvLayer(normal(taps, width, width), normal(1, width), dilation), normal(700, width)
 
     def build(graph):
         given = graph.input(width)
@@ -73,7 +73,7 @@ def test_a_convolution_and_its_residual(processor, taps, dilation, tile, width):
 @pytest.mark.parametrize("processor", PROCESSORS)
 @pytest.mark.parametrize("tile", [1, 9])
 def test_upsampling(processor, tile):
-    layer, x = Conv(normal(16, 20, 10), normal(1, 10), stride=8), normal(200, 20)
+    layer, x = ConvLayer(normal(16, 20, 10), normal(1, 10), stride=8), normal(200, 20)
     program = Program(shaped_like(processor), lambda g: [g.upsample(g.input(20), layer, tile=tile, leak=0.1)])
     expected = by_torch(functional.conv_transpose1d, x, layer, (1, 2, 0), stride=8, padding=4)
     for size in (200, 7, 1):
@@ -130,7 +130,7 @@ def test_a_whole_voice_sounds_the_same_in_each_shape(tiny, processor):
 def test_the_product_keeps_its_sums_in_full_vector_registers(processor, multiply_add, spill):
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
-    target = target_for(*PROCESSORS[processor])
+    target = processor_for(*PROCESSORS[processor])
     assembly = target.machine.emit_assembly(target.module(product, target.rows)[1])
     count = len(re.findall(multiply_add, assembly))
     assert count > 0

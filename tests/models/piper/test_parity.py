@@ -32,7 +32,7 @@ def test_with_noise_at_zero_the_stages_match_the_uncut_model(stages, text):
     request = TalkRequest(text, seed=1, params=QUIET)
     frames, _ = talk(stages.talker, request)
     audio = unlevelled(stages, frames, range(20, len(frames), 25))
-    ids = stages.talker.prompt(request).take.passages[0].ids
+    ids = stages.talker.prompt(request).delivery.passages[0].ids
     expected = uncut(stages.path, ids, scales=[0, 1, 0])
     assert decibels(expected, audio) > 70
 
@@ -46,7 +46,7 @@ def test_given_the_same_noise_the_stages_match_the_uncut_model(stages, name, len
     # This much noise takes some durations beyond the ends of the splines.
     request = TalkRequest(LONG, seed=7, voice=Voice(name), params={"noise_scale": 0.7, "noise_w": 2})
     frames, _ = talk(stages.talker, request)
-    ids = stages.talker.prompt(request).take.passages[0].ids
+    ids = stages.talker.prompt(request).delivery.passages[0].ids
     width = stages.decoder.spec.latent_width - 1
     draws = noise.duration_noise(7, 0, len(ids)), noise.latent_noise(7, 0, len(frames), width)
     assert abs(2 * draws[0]).max() > 5

@@ -9,7 +9,7 @@ from legato.contract.voices import Voice
 from legato.errors import ConfigurationError, InvalidRequestError, NotFoundError
 from legato.models.piper.cores import Cores
 from legato.models.piper.espeak import MAX_PHONEMES
-from legato.models.piper.kernels.target import host
+from legato.models.piper.kernels.processor import host
 from legato.models.piper.talker import PiperTalker
 from legato.models.piper.voice import find_voice
 from tests.support import talking
@@ -99,7 +99,8 @@ def test_text_with_no_phonemes_is_a_brief_silence(tiny, text):
 
 def passages(stages, text):
     return [
-        passage.ids.tolist() for passage in stages.talker.prompt(replace(REQUEST, text=text)).take.passages
+        passage.ids.tolist()
+        for passage in stages.talker.prompt(replace(REQUEST, text=text)).delivery.passages
     ]
 
 
@@ -112,7 +113,7 @@ def test_several_sentences_are_one_run(tiny):
 def test_a_lone_word_is_exclaimed_unless_the_text_is_verbatim(tiny):
     assert passages(tiny, "No.") == passages(tiny, "No!") != passages(tiny, "No?")
     assert passages(tiny, "Not now.") != passages(tiny, "Not now!")
-    (verbatim,) = tiny.talker.prompt(replace(REQUEST, text="No.", verbatim=True)).take.passages
+    (verbatim,) = tiny.talker.prompt(replace(REQUEST, text="No.", verbatim=True)).delivery.passages
     assert [verbatim.ids.tolist()] != passages(tiny, "No!")
 
 
@@ -150,4 +151,4 @@ def test_bad_noise_is_refused_by_name(tiny, tiny_voice, value):
 def test_options_set_the_noise_and_a_request_overrides_them(tiny_voice):
     talker = PiperTalker(find_voice(str(tiny_voice)), {"noise_scale": 0.1, "noise_w": 0.2}, Cores(1), host())
     prompt = talker.prompt(replace(REQUEST, params={"noise_w": 0.3}))
-    assert (prompt.take.noise_scale, prompt.take.noise_w) == (0.1, 0.3)
+    assert (prompt.delivery.noise_scale, prompt.delivery.noise_w) == (0.1, 0.3)

@@ -9,10 +9,10 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from legato.models.piper.kernels.code import Code, Int, Pointer, Variable
+from legato.models.piper.kernels.processor import Processor
 from legato.models.piper.kernels.product import Sums
 from legato.models.piper.kernels.rowwise import exp
 from legato.models.piper.kernels.runner import Task
-from legato.models.piper.kernels.target import Target
 
 ROWS = 6
 """Of its products. Keys and offsets are read in whole groups of this many."""
@@ -27,12 +27,12 @@ class Settings(NamedTuple):
     """Of a head."""
 
 
-def local_floats(target: Target, size: int, band: int) -> int:
+def local_floats(target: Processor, size: int, band: int) -> int:
     """And a panel for each row of the signal."""
     return (3 * (size + ROWS) + band + 2 * ROWS) * target.panel
 
 
-def attention(code: Code, target: Target) -> None:
+def attention(code: Code, target: Processor) -> None:
     """`x`, `y` and `z` are the scaled queries, the keys and the values."""
     settings, task = code.argument(Pointer).read(Settings), code.argument(Pointer).read(Task)
     panel, size, band, total = target.panel, settings.size, settings.band, task.total
@@ -98,7 +98,7 @@ def attention(code: Code, target: Target) -> None:
         (task.output(query) + channels).clear(task.output.stride - channels)
 
 
-def _softmax(code: Code, target: Target, scores: Pointer, rows: Int) -> None:
+def _softmax(code: Code, target: Processor, scores: Pointer, rows: Int) -> None:
     """Down each column of `[rows, panel]`."""
     with code.loop(target.panel, step=target.lanes) as lane:
         column, stop = scores + lane, rows * target.panel

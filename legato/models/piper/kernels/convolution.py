@@ -17,9 +17,9 @@ from numpy.typing import NDArray
 
 from legato.models.piper.kernels import winograd
 from legato.models.piper.kernels.code import Code, Int, Pointer, Vector
+from legato.models.piper.kernels.processor import Processor
 from legato.models.piper.kernels.product import LINE, heights, product
 from legato.models.piper.kernels.runner import Task
-from legato.models.piper.kernels.target import Target
 
 
 class Form(NamedTuple):
@@ -50,7 +50,7 @@ class Settings(NamedTuple):
     dilation: Int
 
 
-def pack_weights(target: Target, kernel: NDArray[np.float32], tile: int) -> NDArray[np.float32]:
+def pack_weights(target: Processor, kernel: NDArray[np.float32], tile: int) -> NDArray[np.float32]:
     """From `[taps, inputs, outputs]`, where `outputs` is whole panels."""
     if tile > 1:
         kernel = np.tensordot(winograd.transforms(tile, len(kernel)).kernel, kernel, 1).astype(np.float32)
@@ -59,11 +59,11 @@ def pack_weights(target: Target, kernel: NDArray[np.float32], tile: int) -> NDAr
     return kernel.reshape(-1, kernel.shape[2] // target.panel, target.panel).transpose(1, 0, 2)
 
 
-def local_floats(target: Target, form: Form, tiles: int, inputs: int) -> int:
+def local_floats(target: Processor, form: Form, tiles: int, inputs: int) -> int:
     return (tiles + -tiles % target.rows) * form.span * (target.padded(inputs) + target.panel)
 
 
-def convolution(code: Code, target: Target, form: Form) -> None:
+def convolution(code: Code, target: Processor, form: Form) -> None:
     settings, task = code.argument(Pointer).read(Settings), code.argument(Pointer).read(Task)
     lanes, rows, panel, dilation = target.lanes, target.rows, target.panel, settings.dilation
     stretches = task.steps.divided_up(dilation * form.tile)  # of `dilation` tiles that interleave
@@ -133,7 +133,7 @@ def _every(first: Pointer, stride: Int, count: int) -> list[Pointer]:
     return places
 
 
-def _product_for(code: Code, target: Target, rows: Int) -> Pointer:
+def _product_for(code: Code, target: Processor, rows: Int) -> Pointer:
     """The shortest product that covers `rows`, or the tallest."""
     chosen = code.address(target.address(product, target.rows))
     for height in reversed(heights(target)[:-1]):

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from legato.models.piper.kernels.code import Code, Int, Pointer, Variable, Vector
-from legato.models.piper.kernels.target import Target
+from legato.models.piper.kernels.processor import Processor
 
 LINE = 16
 """Floats in a cache line."""
@@ -12,7 +12,7 @@ LINE = 16
 class Sums:
     """`[rows, panel]`, in registers."""
 
-    def __init__(self, code: Code, target: Target, rows: int) -> None:
+    def __init__(self, code: Code, target: Processor, rows: int) -> None:
         self._columns = range(0, target.panel, target.lanes)
         self._sums = [[Variable(code.constant(0)) for _ in self._columns] for _ in range(rows)]
 
@@ -31,12 +31,12 @@ class Sums:
             output += stride
 
 
-def heights(target: Target) -> range:
+def heights(target: Processor) -> range:
     """The numbers of rows that `product` is compiled for."""
     return range(target.rows // 3, target.rows + 1, target.rows // 3)
 
 
-def product(code: Code, target: Target, rows: int) -> None:
+def product(code: Code, target: Processor, rows: int) -> None:
     """`left` `[blocks, target.rows, lanes]` by `right` `[blocks * lanes, panel]`.
 
     Meanwhile it fetches the weights that come next: at each step, lines that lie `pace` floats apart.

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from legato.models.piper.kernels.code import Code, Int, Pointer, Variable, Vector
 from legato.models.piper.kernels.convolution import leaky
+from legato.models.piper.kernels.processor import Processor
 from legato.models.piper.kernels.runner import Task
-from legato.models.piper.kernels.target import Target
 
 ABREAST = 8
 """Steps of `to_one_channel` that share their loads and activations."""
@@ -25,7 +25,7 @@ def _arguments(code: Code) -> tuple[Settings, Task]:
     return code.argument(Pointer).read(Settings), code.argument(Pointer).read(Task)
 
 
-def layer_norm(code: Code, target: Target, activated: bool, residuals: int) -> None:
+def layer_norm(code: Code, target: Processor, activated: bool, residuals: int) -> None:
     """Then a GELU if `activated`, and then the residual. The weights are the gain and the shift."""
     settings, task = _arguments(code)
     channels, padding = settings.channels.as_float(), (settings.width - settings.channels).as_float()
@@ -47,7 +47,7 @@ def layer_norm(code: Code, target: Target, activated: bool, residuals: int) -> N
             task.output(step)[column] = y + task.y(step)[column] if residuals else y
 
 
-def depthwise(code: Code, target: Target, taps: int) -> None:
+def depthwise(code: Code, target: Processor, taps: int) -> None:
     """The weights are the taps, and then the bias."""
     settings, task = _arguments(code)
     with code.loop(task.steps) as step, code.loop(settings.width, step=target.lanes) as column:
@@ -58,7 +58,7 @@ def depthwise(code: Code, target: Target, taps: int) -> None:
         task.output(step)[column] = total
 
 
-def to_one_channel(code: Code, target: Target, taps: int, leak: float) -> None:
+def to_one_channel(code: Code, target: Processor, taps: int, leak: float) -> None:
     """A convolution with no bias, after a leaky ReLU. The weights are the taps."""
     settings, task = _arguments(code)
     with code.loop(task.steps, step=ABREAST) as step:
@@ -74,7 +74,7 @@ def to_one_channel(code: Code, target: Target, taps: int, leak: float) -> None:
             task.output(step)[index] = total.value.total()
 
 
-def gate(code: Code, target: Target) -> None:
+def gate(code: Code, target: Processor) -> None:
     """`tanh(x) * sigmoid(y)`, with one division."""
     settings, task = _arguments(code)
     with code.loop(task.steps) as step, code.loop(settings.width, step=target.lanes) as column:

@@ -11,7 +11,7 @@ and after them slack. Rows that do not exist read as zeros, so no kernel knows o
 from typing import NamedTuple
 
 from legato.models.piper.kernels.code import Code, Int, Pointer
-from legato.models.piper.kernels.target import Target
+from legato.models.piper.kernels.processor import Processor
 
 COUNTER_WORDS = 8
 """For each operation: tasks claimed, tasks done, and whether its output is ready. A cache line in all."""
@@ -60,18 +60,19 @@ class Operation(NamedTuple):
 OPERATION_WORDS = 27
 
 
-class Run(NamedTuple):
+class Span(NamedTuple):
     operations: Pointer
-    length: Int
     scratch: Pointer
     state: Pointer
+    counters: Pointer
+    length: Int
+    """Of `operations`."""
     start: Int
     stop: Int
     total: Int
     """Frames in the whole signal, or more if its end is not yet known."""
     speaker: Int
     threads: Int
-    counters: Pointer
 
 
 class Rows(NamedTuple):
@@ -104,8 +105,8 @@ class Task(NamedTuple):
         return size * self.part // self.parts, size * (self.part + 1) // self.parts
 
 
-def run(code: Code, _: Target) -> None:
-    span, local = code.argument(Pointer).read(Run), code.argument(Pointer)
+def run(code: Code, _: Processor) -> None:
+    span, local = code.argument(Pointer).read(Span), code.argument(Pointer)
     with code.loop(span.length) as index:
         operation = span.operations.word(index * OPERATION_WORDS).read(Operation)
         claimed, done, ready = (span.counters.word(index * COUNTER_WORDS + word) for word in range(3))
@@ -141,13 +142,13 @@ def run(code: Code, _: Target) -> None:
             code.go_to(wait)
 
 
-def _rows(span: Run, place: Place) -> Rows:
+def _rows(span: Span, place: Place) -> Rows:
     return Rows(
         span.scratch + (place.offset + place.offset_per_frame * (span.stop - span.start)), place.stride
     )
 
 
-def _settle(span: Run, buffer: Buffer) -> None:
+def _settle(span: Span, buffer: Buffer) -> None:
     """Zeroes the rows that lie just outside the signal, and exchanges the history."""
     rows, origin = _rows(span, buffer.place), span.start * buffer.rate - buffer.lag
     count = (span.stop - span.start) * buffer.rate

@@ -10,13 +10,13 @@ from llvmlite import binding as llvm
 from legato.models.piper.kernels.code import Code
 
 Writer = Callable[..., None]
-"""Writes a function, given the `Code`, the `Target` and its own constants."""
+"""Writes a function, given the `Code`, the `Processor` and its own constants."""
 
 _lock = threading.RLock()  # a writer may ask for a function that its own calls
 
 
 @dataclass(frozen=True, eq=False)
-class Target:
+class Processor:
     triple: str
     cpu: str
     features: str
@@ -69,7 +69,7 @@ class Target:
         return llvm.create_mcjit_compiler(llvm.parse_assembly(""), self.machine)
 
 
-def target_for(triple: str, cpu: str, features: str) -> Target:
+def processor_for(triple: str, cpu: str, features: str) -> Processor:
     present = features.split(",")
     if "+avx512f" in present:
         shape = (16, 12, 2)
@@ -79,13 +79,13 @@ def target_for(triple: str, cpu: str, features: str) -> Target:
         shape = (4, 6, 4)
     else:
         shape = (4, 6, 2)
-    return Target(triple, cpu, features, *shape)
+    return Processor(triple, cpu, features, *shape)
 
 
 @cache
-def host() -> Target:
+def host() -> Processor:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    return target_for(
+    return processor_for(
         llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
     )
