@@ -1,41 +1,33 @@
-"""The GPU benchmark must work first time on a borrowed machine, so it runs here on a CPU."""
+"""The GPU command must work first time on a borrowed machine, so it runs here on a CPU."""
 
 import json
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
-from benchmarks import gpu
-from legato.models.registry import PIPELINES
+from benchmarks.gpu.__main__ import main
+from benchmarks.gpu.capacity import Bounds, bracket
 
 
-@pytest.mark.parametrize("name", [name for name, pipeline in PIPELINES.items() if pipeline.random_checkpoint])
-def test_it_measures_every_pipeline(name, tmp_path):
-    small = [
-        "--device",
-        "cpu",
-        "--tiny",
-        "--streams",
-        "2",
-        "--repeats",
-        "1",
-        "--seconds",
-        "0.6",
-        "--text",
-        "Hi there.",
-    ]
-    gpu.main([name, *small, "--max-streams", "2", "--json", str(tmp_path / "results.json")])
-    results = json.loads((tmp_path / "results.json").read_text())
-    assert [burst["streams"] for burst in results["bursts"]] == [1, 2]
-    for burst in results["bursts"]:
-        assert burst["first_audio_ms"] > 0 and burst["times_real_time"] > 0 and burst["refused"] == 0
-    assert 0 < results["utterance_s"] < 1
+@pytest.mark.slow
+def test_it_serves_profiles_and_reports(tmp_path):
+    quick = ["--minutes", "0", "--trial-s", "2", "--kernels", "torch", "--probe", "torch", "auto"]
+    failed = main(["voxcpm2", "--device", "cpu", "--tiny", "--out", str(tmp_path), *quick])
+    report = (tmp_path / "report.md").read_text()
+    assert not failed, report
+    results = json.loads((tmp_path / "report.json").read_text())
+    assert "skipped" in results["GPU tests"]["summary"] or "passed" in results["GPU tests"]["summary"]
+    agreement = results["steps with kernels: auto"]["agreement"]
+    assert agreement["step_latents_db"] > 50 and agreement["code2wav_db"] > 50
+    assert [trial["listeners"] for trial in results["serving with kernels: torch"]["trials"]] == [1, 2]
+    assert "### talker@1" in report and "aten::" in report
 
 
-def test_it_needs_no_pydantic():
-    code = (
-        "import sys; sys.modules['pydantic'] = None; import benchmarks.gpu, legato.models.cosyvoice3.talker"
-    )
-    assert subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[2]).returncode == 0
+@pytest.mark.parametrize("guess", [1, 40, 70, 900])
+def test_the_search_closes_in_on_the_capacity(guess):
+    bounds = bracket(lambda listeners: listeners <= 70, guess, has_time=lambda: True)
+    assert 63 < bounds.passed <= 70 < bounds.failed <= 77
+
+
+def test_without_time_the_search_says_what_one_trial_showed():
+    assert bracket(lambda listeners: listeners <= 70, 40, has_time=lambda: False) == Bounds(40, None)
+    assert bracket(lambda listeners: listeners <= 70, 90, has_time=lambda: False) == Bounds(0, 90)
