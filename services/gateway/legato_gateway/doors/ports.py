@@ -69,7 +69,9 @@ class Ports:
         await self._grpc.start()
         accept = self._connections.accept
         async with asyncio.TaskGroup() as tasks:
-            http = accept(self._http_socket, self._http.protocol, lambda: self._tls and self._tls.for_http)
+            http = accept(
+                self._http_socket, self._http.protocol, lambda: self._tls.for_http if self._tls else None
+            )
             self._accepting.append(tasks.create_task(http))
             if self._wyoming_socket:
                 wyoming = accept(self._wyoming_socket, partial(WyomingProtocol, self._gateway), lambda: None)

@@ -25,7 +25,7 @@ class OutputFormat(Message):
 
 class GenerationConfig(Message):
     speed: float | None = None
-    volume: float = Field(1.0, ge=0, le=4)
+    volume: float = Field(default=1.0, ge=0, le=4)
 
 
 class GenerationFields(Message):

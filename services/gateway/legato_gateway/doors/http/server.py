@@ -99,7 +99,8 @@ class _WebSocketProtocol(WebSocketsSansIOProtocol):
 
     def __init__(self, connection: Connection, **arguments: Any) -> None:
         self._window = ReadWindow(self._ping)
-        super().__init__(**arguments | {"app_state": {"read_window": self._window}})
+        arguments["app_state"] = {"read_window": self._window}
+        super().__init__(**arguments)
         self._connection = connection
 
     def connection_lost(self, exc: Exception | None) -> None:
