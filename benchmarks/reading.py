@@ -84,6 +84,8 @@ def score_nemo(folder: Path) -> None:
         if verdict == "missed":
             print(f"  missed {case}\t{written}\t{reading}\t{spoken[0]}")
     total, same, missed = verdicts.total(), verdicts.pop("same", 0), verdicts.pop("missed", 0)
+    if not total:
+        raise SystemExit(f"{folder} holds none of NeMo's test cases")
     for difference, count in verdicts.most_common():
         print(f"  accepted {count}: {difference}")
     print(f"NeMo, {total} cases: {same / total:.1%} word for word, {1 - missed / total:.1%} by meaning")

@@ -163,7 +163,8 @@ def test_a_voice_from_upload_to_deletion(guarded, guarded_http, is_the_clips_voi
         **{"mime_type": "audio/wav", "embedding_source": "audio", "embedding_dim": None},
         **{"ref_text": TRANSCRIPT, "speaker_description": "warm"},
     }
-    assert guarded_http.get(VOICES).json() == {"voices": ["Ama"], "uploaded_voices": [added["voice"]]}
+    listed = {"voices": ["Ama"], "uploaded_voices": [added["voice"]], "languages": {}}
+    assert guarded_http.get(VOICES).json() == listed
     for fields in ({"voice": "ama"}, {"speaker": "AMA"}, {"voice": "nova", "model": "house-model"}):
         assert is_the_clips_voice(guarded_http.post(SPEECH, json=HELLO | fields))
     with Client(guarded.grpc_address, api_key=KEY) as client:

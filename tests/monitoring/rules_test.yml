@@ -53,7 +53,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, stage: code2wav}
             exp_annotations:
-              summary: Over 1% of streams have gaps, mostly from waiting for code2wav.
+              summary: Over 1% of turns have gaps, mostly from waiting for code2wav.
               description: Look at that stage's step time, load and failovers. Its device may be shared or failing.
 
   - name: a server in every other kind of trouble

@@ -8,6 +8,7 @@ import httpx
 import numpy as np
 import pytest
 
+from legato.audio.silence import SilenceMeter
 from tests.support.indextts2 import hum
 from tests.support.servers import serve
 
@@ -53,8 +54,11 @@ def test_each_kind_of_emotion_reaches_the_talker(speak):
 
 def test_segments_are_joined_by_the_makers_pause(speak):
     both = samples(speak("This is the first sentence. This is the second one."))
-    assert len(both) == 2 * 43 * 256 + 4410
-    assert not both[43 * 256 : -43 * 256].any()
+    first, added = both[: 43 * 256], both[43 * 256 : -43 * 256]
+    meter = SilenceMeter(22_050)
+    meter.feed(first.astype("<i2").tobytes())
+    assert meter.trailing_s + len(added) / 22_050 == pytest.approx(0.2)
+    assert not added.any()
 
 
 def test_a_bad_emotion_is_a_400_that_names_it(speak):
