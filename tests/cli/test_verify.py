@@ -6,6 +6,7 @@ from legato.verify.features import FEATURES
 from tests.support.command import legato, refusal
 
 
+@pytest.mark.slow
 def test_piper_passes_in_both_modes(tmp_path):
     output, _ = legato("verify", "--sentences", 2, "--compare-modes", "--json", "--save-audio", tmp_path)
     report = json.loads(output)
@@ -20,6 +21,7 @@ def test_piper_passes_in_both_modes(tmp_path):
     assert len(list(tmp_path.glob("*.wav"))) == 6
 
 
+@pytest.mark.slow
 def test_random_weights_run_through_and_fail(tiny_checkpoint):
     model = ["cosyvoice3", "--model", tiny_checkpoint("cosyvoice3"), "--device", "cpu"]
     output, notes = legato("verify", *model, "--sentences", 1, "--no-features", status=1)

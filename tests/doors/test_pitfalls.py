@@ -91,6 +91,7 @@ def test_four_hundred_words_without_punctuation_are_spoken_whole(piper_server):
     assert frames[-1]["outcome"] == "complete"
 
 
+@pytest.mark.slow
 def test_six_hundred_chinese_characters_without_punctuation_are_spoken_whole(guarded):
     frames = converse(guarded, UNPUNCTUATED_CHINESE, key=KEY, ref_audio=data_uri(CLIP), ref_text="你好。")
     assert "".join(texts(frames)) == UNPUNCTUATED_CHINESE

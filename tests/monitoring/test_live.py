@@ -122,6 +122,7 @@ def run(tmp_path_factory):
             yield prometheus, calm, stalled, alerts_while_calm
 
 
+@pytest.mark.slow
 def test_a_stall_fires_the_alert_and_blames_its_stage(run):
     prometheus, _, _, alerts_while_calm = run
     assert alerts_while_calm == []

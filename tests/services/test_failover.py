@@ -159,6 +159,7 @@ def apart():
         yield front
 
 
+@pytest.mark.slow
 def test_a_frozen_stage_fails_health_and_ends_its_stream_with_a_retryable_error(apart):
     stream = converse(apart.client, 1)
     next(stream)

@@ -167,7 +167,7 @@ def test_waiting_for_the_clients_text_is_no_underrun(fake):
     before = fake.gateway.metrics()("legato_underrun_seconds_sum")
     with fake.client.live(verbatim=True) as live:
         for _ in range(2):
-            live.push("frames_2")
+            live.push("frames_2.")
             live.flush()
             assert sum(len(chunk.pcm) for chunk in live.until_flushed()) == 2 * (2 * 960 + PAUSE)
             time.sleep(1.0)
@@ -237,6 +237,7 @@ def test_a_model_that_invents_voices_keeps_to_one(tight_client, options, segment
         assert len({chunk.segment for chunk in audio}) == segments
 
 
+@pytest.mark.slow
 def test_a_client_that_never_reads_stalls_and_is_dropped(tight, tight_client):
     before = tight.metrics()("legato_audio_seconds_total")
     with speak(tight_client, ENDLESS) as audio:
@@ -275,6 +276,7 @@ def test_open_streams_are_bounded(tight, tight_client):
         stream.cancel()
 
 
+@pytest.mark.slow
 def test_slow_hardware_holds_the_start_back_and_refuses_a_second_listener():
     # A step takes 0.6 s and decodes at most 0.4 s of audio.
     keys = {"options": {"step_s": 0.6}, "stage": {"max_num_seqs": 1}, "first_audio_budget_s": 0.75}

@@ -35,6 +35,7 @@ def freeze_in_mid_write(process, voices):
     return False
 
 
+@pytest.mark.slow
 def test_a_kill_in_mid_upload_loses_nothing_and_leaves_nothing(tiny_checkpoint, tmp_path):
     voices, audio, accepted = tmp_path / "voices", large_wav(), []
     ports = {"talker": free_port(), "code2wav": free_port()}
