@@ -35,7 +35,8 @@ images: .venv/.dev
 
 check-protos: $(BUF)
 	$(BUF) lint
-	for release in $(RELEASES); do $(BUF) breaking --against ".git#ref=$$release" || exit; done
+	for release in $(RELEASES); do \
+		git archive $$release buf.yaml protos | $(BUF) breaking --against '-#format=tar' || exit; done
 	out=$$(mktemp -d) && trap 'rm -rf "$$out"' EXIT && scripts/generate-stubs "$$out" && \
 		diff -r -x __init__.py -x __pycache__ "$$out/legato/v1" legato/v1 || \
 		{ echo "the stubs are stale: run make protos"; exit 1; }
