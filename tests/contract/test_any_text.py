@@ -108,9 +108,9 @@ def test_verbatim_and_language_reach_the_models_own_front_end(name, speak):
         pytest.skip("its front end reads no numbers")
 
     def audio(text, **fields):
-        return speak(text, max_new_tokens=6, **fields).raise_for_status().content
+        return speak(text, max_new_tokens=20, **fields).raise_for_status().content
 
-    read = audio("二十五。")
-    assert agreement_db(audio("25。", language="zh"), read) >= 60  # chunks, and so rounding, follow the load
-    unread = audio("25。", language="zh", verbatim=True)
+    read = audio("九千八百七十六。")
+    assert agreement_db(audio("9876。", language="zh"), read) >= 60  # rounding follows the load
+    unread = audio("9876。", language="zh", verbatim=True)
     assert len(unread) != len(read) or agreement_db(unread, read) < 60

@@ -154,6 +154,18 @@ def grpc_turns(proxy):
             yield heard
 
 
+def test_a_stream_that_never_falls_silent_is_let_go_after_a_flush():
+    with serve_pipeline("fake", limits={"drain_timeout_s": 200}) as server:
+        turns = grpc_turns(server)
+        whole = len(next(turns))
+        server.process.terminate()
+        wait_for(lambda: "stopping" in server.log, "the drain")
+        with pytest.raises(ToldToReopen):
+            for _ in range(3):
+                assert len(next(turns)) == whole
+        assert server.process.wait(60) == 0
+
+
 @pytest.mark.slow
 def test_restarting_two_gateways_in_turn_behind_nginx_loses_no_turn(tmp_path):
     def converse(turns):

@@ -120,7 +120,7 @@ class Gateway:
         except LegatoError as error:
             count_request(error, options.caller.key_name)
             raise
-        speech = Speech(stream, self._admission, self._voices, self.draining)
+        speech = Speech(stream, self._admission, self._voices)
         standing.listens, standing.model_id = not options.whole_file, stream.model.id
         standing.key_name = options.caller.key_name
         self._fleet.models.hold(stream.model.id)
@@ -177,4 +177,5 @@ class Gateway:
             standing=standing,
             inbox=Inbox(limits.max_text_chars),
             outbox=Outbox(model.spec.sample_rate),
+            draining=self.draining,
         )

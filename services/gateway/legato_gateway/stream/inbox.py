@@ -47,6 +47,11 @@ class Inbox:
         peeked = len(self._next.text) if isinstance(self._next, Segment) else 0
         return peeked + self._held_chars + (self._reader.pending_chars if self._reader else 0)
 
+    @property
+    def flushed(self) -> bool:
+        """No text has come since the last flush."""
+        return self._flushed_at < math.inf
+
     def settled(self, now: float) -> bool:
         """Whether the client seems to have said all that it has to say for now."""
         return now >= self._flushed_at + _SETTLED_AFTER_S

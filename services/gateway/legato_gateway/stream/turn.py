@@ -261,7 +261,9 @@ class Turn:
         playing_s = self._playing_s(now)
         if self._backlog.items:
             return playing_s - GUARD_S
-        if playing_s <= 0 or self._stream.inbox.peek() is Mark.END:
+        # A client that sends more before its listener runs dry would otherwise outlast any drain.
+        may_move = self._stream.draining.is_set() and self._stream.inbox.flushed
+        if playing_s <= 0 or may_move or self._stream.inbox.peek() is Mark.END:
             self.close("complete")
         return playing_s
 
