@@ -14,6 +14,7 @@ FIRST_REQUEST_S = 10
 UNSENT_BYTES = 16 << 10
 """How much may wait to be sent, in the kernel and again in the process. Bytes in flight do not count, so
 a fast reader is not slowed. Left alone, Linux holds 4 MiB: 95 s of speech, all wasted at a barge-in."""
+_NOTSENT_LOWAT = getattr(socket, "TCP_NOTSENT_LOWAT", 25)  # Linux's number: conda's builds lack the name
 _BACKLOG = 4096
 _RETRY_S = 0.05
 
@@ -84,7 +85,8 @@ class Connection:
     ) -> None:
         try:
             self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, UNSENT_BYTES)
+            with contextlib.suppress(OSError):  # sandboxed kernels may lack it, which only wastes work
+                self._socket.setsockopt(socket.IPPROTO_TCP, _NOTSENT_LOWAT, UNSENT_BYTES)
             transport, _ = await asyncio.get_running_loop().connect_accepted_socket(
                 lambda: protocol(self), self._socket, ssl=tls
             )
