@@ -7,6 +7,11 @@ from legato.models.registry import PIPELINES
 from tests.support.servers import ROOT, serve
 
 
+def pytest_itemcollected(item):
+    if "tiny_checkpoint" in item.fixturenames:
+        item.add_marker(pytest.mark.torch)
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu"):
         import torch

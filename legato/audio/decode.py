@@ -63,7 +63,7 @@ def _read(container: InputContainer, max_s: float) -> tuple[NDArray[np.float32],
     stream = container.streams.audio[0]
     if stream.codec_context is None:
         raise _refusal("is in a codec that cannot be decoded; send wav, mp3, flac, ogg, m4a or webm")
-    rate = stream.rate
+    rate = stream.codec_context.sample_rate
     if rate not in _RATES:
         raise _refusal(f"is damaged, or its rate of {rate} Hz is outside {_RATES[0]}-{_RATES[-1]} Hz")
     blocks, count, reached_s = [np.empty(0, np.float32)], 0, 0.0

@@ -121,9 +121,8 @@ class _Codec:
         stream = self._container.add_stream(recipe.codec, rate, recipe.codec_options, layout="mono")
         assert isinstance(stream, av.AudioStream)
         if recipe.bits_per_sample:
-            stream.bit_rate = 8000 * min(
-                max(round(recipe.bits_per_sample * rate / 8000), 4), 12
-            )  # 32 to 96 kb/s
+            steps = round(recipe.bits_per_sample * rate / 8000)
+            stream.codec_context.bit_rate = 8000 * min(max(steps, 4), 12)  # 32 to 96 kb/s
         self._stream = stream
         self._rate = rate
         self._written = 0

@@ -74,7 +74,7 @@ def test_whole_files_state_their_length():
     with wave.open(whole_file(Encoding.WAV, SOURCE)) as file:
         assert (file.getnframes(), file.getframerate(), file.getnchannels()) == (16_000, 16_000, 1)
     with av.open(whole_file(Encoding.FLAC, SOURCE)) as file:
-        assert (file.streams.audio[0].duration, file.streams.audio[0].rate) == (16_000, 16_000)
+        assert (file.streams.audio[0].duration, file.streams.audio[0].codec_context.rate) == (16_000, 16_000)
 
 
 @pytest.mark.parametrize("encoding", Encoding)

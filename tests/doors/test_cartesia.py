@@ -171,7 +171,10 @@ def test_every_sample_format_in_either_container(client, speak, container, encod
     if container == "wav":
         assert response.headers["content-type"] == "audio/wav"
         with av.open(io.BytesIO(data)) as file:
-            assert (file.streams.audio[0].codec_context.name, file.streams.audio[0].rate) == (encoding, 8000)
+            assert (file.streams.audio[0].codec_context.name, file.streams.audio[0].codec_context.rate) == (
+                encoding,
+                8000,
+            )
         assert int.from_bytes(data[40:44], "little") == len(data) - 44
         heard = decode(data, "wav", 8000)
     elif encoding == "pcm_f32le":

@@ -48,7 +48,7 @@ def test_every_format_at_the_telephone_rate(http, hello_s, encoding):
 )
 def test_defaults_follow_the_model_name(http, fields, container, rate):
     with av.open(io.BytesIO(body(http.post(SPEECH, json=HELLO | fields)))) as file:
-        assert (file.format.name, file.streams.audio[0].rate) == (container, rate)
+        assert (file.format.name, file.streams.audio[0].codec_context.rate) == (container, rate)
 
 
 def test_the_seed_that_a_response_states_repeats_it(http):

@@ -97,7 +97,6 @@ def upload(page, name, consent):
     page.click("#upload button")
 
 
-@pytest.mark.torch
 def test_a_voice_is_uploaded_and_is_replaced_or_deleted_only_after_asking(guarded, guarded_http, page):
     def consents():
         stored = guarded_http.get(VOICES).json()["uploaded_voices"]
@@ -175,7 +174,6 @@ def test_an_error_clears_the_last_runs_meters(piper_server, page):
     assert page.inner_text("#words") == ""
 
 
-@pytest.mark.torch
 def test_it_fits_a_phone(guarded, page):
     page.set_viewport_size({"width": 340, "height": 700})
     unlock(page, guarded)
@@ -187,7 +185,6 @@ def test_it_fits_a_phone(guarded, page):
     assert all(box["width"] >= 90 and box["x"] + box["width"] <= 340 for box in boxes)
 
 
-@pytest.mark.torch
 def test_a_key_typed_before_speak_fills_the_voices_and_a_cap_is_told(guarded, guarded_http, page):
     form = {"data": {"name": "Kofi", "consent": "form-1"}, "files": {"audio_sample": CLIP}}
     guarded_http.post(VOICES, **form).raise_for_status()
