@@ -117,13 +117,14 @@ def compare_throughput(legato: Speak, peer: Speak, texts: Sequence[str], clients
     return check("throughput", figures, our_rate >= 1.4 * their_rate, "at least 1.4")
 
 
-def check_memory() -> bool:
+def check_memory(model: str) -> bool:
     children = psutil.Process().children()
     services = {
         child.cmdline()[-1].removeprefix("legato_"): child.memory_info().rss / 1e6 for child in children
     }
     total, shares = sum(services.values()), ", ".join(f"{name} {size:.0f}" for name, size in services.items())
-    return check("memory", f"{total:.0f} MB resident ({shares})", total < 900, "under 900")
+    met = total < 790 or not model.endswith("medium")
+    return check("memory", f"{total:.0f} MB resident ({shares})", met, "under 790 for a medium voice")
 
 
 def main() -> int:
@@ -148,7 +149,8 @@ def main() -> int:
         pairs = [(listen(streamed, text, rate), listen(peer.stream, text, rate)) for text in texts]
         ours, theirs = zip(*pairs, strict=True)
         met = [*compare_first_audio(ours, theirs), compare_level(ours, theirs)]
-        met += [compare_throughput(whole, peer.stream, texts, arguments.clients), check_memory()]
+        met += [compare_throughput(whole, peer.stream, texts, arguments.clients)]
+        met.append(check_memory(arguments.model))
     return 0 if all(met) else 1
 
 

@@ -11,7 +11,8 @@ from legato.models.piper.program import Program
 from legato.models.piper.weights import ConvLayer, Floats, VoiceWeights
 
 _PREFIX = "enc_p.encoder"
-_TILE = 4  # small, for the least error: durations are rounded up, and should seldom tip over
+_TILE = 2
+"""A tile of 4 is hardly faster, takes 14 MB more, and has more error: durations should seldom tip over."""
 
 
 class PhonemeEncoder:

@@ -133,6 +133,7 @@ class Feeder:
 
 def release_spare_memory() -> None:
     """Building programs frees about 100 MB, which glibc would otherwise keep."""
+    vars(_thread_memory).clear()  # a thread that loads voices may never run one again
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
 
