@@ -66,6 +66,15 @@ def test_little_is_made_ahead_of_a_listener(impatient, door):
     await_no_streams(impatient)
 
 
+def test_hanging_up_on_audio_that_waits_is_no_error(impatient):
+    logged = len(impatient.log)
+    for listener in LISTENERS.values():
+        with contextlib.closing(listener(impatient, FOUR_MINUTES)) as pieces:
+            play(pieces, 0.5)
+    await_no_streams(impatient)
+    assert "Traceback" not in impatient.log[logged:]
+
+
 def test_a_socket_is_idle_only_once_its_audio_has_played(impatient):
     with Socket(impatient) as socket:
         socket.send("session.config", response_format="pcm")

@@ -168,8 +168,11 @@ class SpeechService(speech_pb2_grpc.SpeechServicer):
                 case _:
                     continue
             audio_s = event.duration_s if isinstance(event, Encoded) else 0.0
-            async with call.idle.waiting("read its audio", audio_s):
-                await call.context.write(message)
+            try:
+                async with call.idle.waiting("read its audio", audio_s):
+                    await call.context.write(message)
+            except grpc.aio.InternalError:  # the client hung up while the write waited for it
+                return
 
 
 async def _decodable(
