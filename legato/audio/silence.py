@@ -1,5 +1,6 @@
 """Follows where a stream of audio is silent. What it finds does not depend on how the audio was chunked."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +20,7 @@ class SilenceMeter:
 
     def __init__(self, sample_rate: int) -> None:
         self._sample_rate = sample_rate
+        self._pause = bytes(math.ceil(_SHORTEST_PAUSE_S * sample_rate))
         self._samples = 0
         self._sound_end = 0
 
@@ -34,14 +36,15 @@ class SilenceMeter:
     def feed(self, pcm: bytes) -> list[Pause]:
         """The pauses that end in this audio. Leading silence is one, however short."""
         samples = np.frombuffer(pcm, "<i2")
-        audible = np.flatnonzero((samples >= _AUDIBLE) | (samples <= -_AUDIBLE)) + self._samples
-        self._samples += len(samples)
-        if not len(audible):
-            return []
-        quiet_from = np.concatenate([[self._sound_end], audible[:-1] + 1])
-        is_pause = (audible - quiet_from >= _SHORTEST_PAUSE_S * self._sample_rate) | (quiet_from == 0)
-        self._sound_end = int(audible[-1]) + 1
-        return [
-            Pause(start / self._sample_rate, end / self._sample_rate)
-            for start, end in zip(quiet_from[is_pause].tolist(), audible[is_pause].tolist(), strict=True)
-        ]
+        audible = ((samples >= _AUDIBLE) | (samples <= -_AUDIBLE)).tobytes()  # bytes are quick to search
+        before, self._samples = self._samples, self._samples + len(samples)
+        pauses, start = [], audible.find(1)
+        while start >= 0:
+            if not self._sound_end or before + start - self._sound_end >= len(self._pause):
+                pauses.append(
+                    Pause(self._sound_end / self._sample_rate, (before + start) / self._sample_rate)
+                )
+            end = audible.find(self._pause, start)
+            end = audible.rfind(1) + 1 if end < 0 else end
+            self._sound_end, start = before + end, audible.find(1, end)
+        return pauses

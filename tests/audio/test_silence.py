@@ -1,0 +1,18 @@
+import itertools
+
+import numpy as np
+import pytest
+
+from legato.audio.silence import Pause, SilenceMeter
+
+RATE = 1000
+
+
+@pytest.mark.parametrize("chunk", [1, 7, 119, 120, 10_000])
+def test_pauses_do_not_depend_on_the_chunks(chunk):
+    runs = [(0, 5), (400, 10), (327, 119), (-32768, 1), (-327, 120), (328, 30), (0, 300), (900, 1), (0, 50)]
+    samples = np.concatenate([np.full(count, level, "<i2") for level, count in runs])
+    meter = SilenceMeter(RATE)
+    found = [meter.feed(samples[at : at + chunk].tobytes()) for at in range(0, len(samples), chunk)]
+    assert list(itertools.chain(*found)) == [Pause(0, 0.005), Pause(0.135, 0.255), Pause(0.285, 0.585)]
+    assert (meter.trailing_s, meter.total_s) == (0.05, 0.636)
