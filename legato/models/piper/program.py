@@ -2,8 +2,8 @@
 
 import ctypes
 import platform
-import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from itertools import accumulate
 
@@ -18,10 +18,30 @@ from legato.models.piper.weights import Floats
 
 _RUNNER = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)  # the call lets go of the GIL
 _ENDLESS = 1 << 40
-_thread_memory = threading.local()
 
 Layout = dict[Storage, tuple[int, int]]
 """Where a span's first row lies in the scratch memory: so many floats in, and so many more for each frame."""
+
+
+class _Memories:
+    """Lends memory to whichever thread runs a program, so that idle threads hold none."""
+
+    def __init__(self) -> None:
+        self.spare: list[Floats] = []
+
+    @contextmanager
+    def lend(self, floats: int) -> Iterator[Floats]:
+        try:
+            memory = self.spare.pop()
+        except IndexError:
+            memory = _aligned(floats)
+        if len(memory) < floats:
+            memory = _aligned(floats)
+        yield memory
+        self.spare.append(memory)
+
+
+_scratches, _locals = _Memories(), _Memories()
 
 
 class Program:
@@ -53,30 +73,31 @@ class Program:
     def run(self, rows: Floats, start: int, last: bool, state: Floats, speaker: int, cores: Cores) -> Floats:
         """Takes in the frames from `start` on, updates `state`, and returns the output that is now known."""
         frames = len(rows) + self.lag * last
-        total = start + len(rows) if last else _ENDLESS
-        scratch = _memory("scratch", self._scratch[0] + self._scratch[1] * frames)
-        given = self._view(scratch, self._input, frames, 0)[: len(rows)]
-        given[:, : rows.shape[1]], given[:, rows.shape[1] :] = rows, 0
+        with _scratches.lend(self._scratch[0] + self._scratch[1] * frames) as scratch:
+            given = self._view(scratch, self._input, frames, 0)[: len(rows)]
+            given[:, : rows.shape[1]], given[:, rows.shape[1] :] = rows, 0
 
-        threads = cores.for_one_row()
-        counters = _aligned(2 * len(self._operations) * runner.COUNTER_WORDS)  # int64s
-        addresses = [memory.ctypes.data for memory in (self._operations, scratch, state, counters)]
-        span = np.array([*addresses, len(self._operations), start, start + frames, total, speaker, threads])
-        local_floats = self._local_floats + frames * self._panel
-        cores.together(partial(self._work, span, counters, local_floats), threads)
-
-        known, parts = max(0, self.lag - start) * self.rate, []
-        for output in self._outputs:
-            view, column = (
-                self._view(scratch, output.signal.storage, frames, output.delay),
-                output.signal.column,
+            threads, total = cores.for_one_row(), start + len(rows) if last else _ENDLESS
+            counters = _aligned(2 * len(self._operations) * runner.COUNTER_WORDS)  # int64s
+            addresses = [memory.ctypes.data for memory in (self._operations, scratch, state, counters)]
+            span = np.array(
+                [*addresses, len(self._operations), start, start + frames, total, speaker, threads]
             )
-            parts.append(view[known:, column : column + output.signal.channels])
+            local_floats = self._local_floats + frames * self._panel
+            cores.together(partial(self._work, span, counters, local_floats), threads)
+            return self._read_outputs(scratch, frames)[max(0, self.lag - start) * self.rate :]
+
+    def _read_outputs(self, scratch: Floats, frames: int) -> Floats:
+        parts = []
+        for output in self._outputs:
+            view = self._view(scratch, output.signal.storage, frames, output.delay)
+            parts.append(view[:, output.signal.column :][:, : output.signal.channels])
         return np.concatenate(parts, axis=1)
 
     def _work(self, span: np.ndarray, _counters: Floats, local_floats: int) -> None:
         """A thread that comes after the end touches only what this call keeps alive."""
-        self._run(span.ctypes.data, _memory("local", local_floats).ctypes.data)
+        with _locals.lend(local_floats) as local:
+            self._run(span.ctypes.data, local.ctypes.data)
 
     def _view(self, scratch: Floats, storage: Storage, frames: int, delay: int) -> Floats:
         offset, per_frame = self._layout[storage]
@@ -133,7 +154,7 @@ class Feeder:
 
 def release_spare_memory() -> None:
     """Building programs frees about 100 MB, which glibc would otherwise keep."""
-    vars(_thread_memory).clear()  # a thread that loads voices may never run one again
+    _scratches.spare.clear()  # calibration makes whole sentences at once, which no step does
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
 
@@ -172,14 +193,6 @@ def _gather_settings(nodes: Sequence[KernelCall]) -> tuple[Floats, list[np.ndarr
         return place.ctypes.data
 
     return block, [np.array([word(value) for value in node.settings], np.int64) for node in nodes]
-
-
-def _memory(use: str, floats: int) -> Floats:
-    """The calling thread's, shared by all programs."""
-    memory = getattr(_thread_memory, use, None)
-    if memory is None or len(memory) < floats:
-        setattr(_thread_memory, use, memory := _aligned(floats))
-    return memory
 
 
 def _aligned(floats: int) -> Floats:
