@@ -74,11 +74,15 @@ async def steady(arguments):
         print(f"  p95 first audio: {ours.first_audio_p95_s / theirs.first_audio_p95_s:.2f} of Piper's")
 
 
-async def overload(arguments):
+async def busy(arguments):
     ours = await both_policies(40, arguments)
     if not arguments.alone:
         theirs = await measure("piper-tts", PiperTarget(2), 40, arguments.seconds)
         print(f"  replies per second: {ours.replies_per_s / theirs.replies_per_s:.2f} of Piper's")
+
+
+async def overload(arguments):
+    await both_policies(150, arguments)
 
 
 async def high_voice(arguments):
@@ -103,7 +107,7 @@ async def busy_core(arguments):
     await both_policies(arguments.listeners, arguments, disturbance=busy_loop)
 
 
-SCENARIOS = {scenario.__name__: scenario for scenario in (steady, overload, high_voice, busy_core)}
+SCENARIOS = {scenario.__name__: scenario for scenario in (steady, busy, overload, high_voice, busy_core)}
 
 
 async def main():

@@ -130,8 +130,13 @@ def measure_speed() -> None:
     for name, unit in REPEATED.items():
         row = f"  {name:18}"
         for label, push_chars in (("whole", 50_000), ("in fours", 4)):
-            texts = ((unit * chars)[:chars] for chars in (5_000, 50_000))
-            short_s, long_s = (min(cpu_s(text, push_chars) for _ in range(3)) for text in texts)
+            short, long = ((unit * chars)[:chars] for chars in (5_000, 50_000))
+            # Ten short texts are timed together, so that both sides meet as much of the machine's noise.
+            rounds = [
+                (sum(cpu_s(short, push_chars) for _ in range(10)) / 10, cpu_s(long, push_chars))
+                for _ in range(3)
+            ]
+            short_s, long_s = map(min, zip(*rounds, strict=True))
             row += f"  {label} {long_s / short_s:4.1f}x {long_s / 50_000 * 1e6:5.1f}"
         print(row)
 
