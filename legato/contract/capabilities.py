@@ -24,6 +24,8 @@ class Capabilities:
     instructions: bool = False
     native_speed: bool = False
     """If not, the gateway stretches the audio and `speed` reaches the talker as 1."""
+    fastest_native_speed: float = 0.0
+    """The gateway stretches the audio for any speed beyond this. 0 means no limit."""
     params: tuple[str, ...] = ()
     """Keys of `extra_params` that the talker reads."""
     audio_params: tuple[str, ...] = ()

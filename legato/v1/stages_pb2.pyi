@@ -132,7 +132,7 @@ class FrameSpec(_message.Message):
     def __init__(self, token_width: _Optional[int] = ..., latent_width: _Optional[int] = ..., sample_rate: _Optional[int] = ..., samples_per_frame: _Optional[float] = ..., lookahead: _Optional[int] = ..., reach: _Optional[int] = ..., alignment: _Optional[int] = ..., vocab_size: _Optional[int] = ...) -> None: ...
 
 class Capabilities(_message.Message):
-    __slots__ = ("max_segment_chars", "voices", "open_voice_names", "max_speaker_clips", "needs_reference", "speaker_embedding_width", "instructions", "native_speed", "params", "audio_params", "tags", "language", "segment_gap_s", "invents_voice", "text")
+    __slots__ = ("max_segment_chars", "voices", "open_voice_names", "max_speaker_clips", "needs_reference", "speaker_embedding_width", "instructions", "native_speed", "params", "audio_params", "tags", "language", "segment_gap_s", "invents_voice", "text", "fastest_native_speed")
     MAX_SEGMENT_CHARS_FIELD_NUMBER: _ClassVar[int]
     VOICES_FIELD_NUMBER: _ClassVar[int]
     OPEN_VOICE_NAMES_FIELD_NUMBER: _ClassVar[int]
@@ -148,6 +148,7 @@ class Capabilities(_message.Message):
     SEGMENT_GAP_S_FIELD_NUMBER: _ClassVar[int]
     INVENTS_VOICE_FIELD_NUMBER: _ClassVar[int]
     TEXT_FIELD_NUMBER: _ClassVar[int]
+    FASTEST_NATIVE_SPEED_FIELD_NUMBER: _ClassVar[int]
     max_segment_chars: int
     voices: _containers.RepeatedScalarFieldContainer[str]
     open_voice_names: bool
@@ -163,7 +164,8 @@ class Capabilities(_message.Message):
     segment_gap_s: float
     invents_voice: bool
     text: _text_pb2.TextNeeds
-    def __init__(self, max_segment_chars: _Optional[int] = ..., voices: _Optional[_Iterable[str]] = ..., open_voice_names: bool = ..., max_speaker_clips: _Optional[int] = ..., needs_reference: bool = ..., speaker_embedding_width: _Optional[int] = ..., instructions: bool = ..., native_speed: bool = ..., params: _Optional[_Iterable[str]] = ..., audio_params: _Optional[_Iterable[str]] = ..., tags: _Optional[_Iterable[str]] = ..., language: _Optional[str] = ..., segment_gap_s: _Optional[float] = ..., invents_voice: bool = ..., text: _Optional[_Union[_text_pb2.TextNeeds, _Mapping]] = ...) -> None: ...
+    fastest_native_speed: float
+    def __init__(self, max_segment_chars: _Optional[int] = ..., voices: _Optional[_Iterable[str]] = ..., open_voice_names: bool = ..., max_speaker_clips: _Optional[int] = ..., needs_reference: bool = ..., speaker_embedding_width: _Optional[int] = ..., instructions: bool = ..., native_speed: bool = ..., params: _Optional[_Iterable[str]] = ..., audio_params: _Optional[_Iterable[str]] = ..., tags: _Optional[_Iterable[str]] = ..., language: _Optional[str] = ..., segment_gap_s: _Optional[float] = ..., invents_voice: bool = ..., text: _Optional[_Union[_text_pb2.TextNeeds, _Mapping]] = ..., fastest_native_speed: _Optional[float] = ...) -> None: ...
 
 class ConfigureRequest(_message.Message):
     __slots__ = ("stage", "settings", "planned_devices", "gateway_id", "voices")

@@ -181,3 +181,15 @@ def test_the_language_reaches_the_core_from_every_door(piper_server, http):
         pytest.raises(grpc.RpcError, match="language"),
     ):
         list(SpeechStub(channel).Synthesize(pb.SynthesizeRequest(text="Hi.", options={"language": "fr"})))
+
+
+@pytest.mark.parametrize("speed", [1.3, 2, 4])
+def test_a_speed_that_the_talker_and_the_gateway_share_scales_audio_and_words(piper_server, speed):
+    def speak(speed):
+        fields = FIELDS | {"input": "Dr. Osei paid $4.75 today.", "speed": speed, "stream": True}
+        with http_client(piper_server) as client:
+            events = sse_events(client.post(SPEECH, json=fields).text)
+        audio_s = sum(len(base64.b64decode(event.get("audio", ""))) for event in events) / 2 / RATE
+        return [audio_s, *(word["start_s"] for event in events for word in event.get("words", []))]
+
+    assert speak(speed) == pytest.approx([time_s / speed for time_s in speak(1)], abs=0.03)

@@ -21,6 +21,7 @@ from legato.models.piper.vocoder import build_vocoder
 from legato.models.piper.voice import VoiceFiles, find_voice
 
 _MAX_NOISE = 2.0
+_FASTEST = 1.3  # skipping more latents than this loses sounds that stretching the audio keeps
 # Voices that learnt from read sentences swallow a lone word before a full stop: "No." is heard as "Now".
 _LONE_WORD = re.compile(r"\A([A-Za-z]{2,})\.\Z")
 
@@ -61,6 +62,7 @@ class PiperTalker(Talker[PiperPrompt, TalkerSlot]):
             max_segment_chars=400,
             voices=tuple(voice.speakers),
             native_speed=True,
+            fastest_native_speed=_FASTEST,
             params=tuple(self._noise),
             language=voice.language,
             text=TextNeeds(ipa=isinstance(self._phonemiser, EspeakPhonemiser)),

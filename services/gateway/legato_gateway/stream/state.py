@@ -39,8 +39,9 @@ class StreamState:
     capped: bool = False
 
     def __post_init__(self) -> None:
-        native = self.model.capabilities.native_speed
-        self.talker_speed, self.stretch = (self.options.speed, 1.0) if native else (1.0, self.options.speed)
+        model, speed = self.model.capabilities, self.options.speed
+        self.talker_speed = min(speed, model.fastest_native_speed or speed) if model.native_speed else 1.0
+        self.stretch = speed / self.talker_speed
         asked_s = self.options.first_audio_budget_s
         self.budget_s = self.plan.first_audio_budget_s if asked_s is None else asked_s
 
