@@ -154,16 +154,17 @@ def grpc_turns(proxy):
             yield heard
 
 
+@pytest.mark.slow
 def test_a_stream_that_never_falls_silent_is_let_go_after_a_flush():
-    with serve_pipeline("fake", limits={"drain_timeout_s": 200}) as server:
+    with serve_pipeline("fake", limits={"drain_timeout_s": 8}) as server:
         turns = grpc_turns(server)
         whole = len(next(turns))
         server.process.terminate()
-        wait_for(lambda: "stopping" in server.log, "the drain")
         with pytest.raises(ToldToReopen):
-            for _ in range(3):
-                assert len(next(turns)) == whole
+            for heard in turns:
+                assert len(heard) == whole
         assert server.process.wait(60) == 0
+        assert "before the stream had finished" not in server.log
 
 
 @pytest.mark.slow

@@ -105,11 +105,12 @@ class Gateway:
     async def drain(self) -> None:
         """Refuse new streams, and end open ones between turns, and give running turns a while to finish."""
         self.draining.set()
-        for speech in self._speeches:
-            speech.notice_drain()
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(self.plan.limits.drain_timeout_s):
-                await self._closings.until(lambda: not self._speeches)
+        for hurried in (False, True):
+            for speech in self._speeches:
+                speech.notice_drain(hurried)
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(self.plan.limits.drain_timeout_s / 2):
+                    await self._closings.until(lambda: not self._speeches)
         for speech in self._speeches:
             speech.stop(UnavailableError("the server stopped before the stream had finished"))
 

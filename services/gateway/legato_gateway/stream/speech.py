@@ -80,7 +80,8 @@ class Speech:
     def cancel(self) -> None:
         self.stop(Finished(Outcome.CANCELLED))
 
-    def notice_drain(self) -> None:
+    def notice_drain(self, hurried: bool) -> None:
+        self._stream.hurried = hurried
         self._wake()
 
     def stop(self, ending: Finished | LegatoError) -> None:

@@ -37,6 +37,8 @@ class StreamState:
     """Given out since the last interruption."""
     interruptions: int = 0
     capped: bool = False
+    hurried: bool = False
+    """Half of a drain has passed, so a turn ends at its next flush."""
 
     def __post_init__(self) -> None:
         model, speed = self.model.capabilities, self.options.speed

@@ -262,7 +262,7 @@ class Turn:
         if self._backlog.items:
             return playing_s - GUARD_S
         # A client that sends more before its listener runs dry would otherwise outlast any drain.
-        may_move = self._stream.draining.is_set() and self._stream.inbox.flushed
+        may_move = self._stream.hurried and self._stream.inbox.flushed
         if playing_s <= 0 or may_move or self._stream.inbox.peek() is Mark.END:
             self.close("complete")
         return playing_s
