@@ -13,6 +13,7 @@ def texts(tmp_path):
     return path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("address", ["grpc_address", "http_url"])
 def test_a_run_is_reported_as_json_and_drawn(piper_server, address, texts, tmp_path):
     load = ["--listeners", 1, "--duration", 1, "--drain", 120, "--texts", texts]

@@ -1,10 +1,13 @@
 import json
 
+import pytest
+
 from legato import Client
 from tests.support.command import legato, refusal
 from tests.support.servers import serve
 
 
+@pytest.mark.slow
 def test_a_voice_is_added_listed_spoken_with_and_deleted(piper_server, tiny_checkpoint, tmp_path):
     with Client(piper_server.grpc_address) as piper:
         clip_s = piper.save("This is the voice that is to be cloned.", tmp_path / "a.mp3", seed=0).duration_s

@@ -19,9 +19,11 @@ TEXT = "The small boat drifted slowly past the old harbour wall while the gulls 
 AUDIO_S = 2.6
 """Segments are capped at this: over a long autoregressive run, rounding may pick another continuation."""
 CHEAPER = {"indextts2": {"diffusion_steps": 3}}
+QUICK = ("piper", "cosyvoice3")
+MODELS = [name if name in QUICK else pytest.param(name, marks=pytest.mark.slow) for name in PIPELINES]
 
 
-@pytest.fixture(scope="module", params=PIPELINES)
+@pytest.fixture(scope="module", params=MODELS)
 def model(request, tiny_checkpoint, tmp_path_factory):
     pipeline = PIPELINES[request.param]
     source = str(tiny_checkpoint(pipeline.name)) if pipeline.random_checkpoint else pipeline.default_model

@@ -70,6 +70,7 @@ def await_replicas(server):
     wait_for(lambda: server.metrics()("legato_ready_replicas") == 4, "all replicas", 300)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", [killed, frozen], ids=["SIGKILL", "SIGSTOP"])
 @pytest.mark.parametrize("name", STAGES)
 def test_four_live_streams_come_through_a_fault_unchanged(redundant, name, fault):

@@ -12,6 +12,8 @@ from legato.audio.silence import SilenceMeter
 from tests.support.indextts2 import hum
 from tests.support.servers import serve
 
+pytestmark = pytest.mark.slow
+
 
 def data_url(clip):
     file = io.BytesIO()
