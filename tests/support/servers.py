@@ -30,7 +30,12 @@ def wait_for(condition, what, timeout_s=60):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
+    """A closed connection lingers on it, so the kernel gives it to nobody else before its server binds."""
+    with (
+        socket.create_server(("127.0.0.1", 0)) as listener,
+        socket.create_connection(listener.getsockname()),
+    ):
+        listener.accept()[0].close()
         return listener.getsockname()[1]
 
 
