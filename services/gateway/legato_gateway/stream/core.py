@@ -121,7 +121,7 @@ class Gateway:
         except LegatoError as error:
             count_request(error, options.caller.key_name)
             raise
-        speech = Speech(stream, self._admission, self._voices)
+        speech = Speech(stream, self._admission, self._voices, self.draining)
         standing.listens, standing.model_id = not options.whole_file, stream.model.id
         standing.key_name = options.caller.key_name
         self._fleet.models.hold(stream.model.id)
@@ -178,5 +178,4 @@ class Gateway:
             standing=standing,
             inbox=Inbox(limits.max_text_chars),
             outbox=Outbox(model.spec.sample_rate),
-            draining=self.draining,
         )

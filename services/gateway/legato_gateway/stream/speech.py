@@ -34,7 +34,9 @@ text_logger = logging.getLogger("legato_gateway_text")
 class Speech:
     """Text goes in through plain methods, and events come out by iteration."""
 
-    def __init__(self, stream: StreamState, admission: Admission, voices: Voices) -> None:
+    def __init__(
+        self, stream: StreamState, admission: Admission, voices: Voices, draining: asyncio.Event
+    ) -> None:
         self.request_id, self.seed = stream.request_id, stream.seed
         self.sample_rate = stream.model.spec.sample_rate
         self._stream, self._admission = stream, admission
@@ -42,6 +44,7 @@ class Speech:
         self._inbox.on_change, self._outbox.on_taken = self._wake, self._on_read
         self._changes = Notifier()
         self._turn: Turn | None = None
+        self._draining = draining
         self._key_audio = metrics.KEY_AUDIO.labels(stream.options.caller.key_name)
         self._first_audio_s: float | None = None
         self._underrun_s = 0.0
@@ -165,8 +168,7 @@ class Speech:
 
     def _may_be_closed(self) -> bool:
         """A drain loses no text. A conversation's request runs to its end: its door closes the socket."""
-        stream = self._stream
-        return stream.draining.is_set() and not (self._inbox.pending_chars or stream.standing.lasting)
+        return self._draining.is_set() and not (self._inbox.pending_chars or self._stream.standing.lasting)
 
     def _wake(self) -> None:
         self._changes.notify()

@@ -1,6 +1,5 @@
 """What all of a stream's turns share."""
 
-import asyncio
 import hashlib
 from dataclasses import dataclass, field
 
@@ -29,7 +28,6 @@ class StreamState:
     standing: Standing
     inbox: Inbox
     outbox: Outbox
-    draining: asyncio.Event
     voice: ResolvedVoice = field(default_factory=ResolvedVoice)
     turns: int = 0
     segments: int = 0
