@@ -123,8 +123,8 @@ def check_memory(model: str) -> bool:
         child.cmdline()[-1].removeprefix("legato_"): child.memory_info().rss / 1e6 for child in children
     }
     total, shares = sum(services.values()), ", ".join(f"{name} {size:.0f}" for name, size in services.items())
-    met = total < 790 or not model.endswith("medium")
-    return check("memory", f"{total:.0f} MB resident ({shares})", met, "under 790 for a medium voice")
+    most = 790 if model.endswith("medium") else 900
+    return check("memory", f"{total:.0f} MB resident ({shares})", total < most, f"under {most}")
 
 
 def main() -> int:
