@@ -89,7 +89,9 @@ def test_after_an_interruption_the_history_holds_the_words_that_were_played(
     assert agreement > 0.99, "so the words' times hold for what was played"
 
     heard = [word["text"] for word in words if (word["start_s"] + word["end_s"]) / 2 < len(played) / 2 / rate]
-    kept = re.sub(r"(?<=\.)(?=[A-Z])", " ", interrupted).split()  # LiveKit may drop a space between sentences
+    if client == "livekit_agent":  # its plugin may drop the space between two sentences
+        interrupted = re.sub(r"(?<=\.)(?=[A-Z])", " ", interrupted)
+    kept = interrupted.split()
     print(f"{client} played {len(heard)} words, and kept {len(kept)}")
     assert "$4.75" in heard and "week." not in heard
     assert kept == REPLY.split()[: len(kept)]
