@@ -14,6 +14,7 @@ from importlib.util import find_spec
 from typing import NoReturn, TypeVar
 
 from legato.errors import ConfigurationError, LegatoError
+from legato.process.logs import start_logging
 from legato.transport.launch import Launch
 
 # Settings travel in the environment, because they hold secrets and a command line is public.
@@ -61,7 +62,7 @@ def run_service(
     if _VARIABLE not in os.environ:
         sys.exit(f"start this service with `legato {service}`")
     launch = kind(**json.loads(os.environ.pop(_VARIABLE)))
-    logging.basicConfig(format=f"%(asctime)s {service} %(levelname)s %(message)s", level=logging.WARNING)
+    start_logging(service)
     for package in ("legato", f"legato_{service}"):
         logging.getLogger(package).setLevel(launch.log_level.upper())
     if launch.report_fd is not None:
