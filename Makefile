@@ -3,9 +3,9 @@ BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check
 BUF := .tools/buf/node_modules/.bin/buf
 # Commits whose clients must keep working.
-RELEASES := 128ac29
+RELEASES := 128ac29 825e823
 
-.PHONY: demo test test-slow test-kernels test-newest lint format images protos check-protos test-containers test-vllm test-clients test-install
+.PHONY: demo test test-slow test-kernels test-newest lint format images protos check-protos check-extras test-containers test-vllm test-clients test-install
 
 demo: .venv/.serve  ## Speak into demo.wav through the three services
 	$(BIN)/legato say "This is Legato. It began to speak long before it had finished the sentence." -o demo.wav
@@ -41,7 +41,7 @@ check-protos: $(BUF)
 		diff -r -x __init__.py -x __pycache__ "$$out/legato/v1" legato/v1 || \
 		{ echo "the stubs are stale: run make protos"; exit 1; }
 
-test-containers test-clients test-install: .venv/.dev
+check-extras test-containers test-clients test-install: .venv/.dev
 	scripts/$@
 
 test-vllm test-newest:

@@ -10,3 +10,6 @@ lint:
 breaking:
   use:
     - FILE
+  ignore:
+    # Internal: the gateway and the stages at its two ends are always of one release.
+    - protos/legato/v1/stages.proto
