@@ -19,11 +19,10 @@ from typing import Any
 from benchmarks.gpu import steps
 from benchmarks.gpu.report import markdown
 from legato.deploy import load_plan
-from legato.deploy.row_costs import modelled_streams
 from legato.errors import ConfigurationError, LegatoError
 from legato.models.registry import PIPELINES
 
-_CPU_LISTENERS = 2
+_CPU_LISTENERS, _GPU_LISTENERS = 2, 128
 
 
 class Report:
@@ -55,7 +54,7 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     add("--out", type=Path, default=Path("gpu-report"), help="a folder for the report and the servers' logs")
     add("--minutes", type=float, default=5, help="no further trial of capacity starts after this long")
     add("--trial-s", type=float, default=15, help="the length of one such trial")
-    add("--listeners", type=int, help="where those trials start; by default near the modelled capacity")
+    add("--listeners", type=int, help="where those trials start")
     kernels = ["auto", "triton", "torch"]
     add("--kernels", nargs="*", choices=kernels, default=["auto", "torch"], help="the settings to serve with")
     add("--probe", nargs="*", choices=kernels, default=["torch", "triton"], help="the settings to compare")
@@ -94,7 +93,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             report.add(f"steps with kernels: {kernels}", attempt(steps.probe, setup, kernels, like))
 
         on_cpu = plan.talker.settings.device == "cpu"
-        guess = options.listeners or (_CPU_LISTENERS if on_cpu else modelled_streams(plan.pipeline) * 2 // 3)
+        guess = options.listeners or (_CPU_LISTENERS if on_cpu else _GPU_LISTENERS)
         for done, kernels in enumerate(options.kernels):
             until = time.monotonic() + (deadline - time.monotonic()) / (len(options.kernels) - done)
             result = attempt(steps.serve_and_load, setup, kernels, guess, options.trial_s, until)

@@ -12,12 +12,18 @@ from legato.contract.decoder import Decoded, Decoder, DecodeRequest, Feed
 from legato.contract.frames import FrameSpec, Samples
 from legato.contract.model import MemoryUse
 from legato.contract.settings import StageSettings
-from legato.errors import ConfigurationError, LegatoError, SynthesisError
+from legato.errors import (
+    ConfigurationError,
+    InvalidRequestError,
+    LegatoError,
+    OverloadedError,
+    SynthesisError,
+)
 from legato.models.cosyvoice3.flow import Flow
 from legato.models.cosyvoice3.flow_cache import FlowCache
-from legato.models.cosyvoice3.flow_prompt import FlowPrompt
 from legato.models.cosyvoice3.flow_runner import MOST_PAGES_CAPTURED, FlowRunner, gathers_pages
-from legato.models.cosyvoice3.flow_stream import Block, FlowStream
+from legato.models.cosyvoice3.flow_scheduler import FlowScheduler
+from legato.models.cosyvoice3.flow_stream import FlowStream
 from legato.models.cosyvoice3.geometry import (
     BLOCK_TOKENS,
     FRAMES_PER_TOKEN,
@@ -29,7 +35,6 @@ from legato.models.cosyvoice3.geometry import (
 from legato.models.cosyvoice3.hift import Hift
 from legato.models.cosyvoice3.hift_runner import HiftRunner, HiftStream
 from legato.models.cosyvoice3.loading import FLOW_FILE, HIFT_FILE, load_flow, load_hift
-from legato.models.cosyvoice3.pages import FEWEST_OWN_PAGES, PagePool
 from legato.models.cosyvoice3.silence import SilenceFilter
 from legato.nn.checkpoint import find_checkpoint
 from legato.nn.decoder_steps import size_steps
@@ -66,10 +71,10 @@ class CosyVoice3Decoder(Decoder[Slot]):
     )
 
     def __init__(self, flow: Flow, hift: Hift, placement: Placement, settings: StageSettings) -> None:
-        self._first_block_tokens = settings.options.get("first_block_frames", DEFAULT_FIRST_BLOCK_TOKENS)
-        if not 0 <= self._first_block_tokens <= BLOCK_TOKENS:
+        first_block_tokens = settings.options.get("first_block_frames", DEFAULT_FIRST_BLOCK_TOKENS)
+        if not 0 <= first_block_tokens <= BLOCK_TOKENS:
             raise ConfigurationError(f"first_block_frames must lie between 0 and {BLOCK_TOKENS}")
-        self._window = math.ceil(settings.options.get("flow_window_frames", 0) / BLOCK_TOKENS)
+        window = math.ceil(settings.options.get("flow_window_frames", 0) / BLOCK_TOKENS)
         if placement.dtype == torch.float16:
             logger.warning(
                 "CosyVoice3's flow is reported to overflow in float16: give code2wav bfloat16 or float32"
@@ -101,79 +106,71 @@ class CosyVoice3Decoder(Decoder[Slot]):
         )
         self.max_rows = step.rows
         reserve = step.working_bytes + _unmeasured_bytes(flow, hift, placement, step.rows)
-        self._pool = PagePool(placement.state_bytes(flow, hift, reserve=reserve) // self._page_bytes)
-        self._flow = FlowRunner(flow, self._allocate(flow, placement), step.rows, graphs)
-        self._hift = HiftRunner(hift, self._pool.size // FEWEST_OWN_PAGES, step.rows, graphs, in_tf32)
+        pages = placement.state_bytes(flow, hift, reserve=reserve) // self._page_bytes
+        self._scheduler = FlowScheduler(pages, step.rows, first_block_tokens, window)
+        self._flow = FlowRunner(flow, self._allocate(flow, placement, pages), step.rows, graphs)
+        self._hift = HiftRunner(hift, pages, step.rows, graphs, in_tf32)
         self._flow.capture()
         self._hift.capture()
 
     def open(self, request: DecodeRequest) -> Slot:
-        voice = request.voice
-        prompt = self._pool.find(voice.key) or FlowPrompt.of(voice.arrays, self._first_block_tokens)
-        flow = FlowStream(self._pool, request, prompt, self._window)
-        return Slot(flow, self._hift.open())
+        flow = self._scheduler.open(request)
+        try:
+            return Slot(flow, self._hift.open())
+        except OverloadedError:
+            self._scheduler.close(flow)
+            raise
 
     def wanted(self, slot: Slot) -> int:
         return slot.flow.missing
 
     def decode(self, work: Sequence[Feed[Slot]]) -> list[Decoded | LegatoError]:
-        slots = [feed.slot for feed in work]
+        results: dict[Slot, Decoded | LegatoError] = {}
         for feed in work:
-            feed.slot.flow.feed(feed.slot.silence(feed.frames.tokens[:, 0].tolist()), feed.last)
+            try:
+                tokens = feed.slot.silence(feed.frames.tokens[:, 0].tolist())
+                self._scheduler.feed(feed.slot.flow, tokens, feed.last)
+            except InvalidRequestError as error:
+                results[feed.slot] = error
+        slots = {feed.slot.flow: feed.slot for feed in work if feed.slot not in results}
 
-        rows = self._choose_blocks(slots)
-        if rows:
-            for (slot, _), mel in zip(rows, self._flow([block for _, block in rows]), strict=True):
-                slot.hift.feed(mel)
-        for slot in slots:
-            slot.flow.recycle()
+        for rows in self._scheduler.plan(list(slots)):
+            for row, mel in zip(rows, self._flow([row.block for row in rows]), strict=True):
+                slots[row.stream].hift.feed(mel)
+        for slot in slots.values():
             slot.hift.ended = slot.flow.solved
-        audio = self._hift([slot.hift for slot in slots])
-        return [_result(slot, samples) for slot, samples in zip(slots, audio, strict=True)]
+        audio = self._hift([slot.hift for slot in slots.values()])
+        for slot, samples in zip(slots.values(), audio, strict=True):
+            results[slot] = _result(slot, samples)
+        return [results[feed.slot] for feed in work]
 
     def close(self, slot: Slot) -> None:
-        slot.flow.close()
+        self._scheduler.close(slot.flow)
         self._hift.close(slot.hift)
 
     def memory(self) -> MemoryUse:
-        pool = self._pool
-        return MemoryUse((pool.size - pool.available) * self._page_bytes, pool.size * self._page_bytes)
+        scheduler = self._scheduler
+        return MemoryUse(scheduler.pages_used * self._page_bytes, scheduler.pages * self._page_bytes)
 
-    def _choose_blocks(self, slots: list[Slot]) -> list[tuple[Slot, Block]]:
-        """A block for each slot that has one, then more for those with a backlog, while rows are left."""
-        rows: list[tuple[Slot, Block]] = []
-        while slots:
-            with_backlog = []
-            for slot in slots:
-                if len(rows) == self.max_rows or not slot.flow.ready:
-                    continue
-                block = slot.flow.next_block()
-                rows.append((slot, block))
-                starts_audio = block.audible and not slot.hift.total  # someone is waiting for just this
-                if slot.flow.has_page and not starts_audio:
-                    with_backlog.append(slot)
-            slots = with_backlog
-        return rows
-
-    def _allocate(self, flow: Flow, placement: Placement) -> FlowCache:
-        if self._pool.size < _FEWEST_PAGES:
+    def _allocate(self, flow: Flow, placement: Placement, pages: int) -> FlowCache:
+        if pages < _FEWEST_PAGES:
             raise ConfigurationError(
                 f"code2wav needs at least {_FEWEST_PAGES * self._page_bytes / GIB:.2f} GiB for its cache: "
                 "raise gpu_memory_utilization or kv_cache_memory_bytes"
             )
         try:
-            return FlowCache(flow.config.page, self._pool.size, placement.device, placement.dtype)
+            return FlowCache(flow.config.page, pages, placement.device, placement.dtype)
         except torch.OutOfMemoryError as error:
             raise ConfigurationError(
                 f"{placement.device} has no room for code2wav's cache of "
-                f"{self._pool.size * self._page_bytes / GIB:.1f} GiB: lower gpu_memory_utilization"
+                f"{pages * self._page_bytes / GIB:.1f} GiB: lower gpu_memory_utilization"
             ) from error
 
 
 def _unmeasured_bytes(flow: Flow, hift: Hift, placement: Placement, rows: int) -> int:
-    """The vocoder's state for as many streams as the pages could hold, and one layer's gathered pages."""
+    """The vocoder's state for as many streams as there are pages, and one layer's gathered pages."""
     page = flow.config.page
-    streams = placement.state_bytes(flow, hift) // page.nbytes(placement.dtype) // FEWEST_OWN_PAGES
+    streams = placement.state_bytes(flow, hift) // page.nbytes(placement.dtype)
     gathered = rows * MOST_PAGES_CAPTURED * math.prod(page.kv[1:]) * placement.dtype.itemsize
     return streams * sum(part.nbytes for part in hift.blank_state()) + gathered * gathers_pages(flow)
 

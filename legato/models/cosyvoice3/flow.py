@@ -13,6 +13,7 @@ from legato.models.cosyvoice3.geometry import (
     BLOCK_FRAMES,
     FRAMES_PER_TOKEN,
     MEL_BINS,
+    NO_TOKEN,
     SOLVER_STEPS,
     SPEAKER_WIDTH,
     SPEECH_TOKENS,
@@ -28,8 +29,6 @@ from legato.nn.linear import gelu_linear
 GUIDANCE = 0.7
 POSITION_GROUPS = 16
 TIMES = tuple(1 - math.cos(math.pi / 2 * step / SOLVER_STEPS) for step in range(SOLVER_STEPS + 1))
-NO_TOKEN = -1
-"""Stands before a sequence's start and after its end."""
 
 _NOISE_FRAMES = 15_000
 _NORM_EPS = 1e-6

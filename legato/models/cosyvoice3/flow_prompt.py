@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from legato.contract.voices import Arrays
+from legato.contract.voices import Voice
 from legato.errors import InvalidRequestError
 from legato.models.cosyvoice3.geometry import (
     BLOCK_TOKENS,
@@ -22,12 +22,12 @@ from legato.models.cosyvoice3.geometry import (
 
 @dataclass(eq=False)
 class FlowPrompt:
+    key: str
     tokens: list[int]
     mel: NDArray[np.float32]  # [2 * tokens, 80]
     speaker: NDArray[np.float32]  # [192]
     pages: list[int] = field(default_factory=list)
-    """One for each shared block."""
-    solved: int = 0
+    """One for each shared block that is solved."""
     users: int = 0
 
     @property
@@ -40,8 +40,13 @@ class FlowPrompt:
         """Those that hold any of the prompt."""
         return math.ceil(len(self.tokens) / BLOCK_TOKENS)
 
+    def drop_pages(self) -> list[int]:
+        pages, self.pages = self.pages, []
+        return pages
+
     @staticmethod
-    def of(arrays: Arrays, first_block_tokens: int) -> FlowPrompt:
+    def of(voice: Voice, first_block_tokens: int) -> FlowPrompt:
+        arrays = voice.arrays
         if not {"tokens", "mel", "speaker"} <= arrays.keys():
             raise InvalidRequestError("CosyVoice3 has no built-in voice: give a reference", param="ref_audio")
         tokens, mel, speaker = arrays["tokens"], arrays["mel"], arrays["speaker"]
@@ -51,6 +56,7 @@ class FlowPrompt:
             raise InvalidRequestError("the voice was not prepared by a CosyVoice3 talker", param="voice")
         cut = head_to_trim(len(tokens), first_block_tokens)
         return FlowPrompt(
+            voice.key,
             tokens[cut:].tolist(),
             mel[cut * FRAMES_PER_TOKEN :].astype(np.float32),
             speaker.astype(np.float32),

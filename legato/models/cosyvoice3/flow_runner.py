@@ -52,7 +52,7 @@ class FlowRunner:
         """A pass that belongs to no stream, whose rows each see the first page `length` times."""
         tokens = [0] * (TOKENS_BEHIND + BLOCK_TOKENS + TOKENS_AHEAD)
         mel, speaker = np.zeros((BLOCK_FRAMES, MEL_BINS), np.float32), np.ones(SPEAKER_WIDTH, np.float32)
-        self._launch([Block(0, tokens, mel, speaker, [0] * length, slice(0, BLOCK_FRAMES))] * rows, length)
+        self._launch([Block(0, tokens, mel, speaker, [0] * length, BLOCK_FRAMES, range(0))] * rows, length)
 
     def __call__(self, blocks: Sequence[Block]) -> list[NDArray[np.float32]]:
         """The new frames of each block, `[frames, 80]`."""
@@ -63,7 +63,7 @@ class FlowRunner:
             length = rung(self._lengths, length)
         with downloads(self._device) as download:
             mel = download(self._launch(rows, length))
-        return [mel[row, block.new_frames] for row, block in enumerate(blocks)]
+        return [mel[row, block.heard.start : block.heard.stop] for row, block in enumerate(blocks)]
 
     def _launch(self, rows: Sequence[Block], length: int) -> Tensor:
         return self._graph(
@@ -72,7 +72,7 @@ class FlowRunner:
             torch.from_numpy(np.stack([row.speaker for row in rows])),
             torch.tensor([row.index for row in rows]),
             torch.tensor([row.pages + row.pages[-1:] * (length - len(row.pages)) for row in rows]),
-            torch.tensor([(len(row.pages) - 1) * BLOCK_FRAMES + row.new_frames.stop for row in rows]),
+            torch.tensor([(len(row.pages) - 1) * BLOCK_FRAMES + row.frames for row in rows]),
         )
 
 

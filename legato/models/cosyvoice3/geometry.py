@@ -6,6 +6,8 @@ A *token* is the talker's frame, 40 ms. In this package a bare *frame* is one of
 SAMPLE_RATE = 24_000
 SPEECH_TOKENS = 6561
 """Ids from here up are the talker's own, and never reach the decoder."""
+NO_TOKEN = -1
+"""Stands before a sequence's start and after its end."""
 FRAMES_PER_TOKEN = 2
 SAMPLES_PER_FRAME = 480
 MEL_BINS = 80

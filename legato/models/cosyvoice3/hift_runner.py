@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from legato.contract.frames import Samples
+from legato.errors import OverloadedError
 from legato.models.cosyvoice3.geometry import BLOCK_FRAMES, MEL_BINS, SAMPLES_PER_FRAME
 from legato.models.cosyvoice3.hift import DELAY_SAMPLES, FRAMES_AHEAD, FRAMES_BEHIND, Hift
 from legato.nn.download import Download, downloads
@@ -48,6 +49,8 @@ class HiftRunner:
         self._graph = Graphed(partial(_vocode, hift, self._pool, in_tf32), self._device, graphs)
 
     def open(self) -> HiftStream:
+        if not self._pool.available:
+            raise OverloadedError("code2wav has no memory for another stream")
         return HiftStream(self._pool.take())
 
     def close(self, stream: HiftStream) -> None:

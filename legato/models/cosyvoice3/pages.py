@@ -1,62 +1,45 @@
-"""Who holds which page of the flow's cache. Plain bookkeeping: no tensors."""
+"""The free pages of the flow's cache, and the voice prompts that hold some. There are no tensors here."""
 
-from collections import OrderedDict
+from collections.abc import Iterable
 
-from legato.errors import OverloadedError
 from legato.models.cosyvoice3.flow_prompt import FlowPrompt
-
-FEWEST_OWN_PAGES = 2
-"""A block's own page, and the one before it, whose tails it continues."""
-# A reservation is an estimate from the text. Newcomers leave this share of the pool to turns that have
-# sounded: for a segment that outruns its estimate, or is longer than the one before it.
-_HEADROOM = 0.05
-_RETRY_AFTER_S = 1.0
 
 
 class PagePool:
-    """Free pages, and the prompts of recent voices, which stay until their pages are needed."""
+    """A prompt that no segment uses keeps its pages until they are needed, so they count as available."""
 
     def __init__(self, size: int) -> None:
         self.size = size
         self._free = list(reversed(range(size)))  # a stack: a CPU touches no more memory than it has needed
-        self._prompts: OrderedDict[str, FlowPrompt] = OrderedDict()
+        self._idle: dict[str, FlowPrompt] = {}  # by key, the least recently used first
+        self._idle_pages = 0
 
     @property
     def available(self) -> int:
-        idle = (prompt for prompt in self._prompts.values() if not prompt.users)
-        return len(self._free) + sum(len(prompt.pages) for prompt in idle)
+        return len(self._free) + self._idle_pages
+
+    def take(self) -> int:
+        """Take a page, which must be `available`."""
+        if not self._free:
+            self.give_back(self.reclaim(next(iter(self._idle))).drop_pages())
+        return self._free.pop()
+
+    def give_back(self, pages: Iterable[int]) -> None:
+        self._free += pages
+
+    def keep(self, prompt: FlowPrompt) -> None:
+        """Keep a prompt whose last segment has ended, if a later one could ask for it."""
+        if prompt.key and prompt.pages:
+            self._idle[prompt.key] = prompt
+            self._idle_pages += len(prompt.pages)
+        else:
+            self.give_back(prompt.drop_pages())
 
     def find(self, key: str) -> FlowPrompt | None:
-        return self._prompts.get(key)
+        return self._idle.get(key)
 
-    def admit(self, key: str, prompt: FlowPrompt, own_pages: int, continues: bool) -> list[int]:
-        """Hold the prompt's pages for one more segment, and reserve that segment's own.
-
-        One that `continues` a turn takes what there is, as does one that has the pool to itself.
-        """
-        room = self.available - (0 if prompt.users else prompt.shared_blocks)
-        if continues or self.available == self.size:
-            own_pages = max(FEWEST_OWN_PAGES, min(own_pages, room))
-        else:
-            room -= int(_HEADROOM * self.size)
-        if own_pages > room:
-            raise OverloadedError("code2wav has no memory for another stream", retry_after_s=_RETRY_AFTER_S)
-        prompt.users += 1
-        prompt.pages += self.take(prompt.shared_blocks - len(prompt.pages))
-        if key and prompt.pages:
-            self._prompts[key] = prompt
-            self._prompts.move_to_end(key)
-        return self.take(own_pages)
-
-    def leave(self, key: str, prompt: FlowPrompt, own_pages: list[int]) -> None:
-        self._free += reversed(own_pages)
-        prompt.users -= 1
-        if not prompt.users and self._prompts.get(key) is not prompt:
-            self._free += prompt.pages
-
-    def take(self, count: int) -> list[int]:
-        """That many must be `available`."""
-        while len(self._free) < count:
-            oldest = next(key for key, prompt in self._prompts.items() if not prompt.users)
-            self._free += self._prompts.pop(oldest).pages
-        return [self._free.pop() for _ in range(count)]
+    def reclaim(self, key: str) -> FlowPrompt:
+        """Take a kept prompt out of the pool, with its pages."""
+        prompt = self._idle.pop(key)
+        self._idle_pages -= len(prompt.pages)
+        return prompt

@@ -1,0 +1,131 @@
+"""Chooses the blocks that each step solves, and gives them pages. There are no tensors here.
+
+A page is taken when its block is solved, and a segment's pages are freed with its last block. When the
+step's most urgent segment finds too few free, it preempts others. A block depends only on the voice and the
+tokens, so a preempted segment solves its blocks again, unheard, and then goes on with the same sound.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from legato.contract.decoder import DecodeRequest
+from legato.errors import InvalidRequestError, OverloadedError
+from legato.models.cosyvoice3.flow_prompt import FlowPrompt
+from legato.models.cosyvoice3.flow_stream import Block, FlowStream
+from legato.models.cosyvoice3.pages import PagePool
+
+_RETRY_AFTER_S = 1.0
+
+
+class Row(NamedTuple):
+    stream: FlowStream
+    block: Block
+
+
+class FlowScheduler:
+    def __init__(self, pages: int, max_rows: int, first_block_tokens: int, window: int = 0) -> None:
+        """`window` is the number of earlier blocks, beyond the prompt's, that a block sees; 0 means all."""
+        self.pages = pages
+        self._max_rows, self._first_block_tokens, self._window = max_rows, first_block_tokens, window
+        self._pool = PagePool(pages)
+        self._streams: dict[FlowStream, None] = {}  # those with blocks still to solve, in order of arrival
+
+    @property
+    def pages_used(self) -> int:
+        return self.pages - self._pool.available
+
+    def open(self, request: DecodeRequest) -> FlowStream:
+        """Start a segment. It takes no page yet."""
+        key, prompts = request.voice.key, self._prompts()
+        prompt = (
+            next((prompt for prompt in prompts if key and prompt.key == key), None)
+            or self._pool.find(key)
+            or FlowPrompt.of(request.voice, self._first_block_tokens)
+        )
+        stream = FlowStream(prompt, self._window)
+        # The estimate may be too long, so a turn that has sounded goes on until it is certain not to fit.
+        self._check_fits(stream, 1 if request.continues else max(1, request.expected_frames))
+        if not request.continues:
+            shared = sum(each.shared_blocks for each in {*prompts, prompt})
+            if shared + sum(each.own_pages_needed for each in (*self._streams, stream)) > self.pages:
+                raise OverloadedError(
+                    "code2wav has no memory for another stream", retry_after_s=_RETRY_AFTER_S
+                )
+        if self._pool.find(key):
+            self._pool.reclaim(key)
+        prompt.users += 1
+        self._streams[stream] = None
+        return stream
+
+    def feed(self, stream: FlowStream, tokens: list[int], last: bool) -> None:
+        """Raises `InvalidRequestError`, and takes no token, if the whole cache could not hold them."""
+        self._check_fits(stream, len(tokens))
+        stream.feed(tokens, last)
+        if stream.solved:
+            self.close(stream)
+
+    def plan(self, streams: Sequence[FlowStream]) -> list[list[Row]]:
+        """The passes of the flow for one step. The caller must run them all, in order, before the next step.
+
+        `streams` come most urgent first. The first that is ready always solves a block that is new to it, so
+        no order of steps can go round in circles. That takes one pass, unless it has been preempted.
+        """
+        ready = [stream for stream in streams if stream.ready]
+        if not ready:
+            return []
+        first, reached = ready[0], ready[0].reached
+        victims = self._victims(first, ready)
+        while self._pool.available < first.pages_short:
+            self._pool.give_back(next(victims).drop_pages())
+        passes = []
+        while first.reached == reached:
+            passes.append(self._fill_pass(ready))
+            # A pass writes all its pages before it reads any, so it cannot reuse those that it frees.
+            for stream in ready:
+                self._pool.give_back(stream.drop_pages_behind_window())
+                if stream.solved:
+                    self.close(stream)
+        return passes
+
+    def close(self, stream: FlowStream) -> None:
+        """Free a segment's pages, if it still has any."""
+        if stream in self._streams:
+            del self._streams[stream]
+            self._pool.give_back(stream.drop_pages())
+            stream.prompt.users -= 1
+            if not stream.prompt.users:
+                self._pool.keep(stream.prompt)
+
+    def _fill_pass(self, streams: list[FlowStream]) -> list[Row]:
+        """A block for each stream that has one, then more for those with a backlog, while rows are left."""
+        rows: list[Row] = []
+
+        def add(stream: FlowStream) -> bool:
+            fits = len(rows) < self._max_rows and stream.ready and stream.pages_short <= self._pool.available
+            if fits:
+                rows.append(Row(stream, stream.next_block(self._pool.take())))
+            return fits
+
+        while streams[0].catching_up and add(streams[0]):
+            pass
+        while streams:
+            # Someone is waiting for a segment's first audio, so its further blocks do not lengthen the pass.
+            streams = [stream for stream in streams if add(stream) and not rows[-1].block.starts_audio]
+        return rows
+
+    def _victims(self, urgent: FlowStream, step: Sequence[FlowStream]) -> Iterator[FlowStream | FlowPrompt]:
+        """Who gives up pages, in order: segments outside the step first, and the cheapest to solve again."""
+        others = (stream for stream in self._streams if stream is not urgent)
+        yield from sorted(others, key=lambda stream: (stream in step, stream.own_blocks))
+        yield from (prompt for prompt in self._prompts() if prompt is not urgent.prompt)
+
+    def _prompts(self) -> list[FlowPrompt]:
+        return list(dict.fromkeys(stream.prompt for stream in self._streams))
+
+    def _check_fits(self, stream: FlowStream, more_tokens: int) -> None:
+        if (needed := stream.pages_to_hold(more_tokens)) > self.pages:
+            raise InvalidRequestError(
+                f"this sentence and its voice's reference need {needed} s of code2wav's cache, which holds "
+                f"{self.pages} s: use a shorter reference or shorter sentences, or raise that stage's "
+                "gpu_memory_utilization or kv_cache_memory_bytes"
+            )
