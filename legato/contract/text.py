@@ -53,6 +53,8 @@ class TextNeeds:
     """With `auto`, a shorter segment waits for the next sentence, a flush or the end. The first does not."""
     assumed_language: str = "en"
     """Of a text with no letters, such as `1+1=2`, when the request states none."""
+    region: str = ""
+    """Where the voice is from, such as `GB`. It settles dates and separators unless the request names one."""
     whole_when: tuple[Condition, ...] = ()
     """If any holds, `auto` acts as `none`."""
     verbatim_when: tuple[Condition, ...] = ()

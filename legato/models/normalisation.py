@@ -9,7 +9,7 @@ from legato.text.language import Language, is_english
 HAN = "\u4e00-\u9fff"
 """The body of a character class."""
 
-_CHINESE = frozenset({"zh", "cmn", "yue"})
+_CHINESE = frozenset({"zh", "yue"})
 _HAN_RUN = re.compile(f"[{HAN}]+")
 _KANA_OR_HANGUL = re.compile("[\u3040-\u30ff\uac00-\ud7af]")
 _DIGITS = re.compile(r"\d+")

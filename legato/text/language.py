@@ -6,9 +6,16 @@ English wording needs evidence. Without any, digits are left to the model, which
 import re
 from dataclasses import dataclass
 
+from babel.core import get_global
+
 from legato.text.length import CJK
 from legato.text.vocabulary import word_set
 
+_LOCALE = re.compile(
+    r"(?P<code>[^-_.@]*)(?:[-_][a-z]{3,4}(?![a-z]))*(?:[-_](?P<region>[a-z]{2}|\d{3})(?![a-z]))?"
+)
+_SAME_LANGUAGE = {"auto": "", "english": "en", "no": "nb"}
+"""Beyond CLDR's aliases."""
 _CJK_TEXT = re.compile(rf"[{CJK}](?:\s?\d|[。，！？])|\d\s?[{CJK}]|\A\W*[{CJK}]|[{CJK}]{{5}}")
 """More than a name within a sentence."""
 _WORD = re.compile(r"(?<![\w@./])[^\W\d_]+(?:'[a-z]{1,2})?(?![\w@]|\.\w)")
@@ -70,10 +77,12 @@ class Language:
 
     @classmethod
     def parse(cls, tag: str) -> "Language":
-        code, *rest = re.split("[-_]", tag.strip().lower())
-        return cls(
-            {"auto": "", "english": "en", "eng": "en"}.get(code, code), rest[-1].upper() if rest else ""
-        )
+        """Takes any spelling of a locale: `nb-NO`, `no_NO.UTF-8` and `nob` are all Norwegian."""
+        found = _LOCALE.match(tag.strip().lower())
+        assert found is not None
+        code = get_global("language_aliases").get(found["code"], found["code"]).partition("_")[0]
+        region = (found["region"] or "").upper()
+        return cls(_SAME_LANGUAGE.get(code, code), "GB" if region == "UK" else region)
 
 
 def is_english(text: str, *, so_far: bool | None) -> bool | None:

@@ -48,7 +48,7 @@ class Reader:
         self._split = "none" if wants_whole else split
         self._limit = capabilities.max_segment_chars
         own, stated = Language.parse(capabilities.language), Language.parse(language)
-        self._language = stated if stated.code else own
+        self._language = Language(stated.code or own.code, stated.region or own.region or needs.region)
         self._english = self._language.code == "en" if self._language.code else None
         self._classes = _classes(lexicon_classes(tuple((lexicon or {}).items()), needs.ipa), own.code)
         self._boundaries = Boundaries(

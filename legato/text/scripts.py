@@ -11,14 +11,13 @@ from babel.core import get_global
 from legato.text.tokens import Classes, Kind, Stretch, Token
 
 _MIXED = {"Hans": ["Hani"], "Hant": ["Hani"], "Jpan": ["Hani", "Hira", "Kana"], "Kore": ["Hang", "Hani"]}
-_ALIASES = {"cmn": "zh", "yue": "zh"}
 
 
 @functools.lru_cache(maxsize=32)
 def foreign_scripts(language: str) -> Classes:
     """For a model that speaks this language alone."""
     classes = Classes()
-    likely = get_global("likely_subtags").get(_ALIASES.get(language, language))
+    likely = get_global("likely_subtags").get(language)
     if not likely:
         return classes
     script = likely.split("_")[1]

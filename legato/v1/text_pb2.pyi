@@ -6,7 +6,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class TextNeeds(_message.Message):
-    __slots__ = ("ipa", "tags", "tag_patterns", "pronunciations", "speakers", "descriptions", "keeps_punctuation", "min_chars", "assumed_language", "whole_when", "verbatim_when")
+    __slots__ = ("ipa", "tags", "tag_patterns", "pronunciations", "speakers", "descriptions", "keeps_punctuation", "min_chars", "assumed_language", "whole_when", "verbatim_when", "region")
     class Enclosure(_message.Message):
         __slots__ = ("opening", "closing")
         OPENING_FIELD_NUMBER: _ClassVar[int]
@@ -32,6 +32,7 @@ class TextNeeds(_message.Message):
     ASSUMED_LANGUAGE_FIELD_NUMBER: _ClassVar[int]
     WHOLE_WHEN_FIELD_NUMBER: _ClassVar[int]
     VERBATIM_WHEN_FIELD_NUMBER: _ClassVar[int]
+    REGION_FIELD_NUMBER: _ClassVar[int]
     ipa: bool
     tags: _containers.RepeatedScalarFieldContainer[str]
     tag_patterns: _containers.RepeatedScalarFieldContainer[str]
@@ -43,4 +44,5 @@ class TextNeeds(_message.Message):
     assumed_language: str
     whole_when: _containers.RepeatedCompositeFieldContainer[TextNeeds.Condition]
     verbatim_when: _containers.RepeatedCompositeFieldContainer[TextNeeds.Condition]
-    def __init__(self, ipa: bool = ..., tags: _Optional[_Iterable[str]] = ..., tag_patterns: _Optional[_Iterable[str]] = ..., pronunciations: _Optional[_Iterable[str]] = ..., speakers: _Optional[_Iterable[str]] = ..., descriptions: _Optional[_Iterable[_Union[TextNeeds.Enclosure, _Mapping]]] = ..., keeps_punctuation: bool = ..., min_chars: _Optional[int] = ..., assumed_language: _Optional[str] = ..., whole_when: _Optional[_Iterable[_Union[TextNeeds.Condition, _Mapping]]] = ..., verbatim_when: _Optional[_Iterable[_Union[TextNeeds.Condition, _Mapping]]] = ...) -> None: ...
+    region: str
+    def __init__(self, ipa: bool = ..., tags: _Optional[_Iterable[str]] = ..., tag_patterns: _Optional[_Iterable[str]] = ..., pronunciations: _Optional[_Iterable[str]] = ..., speakers: _Optional[_Iterable[str]] = ..., descriptions: _Optional[_Iterable[_Union[TextNeeds.Enclosure, _Mapping]]] = ..., keeps_punctuation: bool = ..., min_chars: _Optional[int] = ..., assumed_language: _Optional[str] = ..., whole_when: _Optional[_Iterable[_Union[TextNeeds.Condition, _Mapping]]] = ..., verbatim_when: _Optional[_Iterable[_Union[TextNeeds.Condition, _Mapping]]] = ..., region: _Optional[str] = ...) -> None: ...
