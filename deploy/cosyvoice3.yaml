@@ -1,6 +1,7 @@
 # CosyVoice3 on one GPU of 24 GB or more. `legato check cosyvoice3` says what every key does.
 pipeline: cosyvoice3
 model: FunAudioLLM/Fun-CosyVoice3-0.5B-2512
+dtype: bfloat16
 
 async_chunk: true
 scheduling: deadline
@@ -24,7 +25,6 @@ stages:
     gpu_memory_utilization: 0.1
     kv_cache_memory_bytes: 2147483648
     max_num_seqs: auto
-    dtype: bfloat16
     enforce_eager: false
     default_sampling_params:
       max_tokens: 2048
@@ -39,7 +39,6 @@ stages:
     # the number of streams.
     gpu_memory_utilization: 0.88
     max_num_seqs: auto
-    dtype: bfloat16
     enforce_eager: false
     hf_overrides:
       first_block_frames: 15

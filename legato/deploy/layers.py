@@ -16,6 +16,7 @@ from legato.errors import ConfigurationError
 TALKER, CODE2WAV = "0", "1"
 _PLATFORMS = ("cuda", "rocm", "npu", "xpu", "musa")
 _RUNTIME_KEYS = ("devices", "num_replicas", "env")
+_CONNECTOR_KEYS = ("input_connectors", "output_connectors")
 _SAMPLING_MAPS = ("default_sampling_params", "default_pooling_params", "subtalker_sampling_params")
 
 # How many levels of a key's map are merged. A key that is not listed is replaced whole.
@@ -51,7 +52,19 @@ def read_document(path: Path, ledger: Ledger, children: tuple[Path, ...] = ()) -
         names = " -> ".join(link.name for link in (*chain, base_path))
         raise base_name.fault(f"the files inherit from each other ({names}); remove one base_config")
     ledger.applied(base_name, f"inherits from {base_path}")
-    base = read_document(base_path, ledger, chain)
+    return _inherit(read_document(base_path, ledger, chain), root, ledger)
+
+
+def with_profile(root: Node, profile: Path, ledger: Ledger) -> Node:
+    """The file on top of a bundled profile that it does not name."""
+    base = read_document(profile, ledger)
+    if root.get("connectors"):  # the file cannot know the name of the profile's connector, so it replaces it
+        stages = {name: _without(stage, *_CONNECTOR_KEYS) for name, stage in base["stages"].entries().items()}
+        base = base.holding(_without(base, "connectors").entries() | {"stages": base.holding(stages)})
+    return _inherit(base, root, ledger)
+
+
+def _inherit(base: Node, root: Node, ledger: Ledger) -> Node:
     merged = merge(_without(base, "stages"), _without(root, "stages"), {"connectors": math.inf}, ledger)
     stages = dict(base["stages"].entries())
     for stage_id, stage in root["stages"].entries().items():

@@ -19,7 +19,8 @@ def describe(deployment: Deployment) -> dict[str, Any]:
     """The JSON form. Its keys are public: add to them, and never rename one."""
     plan, chunks = deployment.plan, deployment.plan.chunks
     return {
-        "source": deployment.source,
+        "source": deployment.root.source,
+        "profile": deployment.profile,
         "pipeline": plan.pipeline,
         "pipeline_reason": deployment.pipeline_reason,
         "model": plan.model,

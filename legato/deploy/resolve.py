@@ -9,7 +9,7 @@ from legato.deploy.api_keys import read_api_keys
 from legato.deploy.bundle import bundled_profiles, find_profile
 from legato.deploy.effects import Effect, Ledger
 from legato.deploy.inference import choose_pipeline, pipeline_of_model
-from legato.deploy.layers import read_document
+from legato.deploy.layers import read_document, with_profile
 from legato.deploy.link import find_link, plan_chunks
 from legato.deploy.placement import parse_device_flag
 from legato.deploy.plan import Limits, Pauses, Plan
@@ -52,7 +52,10 @@ class Deployment:
     """A plan, with the reasons that `legato check` prints."""
 
     plan: Plan
-    source: str
+    root: Node
+    """The file on top of all that it inherits."""
+    profile: str | None
+    """The bundled profile that the file inherits because it lists no stages."""
     pipeline_reason: str
     engine_reason: str
     effects: tuple[Effect, ...]
@@ -82,14 +85,17 @@ def load_deployment(
 ) -> Deployment:
     ledger = Ledger()
     root = _read_root(deploy, model, ledger)
+    _refuse_unknown_keys(root)
+    pipeline, pipeline_reason = choose_pipeline(root, _choose_model(root, model, ledger))
+    profile = None if root["stages"].entries() else bundled_profiles().get(pipeline.name)
+    if profile:
+        root = with_profile(root, profile, ledger)
     top = _read_top_level(root, ledger)
-    model = _choose_model(root, model, ledger)
-    pipeline, pipeline_reason = choose_pipeline(root, model)
+    model = _choose_model(root, model, ledger) or pipeline.default_model
     forced = parse_device_flag(device, pipeline)
     overrides = read_json(stage_overrides or "{}", "--stage-overrides")
     nodes = gather_stages(root, overrides, not pipeline.cpu_only and forced != (), ledger)
     extra = find_link(root, nodes.talker, nodes.code2wav, ledger)
-    model = model or pipeline.default_model
     base = StageSettings(
         pipeline=pipeline.name,
         model=f"{model}@{pipeline.revisions[model]}" if model in pipeline.revisions else model,
@@ -118,7 +124,8 @@ def load_deployment(
         lexicon=top.lexicon,
         pauses=Pauses(**parse(schema.PausesSection, root["pauses"]).model_dump()),
     )
-    return Deployment(plan, root.source, pipeline_reason, stages.engine_reason, ledger.effects())
+    profile_name = profile.stem if profile else None
+    return Deployment(plan, root, profile_name, pipeline_reason, stages.engine_reason, ledger.effects())
 
 
 def _read_root(deploy: str | None, model: str | None, ledger: Ledger) -> Node:
@@ -132,8 +139,14 @@ def _read_root(deploy: str | None, model: str | None, ledger: Ledger) -> Node:
     return _read_root(str(profile or name), model, ledger)
 
 
-def _read_top_level(root: Node, ledger: Ledger) -> schema.TopLevel:
+def _refuse_unknown_keys(root: Node) -> None:
     known = [*schema.TopLevel.model_fields, *schema.STRUCTURE_KEYS, *schema.SHARED_KEYS, *_INERT]
+    for name, entry in root.entries().items():
+        if name not in known and not name.startswith(_SPARE_PREFIX):
+            raise entry.fault(f"unknown key; {_fix_top_level_key(name, known)}")
+
+
+def _read_top_level(root: Node, ledger: Ledger) -> schema.TopLevel:
     for name, entry in root.entries().items():
         if name in _APPLIED:
             ledger.applied(entry, _APPLIED[name])
@@ -141,8 +154,6 @@ def _read_top_level(root: Node, ledger: Ledger) -> schema.TopLevel:
             ledger.no_effect(entry, _INERT[name])
         elif name.startswith(_SPARE_PREFIX):
             ledger.no_effect(entry, "a spare key, for anchors and `${...}`")
-        elif name not in known:
-            raise entry.fault(f"unknown key; {_fix_top_level_key(name, known)}")
     return parse(schema.TopLevel, root)
 
 

@@ -185,7 +185,7 @@ class EngineKeys(Section):
     model_config = ConfigDict(extra="allow")
 
     max_num_seqs: Annotated[int, Field(ge=1, le=65536), WrapValidator(_rows)] | None = None
-    """Or `AUTO`."""
+    """Or `AUTO`, which is also what leaving it out means."""
     max_model_len: Count | None = None
     max_num_batched_tokens: Count | None = None
     gpu_memory_utilization: Share | None = None
@@ -240,4 +240,4 @@ class Stage(EngineKeys):
 
     @property
     def auto_rows(self) -> bool:
-        return self.max_num_seqs == AUTO
+        return self.max_num_seqs in (None, AUTO)

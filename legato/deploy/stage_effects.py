@@ -4,7 +4,6 @@ from legato.contract.pipeline import Pipeline
 from legato.contract.settings import StageSettings
 from legato.deploy import schema
 from legato.deploy.effects import Ledger, Status
-from legato.deploy.row_costs import explain_rows
 from legato.deploy.tree import Node, closest
 from legato.engine.vllm.arguments import vllm_arguments
 
@@ -73,7 +72,9 @@ def _effect(name: str, settings: StageSettings, pipeline: Pipeline, is_talker: b
             return Status.NO_EFFECT, "a CPU has no TF32"
         return Status.APPLIED, "TF32 where it keeps 50 dB" if settings.allow_tf32 else "no TF32"
     if name == "max_num_seqs":
-        return Status.APPLIED, explain_rows(settings, is_talker)
+        if settings.auto_max_num_seqs:
+            return Status.APPLIED, "rows in one step follow the device's memory and measured step times"
+        return Status.APPLIED, "rows in one step; further streams take turns"
     if name == "dtype" and on_cpu:
         return Status.NO_EFFECT, "a CPU runs in float32"
     if settings.engine == "vllm":
