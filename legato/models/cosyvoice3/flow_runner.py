@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from legato.models.cosyvoice3.flow import Flow
@@ -19,7 +18,6 @@ from legato.models.cosyvoice3.geometry import (
     TOKENS_AHEAD,
     TOKENS_BEHIND,
 )
-from legato.nn.download import downloads
 from legato.nn.graphs import Graphed, doublings, ladder, rung
 from legato.nn.precision import tf32
 
@@ -34,11 +32,10 @@ def gathers_pages(flow: Flow) -> bool:
 
 class FlowRunner:
     def __init__(self, flow: Flow, cache: FlowCache, max_rows: int, graphs: bool) -> None:
-        self._device = cache.kv.device
         self._rows = ladder(max_rows)
         longest = min(len(cache.kv), MOST_PAGES_CAPTURED)
         self._lengths = doublings(_FEWEST_PAGES, longest) if gathers_pages(flow) else (longest,)
-        self._graph = Graphed(partial(_solve, flow, cache), self._device, graphs)
+        self._graph = Graphed(partial(_solve, flow, cache), cache.kv.device, graphs)
 
     def capture(self) -> None:
         """Record every shape now, largest first. No page may be in use yet."""
@@ -54,15 +51,14 @@ class FlowRunner:
         mel, speaker = np.zeros((BLOCK_FRAMES, MEL_BINS), np.float32), np.ones(SPEAKER_WIDTH, np.float32)
         self._launch([Block(0, tokens, mel, speaker, [0] * length, BLOCK_FRAMES, range(0))] * rows, length)
 
-    def __call__(self, blocks: Sequence[Block]) -> list[NDArray[np.float32]]:
-        """The new frames of each block, `[frames, 80]`."""
+    def __call__(self, blocks: Sequence[Block]) -> list[Tensor]:
+        """Queue a pass, and give each block's heard frames, `[frames, 80]`, valid until the next pass."""
         rows, length = list(blocks), max(len(block.pages) for block in blocks)
         if self._graph.enabled and length <= self._lengths[-1]:
             # A repeated row writes the same values to the same page, so padding needs no page of its own.
             rows += rows[-1:] * (rung(self._rows, len(rows)) - len(rows))
             length = rung(self._lengths, length)
-        with downloads(self._device) as download:
-            mel = download(self._launch(rows, length))
+        mel = self._launch(rows, length)
         return [mel[row, block.heard.start : block.heard.stop] for row, block in enumerate(blocks)]
 
     def _launch(self, rows: Sequence[Block], length: int) -> Tensor:

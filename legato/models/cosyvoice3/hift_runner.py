@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from legato.contract.frames import Samples
@@ -23,16 +22,17 @@ _UNKNOWN_TOTAL = 2**40
 
 @dataclass(eq=False)
 class HiftStream:
+    mel: Tensor
+    """`[frames, 80]`, on the device: from `FRAMES_BEHIND` frames before `done` to the newest."""
     state: StateRow = field(default_factory=StateRow)
-    mel: NDArray[np.float32] = field(default_factory=lambda: np.zeros((FRAMES_BEHIND, MEL_BINS), np.float32))
-    """From `FRAMES_BEHIND` frames before `done` to the newest."""
     done: int = 0
     total: int = 0
     ended: bool = False
 
-    def feed(self, mel: NDArray[np.float32]) -> None:
-        self.mel = np.concatenate([self.mel, mel])
-        self.total += len(mel)
+    def feed(self, mel: Tensor) -> None:
+        if len(mel):
+            self.mel = torch.cat([self.mel, mel])
+            self.total += len(mel)
 
     @property
     def ready(self) -> int:
@@ -46,12 +46,13 @@ class HiftRunner:
         self._device = hift.synthesis.device
         self._rows = ladder(max_rows)
         self._pool = StatePool(hift.blank_state(), max_streams)
+        self._zeros = hift.synthesis.new_zeros(FRAMES_BEHIND + _WIDTH + FRAMES_AHEAD, MEL_BINS)
         self._graph = Graphed(partial(_vocode, hift, self._pool, in_tf32), self._device, graphs)
 
     def open(self) -> HiftStream:
         if not self._pool.available:
             raise OverloadedError("code2wav has no memory for another stream")
-        return HiftStream(self._pool.take())
+        return HiftStream(self._zeros[:FRAMES_BEHIND], self._pool.take())
 
     def close(self, stream: HiftStream) -> None:
         self._pool.give_back(stream.state)
@@ -66,7 +67,7 @@ class HiftRunner:
         self._launch([], rows, _WIDTH)
 
     def __call__(self, streams: Sequence[HiftStream]) -> list[Samples]:
-        """All the samples that each stream's mel allows."""
+        """All the samples that each stream's mel allows. This is a step's one wait for the device."""
         parts: dict[HiftStream, list[Samples]] = {stream: [np.empty(0, np.float32)] for stream in streams}
         with downloads(self._device) as download:
             while batch := [stream for stream in streams if stream.ready][: self._rows[-1]]:
@@ -88,12 +89,13 @@ class HiftRunner:
         return released
 
     def _launch(self, streams: list[HiftStream], rows: int, width: int) -> Tensor:
-        padded = streams + [HiftStream(total=BLOCK_FRAMES) for _ in range(rows - len(streams))]
-        mel = np.zeros((rows, FRAMES_BEHIND + width + FRAMES_AHEAD, MEL_BINS), np.float32)
-        for window, stream in zip(mel, padded, strict=True):
-            window[: len(stream.mel)] = stream.mel[: len(window)]
+        padded = streams + [HiftStream(self._zeros, total=BLOCK_FRAMES) for _ in range(rows - len(streams))]
+        length = FRAMES_BEHIND + width + FRAMES_AHEAD
+        windows = [stream.mel[:length] for stream in padded]
+        parts = [part for window in windows for part in (window, self._zeros[: length - len(window)])]
+        mel = torch.cat(parts).view(rows, length, MEL_BINS)
         places = [(*stream.state.advance(), *_span(stream, width)) for stream in padded]
-        return self._graph(torch.from_numpy(mel), torch.tensor(places))
+        return self._graph(mel, torch.tensor(places))
 
 
 def _span(stream: HiftStream, width: int) -> tuple[int, int, int]:

@@ -7,12 +7,15 @@ import numpy as np
 import pytest
 import torch
 
+from benchmarks.pretend import pretend_cuda
+from benchmarks.pretend.checkpoints import on_checkpoint
 from legato.contract.decoder import DecodeRequest, Feed
 from legato.contract.frames import Frames
 from legato.contract.settings import StageSettings
 from legato.contract.voices import Voice
+from legato.deploy import load_plan
 from legato.errors import InvalidRequestError, SynthesisError
-from legato.models.cosyvoice3.decoder import CosyVoice3Decoder
+from legato.models.cosyvoice3.decoder import CosyVoice3Decoder, load
 from legato.models.cosyvoice3.flow import Flow
 from legato.nn.device import Placement
 from tests.support.cosyvoice3 import (
@@ -145,6 +148,21 @@ def test_padded_and_replayed_steps_give_the_same_audio(solo):
         decoder = tiny_decoder(pages=24, rows=4)
         for audio, expected in zip(decode_together(decoder, JOBS), solo, strict=True):
             assert decibels(audio, expected) > 80
+
+
+def test_a_step_waits_for_the_device_once(tiny_checkpoint):
+    plan = on_checkpoint(load_plan("cosyvoice3"), tiny_checkpoint("cosyvoice3"), "triton")
+    with pretend_cuda() as device:
+        decoder = load(
+            dataclasses.replace(plan.code2wav.settings, max_num_seqs=2, kv_cache_memory_bytes=2**23)
+        )
+        device.ready = True
+        slots = [decoder.open(DecodeRequest(0, random_voice(12, seed))) for seed in range(2)]
+        with device.trace() as trace:
+            results = decoder.decode([Feed(slot, Frames.of_tokens(TOKENS[:18, None])) for slot in slots])
+    assert all(len(result.samples) for result in results)
+    assert [burst.graph for burst in trace.bursts if burst.graph] == ["flow_runner", "hift_runner"]
+    assert (trace.round_trips, list(device.faults)) == (1, [])
 
 
 def test_bfloat16_stays_close():
