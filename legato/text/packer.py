@@ -10,7 +10,7 @@ from legato.contract.text import TextNeeds
 from legato.text.length import fitting, weight
 from legato.text.segment import Ending, Segment, SourceWord
 from legato.text.vocabulary import word_set
-from legato.text.wording import Piece, Role
+from legato.text.wording import Piece, Role, Written
 
 MAX_BREAK_S = 10.0
 """Between two spoken segments, however many breaks ask for more."""
@@ -38,8 +38,8 @@ class Packer:
         self._in_dialogue = False
         self._spans: list[str] = []
         """Those that are open where `_pieces` begin."""
-        self._reported = 0
-        """The end of the last written word that a segment has held."""
+        self.unreported: deque[Written] = deque()
+        """The written words that no segment has held yet. One that is not spoken goes with its neighbours."""
         self._ending: Ending | None = None
         self._break_s: float | None = None
         """These two describe the pause after the last segment."""
@@ -71,9 +71,15 @@ class Packer:
         elif self._may_end():
             self._emit(len(self._pieces))
 
-    def end_passage(self) -> None:
+    def end_passage(self, *, needs_audio: bool) -> None:
+        """With `needs_audio`, a passage that has nothing to say gives an empty segment."""
         if self._pieces:
             self._emit(len(self._pieces))
+        if needs_audio and not self.spoke:
+            self.ready.append(Segment("", ending=Ending.CUT))
+        if self.unreported:
+            self.ready.append(Segment("", tuple(self._unspoken_before(math.inf, 0)), Ending.CUT))
+        self.spoke = False
 
     def _may_end(self) -> bool:
         if self._split == "none" or (self._split == "auto" and self._in_dialogue):
@@ -197,10 +203,19 @@ class Packer:
                     words[-1] = SourceWord(
                         written.text, written.start, written.end, words[-1].spoken_start, len(text)
                     )
-                elif written.start >= self._reported:
+                    continue
+                words += self._unspoken_before(written.start, start)
+                if self.unreported and self.unreported[0] == written:
+                    self.unreported.popleft()
                     words.append(SourceWord(written.text, written.start, written.end, start, len(text)))
-                    self._reported = written.end
+        if not self._pieces:
+            words += self._unspoken_before(math.inf, len(text))
         return text, tuple(words)
+
+    def _unspoken_before(self, position: float, spoken_at: int) -> Iterator[SourceWord]:
+        while self.unreported and self.unreported[0].start < position:
+            start, end, text = self.unreported.popleft()
+            yield SourceWord(text, start, end, spoken_at, spoken_at)
 
 
 _NOWHERE, _TOO_EARLY, _INSIDE_A_READING, _UNEVEN, _WORD, _CONJUNCTION, _PAUSE, _SENTENCE, _SPEAKER = range(9)

@@ -7,19 +7,20 @@ from collections.abc import Mapping
 from legato.contract.capabilities import Capabilities
 from legato.text import common, english
 from legato.text.boundaries import Boundaries, Boundary
+from legato.text.coverage import tie_to_source, written_words
 from legato.text.language import Language, is_english
 from legato.text.lexicon import lexicon_classes
 from legato.text.markup import Scanner, rules_for
 from legato.text.packer import Packer
-from legato.text.plain import BREAK
+from legato.text.plain import BREAK, LINE, PARAGRAPH
 from legato.text.scripts import foreign_scripts
 from legato.text.segment import Ending, Segment
 from legato.text.source import Source
 from legato.text.tokens import Classes, Stretch
-from legato.text.wording import Piece, spoken_pieces, tie_to_source, verbatim_pieces
+from legato.text.wording import Piece, Written, spoken_pieces, verbatim_pieces
 
 _VERBATIM = Classes(common.MARKS, common.WORDS)
-_BRIEF_STEPS = 32
+_BRIEF_STEPS = 64
 
 
 class Reader:
@@ -55,20 +56,28 @@ class Reader:
             self._language.code, self._limit, holds_tags=bool(needs.tags or needs.tag_patterns)
         )
         self._source = Source()
+        self._lost_chars = 0
         self._begin()
 
     def _begin(self) -> None:
         self._scanner = Scanner(self._source, rules_for(self._needs, self._verbatim), self._source.end)
         self._packer = Packer(self._needs, self._limit, self._split)
         self._flushes: deque[int] = deque()
-        self._passage_start = self._finished = self._source.end
+        self._passage_start = self._finished = self._covered = self._source.end
+        self.dropped_chars = 0
+        """The length of the hidden block that was open at the last flush which `pop` has passed."""
         self._passage_is_blank = True
-        self._had_break = self.stopped_early = False
+        self._had_break = self._ended = self.stopped_early = False
 
     @property
     def pending_chars(self) -> int:
         """Characters pushed that `pop` has not finished with."""
         return self._source.end - self._finished
+
+    @property
+    def total_dropped_chars(self) -> int:
+        """The length of all the hidden blocks that have not closed, as of that flush."""
+        return self._lost_chars + self.dropped_chars
 
     def push(self, text: str) -> None:
         self._source.append(text)
@@ -78,8 +87,20 @@ class Reader:
         if (self._flushes[-1] if self._flushes else self._passage_start) < self._source.end:
             self._flushes.append(self._source.end)
 
+    def end(self) -> None:
+        """Flush for the last time, so that nothing waits for the rest of a tag."""
+        if not self._ended:
+            self._ended = True
+            self._flushes.append(self._source.end)
+
+    def close_markup(self) -> None:
+        """Give up on any open style, script or comment. Call it once `pop` has passed the last flush."""
+        if self._scanner.close_markup(self._passage_start):
+            self._lost_chars, self.dropped_chars = self.total_dropped_chars, 0
+
     def discard(self) -> None:
         """Drop the text that has not been handed out. The voice's description and the speaker stay."""
+        self._lost_chars = self.total_dropped_chars
         scanner, speaker = self._scanner, self._packer.speaker
         self._begin()
         self._scanner.description, self._scanner.blank = scanner.description, scanner.blank
@@ -110,7 +131,7 @@ class Reader:
         """Returns False if that needs more text."""
         if self._cut(final=False):
             return True
-        began = self._scanner.position
+        began, self._scanner.ended = self._scanner.position, self._ended and len(self._flushes) == 1
         if self._scanner.scan(self._flushes[0] if self._flushes else self._source.end, bool(self._flushes)):
             self._passage_is_blank = (
                 self._passage_is_blank and self._source.read(began, self._scanner.position).isspace()
@@ -134,9 +155,26 @@ class Reader:
         break_s = plain.mark_at(boundary.end - 1).seconds if plain.text[boundary.end - 1] == BREAK else None
         self._had_break |= break_s is not None
         self._packer.description = self._scanner.description
-        self._packer.add(self._read(boundary), boundary.ending, break_s, goes_on=boundary.forced)
+        pieces, words = self._read(boundary), self._words_up_to(self._source_end(boundary))
+        tie_to_source(pieces, words, plain)
+        self._packer.add(pieces, boundary.ending, break_s, goes_on=boundary.forced)
         plain.advance(boundary.end)
         return True
+
+    def _source_end(self, boundary: Boundary) -> int:
+        """Where a stretch ends in the source. Markup that touches its end, as in `**Done.**`, is its own."""
+        plain, end = self._scanner.plain, boundary.end
+        if plain.text[end - 1] in LINE + PARAGRAPH + BREAK:
+            return plain.ends[end - 1]
+        return (
+            max(plain.ends[end - 1], plain.starts[end]) if end < len(plain.text) else self._scanner.position
+        )
+
+    def _words_up_to(self, end: int) -> list[Written]:
+        words = written_words(self._source, self._covered, end, self._scanner.excluded)
+        self._covered = max(self._covered, end)
+        self._packer.unreported += words
+        return words
 
     def _read(self, boundary: Boundary) -> list[Piece]:
         plain = self._scanner.plain
@@ -154,7 +192,6 @@ class Reader:
             pieces = spoken_pieces(
                 stretch, closes=boundary.ending is not Ending.CUT, pauses=not boundary.last
             )
-        tie_to_source(pieces, stretch, self._source)
         return pieces
 
     def _is_english(self, text: str, boundary: Boundary) -> bool:
@@ -165,14 +202,11 @@ class Reader:
         return self._english
 
     def _end_passage(self) -> None:
-        packer = self._packer
-        packer.end_passage()
-        if not (packer.spoke or self._had_break or self._passage_is_blank):
-            packer.ready.append(Segment("", ending=Ending.CUT))
-        packer.spoke = self._had_break = False
-        self._passage_is_blank = True
         self._passage_start = self._flushes.popleft()
-        self._scanner.end_passage()
+        self.dropped_chars = self._scanner.end_passage(self._passage_start)
+        self._words_up_to(self._scanner.position)
+        self._packer.end_passage(needs_audio=not (self._had_break or self._passage_is_blank))
+        self._had_break, self._passage_is_blank = False, True
         self._source.forget(self._scanner.position)
 
 

@@ -14,7 +14,7 @@ class SourceWord:
     """In code points from the start of the stream's text."""
     spoken_start: int
     spoken_end: int
-    """Its reading, as a slice of `Segment.text`."""
+    """Its reading, as a slice of `Segment.text`. It is empty for a word that is not spoken."""
 
 
 class Ending(enum.Enum):
@@ -27,13 +27,16 @@ class Ending(enum.Enum):
 @dataclass(frozen=True)
 class Segment:
     text: str
-    """Empty for a pause alone, and for a passage with nothing to say."""
+    """Empty for a pause alone, for unspoken words alone, and for a passage with nothing to say."""
     words: tuple[SourceWord, ...] = ()
+    """Without `text`, the unspoken words that end a passage, such as an emoji after its last sentence."""
     ending: Ending = Ending.SENTENCE
     break_s: float | None = None
     """A pause that the text asks for after this segment, in place of the one for its ending."""
 
     @property
     def is_pause(self) -> bool:
-        """It has no speech, and replaces the pause after the segment before it, which has gone out."""
-        return not self.text and (self.ending is not Ending.CUT or self.break_s is not None)
+        """It has no speech, and adds to the segment before it, which has gone out: a pause, or its words."""
+        return not self.text and (
+            self.ending is not Ending.CUT or self.break_s is not None or bool(self.words)
+        )

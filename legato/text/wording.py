@@ -1,23 +1,18 @@
-"""Puts a stretch into the words that the model is given, and ties each to the client's own."""
+"""Puts a stretch into the words that the model is given."""
 
 import enum
-import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from legato.text.length import UNSPACED
-from legato.text.plain import BREAK, CELL, FACTOR, SAID, SPAN_END, SPEAKER, TAG, Plain
 from legato.text.segment import Ending
-from legato.text.source import Source
 from legato.text.tokens import Kind, Stretch, Token
 
 _PAUSES = ",;:，；：、،"
 _STOPS = ".!?…。！？।؟"
 _CLOSERS = "\"'”’»)]}」』）】》"
-_RUN = re.compile(rf"[^ \n\f{CELL}{TAG}{SPAN_END}{SPEAKER}{BREAK}]+")
-_WRITTEN_WORD = re.compile(rf"[“「『（《【]*[{UNSPACED}][^\w\s“「『（《【]*|[^\s{UNSPACED}]+")
 _UNSPACED_CHAR = re.compile(f"[{UNSPACED}]")
 
 
@@ -143,74 +138,3 @@ def _punctuate(pieces: list[Piece], stretch: Stretch, token: Token, parted: bool
         return
     leads_a_word = parted and token.words == "." and stretch.text[token.end : token.end + 1].isalnum()
     pieces.append(Piece(token.words, Role.PUNCTUATION, leads_a_word, token))
-
-
-def tie_to_source(pieces: list[Piece], stretch: Stretch, source: Source) -> None:
-    """Give each spoken word the written word that it comes from.
-
-    Where several are read as one, as in `3 May 2025`, the reading is shared out among them.
-    """
-    plain, words = stretch.plain, list(_written_words(stretch, source))
-    groups: list[tuple[list[Piece], int, int]] = []  # pieces, and the range of words that they read
-    first = 0
-    for piece in pieces:
-        if piece.role is not Role.SPEECH or piece.token is None:
-            continue
-        start, end = plain.starts[piece.token.start], plain.ends[piece.token.end - 1]
-        while first < len(words) and words[first].end <= start:
-            first += 1
-        last = first
-        while last < len(words) and words[last].start < end:
-            last += 1
-        if groups and first < groups[-1][2]:
-            groups[-1][0].append(piece)
-            groups[-1] = (groups[-1][0], groups[-1][1], max(last, groups[-1][2]))
-        elif last > first:
-            groups.append(([piece], first, last))
-    for spoken, first, last in groups:
-        _share_out(spoken, words[first:last])
-
-
-def _share_out(pieces: list[Piece], words: list[Written]) -> None:
-    if len(words) == 1:
-        for piece in pieces:
-            piece.written = words
-        return
-    sizes = [max(1, sum(map(str.isdigit, word.text))) for word in words]
-    start = 0
-    for index, (word, reached) in enumerate(zip(words, itertools.accumulate(sizes), strict=True)):
-        latest = len(pieces) - (len(words) - 1 - index)  # leaves a piece for each word to come
-        end = max(min(round(len(pieces) * reached / sum(sizes)), latest), start + 1)
-        for piece in pieces[min(start, len(pieces) - 1) : end]:
-            piece.written = [*piece.written, word]
-        start = end
-
-
-def _written_words(stretch: Stretch, source: Source) -> Iterator[Written]:
-    reached = 0
-    for run in _RUN.finditer(stretch.text, stretch.start):
-        start, end = _without_markup(stretch.plain, *run.span())
-        start = max(start, reached)  # the words of a formula or an alias all have the same source
-        if start < end:
-            reached = end
-            for word in _WRITTEN_WORD.finditer(source.read(start, end)):
-                yield Written(start + word.start(), start + word.end(), word[0])
-
-
-def _without_markup(plain: Plain, first: int, end: int) -> tuple[int, int]:
-    """The source of a run, less any punctuation that markup parts from it, as in `[guide](https://...).`"""
-    last = end - 1
-    if plain.ends[last] - plain.starts[first] != end - first:
-        said = [
-            index
-            for index in range(first, end)
-            if plain.text[index].isalnum() or plain.text[index] in SAID + FACTOR
-        ]
-        if said:
-            low, high = said[0], said[-1]
-            while low > first and plain.ends[low - 1] >= plain.starts[low]:
-                low -= 1
-            while high < last and plain.starts[high + 1] <= plain.ends[high]:
-                high += 1
-            first, last = low, high
-    return plain.starts[first], plain.ends[last]

@@ -32,9 +32,11 @@ def reader(max_chars=300, language="en", needs=None, **settings):
 def read_all(*pushes, **settings):
     """Pops after every push, as the gateway does. `None` is a flush."""
     reading, found = reader(**settings), []
-    for text in (*pushes, None):
+    for text in pushes:
         reading.flush() if text is None else reading.push(text)
         found += iter(reading.pop, None)
+    reading.end()
+    found += iter(reading.pop, None)
     assert reading.pending_chars == 0
     return found
 

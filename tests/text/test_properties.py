@@ -8,7 +8,7 @@ import pytest
 
 from legato.contract.text import Enclosure, TextNeeds
 from legato.text.length import weight
-from tests.support.texts import CHAT_REPLY, OSEI, read_all
+from tests.support.texts import CHAT_REPLY, OSEI, read_all, reader
 
 SPECIAL = r"""
 。 你好， 」 … -- – — - + = / * ** _ ` ``` ~ ^ # | > < ( ) [ ] { } \ & $ $$ % ' " ’ : ; , . .. ! ? 😊 ✅ ❌
@@ -17,7 +17,8 @@ St. Elm Dr Jan Mon code is call the of CA USD € Москва π Shh e.g. U.S. 
 [1] [^a] 【1†a】 ](u) [[ ]] ə << >> <think> </think> <thi nk> <!-- --> <b> </b> <p> <li> <td> <br>
 <break/> [pause] <spell> </spell> <|end|> <sub </sub> alias="x" <phoneme ph="ə" </phoneme> <say-as
 interpret-as="date" </say-as> \( \) \frac{1}{x} \pi \sqrt[ [breath] <strong> </strong> {ni3} XUAN4
-speaker_1: speaker_2: Nike SQL 's
+speaker_1: speaker_2: Nike SQL 's <style> </style> <script> [TOOL_CALLS] [THINK] tag a and [sighs] *laughs*
+(pause) --- title: That.Your ۔ 12,50 14:30 14h30 Uhr Mai 3.º 2e km/h °C 第2 元 120/80 11-3 IT WAS
 """
 PARTS = [
     *OSEI.split(),
@@ -45,8 +46,9 @@ OWN_MARKUP = TextNeeds(
     keeps_punctuation=True,
     min_chars=20,
 )
+LANGUAGES = ["", "de", "es", "fr", "it", "pt", "nl", "pl", "ru", "zh"]
 SEEDS = range(8)
-TEXTS_PER_SEED = 50
+TEXTS_PER_SEED = TEXTS_PER_LANGUAGE = 30
 
 
 def random_settings(rng):
@@ -54,7 +56,7 @@ def random_settings(rng):
         "max_chars": rng.choice([60, 100, 300]),
         "split": rng.choice(["auto", "sentence", "clause", "none"]),
         "verbatim": rng.random() < 0.15,
-        "language": rng.choice(["en", "en", "de", "fr", ""]),
+        "language": rng.choice(["en"] * 5 + LANGUAGES),
         "needs": rng.choice([TextNeeds(ipa=True), TextNeeds(), OWN_MARKUP]),
         "lexicon": {"Nike": "/ˈnaɪki/", "SQL": "sequel", "the guide": "it"},
     }
@@ -96,8 +98,47 @@ def test_segments_fit_and_their_words_are_the_clients_own_in_order(seed):
             spoken = 0
             for word in segment.words:
                 assert reached <= word.start < word.end and word.text == text[word.start : word.end]
-                assert spoken <= word.spoken_start < word.spoken_end <= len(segment.text)
+                assert spoken <= word.spoken_start <= word.spoken_end <= len(segment.text)
                 reached, spoken = word.end, word.spoken_start
+
+
+@pytest.mark.parametrize("language", ["en", *LANGUAGES])
+def test_the_words_cover_the_text_but_for_spaces_tags_and_hidden_blocks(language):
+    rng = random.Random(language)
+    # Without brackets and backticks, nothing else can open a tag or make one a mention.
+    visible = [
+        part for part in PARTS if not re.search(r"<|\[[A-Z]|pause|breath|`|~|---|speaker|\ue200", part)
+    ]
+    unseen = ["<b>x</b>", "<br>", "<think>Hm, so.</think>", "<!--a note-->", "<style>p{}</style>", "<|end|>"]
+    for _ in range(TEXTS_PER_LANGUAGE):
+        parts = [rng.choice(unseen if rng.random() < 0.1 else visible) for _ in range(rng.randint(1, 50))]
+        passages = ["Go; " + "".join(f"; {part};" if part in unseen else part for part in parts)] * 2
+        settings = random_settings(rng) | {"language": language, "verbatim": False}
+        words = [
+            word
+            for each in read_all(*pushed(passages, lambda text: [text]), **settings)
+            for word in each.words
+        ]
+        expected = re.sub(r"<think>.*?</think>|<style>.*?</style>|<[^>]*>|\s", "", "".join(passages))
+        assert "".join(word.text for word in words) == expected, (passages, settings)
+
+
+@pytest.mark.parametrize("language", ["en", *LANGUAGES])
+def test_no_text_mutes_a_later_utterance(language):
+    """After an interruption, or a silence. Only reasoning outlasts a silence, and then it is reported."""
+    rng = random.Random(language)
+    for _ in range(TEXTS_PER_LANGUAGE):
+        text, interrupts = "".join(rng.choices(PARTS, k=rng.randint(1, 30))), rng.random() < 0.5
+        reading = reader(**random_settings(rng) | {"language": language})
+        reading.push(text)
+        reading.flush()
+        list(iter(reading.pop, None))
+        reading.discard() if interrupts else reading.close_markup()
+        reading.push("Zork it is.")
+        reading.flush()
+        if not any("Zork" in segment.text for segment in list(iter(reading.pop, None))):
+            assert not interrupts and re.search(r"<think>|\[T", text), text
+            assert reading.dropped_chars > len("Zork it is.")
 
 
 @pytest.mark.parametrize("seed", SEEDS)

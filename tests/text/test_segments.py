@@ -133,7 +133,7 @@ def test_a_brief_pop_does_not_read_all_of_a_long_text_without_speech(filler):
     reading.push(filler * 5000 + "Hi")
     reading.flush()
     assert reading.pop(briefly=True) is None
-    assert reading.stopped_early and reading._scanner.position < 2500
+    assert reading.stopped_early and reading._scanner.position < 4500
     while (segment := reading.pop(briefly=True)) is None:
         assert reading.stopped_early
     assert segment.text == "Hi"

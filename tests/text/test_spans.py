@@ -29,15 +29,28 @@ def readings(*pushes, **settings):
             "(555) 010-4477",
             [("(555)", "five five five,"), ("010-4477", "zero one zero, four four seven seven")],
         ),
-        ("3 - 5 — so", [("3", "three"), ("-", "to"), ("5", "five"), ("so", "so")]),
-        ("**Note:** [a guide](https://a.org). 🎉", [("Note:", "Note"), ("a", "a"), ("guide", "guide")]),
+        ("3 - 5 — so", [("3", "three"), ("-", "to"), ("5", "five"), ("—", ""), ("so", "so")]),
+        (
+            "**Note:** [a guide](https://a.org). 🎉",
+            [("**Note:**", "Note"), ("[a", "a"), ("guide](https://a.org).", "guide"), ("🎉", "")],
+        ),
         ("<think>Hm.</think>It&#39;s <spell>AB</spell>", [("It&#39;s", "It's"), ("AB", "A, B")]),
-        ("$x = 5$", [("x", "x"), ("=", "equals"), ("5", "five")]),
+        ("$x = 5$", [("$x", "x"), ("=", "equals"), ("5$", "five")]),
+        (
+            "It is <b>done</b>. 🎉 Go",
+            [("It", "It"), ("is", "is"), ("done", "done"), (".", ""), ("🎉", ""), ("Go", "Go")],
+        ),
+        ("**Done.** Next", [("**Done.**", "Done"), ("Next", "Next")]),
+        ("- A <style> tag", [("-", ""), ("A", "A"), ("<style>", "style"), ("tag", "tag")]),
         ("cafe\u0301", [("cafe\u0301", "café")]),
     ],
 )
 def test_words_and_their_readings(text, expected):
     assert readings(text) == expected
+
+
+def test_a_sign_that_is_left_to_the_model_is_a_spoken_word():
+    assert readings("Hinta on 5 € tai 3 %", language="fi")[3::3] == [("€", "€"), ("%", "%")]
 
 
 def test_each_chinese_character_is_a_word():
@@ -55,7 +68,7 @@ def test_offsets_count_code_points_across_flushes_and_discards():
     reading = reader()
     reading.push("😊 One.")
     reading.flush()
-    assert [(word.start, word.end) for word in reading.pop().words] == [(2, 6)]
+    assert [(word.start, word.end) for word in reading.pop().words] == [(0, 1), (2, 6)]
     reading.push("Two. Three <think>unclosed")
     assert reading.pop().words[0].start == 6
     reading.discard()

@@ -7,7 +7,7 @@ Each rule here needs one mark alone, so that emphasis or a link may open in one 
 import functools
 
 from legato.contract.text import TextNeeds
-from legato.text.markup import characters, latex, lines, markdown, own, tags
+from legato.text.markup import characters, directions, hidden, latex, lines, markdown, own, tags
 from legato.text.markup.scanner import Rules, Scanner
 
 __all__ = ["Scanner", "rules_for"]
@@ -18,7 +18,8 @@ def rules_for(needs: TextNeeds, verbatim: bool) -> Rules:
     """The first rule that takes a character has it."""
     if verbatim:
         return Rules(characters.INVISIBLE, lines.ENDS, own.rules(needs))
-    groups = lines.STARTS, tags.RULES, latex.RULES, characters.RULES, markdown.RULES
     return Rules(
-        tags.OPENAI_CITATIONS, characters.INVISIBLE, lines.JOINS, lines.ENDS, own.rules(needs), *groups
+        *(tags.OPENAI_CITATIONS, characters.INVISIBLE, lines.JOINS, lines.ENDS, own.rules(needs)),
+        *(hidden.FRONT_MATTER, lines.STARTS, tags.UNFINISHED, hidden.RULES, tags.RULES, directions.RULES),
+        *(latex.RULES, characters.RULES, markdown.RULES),
     )

@@ -38,6 +38,7 @@ _LEXEME = re.compile(r"\\[A-Za-z]+|\\.|\d+(?:(?:\.|\{,\}|,(?=\d{3}(?!\d)))\d+)*|
 _MAX_DEPTH = 16
 
 _GROUP = r"\{(?:[^{}]|\{(?:[^{}]|\{[^{}]{0,60}\}){0,100}+\}){0,200}+\}"
+_NO_TAG = r"(?:[^<]|<(?![/!|]|\w{1,20}>))"
 # A formula has no ordinary words and no sentence's end, so the dollar of a price is soon known for one.
 _PART = (
     rf"(?:\\(?:{any_of(_TEXTS)}|begin|end)\{{[^{{}}]{{0,80}}\}}|\\[A-Za-z]{{1,20}}|\\[^A-Za-z]"
@@ -47,7 +48,7 @@ _PART = (
 
 
 @RULES.on("$", rf"\$\$((?:{_PART}|\s){{1,1000}}+)\$\$")
-@RULES.on("\\\\", r"(?s)\\\((.{1,400}?)\\\)|\\\[(.{1,1000}?)\\\]")
+@RULES.on("\\\\", rf"\\\(({_NO_TAG}{{1,400}}?)\\\)|\\\[({_NO_TAG}{{1,1000}}?)\\\]")
 def _delimited(scanner: Scanner, match: Match) -> bool:
     formula = match[match.lastindex or 0]
     if match[0][0] == "\\" and re.fullmatch(r"[A-Za-z ]{4,}", formula):

@@ -3,7 +3,7 @@
 import re
 
 from legato.text.lookahead import Match, Pattern
-from legato.text.markup.scanner import LOOKBEHIND, Rules, Scanner
+from legato.text.markup.scanner import LOOKBEHIND, Block, Rules, Scanner
 from legato.text.plain import PARAGRAPH, THOUSANDS
 from legato.text.roman import roman_value
 from legato.text.vocabulary import UNFINISHING, any_of, word_set
@@ -106,7 +106,7 @@ def _fence(scanner: Scanner, match: Match) -> None:
     if re.fullmatch(
         r"think(ing)?|thoughts?|reasoning|(tool|function)[_-](calls?|code|use|outputs?)", match[1]
     ):
-        scanner.hide("```|~~~")
+        scanner.hide(Block.REASONING, "```|~~~", match)
     else:
         scanner.layout.fenced = not scanner.layout.fenced
 

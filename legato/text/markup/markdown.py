@@ -3,7 +3,7 @@
 import re
 
 from legato.text.lookahead import Match, Pattern
-from legato.text.markup.scanner import Rules, Scanner
+from legato.text.markup.scanner import Block, Rules, Scanner
 from legato.text.plain import CELL
 from legato.text.vocabulary import UNFINISHING, word_set
 
@@ -69,7 +69,7 @@ RULES.drop("]", rf"\]{_TARGET}")
 
 @RULES.on("]", r"\]\((?=data:|https?://)")
 def _endless_target(scanner: Scanner, match: Match) -> None:
-    scanner.hide(r"[)\s]", ends_at_flush=True)
+    scanner.hide(Block.ADDRESS, r"[)\s]", match)
 
 
 @RULES.on("?#", r"(?<=(?:://|www\.)\S{1,120})[?#]\S{0,2047}[\w=/%&-]")

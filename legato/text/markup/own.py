@@ -34,6 +34,7 @@ def _description(scanner: Scanner, match: Match) -> bool:
     ):
         return False  # the `(1)` of a list, or an area code
     scanner.description, scanner.blank = visible(match[0]), False
+    scanner.exclude(match)
     return True
 
 
@@ -44,6 +45,7 @@ def _add_speakers(own: Rules, labels: tuple[str, ...]) -> None:
     @own.on("".join(regex.escape(label[0]) for label in labels), rf"(?<![A-Za-z0-9])({names}) ?[:：]")
     def speaker(scanner: Scanner, match: Match) -> None:
         scanner.mark(SPEAKER, Mark(by_name[match[1]]), match)
+        scanner.exclude(match)
 
 
 def _add_tags(own: Rules, needs: TextNeeds) -> None:
@@ -60,6 +62,7 @@ def _add_tags(own: Rules, needs: TextNeeds) -> None:
             scanner.mark(SAID, Mark(written, "own"), match)
         elif written in tags or tag.fullmatch(written):
             scanner.mark(SPAN_END if written.startswith("</") else TAG, Mark(written), match)
+            scanner.exclude(match)
         else:
             return False
         return True

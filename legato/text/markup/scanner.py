@@ -1,6 +1,9 @@
 """The loop that offers each character to the rules, and the state that they share."""
 
+import enum
 import functools
+import re
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -69,12 +72,38 @@ class Layout:
     """The label that would continue a list."""
     fenced: bool = False
     in_code: bool = False
+    mentioned: str = ""
+    """The last tag that was read as its name."""
 
 
-@dataclass(frozen=True)
+class Block(enum.Enum):
+    """The kinds of hidden block, which differ in how they end if their closing tag never comes."""
+
+    REASONING = enum.auto()
+    """Reasoning or a tool call. It lasts as long as its utterance."""
+    CALLS = enum.auto()
+    """Tool calls whose template has no closing tag. They end at a flush that finds their JSON complete."""
+    CODE = enum.auto()
+    COMMENT = enum.auto()
+    """These two end at `close_markup`."""
+    ADDRESS = enum.auto()
+    """The address of a link, which is part of a word and ends at a flush."""
+
+
+@dataclass
 class _Hidden:
-    closing: regex.Pattern[str]
-    ends_at_flush: bool
+    block: Block
+    closing: re.Pattern[str]
+    start: int
+    braces: tuple[int, int] = (0, 0)
+    """How many have opened, and how many have closed."""
+
+    def braces_after(self, text: str) -> tuple[int, int]:
+        return self.braces[0] + text.count("{"), self.braces[1] + text.count("}")
+
+    def ends_at_flush(self, unread: str) -> bool:
+        opened, closed = self.braces_after(unread)
+        return self.block is Block.ADDRESS or (self.block is Block.CALLS and 0 < opened <= closed)
 
 
 @dataclass
@@ -89,6 +118,10 @@ class Scanner:
     description: str = ""
     final: bool = False
     """The window reaches a flush."""
+    ended: bool = False
+    """No text follows that flush."""
+    excluded: deque[tuple[int, int]] = field(default_factory=deque)
+    """The ranges of the source that hold tags and hidden blocks, in order. They belong to no word."""
     _hidden: _Hidden | None = None
     _window: str = ""
     _window_start: int = 0
@@ -114,13 +147,26 @@ class Scanner:
             size *= 8
         return self.position > began
 
-    def end_passage(self) -> None:
-        """A hidden block, a fence and a tag that the flush cut in two all go on in the next passage."""
+    def end_passage(self, end: int) -> int:
+        """A hidden block, a fence and a tag that the flush cut in two all go on in the next passage.
+
+        Returns how many characters such a block or tag has kept from being spoken so far.
+        """
         self.space()
         self.layout = Layout(next_item=self.layout.next_item, fenced=self.layout.fenced)
-        if self._hidden and self._hidden.ends_at_flush:
-            self._hidden = None
+        if self._hidden and self._hidden.ends_at_flush(self.source.read(self.position, end)):
+            self._leave_block(end)
         self._passage_start = self.position
+        return end - (self._hidden.start if self._hidden else self.position)
+
+    def close_markup(self, end: int) -> bool:
+        """At the flush at `end`, close any fence, style, script or comment. True if that ends a block."""
+        self.layout.fenced = False
+        if not self._hidden or self._hidden.block not in (Block.CODE, Block.COMMENT):
+            return False
+        self._leave_block(end)
+        self._passage_start = end
+        return True
 
     def _step(self, index: int) -> None:
         if self._hidden:
@@ -140,12 +186,38 @@ class Scanner:
 
     def _skip_hidden(self, hidden: _Hidden, index: int) -> None:
         if closing := hidden.closing.search(self._window, index):
-            self._hidden = None
-            self.position = self._window_start + closing.end()
+            self._leave_block(self._window_start + closing.end())
             return
-        kept = 0 if self.final and hidden.ends_at_flush else _LONGEST_CLOSING
-        self.position = self._window_start + max(index, len(self._window) - kept)
+        # The end of the window may hold the first half of the closing tag.
+        if (end := len(self._window) - _LONGEST_CLOSING) > index:
+            self._skip_to(hidden, self._window_start + end)
         raise Undecided
+
+    def _skip_to(self, hidden: _Hidden, end: int) -> None:
+        if hidden.block is Block.CALLS:
+            hidden.braces = hidden.braces_after(self.source.read(self.position, end))
+        if hidden.block is not Block.ADDRESS:
+            self.excluded.append((self.position, end))
+        self.position = end
+
+    def _leave_block(self, end: int) -> None:
+        assert self._hidden is not None
+        self._skip_to(self._hidden, end)
+        self._hidden = None
+
+    def search(self, pattern: str, match: Match, within: int) -> re.Match[str] | None:
+        """Look for a pattern of fixed length in the characters after `match`, in any case."""
+        end = match.end() + within
+        found = re.compile(pattern, re.IGNORECASE).search(self._window, match.end(), end)
+        if not (found or self.final or end <= len(self._window)):
+            raise Undecided
+        return found
+
+    def exclude(self, match: Match, but: str | int | None = None) -> None:
+        """Mark a tag as part of no word. `but` names a group that holds the words between two tags."""
+        start, end = match.span()
+        spans = [(start, end)] if but is None else [(start, match.start(but)), (match.end(but), end)]
+        self.excluded += ((self._window_start + start, self._window_start + end) for start, end in spans)
 
     def ahead(self, pattern: Pattern, match: Match) -> Match | None:
         return pattern.match(self._window, match.end(), self.final)
@@ -175,10 +247,12 @@ class Scanner:
         self.layout.line = self.layout.block = ""
         self.layout.in_code = False
 
-    def hide(self, closing: str, *, ends_at_flush: bool = False) -> None:
-        """Skip everything up to the end of this pattern."""
+    def hide(self, block: Block, closing: str, match: Match) -> None:
+        """Skip the opening tag in `match`, and everything up to the end of the pattern `closing`."""
         self.space()
-        self._hidden = _Hidden(regex.compile(closing, regex.IGNORECASE), ends_at_flush)
+        if block is not Block.ADDRESS:
+            self.exclude(match)
+        self._hidden = _Hidden(block, re.compile(closing, re.IGNORECASE), self.position)
 
     def _wrote(self, text: str) -> None:
         self.layout.line = (self.layout.line + text)[-LOOKBEHIND:]

@@ -1,23 +1,41 @@
 """A stream's text: pushed by the client, and taken a segment at a time."""
 
+import asyncio
 import enum
 import math
 import time
 from collections import deque
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from legato.errors import InvalidRequestError
 from legato.text import Reader
-from legato.text.segment import Segment
+from legato.text.segment import Segment, SourceWord
 from legato_gateway.options import check_unicode
 
 _SETTLED_AFTER_S = 1.0
 """A language model's next sentence comes within this time."""
+_CLOSE_MARKUP_AFTER_S = 3.0
+"""Text that comes this long after a flush is a new reply, which an unclosed `<style>` must not mute."""
 
 
 class Mark(enum.Enum):
     FLUSH = enum.auto()
     END = enum.auto()
+
+
+class _NewReply:
+    """Stands before text that came long after a flush."""
+
+
+@dataclass(frozen=True)
+class Unspoken:
+    """What the text before a flush, or before the end, has left without audio."""
+
+    dropped_chars: int = 0
+    """At a flush, the length of the hidden block that is open. At the end, of all that never closed."""
+    words: tuple[SourceWord, ...] = ()
+    """The words after the last one that is spoken, such as an emoji."""
 
 
 class Inbox:
@@ -31,12 +49,17 @@ class Inbox:
         """When the first text came that no turn has answered."""
         self.ran_on_at = -math.inf
         """When text last came after a flush that had seemed final."""
+        self.at_end = Unspoken()
+        """Known once `peek` has given `Mark.END`."""
         self._max_chars = max_chars
         self._reader: Reader | None = None
-        self._held: deque[str | Mark] = deque()  # kept from the reader until an earlier flush is done
+        self._held: deque[str | Mark | _NewReply] = deque()  # from the reader, until an earlier flush is done
         self._held_chars = self._skipped_chars = 0
         self._passages = deque([0])  # the length of each whose flush the client has not seen answered
         self._unanswered_chars = 0
+        self._at_flushes: deque[Unspoken] = deque()  # for those that have been read, and not seen answered
+        self._last_words: tuple[SourceWord, ...] = ()
+        self._most_dropped = 0
         self._flushing = self._drained = False
         self._flushed_at = math.inf
         self._next: Segment | Mark | None = None
@@ -67,6 +90,8 @@ class Inbox:
         if text.strip():
             if self.settled(self.heard_at):
                 self.ran_on_at = self.heard_at
+            if self.heard_at >= self._flushed_at + _CLOSE_MARKUP_AFTER_S:
+                self._held.append(_NewReply())
             self.blank, self._flushed_at = False, math.inf
             self.asked_at = self.asked_at or self.heard_at
         if text:
@@ -83,18 +108,25 @@ class Inbox:
         self.ended = True
         self._note_command()
 
-    def answered(self) -> None:
+    def answered(self) -> Unspoken:
         """The client has seen a flush answered, so that passage no longer counts against the limit."""
         self._unanswered_chars -= self._passages.popleft()
+        return self._at_flushes.popleft()
+
+    def take_dropped_chars(self) -> int:
+        """The most that a flush or the end has reported since the last call, for a turn's record."""
+        dropped, self._most_dropped = self._most_dropped, 0
+        return dropped
 
     def discard(self) -> None:
         """Drop all that has not been taken."""
         self._skipped_chars += self._held_chars
         self._skip()
         self._held.clear()
+        self._at_flushes.clear()
         self._passages = deque([0])
         self._held_chars = self._unanswered_chars = 0
-        self._next, self._flushing, self.asked_at = None, False, None
+        self._next, self._flushing, self.asked_at, self._last_words = None, False, None, ()
         self._note_command()
 
     def peek(self) -> Segment | Mark | None:
@@ -108,21 +140,43 @@ class Inbox:
         self._next = None
 
     def _read(self) -> Segment | Mark | None:
-        assert self._reader is not None
+        reader = self._reader
+        assert reader is not None
         while self._held and not self._flushing:
             if isinstance(item := self._held.popleft(), str):
                 self._held_chars -= len(item)
-                self._reader.push(item)
-            else:
+                reader.push(item)
+            elif item is Mark.FLUSH:
                 self._flushing = True
-        if self._flushing or self.ended:
-            self._reader.flush()
-        if (segment := self._reader.pop()) is not None:
-            return segment
+                reader.flush()
+            else:
+                reader.close_markup()
+        if self.ended and not self._flushing:
+            reader.end()
+        while (segment := reader.pop(briefly=True)) is not None:
+            if segment.text or not segment.words:
+                return segment
+            self._last_words = segment.words
+        if reader.stopped_early:  # pages of markup, which other streams must not wait for
+            asyncio.get_running_loop().call_soon(self._read_on)
+            return None
         if self._flushing:
             self._flushing = False
+            self._at_flushes.append(self._unspoken(reader.dropped_chars))
             return Mark.FLUSH
-        return Mark.END if self.ended else None
+        if self.ended:
+            self.at_end = self._unspoken(reader.total_dropped_chars)
+            return Mark.END
+        return None
+
+    def _unspoken(self, dropped_chars: int) -> Unspoken:
+        self._most_dropped = max(self._most_dropped, dropped_chars)
+        words, self._last_words = self._last_words, ()
+        return Unspoken(dropped_chars, words)
+
+    def _read_on(self) -> None:
+        self._drained = False
+        self.on_change()
 
     def _skip(self) -> None:
         """Offsets go on after dropped text, so the reader must count it."""

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from legato.audio.silence import Pause, SilenceMeter
 from legato.contract.talker import TextTiming
-from legato.text.segment import Segment
+from legato.text.segment import Segment, SourceWord
 from legato_gateway.request import Word
 
 # An estimate shares the segment's time out by weight, in which a Latin letter counts as 1.
@@ -103,7 +103,7 @@ class WordClock:
 
     def _time_of(self, index: int, last: int, end_s: float) -> float:
         done = self._weight_before[self._next]
-        share = (self._weight_before[index] - done) / (self._weight_before[last] - done)
+        share = (self._weight_before[index] - done) / (self._weight_before[last] - done or 1.0)
         return self._next_s + share * max(0.0, end_s - self._next_s)
 
     def _take(self, start_s: float, end_s: float) -> Word:
@@ -112,10 +112,16 @@ class WordClock:
         return Word(word.text, start_s, end_s, word.start, word.end, estimated=self._known is None)
 
 
+def unspoken_words(words: Sequence[SourceWord], at_s: float) -> tuple[Word, ...]:
+    """Words that take no time, at the end of the audio so far."""
+    at_s = round(at_s, 3)
+    return tuple(Word(word.text, at_s, at_s, word.start, word.end, estimated=False) for word in words)
+
+
 def _weight(reading: str) -> float:
     characters = sum(
         _SYLLABIC_WEIGHT if character.isdigit() or unicodedata.east_asian_width(character) == "W" else 1.0
         for character in reading
         if character.isalnum()
     )
-    return characters + _WORD_WEIGHT * max(1, len(reading.split()))
+    return characters + _WORD_WEIGHT * len(reading.split())

@@ -1,0 +1,76 @@
+"""Stage directions, such as `[laughter]` and `*sighs*`, which describe a sound and are not read out.
+
+A model's own rules come first, so a model that can make the sound still gets its tag.
+"""
+
+from legato.text.lookahead import Match, Pattern
+from legato.text.markup.scanner import Rules, Scanner
+from legato.text.markup.tags import add_break
+from legato.text.vocabulary import any_of
+
+RULES = Rules()
+
+_ACTS = any_of(
+    "laughs chuckles giggles snickers snorts scoffs sighs groans moans gasps coughs sneezes sniffs sniffles "
+    "sobs cries yawns gulps hums whistles whispers shouts mumbles mutters stutters stammers inhales exhales "
+    "breathes smiles grins smirks beams winks nods shrugs frowns blushes hesitates pauses thinks ponders "
+    "laughing chuckling giggling sighing coughing sobbing crying whispering smiling grinning nodding"
+)
+_SOUNDS = any_of(
+    "laughter laugh chuckle giggle sigh groan gasp cough sneeze sniff sob yawn gulp breath wink shrug "
+    "applause"
+)
+_MOODS = any_of(
+    "music noise inaudible crosstalk whisper excited cheerful happy sad angry nervous curious sarcastic "
+    "thoughtful surprised softly quietly warmly gently cheerfully excitedly sadly nervously sarcastically "
+    "thinking breathing humming singing shouting clapping cheering smile"
+)
+_GESTURES = (
+    r"clear(?:s|ing)? (?:\w{2,5} )?throat|takes a (?:\w{2,8} )?breath|rolls (?:\w{2,5} )?eyes"
+    r"|shakes (?:\w{2,5} )?head|raises (?:an )?eyebrows?|leans (?:in|back|forward|closer)"
+)
+_MANNER = rf"(?:\w{{2,14}}ly|{any_of('a big soft deep long loud light heavy quiet nervous background')}) "
+_AFTERWARDS = r"(?: (?:\w{2,14}ly|again|harder|out loud|with \w{2,14}|in \w{2,14}))?"
+
+
+def _direction(*kinds: str) -> str:
+    one = rf"(?:{_MANNER}){{0,2}}(?:{'|'.join((_GESTURES, _ACTS, *kinds))}){_AFTERWARDS}"
+    return rf"(?i:{one}(?:(?:,| and) {one})?)"
+
+
+_NEW_SENTENCE = Pattern(r" {0,4}+(?:\p{Lu}|[\r\n]|(?![\s\S]))")
+
+
+def _in_prose(scanner: Scanner) -> bool:
+    return not (scanner.layout.in_code or scanner.layout.fenced)
+
+
+@RULES.on("[", rf"(?<!\w)\[{_direction(_SOUNDS, _MOODS)}\](?![(\[])", _in_prose)
+def _bracketed(scanner: Scanner, match: Match) -> None:
+    scanner.space()
+
+
+@RULES.on("*_", rf"(?<![\w*])(\*{{1,2}}|_){_direction(_SOUNDS)}\1(?![\w*:])", _in_prose)
+@RULES.on("(", rf"(?<!\w)\({_direction(_SOUNDS)}\)", _in_prose)
+def _emphasised_or_aside(scanner: Scanner, match: Match) -> bool:
+    """Not where the sentence needs the word, as in `She *laughs* at everything`."""
+    line = scanner.layout.line.rstrip()
+    if match[0][0] == "(":
+        is_direction = not line[-1:].isalnum() or match[0].endswith(("s)", "ly)", "throat)", "laughter)"))
+    elif line[-1:].isalnum():
+        is_direction = line.split()[-1].lower() not in ("he", "she", "it", "who") and bool(
+            scanner.ahead(_NEW_SENTENCE, match)
+        )
+    else:  # `**Laughter** is the best medicine` begins a sentence
+        is_direction = match[0].islower() or bool(scanner.ahead(_NEW_SENTENCE, match) and match[0][1] != "*")
+    if is_direction:
+        scanner.space()
+    return is_direction
+
+
+@RULES.on("(*", r"(?i)\((?:short |long )?pause\)|\*(?:short |long )?pause\*", _in_prose)
+def _pause(scanner: Scanner, match: Match) -> bool:
+    if scanner.layout.line.rstrip()[-1:].isalnum() or (not scanner.layout.line and match[0][1].isupper()):
+        return False  # `Press the second button (pause)`
+    add_break(scanner, match)
+    return True
