@@ -114,7 +114,7 @@ class Inbox:
         return self._at_flushes.popleft()
 
     def take_dropped_chars(self) -> int:
-        """The most that a flush or the end has reported since the last call, for a turn's record."""
+        """The longest block that was open at a flush or the end since the last call, for a turn's log."""
         dropped, self._most_dropped = self._most_dropped, 0
         return dropped
 
@@ -160,6 +160,8 @@ class Inbox:
         if reader.stopped_early:  # pages of markup, which other streams must not wait for
             asyncio.get_running_loop().call_soon(self._read_on)
             return None
+        if self._flushing or self.ended:
+            self._most_dropped = max(self._most_dropped, reader.dropped_chars)
         if self._flushing:
             self._flushing = False
             self._at_flushes.append(self._unspoken(reader.dropped_chars))
@@ -170,7 +172,6 @@ class Inbox:
         return None
 
     def _unspoken(self, dropped_chars: int) -> Unspoken:
-        self._most_dropped = max(self._most_dropped, dropped_chars)
         words, self._last_words = self._last_words, ()
         return Unspoken(dropped_chars, words)
 
