@@ -40,7 +40,7 @@ class DrivenTalker:
         return self.model.open(self.model.prompt(request))
 
     def step(self, slots: Sequence[Any], frames: int = 1) -> list[Spoken]:
-        """A call for each `rows` of the slots. Asked for several frames, a talker may work ahead."""
+        """A call for each `rows` of the slots."""
         batches = (slots[start : start + self.rows] for start in range(0, len(slots), self.rows))
         return [checked(r) for batch in batches for r in self.model.step([(slot, frames) for slot in batch])]
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 _INTEGERS = (torch.int64, torch.int32, torch.uint8)
-_MOST_REMEMBERED = 1 << 12
+_MOST_REMEMBERED = 1 << 13
 """Elements. Lengths are fewer; masks and noise are of no interest."""
 
 

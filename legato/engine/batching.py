@@ -1,12 +1,13 @@
-"""Continuous batching: each step prefills the newcomers together, then makes a frame for every ready slot.
+"""Continuous batching: one call makes several frames for each slot, and waits for the device once.
 
-On a GPU the engine runs one step ahead: it launches the next before it reads the last, so the device works
-while the host and the stage handle the results. A frame launched after its segment's end is dropped.
+A call is a series of steps. Each prefills a slice of the newcomers' prompts, if there are any, and then makes
+a frame for every ready slot that is still owed one. On a GPU the host learns of a stop only when the call
+ends. Until then the slot runs on in its own pages, and the frames after its stop are dropped.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -16,30 +17,29 @@ from legato.contract.frames import Frames
 from legato.contract.model import MemoryUse
 from legato.contract.talker import Finish, Spoken, TalkRequest
 from legato.engine.head import EmbeddedPrompt, Head
-from legato.engine.runner import PendingStep, PromptSlice, Runner
+from legato.engine.paging import Paging
+from legato.engine.runner import PromptSlice, Runner
 from legato.engine.slot import Job, Slot
-from legato.errors import InvalidRequestError, LegatoError, SynthesisError
+from legato.engine.state import FirstStep, StepResults
+from legato.errors import InvalidRequestError, LegatoError, OverloadedError, SynthesisError
 from legato.nn.device import upload
 
 _CPU_PREFILL_BESIDE_DECODE = 64
 """On a CPU, prefill takes time in proportion to its length. This much costs a few decode steps."""
+_OVERFLOWED = "the talker's numbers overflowed; a wider dtype may help"
 
 Work = Sequence[tuple[Slot, int]]
 """Slots, most urgent first, each with the number of frames that it may be given."""
-
-
-@dataclass(frozen=True, eq=False)
-class _Launched:
-    slots: Sequence[Slot]
-    result: PendingStep
+_Launched = tuple[Sequence[Slot], Tensor]
+"""A step's slots, and its results on the device."""
 
 
 class Engine:
-    def __init__(self, head: Head, runner: Runner[Any], *, max_frames: int | None) -> None:
+    def __init__(self, head: Head, runner: Runner, *, max_frames: int | None) -> None:
         self.head = head
         self.runner = runner
         self._max_frames = max_frames
-        self._in_flight: _Launched | None = None
+        self._paging = Paging(runner)
         self._no_frames = Frames(
             np.empty((0, head.token_width), np.int32), np.empty((0, head.latent_width), np.float32)
         )
@@ -60,67 +60,90 @@ class Engine:
             request.resume if request.resume else self._no_frames,
         )
 
-    @torch.inference_mode()
     def open(self, job: Job) -> Slot:
-        made = min(len(job.resume), job.max_frames)
-        return Slot(job, self.runner.reserve(len(job.prompt.inputs) - 1 + made, job.max_frames - made))
+        slot = Slot(job, self.runner.state.take())
+        try:
+            self._paging.admit(slot)
+        except OverloadedError:
+            self.runner.state.give_back(slot.row)
+            raise
+        return slot
 
-    @torch.inference_mode()
     def close(self, slot: Slot) -> None:
-        """A frame in flight may still write to the slot's KV, but does so before anything launched later."""
-        slot.ending = Finish.STOPPED
-        self.runner.release(slot.reservation, slot.cached)
+        self._paging.remove(slot)
+        self.runner.state.give_back(slot.row)
 
     def memory(self) -> MemoryUse:
-        return self.runner.memory()
+        return self._paging.memory()
 
     @torch.inference_mode()
     def step(self, work: Work) -> list[Spoken | LegatoError]:
-        self._prefill([slot for slot, _ in work if slot.ending is None])
-        for start in range(0, len(work), self.runner.max_rows):
-            self._advance(work[start : start + self.runner.max_rows])
-        return [slot.deliver(most) for slot, most in work]
+        grant = self._paging.grant({slot: most for slot, most in work if slot.ending is None})
+        for slot in grant.preemptors:
+            # It makes a frame in this call. Otherwise two slots could undo each other's prefill for ever.
+            while slot.unfilled:
+                self._prefill([slot])
 
-    def _advance(self, work: Work) -> None:
-        """Queue a step behind the one in flight, and wait for that one."""
-        earlier = self._in_flight
-        if earlier is None or all(slot.ending is not None for slot in earlier.slots):
-            earlier = self._launch(work)
-        self._in_flight = self._launch(work)
-        if earlier is not None:
-            self._collect(earlier)
+        goals = {slot: slot.position + frames for slot, frames in grant.frames.items()}
+        launched: list[_Launched] = []
+        for _ in range(max((most for _, most in work), default=0)):
+            owed = [slot for slot, goal in goals.items() if slot.position < goal and slot.ending is None]
+            if not owed:
+                break
+            self._prefill(owed)
+            launched += self._decode([slot for slot in owed if not slot.unfilled])
+            if not self.runner.queues_steps:
+                self._collect(launched)
+                launched.clear()
+        self._collect(launched)
+        return [slot.deliver() for slot, _ in work]
 
-    def _launch(self, work: Work) -> _Launched | None:
-        depth = 2 if self.runner.runs_ahead else 1
-        slots = [
-            slot
-            for slot, most in work
-            if slot.can_launch and slot.launched - slot.delivered < min(most, depth)
-        ]
-        if not slots:
-            return None
-        return _Launched(slots, self.runner.decode([slot.launch(row) for row, slot in enumerate(slots)]))
+    def _decode(self, slots: Sequence[Slot]) -> list[_Launched]:
+        runner = self.runner
+        if newcomers := [slot for slot in slots if not slot.started]:
+            runner.state.load([self._first_step(slot) for slot in newcomers])
+        for slot in slots:
+            slot.started = True
+            slot.position = slot.cached = slot.position + 1
+        batches = (slots[start : start + runner.max_rows] for start in range(0, len(slots), runner.max_rows))
+        return [(batch, runner.decode([slot.reservation for slot in batch]).clone()) for batch in batches]
 
-    def _collect(self, launched: _Launched) -> None:
-        result = launched.result()
-        for row, slot in enumerate(launched.slots):
+    def _first_step(self, slot: Slot) -> FirstStep:
+        [embedded] = self._inputs(slot, 1)
+        return FirstStep(slot.row, embedded, slot.position, slot.made, slot.prompt.head_inputs(slot.frames))
+
+    def _collect(self, launched: Sequence[_Launched]) -> None:
+        if not launched:
+            return
+        entries = defaultdict[Slot, list[int]](list)
+        for entry, slot in enumerate(slot for slots, _ in launched for slot in slots):
+            entries[slot].append(entry)
+        results = self.runner.state.fetch([spoken for _, spoken in launched])
+        for slot, own in entries.items():
+            self._record(slot, results, own)
             if slot.ending is not None:
-                continue
-            if not result.finite[row]:
-                slot.ending = SynthesisError("the talker's numbers overflowed; a wider dtype may help")
-                continue
-            if self.head.keeps_last_frame or not result.stop[row]:
-                slot.record(result.frames, row)
-            if result.stop[row]:
-                slot.ending = Finish.STOPPED
+                self._paging.ended(slot)
+
+    def _record(self, slot: Slot, results: StepResults, entries: list[int]) -> None:
+        """Keeps the frames of these entries, up to a stop or an overflow."""
+        ending: Finish | LegatoError | None = None
+        for number, entry in enumerate(entries):
+            if not results.finite[entry]:
+                entries, ending = entries[:number], SynthesisError(_OVERFLOWED)
+                break
+            if results.stop[entry]:
+                entries, ending = entries[: number + self.head.keeps_last_frame], Finish.STOPPED
+                break
+        slot.record(Frames(results.frames.tokens[entries], results.frames.latents[entries]))
+        slot.ending = ending or slot.ending
 
     def _prefill(self, slots: Sequence[Slot]) -> None:
         runner, tile = self.runner, self.runner.prefill_tile
         budget = runner.max_prefill
         if runner.device.type == "cpu" and any(not slot.unfilled for slot in slots):
             budget = min(budget, _CPU_PREFILL_BESIDE_DECODE)
-        slices: dict[Slot, PromptSlice[object]] = {}
-        for slot in slots:
+        slices: dict[Slot, PromptSlice] = {}
+        for slot in [slot for slot in slots if slot.unfilled]:
             prefix = slot.prompt.prefix
             if prefix and not slot.cached and runner.recall(slot.reservation, prefix):
                 slot.cached = prefix.positions
@@ -135,7 +158,7 @@ class Engine:
                 runner.remember(slot.reservation, prefix)
 
     def _inputs(self, slot: Slot, count: int) -> Tensor:
-        """The next `count` positions to prefill: of the prompt, then of the frames being resumed."""
+        """The next `count` inputs that are not cached: of the prompt, then of the frames so far."""
         prompt = slot.prompt.inputs[slot.cached : slot.cached + count]
         if len(prompt) == count:
             return prompt

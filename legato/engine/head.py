@@ -1,10 +1,10 @@
 """What a model gives the engine.
 
-The KV cache is a segment's only state on the device. Whatever else a step needs (history, noise, a request's
-settings) is the *head's inputs*, derived on the host from the frames so far. So the frames alone resume a
-segment, and any segment can take any row of a batch.
+Beside its KV cache, all that a step needs (history, noise, a request's settings) is the *head's inputs*. The
+host derives them once, from the frames so far, so the frames alone resume a segment. From then on they stay
+on the device, where `Head.advance` moves them on by one frame at each step.
 
-On a GPU, `Backbone.forward` and the head's `embed`, `with_newest` and `emit` are captured in CUDA graphs.
+On a GPU, `Backbone.forward` and the head's `emit`, `embed` and `advance` are captured in CUDA graphs.
 They must not read a tensor's value, make a shape that depends on one, or copy data from the host.
 """
 
@@ -67,15 +67,15 @@ class Head(nn.Module, ABC):
         """The backbone inputs [n, input_width] that follow n frames.
 
         `tokens` is [n, token_width] int64, `latents` [n, latent_width] float32, and `index` [n] says where in
-        its segment each frame lies.
+        its segment each frame lies. The frame that comes with a stop is embedded too, as are a few after it.
         """
 
-    def with_newest(
+    def advance(
         self, head_inputs: Mapping[str, Tensor], tokens: Tensor, latents: Tensor
     ) -> dict[str, Tensor]:
-        """Those of the rows' stacked inputs that hold values of the newest frame, with this one put there.
+        """Those of the rows' stacked inputs that change, now that they have made these frames.
 
-        A step may be launched before the host has that frame. Its inputs are then derived from zeros.
+        The result must equal what `EmbeddedPrompt.head_inputs` would give.
         """
         return {}
 

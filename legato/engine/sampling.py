@@ -18,6 +18,11 @@ def draw_key(seed: int, index: int) -> NDArray[np.int64]:
     return np.array([seed, index], np.int64)
 
 
+def next_key(key: Tensor) -> Tensor:
+    """From the rows' stacked draw keys [rows, 2], those of their next frames."""
+    return torch.cat([key[:, :1], key[:, 1:] + 1], dim=1)
+
+
 class Sampler(nn.Module):
     """A `top_k` of 0 or less keeps every token, and a `temperature` of 0 is greedy.
 

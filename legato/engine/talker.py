@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
 
 import torch
 from torch import nn
@@ -51,7 +50,7 @@ def start_engine(
         free_bytes = share.state_bytes(*modules, *resident, reserve=_REQUEST_BYTES[kind])
         return {"max_positions": max_positions, "max_prefill": max_prefill, "free_bytes": free_bytes}
 
-    runner: Runner[Any]
+    runner: Runner
     if settings.engine == "vllm":
         if stock is None:
             raise ConfigurationError(f"{settings.pipeline} does not run on vLLM: set `engine: native`")

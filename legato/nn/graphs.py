@@ -4,7 +4,7 @@ import threading
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
 from typing import Generic, TypeVar
 
@@ -109,8 +109,9 @@ def replay_seconds(function: Callable[[], object], device: torch.device) -> floa
 class Graphed(Generic[Output]):
     """A function of tensors, replayed from one graph for each set of input shapes. On a CPU, a plain call.
 
-    Inputs may lie on the host. Each call has the function's side effects exactly once, the first included.
-    The result is valid until the next call. One thread at a time may call it.
+    Inputs may lie on the host. Keyword arguments are constants, and each value has its own graphs. Each call
+    has the function's side effects exactly once, the first included. The result is valid until the next call.
+    One thread at a time may call it.
     """
 
     def __init__(self, function: Callable[..., Output], device: torch.device, enabled: bool = True) -> None:
@@ -126,14 +127,16 @@ class Graphed(Generic[Output]):
         return self._recorder is not None
 
     @torch.inference_mode()
-    def __call__(self, *inputs: Tensor) -> Output:
-        shapes = tuple((tensor.shape, tensor.dtype) for tensor in inputs)
+    def __call__(self, *inputs: Tensor, **constants: int) -> Output:
+        shapes = (*((tensor.shape, tensor.dtype) for tensor in inputs), *constants.items())
         recording = self._recordings.get(shapes)
         if self._recorder is None or (recording is None and self._sealed):
-            return self._function(*(upload(tensor, self._device) for tensor in inputs))
+            return self._function(*(upload(tensor, self._device) for tensor in inputs), **constants)
         if recording is None:
             fixed = [tensor.to(self._device, copy=True).contiguous() for tensor in inputs]
-            result, self._recordings[shapes] = self._recorder.record(self._function, fixed)
+            result, self._recordings[shapes] = self._recorder.record(
+                partial(self._function, **constants), fixed
+            )
             return result
 
         for fixed_input, tensor in zip(recording.inputs, inputs, strict=True):

@@ -30,10 +30,12 @@ class StatePool:
     def __init__(self, blank: Sequence[Tensor], capacity: int) -> None:
         """`blank` is the state of a new stream: tensors of one row each."""
         self.capacity = capacity
-        self._parts = [part.new_empty(capacity + 2, *part.shape[1:]) for part in blank]
+        self.size = capacity + 2
+        """Rows, with the two that padding uses."""
+        self._parts = [part.new_empty(self.size, *part.shape[1:]) for part in blank]
         for part, start in zip(self._parts, blank, strict=True):
             part[_BLANK] = start[0]
-        self._free = list(reversed(range(2, capacity + 2)))
+        self._free = list(reversed(range(2, self.size)))
 
     @property
     def available(self) -> int:

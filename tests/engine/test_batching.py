@@ -8,14 +8,12 @@ from legato.contract.talker import Finish, TalkRequest
 from legato.engine.head import Prefix
 from legato.engine.native import passes
 from legato.engine.native.kv_pool import KvPool
-from legato.errors import ConfigurationError, InvalidRequestError, OverloadedError, SynthesisError
+from legato.errors import ConfigurationError, InvalidRequestError, SynthesisError
 from legato.nn.backbone import KvShape
 from legato.nn.llama import LlamaStack
-from tests.engine.toy import CONFIG, POISON, assert_same, mixed_requests, request, toy_talker
+from tests.engine.toy import POISON, assert_same, mixed_requests, request, toy_talker
 from tests.support.graphs import TapeRecorder, imitated_graphs
 from tests.support.talking import talk, talk_alone
-
-POSITION_BYTES = 2 * CONFIG.layers * CONFIG.kv_heads * CONFIG.head_size * 4
 
 
 @pytest.fixture(scope="module")
@@ -40,14 +38,13 @@ def test_streams_that_join_pause_and_leave_equal_their_solo_runs(talker, solo):
 
 @pytest.fixture(scope="module")
 def graphed():
-    """As on a GPU: padded to its graphs, and running a step ahead."""
+    """As on a GPU: padded to its graphs, and reading its results when a call ends."""
     with imitated_graphs():
         return toy_talker(max_num_seqs=4, max_num_batched_tokens=100)
 
 
-@pytest.mark.parametrize("credit", [1, 2, 50])
-@pytest.mark.parametrize("pause", [3, 1000])
-def test_padded_graphs_that_run_ahead_equal_eager_and_capture_nothing(graphed, solo, credit, pause):
+@pytest.mark.parametrize(("credit", "pause"), [(1, 1000), (2, 3), (7, 3), (50, 1000)])
+def test_padded_graphs_equal_eager_and_capture_nothing(graphed, solo, credit, pause):
     with patch.object(TapeRecorder, "record", side_effect=AssertionError("captured after ready")):
         together = talk(
             graphed,
@@ -70,36 +67,45 @@ def test_a_row_longer_than_any_graph_runs_without_one(solo):
     assert_same(frames, solo[4])
 
 
-@pytest.mark.parametrize(("credit", "order"), [(1, "LR LR LR"), (2, "LLR LR LR")])
-def test_the_next_step_is_launched_before_the_last_is_read_if_there_is_credit(graphed, credit, order):
-    runner, events = graphed.engine.runner, []
-
-    def decode(rows, decode=runner.decode):
-        events.append("L")
-        result = decode(rows)
-        return lambda: events.append("R") or result()
-
-    slot = graphed.open(graphed.prompt(request(4)))
-    with patch.object(runner, "decode", decode):
-        for _ in range(3):
-            assert len(graphed.step([(slot, credit)])[0].frames) == 1
-            events.append(" ")
-    graphed.close(slot)
-    assert "".join(events).strip() == order
+def test_each_row_gets_its_own_number_of_frames_from_a_shrinking_batch_and_one_fetch(graphed, solo):
+    runner, numbers = graphed.engine.runner, {0: 5, 1: 1, 5: 3}
+    slots = [graphed.open(graphed.prompt(mixed_requests()[number])) for number in numbers]
+    with (
+        patch.object(runner, "decode", wraps=runner.decode) as decode,
+        patch.object(runner.state, "fetch", wraps=runner.state.fetch) as fetch,
+    ):
+        results = graphed.step(list(zip(slots, numbers.values(), strict=True)))
+    assert [len(call.args[0]) for call in decode.call_args_list] == [3, 2, 2, 1, 1]
+    assert fetch.call_count == 1
+    for slot, spoken, (number, count) in zip(slots, results, numbers.items(), strict=True):
+        assert_same(spoken.frames, solo[number][:count])
+        graphed.close(slot)
 
 
-def test_a_frame_in_flight_is_dropped_at_a_stop_or_a_close_and_harms_no_successor(graphed, solo):
+def test_a_row_that_stops_in_mid_call_harms_neither_neighbour_nor_successor(graphed, solo):
     stopping = replace(mixed_requests()[1], params={"stop_at": 5})
-    [(frames, finish)] = talk(graphed, [stopping], credit=50)
+    (stopped, finish), (neighbour, _) = talk(graphed, [stopping, mixed_requests()[5]], credit=50)
     assert finish is Finish.STOPPED
-    assert_same(frames, solo[1][:5])
+    assert_same(stopped, solo[1][:5])
+    assert_same(neighbour, solo[5])
+    assert_same(talk_alone(graphed, mixed_requests()[2]), solo[2])
 
-    abandoned = graphed.open(graphed.prompt(mixed_requests()[2]))
-    graphed.step([(abandoned, 50)])
-    graphed.close(abandoned)
-    successor = graphed.open(graphed.prompt(mixed_requests()[5]))
-    assert_same(graphed.step([(successor, 50)])[0].frames, solo[5][:1])
-    graphed.close(successor)
+
+def test_frames_before_an_overflow_in_mid_call_are_delivered_first(solo):
+    talker = toy_talker()
+    talker.engine.runner.queues_steps = True
+    talker.engine.head.positions.weight[2] = torch.nan  # the input that follows frame 2
+    slot = talker.open(talker.prompt(mixed_requests()[5]))
+    [spoken] = talker.step([(slot, 8)])
+    assert_same(spoken.frames, solo[5][:3])
+    assert spoken.finish is None
+    assert isinstance(talker.step([(slot, 8)])[0], SynthesisError)
+
+
+def test_a_cpu_makes_no_step_after_a_stop(talker):
+    with patch.object(talker.engine.runner, "decode", wraps=talker.engine.runner.decode) as decode:
+        talk(talker, [request(4, params={"stop_at": 5})], credit=50)
+    assert decode.call_count == 6
 
 
 def test_newcomers_share_one_prefill_and_speak_in_the_same_step(talker, monkeypatch):
@@ -169,29 +175,6 @@ def test_a_shared_prefix_is_prefilled_once_and_changes_nothing(solo):
     assert_same(talk_alone(talker, shared), solo[3])
     again = talker.open(talker.prompt(shared))
     assert_same(talker.step([(again, 1)])[0].frames, solo[3][:1])
-
-
-def test_a_full_cache_refuses_newcomers_and_spares_those_running(solo):
-    talker = toy_talker(kv_cache_memory_bytes=128 * POSITION_BYTES)
-    prompt = talker.prompt(mixed_requests()[1])
-    running, other = talker.open(prompt), talker.open(prompt)
-    with pytest.raises(OverloadedError):
-        talker.open(prompt)
-    assert talker.memory().used_bytes == talker.memory().limit_bytes == 128 * POSITION_BYTES
-
-    talker.close(other)
-    assert_same(talk_alone(talker, mixed_requests()[1]), solo[1])
-    assert_same(talker.step([(running, 1)])[0].frames, solo[1][:1])
-
-
-def test_kept_prefixes_give_way_to_slots(solo):
-    talker = toy_talker(kv_cache_memory_bytes=640 * POSITION_BYTES)
-    shared = replace(mixed_requests()[3], params={"prefix": Prefix("voice", 270)})
-    assert_same(talk_alone(talker, shared), solo[3])
-    assert talker.memory().used_bytes == 0
-    together = talk(talker, [mixed_requests()[3], mixed_requests()[4]])
-    assert_same(together[1][0], solo[4])
-    assert_same(talk_alone(talker, shared), solo[3])
 
 
 def test_a_cache_that_the_device_cannot_hold_fails_at_start():

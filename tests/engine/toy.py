@@ -7,12 +7,13 @@ from torch import nn
 from legato.contract.settings import StageSettings
 from legato.contract.talker import TalkRequest
 from legato.engine.head import EmbeddedPrompt, Emission, Head
-from legato.engine.sampling import Sampler, draw_key
+from legato.engine.sampling import Sampler, draw_key, next_key
 from legato.engine.talker import EngineTalker, start_engine
 from legato.nn.device import place
 from legato.nn.llama import LlamaConfig, LlamaStack
 
 CONFIG = LlamaConfig(2, 64, 128, 4, 2, 32, 1e-6, 10000.0, qkv_bias=True)
+POSITION_BYTES = 2 * CONFIG.layers * CONFIG.kv_heads * CONFIG.head_size * 4
 VOCABULARY = 50
 POISON = "☠"
 """A character whose embedding is NaN."""
@@ -31,19 +32,20 @@ class ToyHead(Head):
         self.sample = Sampler(top_k=20, top_p=0.9)
 
     def blank_head_inputs(self):
-        return {"key": draw_key(0, 0), "stop": np.bool_(False), "last": np.ones(3, np.float32)}
+        return {"key": draw_key(0, 0), "stop_at": np.int64(-1), "last": np.ones(3, np.float32)}
 
     def embed(self, tokens, latents, index):
         latents = latents.to(self.out.weight.dtype)
         return self.tokens(tokens[:, 0]) + self.positions(index) + self.latents(latents)
 
-    def with_newest(self, head_inputs, tokens, latents):
-        return {"last": latents}
+    def advance(self, head_inputs, tokens, latents):
+        return {"key": next_key(head_inputs["key"]), "last": latents}
 
     def emit(self, hidden, head_inputs):
         logits, latents = self.out(hidden).split((VOCABULARY, 3), -1)
         latents = latents + head_inputs["last"] / 2
-        return Emission(head_inputs["stop"], self.sample(logits, head_inputs["key"])[:, None], latents)
+        stop = head_inputs["key"][:, 1] == head_inputs["stop_at"]
+        return Emission(stop, self.sample(logits, head_inputs["key"])[:, None], latents)
 
 
 class ToyTalker(EngineTalker):
@@ -51,15 +53,11 @@ class ToyTalker(EngineTalker):
         table = self.engine.head.tokens.weight
         inputs = table[[ord(character) % VOCABULARY for character in request.text]]
         inputs[[character == POISON for character in request.text]] = torch.nan
-        stop_at = request.params.get("stop_at")
+        stop_at = request.params.get("stop_at", -1)
 
         def head_inputs(frames):
             last = frames.latents[-1] if len(frames) else np.ones(3, np.float32)
-            return {
-                "key": draw_key(request.seed, len(frames)),
-                "stop": np.bool_(len(frames) == stop_at),
-                "last": last,
-            }
+            return {"key": draw_key(request.seed, len(frames)), "stop_at": np.int64(stop_at), "last": last}
 
         return EmbeddedPrompt(inputs, 400, head_inputs, request.params.get("prefix"))
 

@@ -5,6 +5,7 @@ import torch
 
 from legato.engine.native.kv_pool import KvPool
 from legato.engine.native.passes import Passes
+from legato.engine.state import DeviceState
 from legato.nn.kernels.choice import choose_kernels
 from legato.nn.kernels.op import Draw
 from tests.support.full_talkers import DTYPE, META, TALKERS, distinct_ops
@@ -19,7 +20,8 @@ def test_decode_prefill_and_the_start_up_trials_compile(name):
     backbone, head = TALKERS[name]()
     choose_kernels("triton", META, DTYPE, backbone, head)
     kv = KvPool(backbone.kv, DTYPE, META, 1 << 30).kv
-    passes = Passes(backbone, head, kv, max_rows=256, max_prefill=2048, max_positions=4096, graphs=False)
+    state = DeviceState(head, backbone.input_width, DTYPE, META)
+    passes = Passes(backbone, state, kv, max_rows=256, max_prefill=2048, max_positions=4096, graphs=False)
     with Launches() as launches:
         passes.rehearse_decode(256)
         passes.rehearse_prefill()

@@ -4,7 +4,7 @@ import pytest
 import torch
 import transformers
 
-from legato.engine.native.kv_pool import KvPool
+from legato.engine.native.kv_pool import KvPool, pages_for
 from legato.nn.backbone import PAGE_SIZE, PagedKv
 from legato.nn.kernels.paged_attention import PageTable, attend
 from legato.nn.linear import Linear
@@ -60,7 +60,7 @@ def pair(request):
 
 def paged(stack, inputs, cuts):
     pool = KvPool(stack.kv, inputs.dtype, inputs.device, 1 << 20)
-    pages = torch.from_numpy(pool.reserve(LENGTH)).flip(0)
+    pages = torch.from_numpy(pool.reserve(pages_for(LENGTH))).flip(0)
     outputs = []
     for positions in torch.arange(LENGTH).tensor_split(cuts):
         cells = pages[positions // PAGE_SIZE] * PAGE_SIZE + positions % PAGE_SIZE

@@ -59,8 +59,10 @@ def test_no_fault_from_start_up_to_a_full_house(tiny_checkpoint, profile, kernel
                 assert talker.rows < len(slots) < TOO_MANY
                 for rows in (1, 2, len(slots)):
                     talker.speak(slots[:rows], 1)
-                for _ in range(2):
-                    talker.step(slots, frames=4)
+                talker.step(slots, frames=4)
+        with filled(talk, talker.model.close, 1) as slots, talker_device.trace() as newcomer:
+            [spoken] = talker.step(slots, frames=5)
+        assert (len(spoken.frames), newcomer.round_trips) == (5, 1), "a prefill and five steps, with one wait"
 
     with pretend_cuda(device):
         time_decoder(decoder.model, sample, decoder.rows)

@@ -9,7 +9,7 @@ from legato.contract.pipeline import resolve
 from legato.contract.settings import StageSettings
 from legato.contract.talker import TalkRequest
 from legato.contract.voices import Clip, Voice, VoiceSource
-from legato.engine.head_adapter import HeadAdapter
+from legato.engine.state import DeviceState
 from legato.models.registry import find_pipeline
 
 PIPELINES = ["cosyvoice3", "indextts2", "ming_tts", "ming_tts_moe"]
@@ -53,10 +53,13 @@ def requests_for(talker, count):
 
 def never_stopping():
     """A context in which only a cap ends a stream."""
-    unpack = HeadAdapter.unpack
-    return patch.object(
-        HeadAdapter, "unpack", lambda ends, spoken: replace(unpack(ends, spoken), stop=[False] * len(spoken))
-    )
+    fetch = DeviceState.fetch
+
+    def without_stops(state, spoken):
+        results = fetch(state, spoken)
+        return replace(results, stop=[False] * len(results.stop))
+
+    return patch.object(DeviceState, "fetch", without_stops)
 
 
 def assert_same(frames, expected):

@@ -2,9 +2,11 @@
 
 from dataclasses import replace
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import pytest
 
+from legato.engine import paging
 from legato.errors import OverloadedError
 from legato.nn.graphs import Graphed
 from tests.support.graphs import imitated_graphs
@@ -58,9 +60,9 @@ def test_the_comparison_would_notice_a_wrong_backbone(model):
 
 def test_streams_that_join_and_run_out_of_credit_equal_their_solo_runs(model):
     def no_credit(number, step):
-        return (number == 0 and 8 <= step < 30) or (number + step) % 7 == 0
+        return (number == 0 and 4 <= step < 12) or (number + step) % 7 == 0
 
-    together = talk(model.vllm, model.requests, stagger=2, sits_out=no_credit)
+    together = talk(model.vllm, model.requests, stagger=2, credit=3, sits_out=no_credit)
     for (frames, _), expected in zip(together, model.expected, strict=True):
         assert_same(frames, expected)
     assert model.core.blocks_in_use == 0
@@ -86,15 +88,29 @@ def test_a_cancel_frees_the_request_before_during_and_after_its_prefill(model, s
 def test_the_heads_padded_graphs_change_nothing(model, monkeypatch):
     runner = model.vllm.engine.runner
     with imitated_graphs():
-        monkeypatch.setattr(runner, "_feed", Graphed(runner._ends.feed, runner.device))
-        monkeypatch.setattr(runner, "_speak", Graphed(runner._ends.speak, runner.device))
+        monkeypatch.setattr(runner, "_speak", Graphed(runner._speak_pass, runner.device))
         monkeypatch.setattr(runner, "_batch_sizes", (3,))
     requests = [replace(one, max_frames=4) for one in model.requests[:2]]
     for (frames, _), expected in zip(talk(model.vllm, requests), model.expected, strict=False):
         assert_same(frames, expected[:4])
 
 
-def test_a_full_cache_refuses_a_newcomer_and_preempts_nobody(model):
+def test_streams_that_outgrow_the_cache_are_preempted_and_say_the_same(model, monkeypatch):
+    engine, requests = model.vllm.engine, model.requests[:2]
+    longest = max(len(model.vllm.prompt(one).prompt.inputs) for one in requests) + FRAMES
+    monkeypatch.setattr(paging, "_HEADROOM", 1)
+    monkeypatch.setattr(engine.runner, "page_size", 16)  # so that our count runs out before vLLM's own
+    monkeypatch.setattr(engine.runner, "pages", 2 * (longest - FRAMES) // 16 + 2)
+    monkeypatch.setattr(engine, "_paging", paging.Paging(engine.runner))
+    with never_stopping(), patch.object(model.core, "add", wraps=model.core.add) as add:
+        together = talk(model.vllm, requests, credit=4)
+        for (frames, _), one in zip(together, requests, strict=True):
+            assert_same(frames, talk_alone(model.native, one))
+    assert add.call_count > len(requests)
+    assert model.core.blocks_in_use == 0
+
+
+def test_a_full_cache_refuses_a_newcomer_and_serves_all_that_it_admitted(model):
     prompt, slots = model.vllm.prompt(replace(model.requests[0], max_frames=None)), []
     with pytest.raises(OverloadedError):
         while True:

@@ -1,4 +1,4 @@
-"""The native engine's KV cache: pages that slots reserve whole, in a pool that never moves."""
+"""The native engine's KV cache: pages that slots take as they grow, in a pool that never moves."""
 
 from collections import OrderedDict
 
@@ -7,9 +7,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from legato.contract.model import MemoryUse
 from legato.engine.head import Prefix
-from legato.errors import ConfigurationError, OverloadedError
+from legato.errors import ConfigurationError
 from legato.nn.backbone import PAGE_SIZE, KvShape
 from legato.nn.device import GIB, upload
 
@@ -33,16 +32,16 @@ def position_bytes(shape: KvShape, dtype: torch.dtype) -> int:
 
 
 class KvPool:
-    """A slot reserves its longest possible run when it opens, so none is ever evicted or stalled.
+    """Pages that no slot holds keep the KV of prompts' shared prefixes, until a slot needs them.
 
-    Pages that no slot needs keep the KV of prompts' shared prefixes. The pool is allocated once, because
-    graphs hold its address; a CPU commits a page's memory only when it is first reserved.
+    The pool is allocated once, because graphs hold its address. A CPU commits a page's memory only when it is
+    first taken.
     """
 
     def __init__(self, shape: KvShape, dtype: torch.dtype, device: torch.device, limit_bytes: int) -> None:
-        self._page_bytes = PAGE_SIZE * position_bytes(shape, dtype)
-        self._size = max(0, limit_bytes // self._page_bytes)  # not counting the scratch page
-        cells = (1 + self._size) * PAGE_SIZE
+        self.page_bytes = PAGE_SIZE * position_bytes(shape, dtype)
+        self.size = max(0, limit_bytes // self.page_bytes)  # not counting the scratch page
+        cells = (1 + self.size) * PAGE_SIZE
         try:
             self.kv = torch.empty(
                 shape.layers, 2, cells, shape.heads, shape.head_size, dtype=dtype, device=device
@@ -52,23 +51,14 @@ class KvPool:
                 f"{device} has no room for the talker's KV cache of {limit_bytes / GIB:.1f} GiB: "
                 "lower gpu_memory_utilization, or set kv_cache_memory_bytes"
             ) from error
-        self._free = list(range(self._size, 0, -1))  # a stack, so that a CPU touches few pages
+        self._free = list(range(self.size, 0, -1))  # a stack, so that a CPU touches few pages
         self._reserved = 0
-        self._blank = np.zeros(1 + self._size, np.bool_)
+        self._blank = np.zeros(1 + self.size, np.bool_)
         self._prefixes: OrderedDict[Prefix, Pages] = OrderedDict()
         self._clear(np.array([SCRATCH_PAGE]))
 
-    @property
-    def max_positions(self) -> int:
-        return self._size * PAGE_SIZE
-
-    def memory(self) -> MemoryUse:
-        return MemoryUse(self._reserved * self._page_bytes, self._size * self._page_bytes)
-
-    def reserve(self, positions: int) -> Pages:
-        count = pages_for(positions)
-        if self._reserved + count > self._size:
-            raise OverloadedError("the talker's KV cache is full")
+    def reserve(self, count: int) -> Pages:
+        """The caller sees to it that slots hold no more than `size` pages in all."""
         while len(self._free) < count:
             self._forget_oldest_prefix()
         self._reserved += count
@@ -82,7 +72,7 @@ class KvPool:
 
     def remember(self, pages: Pages, prefix: Prefix) -> None:
         count = pages_for(prefix.positions)
-        if prefix in self._prefixes or self._reserved + count > self._size:
+        if prefix in self._prefixes or self._reserved + count > self.size:
             return
         while len(self._free) < count or len(self._prefixes) >= _MOST_PREFIXES:
             self._forget_oldest_prefix()

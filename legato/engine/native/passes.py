@@ -1,18 +1,20 @@
 """A backbone's two passes over one KV pool. On a GPU, one graph replay is one whole step."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from legato.engine.head import Head
-from legato.engine.head_adapter import HeadAdapter
 from legato.engine.native.kv_pool import SCRATCH_PAGE, Pages, cells_of, pages_for
-from legato.engine.runner import PendingStep, PromptSlice, Row
+from legato.engine.runner import PromptSlice
+from legato.engine.state import DeviceState
 from legato.nn.backbone import PAGE_SIZE, Backbone, PagedKv
+from legato.nn.device import upload
 from legato.nn.graphs import Graphed, doublings, ladder, rung
 from legato.nn.kernels.paged_attention import PagedAttention, PageTable
+from legato.nn.state_pool import StateRow
 
 PREFILL_TILE = 16
 """A packed prefill is a batch whose rows each hold this many positions of one prompt."""
@@ -22,14 +24,18 @@ _FEWEST_TILES = 4
 _LENGTHS_READ_IN_PLACE = (4096,)
 _LENGTHS_GATHERED = (256, 512, 1024, 2048)
 
-_SCRATCH: Pages = np.array([SCRATCH_PAGE])
+_Slices = Sequence[tuple[PromptSlice, Pages]]
+
+
+def page_table_bytes(state: DeviceState, max_positions: int) -> int:
+    return state.size * pages_for(max_positions) * torch.int64.itemsize
 
 
 class Passes:
     def __init__(
         self,
         backbone: Backbone,
-        head: Head,
+        state: DeviceState,
         kv: Tensor,
         *,
         max_rows: int,
@@ -37,8 +43,9 @@ class Passes:
         max_positions: int,
         graphs: bool,
     ) -> None:
-        self._backbone, self._kv = backbone, kv
-        self._ends = HeadAdapter(head, max_rows, kv.device)
+        self._backbone, self._state, self._kv = backbone, state, kv
+        # Each row of the state has its page table here. Those of padding name only the scratch page.
+        self._tables = torch.full((state.size, pages_for(max_positions)), SCRATCH_PAGE, device=kv.device)
         self._decode = Graphed(self._decode_pass, kv.device, graphs)
         self._prefill = Graphed(self._prefill_pass, kv.device, graphs)
         self.padded = self._decode.enabled
@@ -65,79 +72,63 @@ class Passes:
         """A step of a typical length that touches only the scratch page, by default at its costliest."""
         width = width or self._table_widths[-1]
         length = min(_LENGTHS_GATHERED[0], width * PAGE_SIZE)
-        self._launch_decode([self._blank_row(length - 1)] * rows, width)
+        padding = self._state.padding_at(length - 1)
+        self._decode(self._state.batch([replace(padding) for _ in range(rows)], rows), width=width)
 
     def rehearse_prefill(self, tiles: int | None = None, width: int | None = None) -> None:
         self._launch_prefill(
             [], PREFILL_TILE, tiles or self._tile_counts[-1], width or self._table_widths[-1]
         )
 
-    def decode(self, rows: Sequence[Row[Pages]]) -> PendingStep:
-        count = len(rows)
-        if self.padded and (padding := rung(self._batch_sizes, count) - count):
-            rows = [*rows, *[self._blank_row(0)] * padding]
-        spoken = self._launch_decode(rows, self._table_width(1 + max(row.position for row in rows)))
-        return self._ends.fetch(spoken[:count])
+    def set_pages(self, rows: Sequence[tuple[StateRow, Pages]]) -> None:
+        """A table is filled out with its last page, so that a row reads only its own."""
+        columns = np.arange(self._tables.shape[1])
+        tables = torch.from_numpy(np.array([pages.take(columns, mode="clip") for _, pages in rows]))
+        targets = torch.tensor([row.target for row, _ in rows])
+        self._tables.index_copy_(0, upload(targets, self._kv.device), upload(tables, self._kv.device))
 
-    def prefill(self, slices: Sequence[PromptSlice[Pages]]) -> None:
+    def decode(self, rows: Sequence[StateRow], pages: int) -> Tensor:
+        """`pages` is the most that any of the rows holds."""
+        size = rung(self._batch_sizes, len(rows)) if self.padded else len(rows)
+        return self._decode(self._state.batch(rows, size), width=self._table_width(pages))[: len(rows)]
+
+    def prefill(self, slices: _Slices) -> None:
         # A CPU pays for every position of padding, and a lone slice needs none.
         lone = len(slices) == 1 and self._kv.is_cpu and not self.padded
-        tile = len(slices[0].inputs) if lone else PREFILL_TILE
-        tiles = sum(-(-len(part.inputs) // tile) for part in slices)
-        width = self._table_width(max(part.start + len(part.inputs) for part in slices))
+        tile = len(slices[0][0].inputs) if lone else PREFILL_TILE
+        tiles = sum(-(-len(part.inputs) // tile) for part, _ in slices)
+        width = self._table_width(pages_for(max(part.start + len(part.inputs) for part, _ in slices)))
         self._launch_prefill(slices, tile, rung(self._tile_counts, tiles) if self.padded else tiles, width)
 
-    def _launch_decode(self, rows: Sequence[Row[Pages]], width: int) -> Tensor:
-        positions = np.array([row.position for row in rows])
-        table = _page_table([row.reservation for row in rows], width)
-        cells = table[np.arange(len(rows)), positions // PAGE_SIZE] * PAGE_SIZE + positions % PAGE_SIZE
-        places = torch.from_numpy(np.stack([positions, cells, positions + 1]))
-        return self._decode(places, torch.from_numpy(table), *self._ends.inputs(rows))
-
-    def _launch_prefill(
-        self, slices: Sequence[PromptSlice[Pages]], tile: int, tiles: int, width: int
-    ) -> None:
+    def _launch_prefill(self, slices: _Slices, tile: int, tiles: int, width: int) -> None:
         """A slice is padded at its front, so each tile ends on a real position and sees none beyond."""
-        positions = np.zeros(tiles * tile, np.int64)
-        cells = np.full_like(positions, SCRATCH_PAGE * PAGE_SIZE)
-        owners, inputs, end = list[Pages](), list[Tensor](), 0
-        for part in slices:
+        places = np.repeat([[0], [SCRATCH_PAGE * PAGE_SIZE], [StateRow().source]], tiles * tile, axis=1)
+        positions, cells, rows = places
+        inputs, end = list[Tensor](), 0
+        for part, pages in slices:
             count = len(part.inputs)
             padding = -count % tile
             end += padding + count
             positions[end - count : end] = real = np.arange(part.start, part.start + count)
-            cells[end - count : end] = cells_of(part.reservation, real)
-            owners += [part.reservation] * ((padding + count) // tile)
+            cells[end - count : end] = cells_of(pages, real)
+            rows[end - count : end] = part.reservation.row.target
             inputs += [self._blank[:padding], part.inputs]
-        spare = tiles - len(owners)
-        self._prefill(
-            torch.from_numpy(np.stack([positions, cells])),
-            torch.from_numpy(positions[tile - 1 :: tile] + 1),
-            torch.from_numpy(_page_table(owners + [_SCRATCH] * spare, width)),
-            torch.cat([*inputs, self._blank[:1].expand(spare * tile, -1)]).unflatten(0, (tiles, tile)),
+        inputs.append(self._blank[:1].expand(tiles * tile - end, -1))
+        self._prefill(torch.from_numpy(places), torch.cat(inputs).unflatten(0, (tiles, tile)), width=width)
+
+    def _decode_pass(self, batch: Tensor, *, width: int) -> Tensor:
+        embedded, counters, *head_inputs = self._state.read(batch)
+        table, positions = self._tables[batch[0], :width], counters[:, :1]
+        cells = (positions % PAGE_SIZE).add(table.gather(1, positions // PAGE_SIZE), alpha=PAGE_SIZE)
+        cache = PagedKv(self._kv, positions, cells[:, 0], PageTable(table, positions[:, 0] + 1))
+        return self._state.speak(
+            batch, self._backbone(embedded[:, None], cache)[:, 0], counters, *head_inputs
         )
 
-    def _decode_pass(self, places: Tensor, table: Tensor, *inputs: Tensor) -> Tensor:
-        positions, cells, lengths = places
-        embedded, *head_inputs = self._ends.feed(*inputs)
-        cache = PagedKv(self._kv, positions[:, None], cells, PageTable(table, lengths))
-        return self._ends.speak(self._backbone(embedded[:, None], cache)[:, 0], *head_inputs)
+    def _prefill_pass(self, places: Tensor, inputs: Tensor, *, width: int) -> None:
+        positions, cells, rows = places.unflatten(1, (len(inputs), -1))
+        table = PageTable(self._tables[rows[:, -1], :width], positions[:, -1] + 1)
+        self._backbone(inputs, PagedKv(self._kv, positions, cells.flatten(), table))
 
-    def _prefill_pass(self, places: Tensor, lengths: Tensor, table: Tensor, inputs: Tensor) -> None:
-        positions, cells = places
-        self._backbone(
-            inputs, PagedKv(self._kv, positions.view(len(inputs), -1), cells, PageTable(table, lengths))
-        )
-
-    def _table_width(self, length: int) -> int:
-        pages = pages_for(length)
+    def _table_width(self, pages: int) -> int:
         return rung(self._table_widths, pages) if self.padded and pages <= self._table_widths[-1] else pages
-
-    def _blank_row(self, position: int) -> Row[Pages]:
-        return self._ends.blank_row(_SCRATCH, position, self._blank[0])
-
-
-def _page_table(reservations: Sequence[Pages], width: int) -> Pages:
-    """[rows, width]. A short row repeats its last page, so that it reads only its own."""
-    columns = np.arange(width)
-    return np.array([pages.take(columns, mode="clip") for pages in reservations])

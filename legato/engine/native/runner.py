@@ -1,20 +1,21 @@
 """The native runner: sizes its batch and its KV pool from the device, and runs a PyTorch backbone on them."""
 
 import gc
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from legato.contract.model import MemoryUse
 from legato.contract.settings import StageSettings
 from legato.engine.head import Head, Prefix
 from legato.engine.native.kv_pool import KvPool, Pages, position_bytes
-from legato.engine.native.passes import PREFILL_TILE, Passes
-from legato.engine.runner import PendingStep, PromptSlice, Row, Runner
+from legato.engine.native.passes import PREFILL_TILE, Passes, page_table_bytes
+from legato.engine.runner import PromptSlice, Reservation, Runner
+from legato.engine.state import DeviceState
 from legato.errors import ConfigurationError
-from legato.nn.backbone import Backbone
+from legato.nn.backbone import PAGE_SIZE, Backbone
 from legato.nn.sizing import FEWEST_ROWS, StepCost, fit_rows, measure_step
 
 _LONGEST_STEP_S = 0.125
@@ -24,8 +25,9 @@ _ALLOCATOR_SLACK = 1.25
 """Memory that a graph's pool holds, over the most that its tensors take at once."""
 
 
-class NativeRunner(Runner[Pages]):
+class NativeRunner(Runner):
     prefill_tile = PREFILL_TILE
+    page_size = PAGE_SIZE
 
     def __init__(
         self,
@@ -42,10 +44,12 @@ class NativeRunner(Runner[Pages]):
         self.device, self.dtype = weight.device, weight.dtype
         self.max_prefill = min(max_prefill, max_positions * settings.max_num_seqs)
         pool = partial(KvPool, backbone.kv, self.dtype, self.device)
+        self.state = DeviceState(head, backbone.input_width, self.dtype, self.device)
+        free_bytes -= self.state.nbytes + page_table_bytes(self.state, max_positions)
 
         def passes(kv: Tensor, rows: int) -> Passes:
             limits = {"max_rows": rows, "max_prefill": self.max_prefill, "max_positions": max_positions}
-            return Passes(backbone, head, kv, **limits, graphs=not settings.enforce_eager)
+            return Passes(backbone, self.state, kv, **limits, graphs=not settings.enforce_eager)
 
         self.max_rows = settings.max_num_seqs
         if self.device.type == "cuda":
@@ -55,15 +59,17 @@ class NativeRunner(Runner[Pages]):
             self.max_rows = min(self.max_rows, FEWEST_ROWS)
 
         self._pool = pool(min(free_bytes, settings.kv_cache_memory_bytes or free_bytes))
-        if self._pool.max_positions == 0:
+        self.pages, self.page_bytes = self._pool.size, self._pool.page_bytes
+        if self.pages == 0:
             raise ConfigurationError(
                 "the talker has no memory left for a KV cache: raise gpu_memory_utilization or "
                 "kv_cache_memory_bytes, or lower max_num_seqs"
             )
-        self.max_positions = min(max_positions, self._pool.max_positions)
+        self.max_positions = min(max_positions, self.pages * PAGE_SIZE)
+        self._held: dict[Reservation, Pages] = {}
         self._passes = passes(self._pool.kv, self.max_rows)
         self._passes.capture()
-        self.runs_ahead = self.device.type == "cuda" or self._passes.padded
+        self.queues_steps = self.device.type == "cuda" or self._passes.padded
 
     def _fit(
         self, settings: StageSettings, trial: Callable[[int], Passes], free_bytes: int, row_bytes: int
@@ -92,26 +98,27 @@ class NativeRunner(Runner[Pages]):
             )
         return prefill_bytes + (costs.get(self.max_rows) or decode_cost(self.max_rows)).working_bytes
 
-    def reserve(self, prefill: int, steps: int) -> Pages:
-        return self._pool.reserve(prefill + steps)
+    def grow(self, pages: Mapping[Reservation, int]) -> None:
+        fresh = np.split(self._pool.reserve(sum(pages.values())), np.cumsum(list(pages.values()))[:-1])
+        for reservation, more in zip(pages, fresh, strict=True):
+            self._held[reservation] = np.concatenate([self._held.get(reservation, more[:0]), more])
+        self._passes.set_pages([(reservation.row, self._held[reservation]) for reservation in pages])
 
-    def release(self, reservation: Pages, written: int) -> None:
-        self._pool.release(reservation, written)
+    def release(self, reservation: Reservation, written: int) -> None:
+        self._pool.release(self._held.pop(reservation), written)
 
-    def memory(self) -> MemoryUse:
-        return self._pool.memory()
+    def remember(self, reservation: Reservation, prefix: Prefix) -> None:
+        self._pool.remember(self._held[reservation], prefix)
 
-    def remember(self, reservation: Pages, prefix: Prefix) -> None:
-        self._pool.remember(reservation, prefix)
+    def recall(self, reservation: Reservation, prefix: Prefix) -> bool:
+        return self._pool.recall(self._held[reservation], prefix)
 
-    def recall(self, reservation: Pages, prefix: Prefix) -> bool:
-        return self._pool.recall(reservation, prefix)
+    def prefill(self, slices: Sequence[PromptSlice]) -> None:
+        self._passes.prefill([(part, self._held[part.reservation]) for part in slices])
 
-    def prefill(self, slices: Sequence[PromptSlice[Pages]]) -> None:
-        self._passes.prefill(slices)
-
-    def decode(self, rows: Sequence[Row[Pages]]) -> PendingStep:
-        return self._passes.decode(rows)
+    def decode(self, reservations: Sequence[Reservation]) -> Tensor:
+        pages = max(len(self._held[reservation]) for reservation in reservations)
+        return self._passes.decode([reservation.row for reservation in reservations], pages)
 
 
 def _drop_trial_graphs() -> None:

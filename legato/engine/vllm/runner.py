@@ -1,26 +1,25 @@
-"""The vLLM runner: our head, in CUDA graphs of its own, on either side of one vLLM step."""
+"""The vLLM runner: one vLLM step, and then our head, in CUDA graphs of its own."""
 
 import logging
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
 from importlib import metadata
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
 import torch
+from torch import Tensor
 from torch.nn.functional import pad
 
-from legato.contract.model import MemoryUse
 from legato.contract.settings import StageSettings
 from legato.engine.head import Head, StockBackbone
-from legato.engine.head_adapter import HeadAdapter
-from legato.engine.runner import PendingStep, PromptSlice, Row, Runner
+from legato.engine.runner import PromptSlice, Reservation, Runner
+from legato.engine.state import DeviceState
 from legato.engine.vllm.architectures import describe, model_config, read_tensors
 from legato.engine.vllm.arguments import VERSION, vllm_arguments, vllm_environment
 from legato.engine.vllm.memory import gpu_memory_arguments
-from legato.errors import ConfigurationError, OverloadedError
-from legato.nn.device import place
+from legato.errors import ConfigurationError
+from legato.nn.device import place, upload
 from legato.nn.graphs import Graphed, ladder, rung
 
 if TYPE_CHECKING:
@@ -29,18 +28,9 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-@dataclass(eq=False)
-class Blocks:
-    """What a slot has reserved of vLLM's cache."""
+class VllmRunner(Runner):
+    """vLLM takes blocks as a request grows. The engine has counted them first, so vLLM never preempts."""
 
-    request: str
-    prefill: int
-    steps: int
-    count: int
-    submitted: bool = False
-
-
-class VllmRunner(Runner[Blocks]):
     def __init__(
         self,
         stock: StockBackbone,
@@ -74,60 +64,50 @@ class VllmRunner(Runner[Blocks]):
         length = min(max_positions + 1, settings.max_model_len or max_positions + 1)
         self._core = _start_core(settings, model_config(stock, length), arguments | {"max_model_len": length})
 
-        self.max_positions = min(length - 1, self._core.blocks * self._core.block_size)
+        self.pages, self.page_size = self._core.blocks, self._core.block_size
+        self.page_bytes = self._core.block_bytes
+        self.max_positions = min(length - 1, self.pages * self.page_size)
         self.max_prefill = min(max_prefill, self._core.max_step_positions)
         self.max_rows = arguments["max_num_seqs"]
-        self._reserved_blocks = 0
+        self._requests: dict[Reservation, str] = {}
         self._numbers = count()
-        self._ends = HeadAdapter(head, self.max_rows, self.device)
-        self._feed = Graphed(self._ends.feed, self.device, not settings.enforce_eager)
-        self._speak = Graphed(self._ends.speak, self.device, not settings.enforce_eager)
+        self.state = DeviceState(head, architecture.width, self.dtype, self.device)
+        self._speak = Graphed(self._speak_pass, self.device, not settings.enforce_eager)
         self._batch_sizes = ladder(self.max_rows)
-        opening = torch.zeros(architecture.width, device=self.device, dtype=self.dtype)
-        self._blank = self._ends.blank_row(Blocks("", 0, 0, 0), 0, opening)
-        if self._feed.enabled:
+        if self._speak.enabled:
+            hidden = torch.zeros(self.max_rows, architecture.width, device=self.device, dtype=self.dtype)
             for size in reversed(self._batch_sizes):
-                self._speak(*self._feed(*self._ends.inputs([self._blank] * size)))
+                self._speak(self.state.batch([], size), hidden[:size])
 
-    def reserve(self, prefill: int, steps: int) -> Blocks:
-        """vLLM takes blocks as a segment grows. They are counted in advance, so it never preempts."""
-        blocks = -(-(prefill + steps) // self._core.block_size)
-        if self._reserved_blocks + blocks > self._core.blocks:
-            raise OverloadedError("the talker's KV cache is full")
-        self._reserved_blocks += blocks
-        return Blocks(str(next(self._numbers)), prefill, steps, blocks)
+    def release(self, reservation: Reservation, written: int) -> None:
+        if request := self._requests.pop(reservation, None):
+            self._core.abort(request)
 
-    def release(self, reservation: Blocks, written: int) -> None:
-        self._core.abort(reservation.request)
-        self._reserved_blocks -= reservation.count
-
-    def memory(self) -> MemoryUse:
-        block_bytes = self._core.block_bytes
-        return MemoryUse(self._reserved_blocks * block_bytes, self._core.blocks * block_bytes)
-
-    def prefill(self, slices: Sequence[PromptSlice[Blocks]]) -> None:
-        for part in slices:
-            self._submit(part.reservation)
-        positions = {part.reservation.request: len(part.inputs) for part in slices}
+    def prefill(self, slices: Sequence[PromptSlice]) -> None:
+        positions = {self._request(part.reservation): len(part.inputs) for part in slices}
         self._core.run(positions, torch.cat([part.inputs for part in slices]))
 
-    def decode(self, rows: Sequence[Row[Blocks]]) -> PendingStep:
-        for row in rows:
-            self._submit(row.reservation)
-        requests = [row.reservation.request for row in rows]
-        padding = rung(self._batch_sizes, len(rows)) - len(rows) if self._feed.enabled else 0
-        embedded, *head_inputs = self._feed(*self._ends.inputs([*rows, *[self._blank] * padding]))
-        self._core.run(dict.fromkeys(requests, 1), embedded[: len(rows)])
-        hidden = pad(self._core.hidden(requests), (0, 0, 0, padding))
-        return self._ends.fetch(self._speak(hidden, *head_inputs)[: len(rows)])
+    def decode(self, reservations: Sequence[Reservation]) -> Tensor:
+        requests, rows = [self._request(reservation) for reservation in reservations], len(reservations)
+        size = rung(self._batch_sizes, rows) if self._speak.enabled else rows
+        batch = upload(self.state.batch([reservation.row for reservation in reservations], size), self.device)
+        embedded, *_ = self.state.read(batch)
+        self._core.run(dict.fromkeys(requests, 1), embedded[:rows])
+        return self._speak(batch, pad(self._core.hidden(requests), (0, 0, 0, size - rows)))[:rows]
 
     def shutdown(self) -> None:
         self._core.shutdown()
 
-    def _submit(self, reservation: Blocks) -> None:
-        if not reservation.submitted:
-            self._core.add(reservation.request, reservation.prefill + 1, reservation.steps)
-            reservation.submitted = True
+    def _speak_pass(self, batch: Tensor, hidden: Tensor) -> Tensor:
+        _, *rest = self.state.read(batch)
+        return self.state.speak(batch, hidden, *rest)
+
+    def _request(self, reservation: Reservation) -> str:
+        """Submits it when it is first needed, because a new request must be in vLLM's next step."""
+        if reservation not in self._requests:
+            self._requests[reservation] = str(next(self._numbers))
+            self._core.add(self._requests[reservation], reservation.prefill + 1, reservation.steps)
+        return self._requests[reservation]
 
 
 def _require_vllm() -> None:

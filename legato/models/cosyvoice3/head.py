@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from legato.contract.frames import Frames
 from legato.engine.head import Emission, Head, HeadInputs
-from legato.engine.sampling import Sampler, draw_key
+from legato.engine.sampling import Sampler, draw_key, next_key
 from legato.models.cosyvoice3.geometry import SPEECH_TOKENS
 from legato.nn.linear import Linear
 
@@ -41,11 +41,7 @@ class RepetitionAwareSampler(nn.Module):
 def head_inputs(seed: int, min_frames: int, frames: Frames) -> HeadInputs:
     recent = np.full(_WINDOW, _NO_TOKEN, np.int64)
     recent[: len(frames)] = frames.tokens[-_WINDOW:, 0][::-1]  # the newest first
-    return {
-        "key": draw_key(seed, len(frames)),
-        "recent": recent,
-        "too_soon": np.bool_(len(frames) < min_frames),
-    }
+    return {"key": draw_key(seed, len(frames)), "recent": recent, "min_frames": np.int64(min_frames)}
 
 
 class SpeechHead(Head):
@@ -63,13 +59,15 @@ class SpeechHead(Head):
     def embed(self, tokens: Tensor, latents: Tensor, index: Tensor) -> Tensor:
         return self.speech_embedding(tokens[:, 0])
 
-    def with_newest(
+    def advance(
         self, head_inputs: Mapping[str, Tensor], tokens: Tensor, latents: Tensor
     ) -> dict[str, Tensor]:
-        return {"recent": torch.cat([tokens, head_inputs["recent"][:, 1:]], dim=1)}
+        recent = torch.cat([tokens, head_inputs["recent"][:, :-1]], dim=1)
+        return {"key": next_key(head_inputs["key"]), "recent": recent}
 
     def emit(self, hidden: Tensor, head_inputs: Mapping[str, Tensor]) -> Emission:
         logits = self.llm_decoder(hidden.float())
-        logits[:, SPEECH_TOKENS:].masked_fill_(head_inputs["too_soon"][:, None], -torch.inf)
+        too_soon = head_inputs["key"][:, 1] < head_inputs["min_frames"]
+        logits[:, SPEECH_TOKENS:].masked_fill_(too_soon[:, None], -torch.inf)
         tokens = self._sample(logits, head_inputs["recent"], head_inputs["key"])
         return Emission(stop=tokens >= SPEECH_TOKENS, tokens=tokens[:, None])

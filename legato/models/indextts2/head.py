@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from legato.engine.head import Emission, Head, HeadInputs
-from legato.engine.sampling import Sampler, draw_key, penalise_repeats
+from legato.engine.sampling import Sampler, draw_key, next_key, penalise_repeats
 from legato.models.indextts2.config import LATENT_WIDTH, GptConfig
 from legato.models.indextts2.files import s2mel_part
 from legato.nn.device import upload
@@ -68,10 +68,11 @@ class CodeHead(Head):
     def embed(self, tokens: Tensor, latents: Tensor, index: Tensor) -> Tensor:
         return self.mel_embedding(tokens[:, 0]) + self.mel_pos_embedding(index + 1)
 
-    def with_newest(
+    def advance(
         self, head_inputs: Mapping[str, Tensor], tokens: Tensor, latents: Tensor
     ) -> dict[str, Tensor]:
-        return {"seen": torch.cat([tokens, head_inputs["seen"][:, 1:]], dim=1)}
+        seen = torch.cat([tokens, head_inputs["seen"][:, :-1]], dim=1)
+        return {"key": next_key(head_inputs["key"]), "seen": seen}
 
     def emit(self, hidden: Tensor, head_inputs: Mapping[str, Tensor]) -> Emission:
         state = self.final_norm(hidden.float())

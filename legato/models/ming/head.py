@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from legato.engine.head import Emission, Head, HeadInputs
-from legato.engine.sampling import draw_key
+from legato.engine.sampling import draw_key, next_key
 from legato.models.latent.flow import Latents, TimeEmbedding, recent_frames
 from legato.models.latent.inputs import refuse_unused
 from legato.models.latent.transformer import Shape, ShortTransformer, rope_frequencies
@@ -180,11 +180,11 @@ class MingHead(Head):
     def embed(self, tokens: Tensor, latents: Tensor, index: Tensor) -> Tensor:
         return self.embed_patches(latents)
 
-    def with_newest(
+    def advance(
         self, head_inputs: Mapping[str, Tensor], tokens: Tensor, latents: Tensor
     ) -> dict[str, Tensor]:
-        history, patch = head_inputs["history"], latents.unflatten(1, self._patch_shape)
-        return {"history": torch.cat([history[:, : -patch.shape[1]], patch[:, -history.shape[1] :]], dim=1)}
+        history = torch.cat([head_inputs["history"], latents.unflatten(1, self._patch_shape)], dim=1)
+        return {"key": next_key(head_inputs["key"]), "history": history[:, -self._history_shape[0] :]}
 
     def emit(self, hidden: Tensor, head_inputs: Mapping[str, Tensor]) -> Emission:
         draws = noise.to_normal(self.uniform(head_inputs["key"], len(_INTERVALS) * self.latent_width))

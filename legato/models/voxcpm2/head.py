@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from legato.engine.head import Emission, Head, HeadInputs
-from legato.engine.sampling import draw_key
+from legato.engine.sampling import draw_key, next_key
 from legato.models.latent.flow import Latents, TimeEmbedding, recent_frames
 from legato.models.latent.transformer import Shape, ShortTransformer, rope_frequencies
 from legato.models.voxcpm2.backbone import as_input
@@ -189,10 +189,10 @@ class VoxCpmHead(Head):
     def embed(self, tokens: Tensor, latents: Tensor, index: Tensor) -> Tensor:
         return self.embed_patches(latents)
 
-    def with_newest(
+    def advance(
         self, head_inputs: Mapping[str, Tensor], tokens: Tensor, latents: Tensor
     ) -> dict[str, Tensor]:
-        return {"previous": latents.unflatten(1, self._patch_shape)}
+        return {"key": next_key(head_inputs["key"]), "previous": latents.unflatten(1, self._patch_shape)}
 
     def emit(self, hidden: Tensor, head_inputs: Mapping[str, Tensor]) -> Emission:
         semantic, residual = hidden.chunk(2, dim=-1)
