@@ -4,6 +4,7 @@ import pytest
 
 from legato.contract.pipeline import resolve
 from legato.models.registry import PIPELINES
+from tests.support.hub import local_hub
 from tests.support.servers import ROOT, serve
 
 
@@ -36,3 +37,10 @@ def tiny_checkpoint(tmp_path_factory):
         return folder
 
     return make
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    """An empty Hugging Face Hub on loopback and an empty cache, in place of the real ones."""
+    with local_hub(tmp_path / "hub-cache", monkeypatch) as hub:
+        yield hub

@@ -1,4 +1,4 @@
-"""`legato check`: resolves a deploy file and says what each key did."""
+"""`legato check`: resolves a deploy file, says what each key did, and finds what would fail later."""
 
 import json
 from typing import Annotated
@@ -17,9 +17,11 @@ def check(
     async_chunk: flag.AsyncChunk = None,
     stage_overrides: flag.StageOverrides = None,
 ) -> None:
-    """Print the resolved plan and what each key did. Loads no model."""
+    """Print the resolved plan and what each key did, and check its models and voices. Loads no model."""
     from legato.deploy import load_deployment
     from legato.deploy.report import describe, render
+    from legato.deploy.voice_names import check_voice_names
+    from legato.deploy.weights import check_weights, doubtful_paths
 
     deployment = load_deployment(
         flag.one_deploy(deploy, deploy_config),
@@ -28,5 +30,9 @@ def check(
         async_chunk=async_chunk,
         stage_overrides=stage_overrides,
     )
-    report = describe(deployment)
+    check_weights(deployment.plan)
+    warnings = [*doubtful_paths(deployment.plan), *check_voice_names(deployment)]
+    report = describe(deployment) | {"warnings": warnings}
     typer.echo(json.dumps(report, indent=2) if as_json else render(report))
+    for warning in warnings:
+        typer.echo(f"Warning: {warning}", err=True)

@@ -1,6 +1,6 @@
 """A registry entry: what can be known of a model without importing or loading it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any
@@ -21,6 +21,32 @@ class Option:
 
 
 @dataclass(frozen=True)
+class Download:
+    """A set of weights that a pipeline loads."""
+
+    model: str
+    size_bytes: int | None
+    """About how much a first start downloads: 0 for local files, and `None` if that is not known."""
+    licence: str
+
+
+@dataclass(frozen=True)
+class Lookalike:
+    """Another version of a model, which its pipeline cannot serve but could be given by mistake."""
+
+    name: str
+    hub_name: str
+    """A regular expression that is found in the lower-case name of its hub repository."""
+    files: tuple[str, ...] = ()
+    """Globs that match files of its own, and none of the version that is served."""
+
+    def refusal(self, model: str) -> ConfigurationError:
+        return ConfigurationError(
+            f"the model '{model}' is {self.name}, which is another model and is not supported"
+        )
+
+
+@dataclass(frozen=True)
 class Pipeline:
     name: str
     default_model: str
@@ -36,6 +62,19 @@ class Pipeline:
     """`module:function` taking a folder and `full: bool`."""
     revisions: Mapping[str, str] = field(default_factory=dict)
     """Hub ids, with the commit that each stands for unless `owner/name@revision` chooses another."""
+    files: tuple[str, ...] = ()
+    """Globs that every checkpoint's folder matches. They tell it from the folders of other pipelines."""
+    check_model: Callable[[str], None] | None = None
+    """Raises for a `model` that cannot be loaded, if that may be more than a folder or a hub id."""
+    lookalikes: tuple[Lookalike, ...] = ()
+    licence: str = "not known"
+    """The licence of the makers' weights."""
+    download_bytes: Mapping[str, int] = field(default_factory=dict)
+    """About how much a first start downloads, by a glob over `model`."""
+    auxiliaries: Callable[[str, Mapping[str, Any]], Sequence[Download]] | None = None
+    """Takes `model` and the options, and lists the further models that the pipeline loads."""
+    list_voices: str | None = None
+    """`module:function` taking `model` and returning its voices, for a model that cannot store others."""
     engines: tuple[str, ...] = ("native",)
     cpu_only: bool = False
     voices_are_models: bool = False

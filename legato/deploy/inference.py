@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 from legato.contract.pipeline import Pipeline
 from legato.deploy.tree import Node, closest, suggest
 from legato.models.registry import PIPELINES
+from legato.nn.checkpoint import is_hub_id
 
 
 def choose_pipeline(root: Node, model: str | None) -> tuple[Pipeline, str]:
@@ -31,6 +32,17 @@ def pipeline_of_model(model: str) -> Pipeline | None:
         if hits:
             return max(hits, key=lambda hit: len(hit[0]))[1]
     return None
+
+
+def refuse_lookalikes(model: str) -> None:
+    """Raise for the hub id of a version that no pipeline serves. A folder is judged by its files instead."""
+    if not is_hub_id(model):
+        return
+    name = model.partition("@")[0].partition("/")[2].lower()
+    for pipeline in PIPELINES.values():
+        for lookalike in pipeline.lookalikes:
+            if re.search(lookalike.hub_name, name):
+                raise lookalike.refusal(model)
 
 
 def _fix_name(name: str) -> str:

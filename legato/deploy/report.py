@@ -1,11 +1,13 @@
 """What `legato check` prints: a resolved deployment as plain data, and that data as text."""
 
+import re
 from dataclasses import asdict
 from typing import Any
 
 from legato.deploy.effects import Status
 from legato.deploy.plan import StagePlan
 from legato.deploy.resolve import Deployment
+from legato.deploy.weights import list_downloads
 from legato.engine.vllm.arguments import vllm_arguments
 
 _HEADINGS = {
@@ -25,6 +27,10 @@ def describe(deployment: Deployment) -> dict[str, Any]:
         "pipeline_reason": deployment.pipeline_reason,
         "model": plan.model,
         "checkpoint": plan.talker.settings.model,
+        "weights": [
+            {"model": part.model, "download_bytes": part.size_bytes, "licence": part.licence}
+            for part in list_downloads(plan)
+        ],
         "async_chunk": chunks.streaming,
         "scheduling": plan.talker.settings.scheduling,
         "chunking": "adaptive" if chunks.adaptive else "fixed",
@@ -93,10 +99,11 @@ def _describe_stage(stage_id: int, role: str, stage: StagePlan, engine_reason: s
 
 
 def render(report: dict[str, Any]) -> str:
-    top = {name: value for name, value in report.items() if name not in ("stages", "keys", "options")}
+    shown_apart = ("weights", "stages", "keys", "options", "warnings")
+    top = {name: value for name, value in report.items() if name not in shown_apart}
     if top["checkpoint"] == top["model"]:
         del top["checkpoint"]
-    sections = [_section("Plan", _rows(top))]
+    sections = [_section("Plan", _rows(top)), _section("Weights", _weights_rows(report["weights"]))]
     for stage in report["stages"]:
         rest = {name: value for name, value in stage.items() if name not in ("stage_id", "role")}
         if rest.pop("auto_max_num_seqs"):
@@ -109,6 +116,26 @@ def render(report: dict[str, Any]) -> str:
                 _section(heading, [(_key_label(key, report["source"]), key["effect"]) for key in keys])
             )
     return "\n\n".join(sections)
+
+
+def _weights_rows(weights: list[dict[str, Any]]) -> list[tuple[str, str]]:
+    rows = []
+    for part in weights:
+        short_name = re.sub(r"(@[0-9a-f]{7})[0-9a-f]{33}$", r"\1", part["model"])
+        rows.append((short_name, f"{_download(part['download_bytes'])}; licence: {part['licence']}"))
+    sizes = [part["download_bytes"] for part in weights]
+    if len(sizes) > 1 and None not in sizes:
+        rows.append(("in all", _download(sum(sizes))))
+    return rows
+
+
+def _download(size_bytes: int | None) -> str:
+    if size_bytes is None:
+        return "a download of unknown size"
+    if size_bytes == 0:
+        return "nothing to download"
+    size = f"{size_bytes / 1e9:.1f} GB" if size_bytes >= 1e9 else f"{size_bytes / 1e6:.0f} MB"
+    return f"a download of about {size}"
 
 
 def _key_label(key: dict[str, Any], main_source: str) -> str:

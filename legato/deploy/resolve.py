@@ -8,7 +8,7 @@ from legato.deploy import schema
 from legato.deploy.api_keys import read_api_keys
 from legato.deploy.bundle import bundled_profiles, find_profile
 from legato.deploy.effects import Effect, Ledger
-from legato.deploy.inference import choose_pipeline, pipeline_of_model
+from legato.deploy.inference import choose_pipeline, pipeline_of_model, refuse_lookalikes
 from legato.deploy.layers import read_document, with_profile
 from legato.deploy.link import find_link, plan_chunks
 from legato.deploy.placement import parse_device_flag
@@ -92,6 +92,7 @@ def load_deployment(
         root = with_profile(root, profile, ledger)
     top = _read_top_level(root, ledger)
     model = _choose_model(root, model, ledger) or pipeline.default_model
+    refuse_lookalikes(model)
     forced = parse_device_flag(device, pipeline)
     overrides = read_json(stage_overrides or "{}", "--stage-overrides")
     nodes = gather_stages(root, overrides, not pipeline.cpu_only and forced != (), ledger)

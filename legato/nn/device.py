@@ -18,6 +18,8 @@ GIB = 2**30
 CUDA_CONTEXT_BYTES = 600 * 2**20
 
 _DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
+_DRIVERS = {"12": 525, "13": 580}
+"""The oldest Linux driver for each major version of CUDA."""
 _CGROUP_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
@@ -103,11 +105,20 @@ def _cuda_device(name: str) -> torch.device:
     if not torch.cuda.is_available():
         raise ConfigurationError(
             f"this stage is placed on {name}, but PyTorch {torch.__version__} finds no CUDA device here. "
-            "To run on the CPU, add --device cpu"
+            f"{_cuda_requirement()} To run on the CPU, add --device cpu"
         )
     if int(first) >= (count := torch.cuda.device_count()):
         raise ConfigurationError(f"this stage is placed on {name}, but the last GPU here is cuda:{count - 1}")
     return torch.device("cuda", int(first))
+
+
+def _cuda_requirement() -> str:
+    """Under a driver that is too old for its CUDA, PyTorch finds no device although the machine has one."""
+    if torch.version.cuda is None:
+        return f"This build has no CUDA. Those for CUDA 13 need NVIDIA driver {_DRIVERS['13']} or newer."
+    driver = _DRIVERS.get(torch.version.cuda.partition(".")[0])
+    needed = f"NVIDIA driver {driver} or newer" if driver else "an NVIDIA driver that supports it"
+    return f"It was built for CUDA {torch.version.cuda}, which needs {needed}: nvidia-smi shows yours."
 
 
 def _ram_bytes() -> int:

@@ -1,4 +1,4 @@
-"""Checks files in the Hugging Face cache against the hub's hash, which the cache names them by."""
+"""Looks into the Hugging Face cache, which keeps a folder for each commit and names files by their hash."""
 
 import contextlib
 import hashlib
@@ -9,6 +9,17 @@ from huggingface_hub import constants
 
 ALWAYS_HASHED_BYTES = 128 << 20
 """Hashing this much takes about 0.1 s. A larger file is hashed once, and again if it has been written to."""
+
+
+def cached_commits(repository: str) -> list[str]:
+    """List the commits of which the cache holds files, the latest download first."""
+    snapshots = (
+        Path(constants.HF_HUB_CACHE).expanduser() / f"models--{repository.replace('/', '--')}/snapshots"
+    )
+    folders = sorted(
+        snapshots.glob("*/"), key=lambda folder: (folder.stat().st_mtime, folder.name), reverse=True
+    )
+    return [folder.name for folder in folders]
 
 
 def is_damaged(file: Path) -> bool:

@@ -46,9 +46,11 @@ def test_bad_settings_are_named(two_gpus, keys, message):
         place(settings(**keys))
 
 
-def test_without_cuda_the_error_says_what_to_do(monkeypatch):
+@pytest.mark.parametrize(("cuda", "driver"), [("13.0", 580), ("12.8", 525), (None, 580)])
+def test_without_cuda_the_error_says_what_to_do(monkeypatch, cuda, driver):
+    monkeypatch.setattr(torch.version, "cuda", cuda)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    with pytest.raises(ConfigurationError, match="--device cpu"):
+    with pytest.raises(ConfigurationError, match=f"driver {driver} or newer.*--device cpu"):
         place(settings(device="cuda:0"))
 
 

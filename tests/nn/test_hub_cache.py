@@ -1,13 +1,9 @@
 """Cached files against a hub on loopback, through the real hub client."""
 
 import hashlib
-import json
 import os
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from huggingface_hub import constants
 
 from legato.errors import ConfigurationError
 from legato.nn import hub_cache
@@ -15,49 +11,11 @@ from legato.nn.checkpoint import find_checkpoint
 
 COMMIT = "c" * 40
 FILES = {"weights.bin": bytes(range(256)) * 64, "config.json": b'{"a": 1}'}
-HASHES = {
-    "weights.bin": hashlib.sha256(FILES["weights.bin"]).hexdigest(),
-    "config.json": hashlib.sha1(b'blob 8\0{"a": 1}').hexdigest(),
-}
 
 
-class Hub(BaseHTTPRequestHandler):
-    def do_HEAD(self):
-        name = self.path.rpartition("/")[2]
-        body = self.server.files.get(name)
-        self.send_response(404 if body is None else 200)
-        self.send_header("Content-Length", str(len(body or b"")))
-        self.send_header("ETag", json.dumps(HASHES.get(name)))
-        self.send_header("X-Repo-Commit", COMMIT)
-        self.end_headers()
-        return body or b""
-
-    def do_GET(self):
-        self.wfile.write(self.do_HEAD())
-
-    def log_message(self, *_):
-        pass
-
-
-@pytest.fixture
-def hub(tmp_path, monkeypatch):
-    """Has `maker/model` cached, as the hub client leaves it."""
-    repository = tmp_path / "models--maker--model"
-    for folder in ("refs", "blobs", f"snapshots/{COMMIT}"):
-        (repository / folder).mkdir(parents=True)
-    (repository / "refs/main").write_text(COMMIT)
-    for name, content in FILES.items():
-        (repository / "blobs" / HASHES[name]).write_bytes(content)
-        (repository / "snapshots" / COMMIT / name).symlink_to(f"../../blobs/{HASHES[name]}")
-    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
-        server.files, url = dict(FILES), f"http://127.0.0.1:{server.server_port}"
-        template = url + "/{repo_id}/resolve/{revision}/{filename}"
-        settings = {"ENDPOINT": url, "HUGGINGFACE_CO_URL_TEMPLATE": template, "HF_HUB_OFFLINE": False}
-        for name, value in (settings | dict.fromkeys(["HF_HUB_CACHE", "HF_ASSETS_CACHE"], tmp_path)).items():
-            monkeypatch.setattr(constants, name, value)
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        yield server
-        server.shutdown()
+@pytest.fixture(autouse=True)
+def published(hub):
+    hub.publish("maker/model", FILES, COMMIT)
 
 
 def find(model="maker/model"):
@@ -82,7 +40,7 @@ def test_a_damaged_file_is_fetched_again(hub, name, damage):
 @pytest.mark.parametrize("served", [None, b"x" * len(FILES["weights.bin"])])
 def test_one_that_cannot_be_mended_stops_the_start_by_name(hub, served):
     overwrite(find() / "weights.bin")
-    hub.files["weights.bin"] = served
+    hub.served_instead["weights.bin"] = served
     with pytest.raises(ConfigurationError, match=r"weights\.bin does not match the hub's hash"):
         find()
 
@@ -102,3 +60,9 @@ def test_a_revision_follows_the_name(hub):
     assert find(f"maker/model@{COMMIT}").name == COMMIT
     with pytest.raises(ConfigurationError, match="could not be downloaded"):
         find("maker/model@other")
+
+
+def test_nothing_is_downloaded_from_a_repository_that_lacks_a_file(hub):
+    with pytest.raises(ConfigurationError, match=r"lacks vocoder\.pt"):
+        find_checkpoint("maker/model", ["*.bin", "vocoder.pt"])
+    assert hub.downloaded == []

@@ -1,11 +1,28 @@
 """CosyVoice3: a Qwen2 talker, then a flow-matching transformer and the HiFT vocoder."""
 
-from legato.contract.pipeline import Option, Pipeline
+from legato.contract.pipeline import Lookalike, Option, Pipeline
 
 PIPELINE = Pipeline(
     name="cosyvoice3",
     default_model="FunAudioLLM/Fun-CosyVoice3-0.5B-2512",
     revisions={"FunAudioLLM/Fun-CosyVoice3-0.5B-2512": "29e01c4e8d000f4bcd70751be16fa94bf3d85a18"},
+    files=(
+        "llm*.pt",
+        "flow.pt",
+        "hift.pt",
+        "speech_tokenizer_v3.onnx",
+        "campplus.onnx",
+        "CosyVoice-BlankEN/config.json",
+        "CosyVoice-BlankEN/tokenizer_config.json",
+        "CosyVoice-BlankEN/vocab.json",
+        "CosyVoice-BlankEN/merges.txt",
+    ),
+    lookalikes=(
+        Lookalike("CosyVoice2", r"cosyvoice-?2\b"),
+        Lookalike("the first CosyVoice", r"cosyvoice-300m\b"),
+    ),
+    licence="Apache-2.0",
+    download_bytes={"FunAudioLLM/Fun-CosyVoice3-0.5B-2512": 4_440_000_000},
     talker="legato.models.cosyvoice3.talker:load",
     decoder="legato.models.cosyvoice3.decoder:load",
     initial_chunk_frames=15,

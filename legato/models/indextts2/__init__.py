@@ -1,6 +1,7 @@
 """IndexTTS2: a GPT-2 talker with emotion control, a flow-matching DiT and BigVGAN."""
 
-from legato.contract.pipeline import Option, Pipeline
+from legato.contract.pipeline import Lookalike, Option, Pipeline
+from legato.models.indextts2.auxiliary import AUXILIARIES, auxiliary_downloads
 
 OPTIONS = {
     "diffusion_steps": Option(int, "Euler steps of the flow; the makers use 25, the default", minimum=1),
@@ -26,12 +27,34 @@ OPTIONS = {
         int, "when streaming, how much finished speech the flow continues from, in 20 ms codes", minimum=10
     ),
     "emo_text_model": Option(bool, "requires, or skips, the 1.2 GB model that reads emotion from text"),
+    **{
+        part.option: Option(
+            str, f"the commit, branch or tag of {part.repository}, in place of the pinned one"
+        )
+        for part in AUXILIARIES
+    },
 }
 
 PIPELINE = Pipeline(
     name="indextts2",
     default_model="IndexTeam/IndexTTS-2",
     revisions={"IndexTeam/IndexTTS-2": "740dcaff396282ffb241903d150ac011cd4b1ede"},
+    files=(
+        "config.yaml",
+        "gpt.pth",
+        "s2mel.pth",
+        "bpe.model",
+        "wav2vec2bert_stats.pt",
+        "feat1.pt",
+        "feat2.pt",
+    ),
+    lookalikes=(
+        Lookalike("IndexTTS-2.5", r"index[-_]?tts[-_]?v?2[._]5(?![a-z0-9])", ("*.tiktoken", "codec.pth")),
+        Lookalike("an earlier IndexTTS", r"^index-tts$|index[-_]?tts[-_]?v?1[._]5(?![a-z0-9])"),
+    ),
+    licence="bilibili Model Use License",
+    download_bytes={"IndexTeam/IndexTTS-2": 5_880_000_000},
+    auxiliaries=auxiliary_downloads,
     talker="legato.models.indextts2.talker:load",
     decoder="legato.models.indextts2.decoder:load",
     random_checkpoint="legato.synthetic.indextts2:write",

@@ -182,7 +182,7 @@ def load(settings: StageSettings) -> IndexDecoder:
     vocoder_sizes = _sizes(options, "s2mel_vocoder_capture_sizes", _VOCODER_SIZES)
     main = files.find_main(settings.model, [files.S2MEL])
     config = read_config(main / files.CONFIG, Config)
-    codec_file, bigvgan_file = files.CODEC.weights_file(main), files.BIGVGAN.weights_file(main)
+    codec_file, bigvgan_file = (part.weights_file(main, options) for part in (files.CODEC, files.BIGVGAN))
 
     s2mel = Weights.open(main / files.S2MEL)
     content = load_content_encoder(config, s2mel, Weights.open(codec_file), placement.device)

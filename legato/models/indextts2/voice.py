@@ -1,6 +1,8 @@
 """Turns reference audio into all that the two stages need of a voice, so that no request does it again."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -26,10 +28,12 @@ _SHORTEST_S = 0.5  # the flow's head also counts on 16 frames of prompt
 class VoicePreparer(nn.Module):
     """Runs in float32 whatever the talker's dtype: it is paid once a voice."""
 
-    def __init__(self, main: Path, config: Config, gpt: Weights, device: torch.device) -> None:
+    def __init__(
+        self, main: Path, config: Config, gpt: Weights, device: torch.device, options: Mapping[str, Any] = {}
+    ) -> None:
         super().__init__()
         w2v, codec, campplus = (
-            part.weights_file(main) for part in (files.W2V_BERT, files.CODEC, files.CAMPPLUS)
+            part.weights_file(main, options) for part in (files.W2V_BERT, files.CODEC, files.CAMPPLUS)
         )
         self._device = device
         self.features = SemanticFeatures(

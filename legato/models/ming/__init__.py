@@ -8,6 +8,12 @@ DENSE = Pipeline(
     name="ming_tts",
     default_model="inclusionAI/Ming-omni-tts-0.5B",
     revisions={"inclusionAI/Ming-omni-tts-0.5B": "9154772e7fbc585907b6237e3190790676f28975"},
+    files=("config.json", "tokenizer.json", "campplus.onnx", "*.safetensors"),
+    licence="Apache-2.0",
+    download_bytes={
+        "inclusionAI/Ming-omni-tts-0.5B": 3_270_000_000,
+        "inclusionAI/Ming-omni-tts-16.8B-A3B": 36_000_000_000,
+    },
     talker="legato.models.ming.talker:load",
     decoder="legato.models.ming.decoder:load",
     random_checkpoint="legato.synthetic.ming:write_dense",

@@ -1,10 +1,16 @@
 """Piper voices: VITS, on kernels that are compiled for the processor at hand."""
 
 from legato.contract.pipeline import Option, Pipeline
+from legato.models.piper.lookup import DEFAULT_VOICE, check_model
 
 PIPELINE = Pipeline(
     name="piper",
-    default_model="en_US-ljspeech-medium",
+    default_model=DEFAULT_VOICE,
+    files=("*.onnx",),
+    check_model=check_model,
+    licence="each voice has its own, in the MODEL_CARD beside it on the hub",
+    download_bytes={"rhasspy/piper-voices": 63_500_000, "*_*-medium": 63_500_000, "*_*-high": 114_200_000},
+    list_voices="legato.models.piper.voice:list_voices",
     talker="legato.models.piper.talker:load",
     decoder="legato.models.piper.decoder:load",
     initial_chunk_frames=9,

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from legato.contract.pipeline import Option, Pipeline
+from legato.contract.pipeline import Lookalike, Option, Pipeline
 from legato.contract.settings import StageSettings
 
 RUNTIME = "voxcpm2_runtime_config."
@@ -83,6 +83,10 @@ PIPELINE = Pipeline(
     name="voxcpm2",
     default_model="openbmb/VoxCPM2",
     revisions={"openbmb/VoxCPM2": "32279effe8c19989596f05d353d1447f51d9e915"},
+    files=("config.json", "tokenizer.json", "model.safetensors", "audiovae.*"),
+    lookalikes=(Lookalike("an earlier VoxCPM", r"voxcpm-?(0\.5b|1\.5)\b"),),
+    licence="Apache-2.0",
+    download_bytes={"openbmb/VoxCPM2": 4_960_000_000},
     talker="legato.models.voxcpm2.talker:load",
     decoder="legato.models.voxcpm2.decoder:load",
     random_checkpoint="legato.synthetic.voxcpm2:write",

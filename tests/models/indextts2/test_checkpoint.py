@@ -109,18 +109,35 @@ def test_a_damaged_file_is_named(copy, file, content, message):
         talker.load(settings)
 
 
-def test_an_auxiliary_model_without_a_sub_folder_comes_from_the_hub(tiny, tmp_path, monkeypatch):
-    asked = []
+@pytest.mark.parametrize("part", AUXILIARIES, ids=lambda part: part.subfolder)
+def test_an_auxiliary_model_comes_from_the_hub_at_its_pinned_revision(hub, tmp_path, part):
+    def publish(content, commit=None):
+        hub.publish(part.repository, dict.fromkeys([part.weights, *part.configs], content), commit)
 
-    def snapshot_download(repository, allow_patterns, **_):
-        asked.append((repository, allow_patterns))
-        return tiny.folder / files.CODEC.subfolder
+    publish(b"newest")
+    with pytest.raises(ConfigurationError, match=f"{part.repository}@{part.revision}.*{part.option}: main"):
+        part.weights_file(tmp_path)
+    assert part.weights_file(tmp_path, {part.option: "main"}).read_bytes() == b"newest"
+    publish(b"pinned", part.revision)
+    publish(b"newer still")
+    assert part.weights_file(tmp_path).read_bytes() == b"pinned"
 
-    monkeypatch.setattr("huggingface_hub.snapshot_download", snapshot_download)
-    assert files.CODEC.weights_file(tmp_path) == tiny.folder / files.CODEC.local_weights
-    assert asked == [("amphion/MaskGCT", ["semantic_codec/model.safetensors"])]
-    with pytest.raises(ConfigurationError, match=r"also needs funasr/campplus.*campplus_cn_common"):
-        files.CAMPPLUS.weights_file(tmp_path)
+
+@pytest.mark.parametrize(("stage", "part"), [(decoder, files.BIGVGAN)])
+def test_each_stage_takes_the_revision_that_the_options_name(hub, copy, stage, part):
+    settings, folder = copy
+    shutil.rmtree(folder / part.subfolder)
+    with pytest.raises(ConfigurationError, match=f"{part.repository}@mine"):
+        stage.load(replace(settings, options={part.option: "mine"}))
+
+
+@pytest.mark.parametrize("stage", [talker, decoder])
+def test_indextts_2_5_under_another_name_is_refused_before_any_download(hub, stage):
+    names = [files.CONFIG, files.GPT, files.S2MEL, "codec.pth", "multilingual_zh_ja_yue_char_del.tiktoken"]
+    hub.publish("someone/tts", dict.fromkeys(names, b"content"))
+    with pytest.raises(ConfigurationError, match=r"is IndexTTS-2\.5"):
+        stage.load(StageSettings("indextts2", "someone/tts"))
+    assert hub.downloaded == []
 
 
 def test_the_auxiliary_models_may_lie_where_the_makers_download_puts_them(tiny, copy):
