@@ -54,6 +54,9 @@ def place(settings: StageSettings, default_dtype: torch.dtype = torch.bfloat16) 
 
     device = _cuda_device(settings.device)
     torch.cuda.set_device(device)
+    # The host only copies small tensors. PyTorch shares a copy of over 32,768 values among a thread for each
+    # core, and those threads then spin for milliseconds.
+    torch.set_num_threads(1)
     # cuDNN plans its attention anew for every shape, which takes longer than many steps.
     torch.backends.cuda.enable_cudnn_sdp(False)
     dtype = default_dtype if settings.dtype is None else _DTYPES[settings.dtype]

@@ -20,6 +20,16 @@ def two_gpus(monkeypatch):
     monkeypatch.setattr(torch.cuda, "set_device", lambda device: None)
     monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation: True)
     monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: SimpleNamespace(total_memory=80 * GIB))
+    threads = torch.get_num_threads()
+    yield
+    torch.set_num_threads(threads)
+
+
+@pytest.mark.parametrize(("device", "threads"), [("cpu", 2), ("cuda:0", 1)])
+def test_only_a_gpu_stage_keeps_to_one_cpu_thread(two_gpus, device, threads):
+    torch.set_num_threads(2)
+    place(settings(device=device))
+    assert torch.get_num_threads() == threads
 
 
 def test_a_cpu_runs_in_float32_within_a_share_of_ram():
