@@ -58,6 +58,9 @@ class Pipeline:
     chunk_frames: int
     left_context_frames: int
     """These three stand in for keys that the deploy file leaves out."""
+    reading: str | None = None
+    """`module:function` taking `StageSettings` and returning the `Capabilities` that bear on reading text,
+    without loading the model."""
     random_checkpoint: str | None = None
     """`module:function` taking a folder and `full: bool`."""
     revisions: Mapping[str, str] = field(default_factory=dict)

@@ -25,6 +25,7 @@ PIPELINE = Pipeline(
     download_bytes={"FunAudioLLM/Fun-CosyVoice3-0.5B-2512": 4_440_000_000},
     talker="legato.models.cosyvoice3.talker:load",
     decoder="legato.models.cosyvoice3.decoder:load",
+    reading="legato.models.cosyvoice3.reading:describe",
     initial_chunk_frames=15,
     chunk_frames=25,
     left_context_frames=25,

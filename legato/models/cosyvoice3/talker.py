@@ -1,6 +1,7 @@
 """CosyVoice3's talker: Qwen2, from text to speech tokens at 25 Hz."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,6 @@ from typing import Any
 import torch
 from torch import nn
 
-from legato.contract.capabilities import Capabilities
 from legato.contract.settings import StageSettings
 from legato.contract.talker import TalkRequest
 from legato.contract.voices import PreparedVoice, VoiceSource
@@ -18,7 +18,7 @@ from legato.errors import ConfigurationError
 from legato.models.cosyvoice3 import tokenizer, voice
 from legato.models.cosyvoice3.head import START, TASK, SpeechHead, head_inputs
 from legato.models.cosyvoice3.prompt import PromptBuilder
-from legato.models.cosyvoice3.text import NEEDS
+from legato.models.cosyvoice3.reading import READING
 from legato.nn.checkpoint import find_checkpoint, read_json
 from legato.nn.device import place, upload
 from legato.nn.llama import FUSED, LlamaConfig, LlamaStack
@@ -64,12 +64,11 @@ def load_backbone(
 
 
 class CosyVoice3Talker(EngineTalker):
-    capabilities = Capabilities(
-        max_segment_chars=240,  # the makers' 80 Chinese characters
+    capabilities = replace(
+        READING,
         max_speaker_clips=1,
         needs_reference=True,
         instructions=True,
-        text=NEEDS,
     )
 
     def __init__(self, folder: Path, settings: StageSettings) -> None:

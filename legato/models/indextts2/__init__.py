@@ -57,6 +57,7 @@ PIPELINE = Pipeline(
     auxiliaries=auxiliary_downloads,
     talker="legato.models.indextts2.talker:load",
     decoder="legato.models.indextts2.decoder:load",
+    reading="legato.models.indextts2.reading:describe",
     random_checkpoint="legato.synthetic.indextts2:write",
     initial_chunk_frames=25,
     chunk_frames=35,

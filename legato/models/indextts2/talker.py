@@ -1,10 +1,10 @@
 """The talker: text, a voice and an emotion to codes, each with the latent that predicted it."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import torch
 
-from legato.contract.capabilities import Capabilities
 from legato.contract.settings import StageSettings
 from legato.contract.talker import TalkRequest
 from legato.contract.voices import PreparedVoice, VoiceSource
@@ -17,7 +17,8 @@ from legato.models.indextts2.config import STYLE_WIDTH, Config, read_config
 from legato.models.indextts2.emotion import EMOTION_AUDIO, EmotionParams, EmotionTable, Vector
 from legato.models.indextts2.emotion_text import EmotionReader
 from legato.models.indextts2.head import CodeHead, load_head
-from legato.models.indextts2.text import NEEDS, TextEncoder
+from legato.models.indextts2.reading import READING
+from legato.models.indextts2.text import TextEncoder
 from legato.models.indextts2.voice import VoicePreparer
 from legato.nn.device import place
 from legato.nn.weights import Weights
@@ -34,14 +35,13 @@ _FILES = (
 
 
 class IndexTalker(EngineTalker):
-    capabilities = Capabilities(
-        max_segment_chars=240,  # about 20 s in either language, well inside the cap on codes
+    capabilities = replace(
+        READING,
         max_speaker_clips=1,
         needs_reference=True,
         params=tuple(EmotionParams.model_fields),
         audio_params=(EMOTION_AUDIO,),
         segment_gap_s=0.2,
-        text=NEEDS,
     )
 
     def __init__(

@@ -16,6 +16,7 @@ DENSE = Pipeline(
     },
     talker="legato.models.ming.talker:load",
     decoder="legato.models.ming.decoder:load",
+    reading="legato.models.ming.reading:describe",
     random_checkpoint="legato.synthetic.ming:write_dense",
     initial_chunk_frames=1,
     chunk_frames=2,

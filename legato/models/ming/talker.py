@@ -1,15 +1,14 @@
 """Ming's talker: lays out a request's prompt for the engine."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
 
-from legato.contract.capabilities import Capabilities
 from legato.contract.settings import StageSettings
 from legato.contract.talker import TalkRequest
-from legato.contract.text import Condition, TextNeeds
 from legato.contract.voices import PreparedVoice, Voice, VoiceSource
 from legato.engine.batching import Engine
 from legato.engine.head import EmbeddedPrompt
@@ -28,6 +27,7 @@ from legato.models.ming.backbone import load_backbone, stock_backbone
 from legato.models.ming.config import SPEAKER_WIDTH, Config
 from legato.models.ming.head import MingHead, Sampling, load_head
 from legato.models.ming.instructions import caption
+from legato.models.ming.reading import READING
 from legato.nn.checkpoint import find_checkpoint
 from legato.nn.device import place, upload
 from legato.nn.packing import pack_linears
@@ -36,25 +36,16 @@ from legato.nn.weights import Weights
 _FILES = ["config.json", "tokenizer.json", "campplus.onnx", "*.safetensors"]
 _MAX_PATCHES = {"speech": 200, "music": 400, "sound": 200}
 _SOUND_SAMPLING = Sampling(cfg=4.5, sigma=0.3, temperature=2.5)
-_DESCRIBES_SOUND = Condition("task", "music|sound")
 
 
 class MingTalker(EngineTalker):
-    capabilities = Capabilities(
-        max_segment_chars=500,
+    capabilities = replace(
+        READING,
         open_voice_names=True,
         max_speaker_clips=dialogue.MAX_SPEAKERS,
         speaker_embedding_width=SPEAKER_WIDTH,
         instructions=True,
-        invents_voice=True,
         params=("task", "cfg", "sigma", "temperature"),
-        text=TextNeeds(
-            speakers=dialogue.TAGS,
-            keeps_punctuation=True,
-            # A background would start again with each segment.
-            whole_when=(Condition("instructions", '"BGM"'), _DESCRIBES_SOUND),
-            verbatim_when=(_DESCRIBES_SOUND,),
-        ),
     )
 
     def __init__(

@@ -13,6 +13,7 @@ PIPELINE = Pipeline(
     list_voices="legato.models.piper.voice:list_voices",
     talker="legato.models.piper.talker:load",
     decoder="legato.models.piper.decoder:load",
+    reading="legato.models.piper.reading:describe",
     initial_chunk_frames=9,
     chunk_frames=36,
     left_context_frames=22,

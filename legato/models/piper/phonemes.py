@@ -111,11 +111,14 @@ class PackagePhonemiser:
 Phonemiser = EspeakPhonemiser | PackagePhonemiser
 
 
+def is_plain_espeak(config: PiperConfig) -> bool:
+    """Arabic is not: before eSpeak reads it, a network adds its vowels."""
+    return config.phoneme_type is PhonemeType.ESPEAK and config.espeak_voice != "ar"
+
+
 def load_phonemiser(config: PiperConfig) -> Phonemiser:
-    # Before eSpeak reads Arabic, a network adds its vowels.
-    plain = config.phoneme_type is PhonemeType.ESPEAK and config.espeak_voice != "ar"
     try:
-        phonemiser = EspeakPhonemiser(config) if plain else PackagePhonemiser(config)
+        phonemiser = EspeakPhonemiser(config) if is_plain_espeak(config) else PackagePhonemiser(config)
         phonemiser.passages("a")
     except ImportError as error:
         extra = _EXTRAS.get(config.phoneme_type)

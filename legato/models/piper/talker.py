@@ -2,20 +2,20 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from legato.contract.capabilities import Capabilities
 from legato.contract.settings import StageSettings
 from legato.contract.talker import Spoken, Talker, TalkRequest
-from legato.contract.text import TextNeeds
 from legato.errors import ConfigurationError, InvalidRequestError
 from legato.models.piper.calibration import Calibrator
 from legato.models.piper.cores import Cores, shared_cores
 from legato.models.piper.kernels.processor import Processor, host
 from legato.models.piper.networks import Delivery, Networks
-from legato.models.piper.phonemes import EspeakPhonemiser, load_phonemiser, sample_sentences
+from legato.models.piper.phonemes import load_phonemiser, sample_sentences
 from legato.models.piper.program import Program, release_spare_memory
+from legato.models.piper.reading import reading_of
 from legato.models.piper.segment import PiperPrompt, TalkerSlot
 from legato.models.piper.vocoder import build_vocoder
 from legato.models.piper.voice import VoiceFiles, find_voice
@@ -58,14 +58,11 @@ class PiperTalker(Talker[PiperPrompt, TalkerSlot]):
         if len(voice.speakers) == 1:
             self._calibrator.expect_no_more_speakers()
         release_spare_memory()
-        self.capabilities = Capabilities(
-            max_segment_chars=400,
-            voices=tuple(voice.speakers),
+        self.capabilities = replace(
+            reading_of(voice),
             native_speed=True,
             fastest_native_speed=_FASTEST,
             params=tuple(self._noise),
-            language=voice.language,
-            text=TextNeeds(ipa=isinstance(self._phonemiser, EspeakPhonemiser)),
         )
 
     def prompt(self, request: TalkRequest) -> PiperPrompt:

@@ -89,6 +89,7 @@ PIPELINE = Pipeline(
     download_bytes={"openbmb/VoxCPM2": 4_960_000_000},
     talker="legato.models.voxcpm2.talker:load",
     decoder="legato.models.voxcpm2.decoder:load",
+    reading="legato.models.voxcpm2.reading:describe",
     random_checkpoint="legato.synthetic.voxcpm2:write",
     initial_chunk_frames=1,
     chunk_frames=2,

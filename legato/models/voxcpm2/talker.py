@@ -1,10 +1,11 @@
 """VoxCPM2's talker: lays out a request's prompt for the engine."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from torch import Tensor
 
-from legato.contract.capabilities import Capabilities
 from legato.contract.settings import StageSettings
 from legato.contract.talker import TalkRequest
 from legato.contract.voices import PreparedVoice, VoiceSource
@@ -26,9 +27,9 @@ from legato.models.voxcpm2.backbone import load_backbone
 from legato.models.voxcpm2.config import Config
 from legato.models.voxcpm2.head import Solver, VoxCpmHead, load_head
 from legato.models.voxcpm2.lora import with_adapter
+from legato.models.voxcpm2.reading import READING
 from legato.models.voxcpm2.text import (
     AUDIO_START,
-    NEEDS,
     REFERENCE_END,
     REFERENCE_START,
     TextEncoder,
@@ -61,12 +62,10 @@ class VoxCpmTalker(EngineTalker):
         self._encoder = encoder
         self._encode_text = encode_text
         self._solver = solver
-        self.capabilities = Capabilities(
-            max_segment_chars=500,
+        self.capabilities = replace(
+            READING,
             max_speaker_clips=1,
             instructions=True,
-            invents_voice=True,
-            text=NEEDS,
             params=("clone_mode",) if solver.guidance == 1 else ("clone_mode", "cfg_value"),
         )
 
