@@ -1,104 +1,118 @@
-"""The steps of a run. Each starts other processes, so this one holds nothing on the device."""
+"""The steps other than serving. Each starts other processes, so this one holds nothing on the device."""
 
 import json
 import math
 import os
 import re
-import subprocess
 import sys
-import time
-import wave
-from dataclasses import asdict, dataclass, fields
+from collections.abc import Collection
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from benchmarks.gpu.capacity import bracket
-from benchmarks.reference_clip import reference_clip
-from legato.bench import Summary
-from legato.bench.sweep import is_gapless
-from legato.deploy import Plan
-from tests.support.servers import LEGATO, ROOT, start
+from benchmarks.gpu.step import OutOfTimeError, Step, StepError
+from benchmarks.gpu.subject import Subject
+from tests.support.servers import LEGATO, ROOT
 
+_PACKAGES = ("torch", "triton", "transformers", "numpy", "grpcio", "av")
 _SHARED_TESTS = ("tests/nn", "tests/kernels", "tests/engine")
-_TESTS = {
+_MODEL_TESTS = {
     "ming_tts": ("ming", "latent"),
     "ming_tts_moe": ("ming", "latent"),
     "voxcpm2": ("voxcpm2", "latent"),
 }
-_NOTABLE = re.compile(r"WARNING|ERROR|auto chose")
-_DRAIN_S = 2
+_OUTCOME = re.compile(r"(tests/.+::.+?) (PASSED|FAILED|ERROR|SKIPPED)\b")
+_SELECTED = re.compile(r"collected (?:.* / )?(\d+) (?:selected|items?$)")
 
 
-class StepError(Exception):
-    pass
-
-
-@dataclass(frozen=True)
-class Setup:
-    deploy: str
-    plan: Plan
-    device: str | None
-    scratch: Path
-    out: Path
-
-    @property
-    def device_flag(self) -> list[str]:
-        return ["--device", self.device] if self.device else []
-
-
-def run(*command: object) -> str:
-    done = subprocess.run(list(map(str, command)), cwd=ROOT, capture_output=True, text=True)
-    if done.returncode:
-        raise StepError((done.stdout + done.stderr)[-4000:] or f"ended with status {done.returncode}")
-    return done.stdout
-
-
-def describe_machine() -> dict[str, str]:
+def describe_machine(step: Step) -> None:
     code = "import torch; print(torch.cuda.get_device_name() if torch.cuda.is_available() else 'no GPU')"
-    versions = run(sys.executable, "-m", "pip", "list", "--format=json", "--disable-pip-version-check")
-    wanted = {"torch", "triton", "transformers", "numpy", "grpcio", "av"}
-    return {
-        "gpu": run(sys.executable, "-c", code).strip(),
-        "cores": str(os.cpu_count()),
-        "python": sys.version.split()[0],
-        **{each["name"]: each["version"] for each in json.loads(versions) if each["name"] in wanted},
-    }
+    step.record(
+        gpu=step.run(sys.executable, "-c", code).strip().splitlines()[-1],
+        cores=os.cpu_count(),
+        python=sys.version.split()[0],
+        **{each.name: each.version for name in _PACKAGES for each in metadata.distributions(name=name)},
+    )
 
 
-def write_checkpoint(setup: Setup, full: bool) -> dict[str, float]:
-    run(*LEGATO, "random-checkpoint", setup.plan.pipeline, setup.plan.model, *(["--full"] if full else []))
-    files = (path for path in Path(setup.plan.model).rglob("*") if path.is_file())
-    return {"gb": sum(path.stat().st_size for path in files) / 1e9}
+def write_checkpoint(step: Step, subject: Subject, full: bool) -> None:
+    plan = subject.plan
+    step.run(*LEGATO, "random-checkpoint", plan.pipeline, plan.model, *(["--full"] if full else []))
+    step.record(gb=sum(path.stat().st_size for path in Path(plan.model).rglob("*") if path.is_file()) / 1e9)
 
 
-def gpu_tests(setup: Setup) -> dict[str, str]:
-    """Only files that have such a test are collected: the others import packages that are not here."""
-    own = (f"tests/models/{name}" for name in _TESTS.get(setup.plan.pipeline, (setup.plan.pipeline,)))
-    files = [path for folder in (*_SHARED_TESTS, *own) for path in sorted((ROOT / folder).glob("test_*.py"))]
-    marked = [path for path in files if "mark.gpu" in path.read_text()]
-    options = ["-q", "-m", "gpu", "--tb=short", "-p", "no:cacheprovider", "--continue-on-collection-errors"]
-    return {"summary": run(sys.executable, "-m", "pytest", *options, *marked).strip().splitlines()[-1]}
+class GpuTests:
+    """Runs the tests marked `gpu` while a step lasts. A second step goes on where the first was stopped."""
+
+    def __init__(self, pipelines: Collection[str]) -> None:
+        own = {f"tests/models/{name}" for each in pipelines for name in _MODEL_TESTS.get(each, (each,))}
+        files = (
+            path for folder in (*_SHARED_TESTS, *sorted(own)) for path in sorted(ROOT.glob(f"{folder}/*.py"))
+        )
+        # The other files import packages that the machine lacks.
+        self._files = [path for path in files if "mark.gpu" in path.read_text()]
+        self._done: list[str] = []
+        self.finished = False
+
+    def __call__(self, step: Step) -> None:
+        outcomes: dict[str, list[str]] = {}
+
+        def read(line: str) -> None:
+            if selected := _SELECTED.search(line):
+                step.record(selected=int(selected[1]))
+            elif outcome := _OUTCOME.match(line):
+                self._done.append(outcome[1])
+                outcomes.setdefault(outcome[2].lower(), []).append(outcome[1])
+                step.record(**{name: len(tests) for name, tests in outcomes.items() if name != "error"})
+
+        options = [
+            "-v",
+            "-m",
+            "gpu",
+            "--tb=short",
+            "-p",
+            "no:cacheprovider",
+            "--continue-on-collection-errors",
+        ]
+        options += [f"--deselect={test}" for test in self._done]
+        self.finished = True
+        try:
+            step.run(sys.executable, "-u", "-m", "pytest", *options, *self._files, on_line=read)
+        except OutOfTimeError as error:
+            self.finished = False
+            if failed := outcomes.get("failed", []) + outcomes.get("error", []):
+                raise StepError("\n".join([str(error), *failed])) from error
+            raise
 
 
-def probe(setup: Setup, kernels: str, like: str | None) -> dict[str, Any]:
+def run_baseline(step: Step, subject: Subject) -> None:
+    def read(line: str) -> None:
+        if line.startswith('{"'):
+            step.record(**json.loads(line))
+
+    device = "cpu" if subject.plan.talker.settings.device == "cpu" else "cuda"
+    command = [sys.executable, "-m", "benchmarks.gpu.baseline", subject.plan.model, subject.clip_file, device]
+    step.run(*command, on_line=read)
+
+
+def probe(step: Step, subject: Subject, kernels: str, like: str | None) -> None:
     """Kernel profiles and, against an earlier probe, how far the results lie apart."""
-    out = setup.scratch / kernels
-    earlier = setup.scratch / f"{like}.npz"
-    command = [sys.executable, "-m", "benchmarks.gpu.probe", setup.deploy, setup.plan.model, kernels, out]
-    run(*command, *setup.device_flag, *(["--like", earlier] if earlier.exists() else []))
-    result = {"profiles": json.loads(out.with_suffix(".json").read_text())}
+    out, earlier = subject.scratch / kernels, subject.scratch / f"{like}.npz"
+    command = [sys.executable, "-m", "benchmarks.gpu.probe", subject.deploy, subject.plan.model, kernels, out]
+    step.run(*command, *subject.device_flag, *(["--like", earlier] if earlier.exists() else []))
+    step.record(profiles=json.loads(out.with_suffix(".json").read_text()))
     if earlier.exists():
         ours, theirs = np.load(out.with_suffix(".npz")), np.load(earlier)
-        result["agreement"] = {
+        agreement = {
             "with": like,
             "steps": len(theirs["step_tokens"]),
             "steps_with_equal_tokens": sum(map(np.array_equal, ours["step_tokens"], theirs["step_tokens"])),
             "step_latents_db": decibels(ours["step_latents"], theirs["step_latents"]),
             "code2wav_db": decibels(ours["audio"], theirs["audio"]),
         }
-    return result
+        step.record(agreement=agreement)
 
 
 def decibels(ours: Any, reference: Any) -> float | None:
@@ -107,40 +121,3 @@ def decibels(ours: Any, reference: Any) -> float | None:
         return None
     signal, error = (float(np.square(x, dtype=np.float64).sum()) for x in (reference, ours - reference))
     return 10 * math.log10(signal / max(error, 1e-20 * signal))
-
-
-def serve_and_load(setup: Setup, kernels: str, guess: int, trial_s: float, until: float) -> dict[str, Any]:
-    """`legato bench` against `legato serve`: one listener, then as many as stay gapless."""
-    clip, clip_file = reference_clip(), setup.scratch / "voice.wav"
-    with wave.open(str(clip_file), "wb") as file:
-        file.setparams((1, 2, clip.sample_rate, 0, "NONE", ""))
-        file.writeframes((clip.samples * 32767).astype("<i2").tobytes())
-    overrides = json.dumps({stage: {"kernels": kernels} for stage in "01"})
-    flags = ["--model", setup.plan.model, "--stage-overrides", overrides, *setup.device_flag]
-    trials: list[dict[str, Any]] = []
-    began = time.monotonic()
-
-    with start("serve", setup.deploy, "--grpc-port", 0, "--http-port", 0, *flags) as server:
-        try:
-            server.await_ready()
-            ready_s = time.monotonic() - began
-
-            def bench(listeners: int, seconds: float) -> Summary:
-                load = ["--listeners", listeners, "--duration", seconds, "--drain", _DRAIN_S]
-                voice = ["--ref-audio", clip_file, "--ref-text", clip.transcript]
-                report = run(*LEGATO, "bench", "--server", server.grpc_address, *load, *voice, "--json")
-                trials.append(json.loads(report)["runs"][0])
-                return Summary(**{field.name: trials[-1][field.name] for field in fields(Summary)})
-
-            limit_s = (bench(1, trial_s / 2).first_audio_p50_s or 0) + setup.plan.first_audio_budget_s
-            bounds = bracket(
-                lambda listeners: is_gapless(bench(listeners, trial_s), limit_s),
-                guess,
-                lambda: time.monotonic() + trial_s + _DRAIN_S < until,
-            )
-        except AssertionError as error:
-            raise StepError(str(error)[-4000:]) from error
-        finally:
-            (setup.out / f"serve-{kernels}.log").write_text(server.log)
-        notable = [line for line in server.log.splitlines() if _NOTABLE.search(line)]
-    return {"ready_s": ready_s, "trials": trials, "capacity": asdict(bounds), "log": notable[:20]}
