@@ -5,18 +5,21 @@ from legato.client.requests import Options
 from legato.client.sync import AudioStream, Client, LiveStream
 from legato.client.values import Chunk, Info, Outcome, Reference, Result, Voice, Word
 from legato.errors import (
+    AlreadyExistsError,
     AuthenticationError,
     ConfigurationError,
     InvalidRequestError,
     LegatoError,
     NotFoundError,
     OverloadedError,
+    PermissionDeniedError,
     SynthesisError,
     TimedOutError,
     UnavailableError,
 )
 
 __all__ = [
+    "AlreadyExistsError",
     "AsyncAudioStream",
     "AsyncClient",
     "AsyncLiveStream",
@@ -33,6 +36,7 @@ __all__ = [
     "Options",
     "Outcome",
     "OverloadedError",
+    "PermissionDeniedError",
     "Reference",
     "Result",
     "SynthesisError",

@@ -41,11 +41,25 @@ class NotFoundError(LegatoError):
     http_status = 404
 
 
+class AlreadyExistsError(LegatoError):
+    """A voice of that name is stored, and the request did not ask to replace it."""
+
+    grpc_status = grpc.StatusCode.ALREADY_EXISTS
+    http_status = 409
+
+
 class AuthenticationError(LegatoError):
-    """The API key is missing or wrong."""
+    """The API key is missing, wrong or revoked."""
 
     grpc_status = grpc.StatusCode.UNAUTHENTICATED
     http_status = 401
+
+
+class PermissionDeniedError(LegatoError):
+    """The caller is known but may not do this, as when a key that is no admin changes a shared voice."""
+
+    grpc_status = grpc.StatusCode.PERMISSION_DENIED
+    http_status = 403
 
 
 class ConfigurationError(LegatoError):

@@ -24,7 +24,7 @@ def list_voices(
     tls: flags.UseTls = False,
     tls_ca: flags.TlsCa = None,
 ) -> None:
-    """List the built-in and the stored voices."""
+    """List the built-in voices, the shared ones, and those of your key."""
     with Client(server, api_key=api_key, tls=tls_ca or tls) as client:
         voices = client.voices()
     if as_json:
@@ -35,7 +35,13 @@ def list_voices(
         rows = [
             [voice.name, "built in", voice.language, "", voice.description]
             if voice.built_in
-            else [voice.name, "stored", voice.language, f"{voice.duration_s:.1f} s", voice.description]
+            else [
+                voice.name,
+                "shared" if voice.shared else "private",
+                voice.language,
+                f"{voice.duration_s:.1f} s",
+                voice.description,
+            ]
             for voice in voices
         ]
         print_table(["Voice", "Kind", "Language", "Clip", "Description"], rows)
@@ -50,14 +56,26 @@ def add(
     ] = "",
     description: Annotated[str, typer.Option(help="Shown in the list of voices.")] = "",
     consent: Annotated[str, typer.Option(help="Your record of the speaker's consent, such as an id.")] = "",
+    replace: Annotated[bool, typer.Option("--replace", help="Overwrite a voice of this name.")] = False,
+    shared: Annotated[
+        bool, typer.Option("--shared", help="Store it for every key. Needs an admin key.")
+    ] = False,
     server: flags.Server = DEFAULT_ADDRESS,
     api_key: flags.ApiKey = None,
     tls: flags.UseTls = False,
     tls_ca: flags.TlsCa = None,
 ) -> None:
-    """Store a voice to clone, replacing one of the same name."""
+    """Store a voice to clone."""
     with Client(server, api_key=api_key, tls=tls_ca or tls) as client:
-        voice = client.add_voice(name, audio, transcript=transcript, description=description, consent=consent)
+        voice = client.add_voice(
+            name,
+            audio,
+            transcript=transcript,
+            description=description,
+            consent=consent,
+            replace=replace,
+            shared=shared,
+        )
     typer.echo(f"Stored '{voice.name}' ({voice.duration_s:.1f} s)")
 
 

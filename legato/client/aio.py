@@ -200,10 +200,29 @@ class AsyncClient:
         return [voice_from_message(voice) for voice in response.voices]
 
     async def add_voice(
-        self, name: str, audio: AudioFile, *, transcript: str = "", description: str = "", consent: str = ""
+        self,
+        name: str,
+        audio: AudioFile,
+        *,
+        transcript: str = "",
+        description: str = "",
+        consent: str = "",
+        replace: bool = False,
+        shared: bool = False,
     ) -> Voice:
-        """Store a voice, replacing one of the same name. `consent` is your own record of the speaker's."""
-        request = requests.add_voice_request(name, Reference(audio, transcript), description, consent)
+        """Store a voice for this client's key. `consent` is your own record of the speaker's consent.
+
+        A name in use raises `AlreadyExistsError` unless `replace` is set. `shared` stores the voice for every
+        key, which only an admin may.
+        """
+        request = requests.add_voice_request(
+            name,
+            Reference(audio, transcript),
+            description=description,
+            consent=consent,
+            replace=replace,
+            shared=shared,
+        )
         return voice_from_message((await self._ask(self._stub.AddVoice, request)).voice)
 
     async def delete_voice(self, name: str) -> None:

@@ -93,10 +93,9 @@ def text_request(text: str) -> pb.SynthesizeLiveRequest:
         return pb.SynthesizeLiveRequest(text=text)
 
 
-def add_voice_request(name: str, reference: Reference, description: str, consent: str) -> pb.AddVoiceRequest:
+def add_voice_request(name: str, reference: Reference, **fields: Any) -> pb.AddVoiceRequest:
     with _blaming("voice"):
-        clip = _reference(reference, "audio")
-        return pb.AddVoiceRequest(name=name, reference=clip, description=description, consent=consent)
+        return pb.AddVoiceRequest(name=name, reference=_reference(reference, "audio"), **fields)
 
 
 def delete_voice_request(name: str) -> pb.DeleteVoiceRequest:

@@ -102,6 +102,8 @@ class Voice:
     duration_s: float
     language: str = ""
     """Such as `en-GB`; empty if the voice speaks several."""
+    shared: bool = False
+    """It is stored, and every key may use it."""
 
 
 @dataclass(frozen=True)
@@ -129,6 +131,7 @@ def voice_from_message(voice: pb.Voice) -> Voice:
         created_at=datetime.fromtimestamp(voice.created_at, UTC) if voice.created_at else None,
         duration_s=voice.duration_s,
         language=voice.language,
+        shared=voice.shared,
     )
 
 

@@ -24,11 +24,13 @@ def read_api_keys(section: Node) -> dict[str, ApiKey]:
 
 def _read_key(entry: Node) -> ApiKey:
     fields = {"key": entry.value} if isinstance(entry.value, str) else entry.plain()
-    if not isinstance(fields, dict) or not fields.keys() <= {"key", "max_streams"}:
-        raise entry.fault(f"takes only `key` and `max_streams`; {_FORM}")
+    if not isinstance(fields, dict) or not fields.keys() <= {"key", "max_streams", "admin"}:
+        raise entry.fault(f"takes only `key`, `max_streams` and `admin`; {_FORM}")
     key, max_streams = fields.get("key"), fields.get("max_streams")
     if not isinstance(key, str) or not re.fullmatch(r"[!-~]+", key.strip()):
         raise entry.fault("its key must be printable ASCII with no space, and not empty")
     if max_streams is not None and not re.fullmatch(r"[1-9][0-9]{0,8}", str(max_streams)):
         raise entry["max_streams"].fault("must be a whole number above 0")
-    return ApiKey(key.strip(), None if max_streams is None else int(max_streams))
+    if (admin := str(fields.get("admin") or False).lower()) not in ("true", "false"):
+        raise entry["admin"].fault("must be true or false")
+    return ApiKey(key.strip(), None if max_streams is None else int(max_streams), admin=admin == "true")

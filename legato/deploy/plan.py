@@ -53,6 +53,8 @@ class VoiceModel:
 class ApiKey:
     key: str = field(repr=False)
     max_streams: int | None = None
+    admin: bool = False
+    """It may change shared voices, and read every key's metrics."""
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,14 @@ import grpc
 from legato.errors import (
     PARAM_KEY,
     RETRY_AFTER_KEY,
+    AlreadyExistsError,
     AuthenticationError,
     ConfigurationError,
     InvalidRequestError,
     LegatoError,
     NotFoundError,
     OverloadedError,
+    PermissionDeniedError,
     SynthesisError,
     TimedOutError,
     UnavailableError,
@@ -52,11 +54,13 @@ SERVER_OPTIONS: tuple[tuple[str, Any], ...] = (
 _BY_STATUS: dict[grpc.StatusCode, type[LegatoError]] = {
     kind.grpc_status: kind
     for kind in (
+        AlreadyExistsError,
         AuthenticationError,
         ConfigurationError,
         InvalidRequestError,
         NotFoundError,
         OverloadedError,
+        PermissionDeniedError,
         SynthesisError,
         TimedOutError,
         UnavailableError,

@@ -249,7 +249,7 @@ class GetInfoResponse(_message.Message):
     def __init__(self, version: _Optional[str] = ..., pipeline: _Optional[str] = ..., model: _Optional[str] = ..., sample_rate: _Optional[int] = ..., max_text_chars: _Optional[int] = ..., can_clone: bool = ..., needs_reference: bool = ..., takes_instructions: bool = ..., extra_params: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Voice(_message.Message):
-    __slots__ = ("name", "built_in", "transcript", "description", "created_at", "duration_s", "language")
+    __slots__ = ("name", "built_in", "transcript", "description", "created_at", "duration_s", "language", "shared")
     NAME_FIELD_NUMBER: _ClassVar[int]
     BUILT_IN_FIELD_NUMBER: _ClassVar[int]
     TRANSCRIPT_FIELD_NUMBER: _ClassVar[int]
@@ -257,6 +257,7 @@ class Voice(_message.Message):
     CREATED_AT_FIELD_NUMBER: _ClassVar[int]
     DURATION_S_FIELD_NUMBER: _ClassVar[int]
     LANGUAGE_FIELD_NUMBER: _ClassVar[int]
+    SHARED_FIELD_NUMBER: _ClassVar[int]
     name: str
     built_in: bool
     transcript: str
@@ -264,7 +265,8 @@ class Voice(_message.Message):
     created_at: int
     duration_s: float
     language: str
-    def __init__(self, name: _Optional[str] = ..., built_in: bool = ..., transcript: _Optional[str] = ..., description: _Optional[str] = ..., created_at: _Optional[int] = ..., duration_s: _Optional[float] = ..., language: _Optional[str] = ...) -> None: ...
+    shared: bool
+    def __init__(self, name: _Optional[str] = ..., built_in: bool = ..., transcript: _Optional[str] = ..., description: _Optional[str] = ..., created_at: _Optional[int] = ..., duration_s: _Optional[float] = ..., language: _Optional[str] = ..., shared: bool = ...) -> None: ...
 
 class ListVoicesRequest(_message.Message):
     __slots__ = ()
@@ -277,16 +279,20 @@ class ListVoicesResponse(_message.Message):
     def __init__(self, voices: _Optional[_Iterable[_Union[Voice, _Mapping]]] = ...) -> None: ...
 
 class AddVoiceRequest(_message.Message):
-    __slots__ = ("name", "reference", "description", "consent")
+    __slots__ = ("name", "reference", "description", "consent", "replace", "shared")
     NAME_FIELD_NUMBER: _ClassVar[int]
     REFERENCE_FIELD_NUMBER: _ClassVar[int]
     DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
     CONSENT_FIELD_NUMBER: _ClassVar[int]
+    REPLACE_FIELD_NUMBER: _ClassVar[int]
+    SHARED_FIELD_NUMBER: _ClassVar[int]
     name: str
     reference: Reference
     description: str
     consent: str
-    def __init__(self, name: _Optional[str] = ..., reference: _Optional[_Union[Reference, _Mapping]] = ..., description: _Optional[str] = ..., consent: _Optional[str] = ...) -> None: ...
+    replace: bool
+    shared: bool
+    def __init__(self, name: _Optional[str] = ..., reference: _Optional[_Union[Reference, _Mapping]] = ..., description: _Optional[str] = ..., consent: _Optional[str] = ..., replace: bool = ..., shared: bool = ...) -> None: ...
 
 class AddVoiceResponse(_message.Message):
     __slots__ = ("voice",)

@@ -100,20 +100,22 @@ class SpeechServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def ListVoices(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+        """The built-in voices, the shared ones, and those of the caller's key.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def AddVoice(self, request, context):
-        """Stores a voice, replacing one of the same name. Streams that use the old one keep it.
+        """Stores a voice for the caller's key. A name in use gets ALREADY_EXISTS, unless `replace` is set.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def DeleteVoice(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+        """A shared voice needs an admin key; any other gets PERMISSION_DENIED.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')

@@ -18,6 +18,7 @@ def test_the_public_names_are_pinned():
         *("Chunk", "Info", "Options", "Outcome", "Reference", "Result", "Voice", "Word"),
         *("LegatoError", "AuthenticationError", "ConfigurationError", "InvalidRequestError", "NotFoundError"),
         *("OverloadedError", "SynthesisError", "TimedOutError", "UnavailableError"),
+        *("AlreadyExistsError", "PermissionDeniedError"),
     }
     methods = {"synthesize", "live", "save", "info", "voices", "add_voice", "delete_voice", "close"}
     assert public(legato.Client) == methods

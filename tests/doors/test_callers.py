@@ -2,7 +2,6 @@
 
 import contextlib
 import re
-import signal
 import socket
 import ssl
 import threading
@@ -14,14 +13,20 @@ import pytest
 from legato import AuthenticationError, Client
 from legato.v1 import speech_pb2 as pb
 from legato.v1.speech_pb2_grpc import SpeechStub
+from tests.support import gateways
 from tests.support.certificates import self_signed
-from tests.support.deployments import FAKE_ENV, deploy_file
+from tests.support.deployments import FAKE_ENV, deploy_file, voice_clip
 from tests.support.doors import SPEECH, CartesiaSocket, Socket, http_client, kinds
+from tests.support.gateways import hang_up
 from tests.support.listeners import LISTENERS, SEEDED, DoorError, over_grpc, over_http
 from tests.support.servers import serve, wait_for
 
 TEXT = "Here is one turn. It has two sentences."
-KEYS = {"acme": {"key": "acme-key"}, "solo": {"key": "solo-key", "max_streams": 1}}
+KEYS = {
+    "acme": {"key": "acme-key"},
+    "solo": {"key": "solo-key", "max_streams": 1},
+    "boss": {"key": "boss-key", "admin": True},
+}
 KEYED = [listener for name, listener in LISTENERS.items() if name != "over_wyoming"]
 
 
@@ -41,18 +46,8 @@ def server(running):
     assert reload(running) == "in force"
 
 
-def hang_up(server):
-    """Sends SIGHUP. Returns what the log then says of it."""
-    seen = len(server.log)
-    server.process.send_signal(signal.SIGHUP)
-    pattern = r"deploy file is (in force)|keeping the old settings: (.*)"
-    match = wait_for(lambda: re.search(pattern, server.log[seen:]), "the reload")
-    return match[1] or match[2]
-
-
-def reload(server, pipeline="fake", **keys):
-    deploy_file(server.folder, pipeline, **{"api_keys": KEYS, **SEEDED, **keys})
-    return hang_up(server)
+def reload(server, **keys):
+    return gateways.reload(server, **{"api_keys": KEYS, **keys})
 
 
 def status(pieces):
@@ -66,7 +61,7 @@ def status(pieces):
 @pytest.mark.parametrize("listener", KEYED)
 def test_a_named_key_is_counted_and_limited(running, listener):
     def spoken_s():
-        return running.metrics()("legato_key_audio_seconds_total", key="acme")
+        return running.metrics("boss-key")("legato_key_audio_seconds_total", key="acme")
 
     before_s = spoken_s()
     assert status(listener(running, TEXT, "acme-key")) == 200
@@ -147,11 +142,11 @@ def test_a_revoked_key_finishes_its_turn_and_gets_no_other(server):
         client.live() as live,
     ):
         openai.send("session.config")
-        openai.send("input.text", text="Half of it. And")
+        openai.send("input.text", text=f"{TEXT} {TEXT} {TEXT} And")
         openai.until("audio.done")
-        cartesia.push("a", "Half of it. And", more=True)
+        cartesia.push("a", f"{TEXT} {TEXT} {TEXT} And", more=True)
         cartesia.until("chunk")
-        live.push("Hello.")
+        live.push(f"{TEXT} {TEXT}")
         live.flush()
         assert list(live.until_flushed())
         assert reload(server, api_keys={"solo": KEYS["solo"]}) == "in force"
@@ -167,6 +162,51 @@ def test_a_revoked_key_finishes_its_turn_and_gets_no_other(server):
             live.push("Again.")
             live.flush()
             list(live.until_flushed())
+
+
+@pytest.mark.parametrize("keys", [{"solo": "solo-key"}, {"acme": "new-key"}, {"renamed": "acme-key"}])
+def test_a_session_that_has_been_silent_begins_no_turn_once_its_key_is_gone(server, keys):
+    with (
+        CartesiaSocket(server, "acme-key") as cartesia,
+        Client(server.grpc_address, api_key="acme-key") as client,
+        client.live() as live,
+    ):
+        cartesia.push("blank", " ", more=True)
+        cartesia.push("proof-of-receipt", " ")
+        cartesia.until("done")
+        wait_for(lambda: server.metrics()("legato_open_streams") == 1, "the gRPC stream to open")
+        turns = server.metrics()("legato_playbacks_total")
+        assert reload(server, api_keys=keys) == "in force"
+
+        cartesia.push("blank", "Hello.")
+        assert cartesia.receive()["status_code"] == 401
+        live.push("Hello.")
+        live.end()
+        with pytest.raises(AuthenticationError):
+            next(live)
+    assert server.metrics()("legato_playbacks_total") == turns
+
+
+def test_only_an_admin_is_shown_the_series_that_name_keys(running):
+    with http_client(running, "boss-key") as client:
+        token = client.post("/access-token").json()["token"]
+        assert 'key="acme"' in client.get("/metrics").text
+    for key in (None, "wrong", "acme-key", token):
+        with http_client(running, key) as client:
+            shown = client.get("/metrics").text
+        assert "legato_requests_total" in shown and "legato_key_" not in shown and "acme" not in shown
+
+
+def test_each_change_to_a_voice_is_logged_with_its_key(running):
+    with Client(running.grpc_address, api_key="acme-key") as client:
+        client.add_voice("Ama", voice_clip(1))
+        client.add_voice("Ama", voice_clip(2), replace=True)
+        client.delete_voice("Ama")
+    assert re.findall(r"key 'acme' (\w+) the private voice 'Ama'", running.log) == [
+        "added",
+        "replaced",
+        "deleted",
+    ]
 
 
 def test_a_renewed_certificate_is_used_by_both_ports(tmp_path):

@@ -26,7 +26,6 @@ from tests.support.sound import decibels, decode, samples
 
 TEXT = "Hello there. How are you?"
 LONG = "This goes on for a good while. " * 1000
-A_UUID = "f786b574-daa5-4673-aa0c-cbe3e8534c02"
 
 
 @pytest.fixture
@@ -52,7 +51,7 @@ def speak(client):
 def test_pieces_are_joined_exactly_as_sent(socket, speak):
     for piece in ["Hel", "lo the", "re.", " ", "How are you?"]:
         socket.push(
-            "a", piece, more=True, model_id="sonic-3.6", voice={"mode": "id", "id": A_UUID}, language=None
+            "a", piece, more=True, model_id="sonic-3.6", voice={"mode": "id", "id": "default"}, language=None
         )
     socket.push("a", "")
     *chunks, done = socket.until("done")
@@ -150,9 +149,7 @@ def test_a_failed_context_drops_its_text_and_the_socket_goes_on(socket, speak, f
 
 def test_what_the_model_lacks_is_not_refused(client, speak):
     fields = {"accent": "irish", "pronunciation_dict_id": "d1", "generation_config": {"emotion": "glad"}}
-    assert body(client.post("/tts/bytes", json={"transcript": TEXT, "voice": A_UUID, **fields})) == speak(
-        TEXT
-    )
+    assert body(client.post("/tts/bytes", json={"transcript": TEXT, **fields})) == speak(TEXT)
 
 
 def test_a_socket_holds_only_so_many_contexts(socket):

@@ -9,7 +9,6 @@ from starlette.routing import Route, WebSocketRoute
 from legato import AuthenticationError, Client
 from legato.deploy import load_plan
 from legato.transport.launch import GatewayLaunch
-from legato_gateway.doors.api_keys import ApiKeys
 from legato_gateway.doors.app import create_app
 from legato_gateway.fleet.fleet import Fleet
 from legato_gateway.stream.core import Gateway
@@ -66,7 +65,7 @@ def test_a_key_is_needed(strict, listener):
 def test_every_route_is_guarded_unless_it_is_listed_as_open(strict, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
     plan = load_plan("piper")
-    app = create_app(Gateway(plan, Fleet(plan, (), (), None)), GatewayLaunch(), ApiKeys({}))
+    app = create_app(Gateway(plan, Fleet(plan, (), (), None)), GatewayLaunch())
     paths = {route.path for route in app.routes if isinstance(route, Route | WebSocketRoute)}
     with http_client(strict) as client:
         open_paths = {path for path in [*paths, "/added-later"] if client.get(path).status_code != 401}

@@ -7,9 +7,10 @@ import pytest
 from playwright.sync_api import sync_playwright
 from websockets.exceptions import InvalidStatus
 
+from legato.deploy.plan import ApiKey
 from legato.errors import AuthenticationError, ConfigurationError
-from legato_gateway.doors.api_keys import ApiKeys
 from legato_gateway.doors.http.origins import Origins
+from legato_gateway.stream.keys import ApiKeys, issue_token
 from tests.support.deployments import serve_pipeline
 from tests.support.doors import SPEECH, VOICES, CartesiaSocket, Socket, http_client, refusal
 from tests.support.guarded_server import media_server
@@ -144,14 +145,17 @@ def test_a_token_is_short_lived_and_for_speech(server, fields):
 
 
 def test_a_token_holds_wherever_its_key_does_and_cannot_be_extended():
-    one, two = {"key-1": "one"}, {"key-2": "two"}
-    token = ApiKeys(one | two).issue_token("key-2", 60)
-    assert ApiKeys(two).check_signature(token) == "two"
+    one, two = {"one": ApiKey("key-1")}, {"two": ApiKey("key-2")}
+    token = issue_token(ApiKeys(one | two).identify_key("key-2"), 60)
+    assert ApiKeys(two).identify_token(token).name == "two"
     prefix, expiry, signature = token.split(".")
-    extended, keyless = f"{prefix}.{int(expiry) + 1}.{signature}", ApiKeys({}).issue_token("", 60)
+    extended, keyless = (
+        f"{prefix}.{int(expiry) + 1}.{signature}",
+        issue_token(ApiKeys({}).identify_key(""), 60),
+    )
     for keys, offered in [(one, token), (two, extended), (one, keyless)]:
         with pytest.raises(AuthenticationError, match="not issued"):
-            ApiKeys(keys).check_signature(offered)
+            ApiKeys(keys).identify_token(offered)
 
 
 def test_origins_are_read_as_people_write_them():

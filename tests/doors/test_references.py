@@ -161,9 +161,15 @@ def test_a_voice_from_upload_to_deletion(guarded, guarded_http, is_the_clips_voi
     assert added["voice"] | {"created_at": 0} == {
         **{"name": "Ama", "consent": "form-12", "created_at": 0, "file_size": len(CLIP)},
         **{"mime_type": "audio/wav", "embedding_source": "audio", "embedding_dim": None},
-        **{"ref_text": TRANSCRIPT, "speaker_description": "warm"},
+        **{"ref_text": TRANSCRIPT, "speaker_description": "warm", "shared": True},
     }
-    listed = {"voices": ["Ama"], "uploaded_voices": [added["voice"]], "languages": {}}
+    listed = {
+        "voices": ["Ama"],
+        "uploaded_voices": [added["voice"]],
+        "languages": {},
+        "key": None,
+        "admin": True,
+    }
     assert guarded_http.get(VOICES).json() == listed
     for fields in ({"voice": "ama"}, {"speaker": "AMA"}, {"voice": "nova", "model": "house-model"}):
         assert is_the_clips_voice(guarded_http.post(SPEECH, json=HELLO | fields))
@@ -181,6 +187,7 @@ def test_a_voice_from_upload_to_deletion(guarded, guarded_http, is_the_clips_voi
         ({"name": "../ama"}, "name"),
         ({"name": "Default"}, "name"),
         ({"consent": ""}, "consent"),
+        ({"consent": " "}, "consent"),
         ({"audio": b""}, "audio_sample"),
         ({"audio": b"not audio"}, "ref_audio"),
         ({"speaker_embedding": "[1, 2]"}, "audio_sample"),
@@ -200,6 +207,7 @@ def test_a_body_over_the_limit_is_a_413(guarded_http):
 
 def test_speed_is_stretched_for_a_model_that_has_none(guarded_http):
     fields = HELLO | {"ref_audio": data_uri(CLIP), "ref_text": TRANSCRIPT, "response_format": "pcm"}
+    fields["max_new_tokens"] = 12  # random weights never stop by themselves
     normal, slow = (body(guarded_http.post(SPEECH, json=fields | {"speed": speed})) for speed in (1, 0.5))
     assert len(slow) == 2 * len(normal)
 

@@ -1,17 +1,7 @@
 """The SDK, stubs and command line of each release, taken from Git, against today's server."""
 
-import io
-import re
-import subprocess
-import sys
-import tarfile
+from tests.support.releases import run
 
-import pytest
-
-from tests.support.command import environment
-from tests.support.servers import ROOT
-
-RELEASES = re.search(r"^RELEASES := (.*)", (ROOT / "Makefile").read_text(), re.MULTILINE)[1].split()
 PROGRAM = """
 import asyncio, sys, wave
 import legato
@@ -54,23 +44,6 @@ async def main():
 
 asyncio.run(main())
 """
-
-
-@pytest.fixture(scope="module", params=RELEASES)
-def release(request, tmp_path_factory):
-    archive = subprocess.run(["git", "-C", ROOT, "archive", request.param, "legato"], capture_output=True)
-    if archive.returncode and not environment().get("CI"):
-        pytest.skip("this copy lacks the project's history")
-    archive.check_returncode()
-    folder = tmp_path_factory.mktemp("release")
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as tar:
-        tar.extractall(folder, filter="data")
-    return folder
-
-
-def run(release, *arguments):
-    """The working directory comes first on the path, so `legato` is the release's."""
-    subprocess.run([sys.executable, *map(str, arguments)], cwd=release, env=environment(), check=True)
 
 
 def test_its_sdk(release, piper_server):

@@ -17,7 +17,7 @@ from legato.deploy.plan import VoiceModel
 from legato.errors import ConfigurationError, InvalidRequestError, NotFoundError
 from legato.models.registry import PIPELINES
 from legato_gateway.fleet.fleet import Fleet
-from legato_gateway.request import Caller, Flushed, SpeechOptions
+from legato_gateway.request import Caller, Flushed, Identity, SpeechOptions
 from legato_gateway.stream.core import Gateway
 from tests.support.deployments import deploy_file
 from tests.support.fake_pipeline import FAKE
@@ -90,7 +90,7 @@ async def test_the_turn_log_says_where_each_turns_time_went(stages, tmp_path):
     log = tmp_path / "turns.jsonl"
     async with (
         core(stages, tmp_path, str(log)) as (server, _),
-        server.open(SpeechOptions(voice="plain", caller=Caller("acme", 'call "7"'))) as speech,
+        server.open(SpeechOptions(voice="plain", caller=Caller(Identity("acme"), 'call "7"'))) as speech,
     ):
         speech.push("A secret")
         await asyncio.sleep(0.2)

@@ -95,7 +95,7 @@ def test_a_replaced_voice_goes_to_later_streams_only(fake):
     with speak(fake.client, "frames_50", voice="Ada", seed=1) as audio:
         chunks = iter(audio)
         first = next(chunks).pcm
-        fake.client.add_voice("ada", new)
+        fake.client.add_voice("ada", new, replace=True)
         replaced.set()
         assert first + b"".join(chunk.pcm for chunk in chunks) == expected("frames_50", seed=1, ref_audio=old)
     assert speak(fake.client, "frames_50", voice="ada", seed=1).read() == expected(

@@ -12,7 +12,16 @@ from benchmarks.simulation.server import run
 from legato.bench import Reply, Status, hear
 from legato.deploy.plan import ApiKey, Limits
 from legato.errors import InvalidRequestError, OverloadedError, TimedOutError, UnavailableError
-from legato_gateway.request import Audio, Caller, Finished, Flushed, Interrupted, Outcome, SpeechOptions
+from legato_gateway.request import (
+    Audio,
+    Caller,
+    Finished,
+    Flushed,
+    Identity,
+    Interrupted,
+    Outcome,
+    SpeechOptions,
+)
 from tests.support.simulated import SENTENCE, Small, answer, audio_s, counter, now, say
 
 SLOW = Small(slowness=4)
@@ -322,7 +331,7 @@ def test_the_queue_of_whole_files_is_bounded():
 
 def test_a_key_has_its_own_limit_and_its_own_counts():
     async def script(server):
-        caller, audio = Caller(key_name="acme"), counter("legato_key_audio_seconds_total", key="acme")
+        caller, audio = Caller(Identity("acme")), counter("legato_key_audio_seconds_total", key="acme")
         characters = counter("legato_key_characters_total", key="acme")
         refused = counter("legato_key_requests_total", key="acme", outcome="refused")
         async with server.target.open(caller=caller) as speech:

@@ -14,11 +14,13 @@ from tests.support.servers import wait_for
 SPEECH = "/v1/audio/speech"
 VOICES = "/v1/audio/voices"
 PATIENCE_S = 240
+TRUSTED = httpx.create_ssl_context()
+"""Shared by all clients, because loading the certificates takes longer than most requests."""
 
 
 def http_client(server, key=None):
     headers = {"Authorization": f"Bearer {key}"} if key else {}
-    return httpx.Client(base_url=server.http_url, headers=headers, timeout=PATIENCE_S)
+    return httpx.Client(base_url=server.http_url, headers=headers, timeout=PATIENCE_S, verify=TRUSTED)
 
 
 def body(response):

@@ -2,6 +2,7 @@
 
 A word such as `frames_25` sets a segment's length, `kaboom` breaks the talker, and `nope` fails the request.
 A segment with the word `wide` takes two of the talker's slots.
+The model named `cannot-clone` stores no voices.
 A further voice is a model named like `de-16000`, for its language and its sample rate.
 A frame's samples depend on its neighbours, the seed and the voice, so any slip at a seam changes them.
 """
@@ -38,13 +39,14 @@ class FakeTalker(Talker):
         self.capabilities = Capabilities(
             300,
             voices=("plain",),
-            max_speaker_clips=1,
+            max_speaker_clips=0 if settings.model == "cannot-clone" else 1,
             params=("timed",),
             language=_voice(settings)[0],
             invents_voice=invents,
         )
         self._frames_per_step = settings.options.get("frames_per_step", 1000)
         self._room = settings.options.get("talker_slots", 10_000)
+        self._cap = settings.sampling.get("max_tokens")
 
     def prepare_voice(self, source):
         mark = np.array([len(source.clips[0].samples) % 997])
@@ -53,7 +55,7 @@ class FakeTalker(Talker):
     def prompt(self, request):
         asked = re.search(r"frames_(\d+)", request.text)
         length = int(asked[1]) if asked else len(request.text) * 7 // 4
-        kept = min(length, request.max_frames or length)
+        kept = min(length, request.max_frames or length, self._cap or length)
         tokens = np.random.default_rng([request.seed, _mark(request.voice)]).integers(1000, size=(length, 1))
         made = 0 if request.resume is None else len(request.resume)
         words = re.finditer(r"\S+", request.text) if request.params.get("timed") else ()

@@ -18,7 +18,7 @@ from wyoming.tts import Synthesize, SynthesizeChunk, SynthesizeStart, Synthesize
 from legato.transport.rpc import error_from_rpc
 from legato.v1 import speech_pb2 as pb
 from legato.v1.speech_pb2_grpc import SpeechStub
-from tests.support.doors import PATIENCE_S, SPEECH
+from tests.support.doors import PATIENCE_S, SPEECH, TRUSTED
 
 RATE = 24_000
 BYTES_PER_S = 2 * RATE
@@ -68,7 +68,9 @@ def over_grpc(server, text, key=None, voice="default"):
 def _post(server, path, fields, key):
     url = server.http_url + path
     try:
-        with httpx.stream("POST", url, json=fields, headers=bearer(key), timeout=PATIENCE_S) as response:
+        with httpx.stream(
+            "POST", url, json=fields, headers=bearer(key), timeout=PATIENCE_S, verify=TRUSTED
+        ) as response:
             if response.status_code != 200:
                 raise DoorError(response.status_code, response.read().decode())
             yield response

@@ -39,9 +39,10 @@ def free_port():
         return listener.getsockname()[1]
 
 
-def scrape(url):
+def scrape(url, key=None):
     """A function from a series' name and labels to the sum of the samples that match."""
-    families = text_string_to_metric_families(httpx.get(url, timeout=30).text)
+    headers = {"Authorization": f"Bearer {key}"} if key else {}
+    families = text_string_to_metric_families(httpx.get(url, headers=headers, timeout=30).text)
     samples = [sample for family in families for sample in family.samples]
 
     def value(name, **labels):
@@ -84,8 +85,8 @@ class Service:
         self.grpc_address, self.http_url = self.await_log(_READY).groups()
         return self
 
-    def metrics(self):
-        return scrape(f"{self.http_url}/metrics")
+    def metrics(self, key=None):
+        return scrape(f"{self.http_url}/metrics", key)
 
     def children(self, service):
         """The live processes of one service under `legato serve`, oldest first."""

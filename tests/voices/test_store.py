@@ -1,3 +1,4 @@
+import contextlib
 import hashlib
 import json
 import os
@@ -12,7 +13,7 @@ from pathlib import Path
 import filelock
 import pytest
 
-from legato.errors import ConfigurationError, InvalidRequestError, NotFoundError, UnavailableError
+from legato.errors import AlreadyExistsError, ConfigurationError, InvalidRequestError, UnavailableError
 from legato_gateway.voices import store as voice_store
 from legato_gateway.voices.store import VoiceStore
 
@@ -39,7 +40,7 @@ def test_a_voice_comes_back_whole_through_another_gateway(store, folder):
     assert other.get("ZOE\u0308") == added
     assert (added.audio, added.audio_sha256) == (b"RIFF...", hashlib.sha256(b"RIFF...").hexdigest())
     assert [(voice.audio, voice.audio_size) for voice in other.list()] == [(b"", 7)]
-    other.add("zoë", speaker_embedding=[0.5, -1])
+    other.add("zoë", speaker_embedding=[0.5, -1], replace=True)
     assert store.get("Zoë").speaker_embedding == (0.5, -1.0)
     other.delete("ZOË")
     assert store.get("Zoë") is None
@@ -47,8 +48,7 @@ def test_a_voice_comes_back_whole_through_another_gateway(store, folder):
 
 def test_reading_makes_no_directory(store, tmp_path):
     assert (store.list(), store.get("ada")) == ([], None)
-    with pytest.raises(NotFoundError):
-        store.delete("ada")
+    assert not store.delete("ada")
     assert list(tmp_path.iterdir()) == []
 
 
@@ -69,8 +69,7 @@ def test_bad_names_touch_nothing(store, tmp_path, name):
     with pytest.raises(InvalidRequestError, match="name"):
         store.add(name, audio=b"x")
     assert store.get(name) is None
-    with pytest.raises(NotFoundError):
-        store.delete(name)
+    assert not store.delete(name)
     assert list(tmp_path.iterdir()) == []
 
 
@@ -98,12 +97,12 @@ def test_bad_fields(store, fields):
 
 def write_newer(path):
     with zipfile.ZipFile(path, "w") as archive:
-        archive.writestr("voice.json", json.dumps({"format": 2}))
+        archive.writestr("voice.json", json.dumps({"format": 3}))
 
 
 @pytest.mark.parametrize(
     ("spoil", "expected"),
-    [(write_newer, "has format 2.*upgrade"), (lambda path: os.truncate(path, 100), "is damaged")],
+    [(write_newer, "has format 3.*upgrade"), (lambda path: os.truncate(path, 100), "is damaged")],
 )
 def test_an_unreadable_voice_is_reported_and_hides_no_other(store, folder, caplog, spoil, expected):
     store.add("ada", audio=b"a")
@@ -140,13 +139,32 @@ def test_the_limit_holds_across_gateways(folder):
         accepted = sorted(filter(None, pool.map(add, range(8))))
     store = VoiceStore(folder, max_voices=5)
     assert names(store) == accepted and len(accepted) == 5
-    assert store.add(accepted[0], audio=b"replaced").audio == b"replaced"
+    assert store.add(accepted[0], audio=b"replaced", replace=True).audio == b"replaced"
+
+
+def test_of_gateways_that_race_for_a_name_only_one_gets_it(folder):
+    def add(index):
+        with contextlib.suppress(AlreadyExistsError):
+            return VoiceStore(folder, max_voices=5).add("ada", audio=bytes([index]), owner="acme")
+
+    with ThreadPoolExecutor(8) as pool:
+        (winner,) = filter(None, pool.map(add, range(8)))
+    assert VoiceStore(folder, max_voices=5).get("ada", owner="acme") == winner
+
+
+def test_a_private_file_that_is_renamed_does_not_become_anothers(store, folder):
+    store.add("ada", audio=b"shared")
+    store.add("ada", audio=b"private", owner="acme")
+    next(folder.glob("key.*")).replace(next(folder.glob("ada-*")))
+    assert store.list() == []
+    with pytest.raises(ConfigurationError, match="damaged"):
+        store.get("ada")
 
 
 def test_a_reader_never_sees_half_a_replacement(store):
     def replace_often():
         for index in range(30):
-            store.add("ada", audio=bytes([index]) * 200_000, transcript=str(index))
+            store.add("ada", audio=bytes([index]) * 200_000, transcript=str(index), replace=True)
 
     store.add("ada", audio=bytes(200_000), transcript="0")
     with ThreadPoolExecutor(1) as pool:
@@ -163,7 +181,7 @@ def test_a_writer_killed_before_its_rename_loses_nothing(store, folder):
 import os, signal
 from legato_gateway.voices.store import VoiceStore
 os.fsync = lambda descriptor: os.kill(os.getpid(), signal.SIGKILL)
-VoiceStore({str(folder)!r}, 10).add("ada", audio=b"new")
+VoiceStore({str(folder)!r}, 10).add("ada", audio=b"new", replace=True)
 """
     assert subprocess.run([sys.executable, "-c", writer]).returncode == -signal.SIGKILL
     assert list(folder.glob(".*.partial"))

@@ -1,6 +1,9 @@
 """The gateway's Prometheus series. Labels come from fixed lists, or from the deploy file's key names."""
 
-from prometheus_client import Counter, Gauge, Histogram
+from collections.abc import Iterable
+
+from prometheus_client import REGISTRY, Counter, Gauge, Histogram, Metric, generate_latest
+from prometheus_client.registry import Collector
 
 STAGES = ("talker", "code2wav")
 _OUTCOMES = ("complete", "capped", "cancelled", "refused", "invalid", "error")
@@ -63,7 +66,7 @@ REPLICAS = Gauge("legato_ready_replicas", "Replicas that this gateway can use", 
 # A series that appears with its first event has no rate until its second.
 for _counter, _values in (
     (REQUESTS, _OUTCOMES),
-    (TURNS, ("complete", "interrupted", "cancelled", "refused", "error")),
+    (TURNS, ("complete", "capped", "interrupted", "cancelled", "refused", "error")),
     (PLAYBACKS, ("true", "false")),
     (GAPS, STAGES),
     (FAILOVERS, STAGES),
@@ -71,6 +74,18 @@ for _counter, _values in (
 ):
     for _value in _values:
         _counter.labels(_value)
+
+
+class _WithoutKeys(Collector):
+    def collect(self) -> Iterable[Metric]:
+        return (
+            one for one in REGISTRY.collect() if not any("key" in sample.labels for sample in one.samples)
+        )
+
+
+def render(*, per_key: bool) -> bytes:
+    """Series with a `key` label name the keys and tell what each one does, so only an admin gets them."""
+    return generate_latest(REGISTRY if per_key else _WithoutKeys())
 
 
 def add_key(name: str) -> None:

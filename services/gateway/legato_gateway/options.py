@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from legato.contract.capabilities import Capabilities
 from legato.deploy.plan import Plan
 from legato.errors import InvalidRequestError
+from legato.text.language import Language
 from legato_gateway.request import Reference, SpeechOptions
 
 _MAX_INSTRUCTIONS_CHARS = 2000
@@ -41,12 +42,12 @@ def check_options(options: SpeechOptions, capabilities: Capabilities, plan: Plan
 
 
 def stated_language(language: str, capabilities: Capabilities) -> str:
-    """A tag such as `pt-BR`, from a tag or from the names that vLLM-Omni takes. Empty if none is stated."""
-    tag = _LANGUAGE_CODES.get(language.lower(), language.replace("_", "-"))
+    """A tag such as `pt-BR`, from a tag, a locale or one of vLLM-Omni's names. Empty if none is stated."""
+    tag = _LANGUAGE_CODES.get(language.lower(), re.split("[.@]", language)[0].replace("_", "-"))
     if not tag:
         return ""
     code, dash, region = tag.partition("-")
-    if capabilities.language and code.lower() != re.split("[-_]", capabilities.language.lower())[0]:
+    if capabilities.language and Language.parse(tag).code != Language.parse(capabilities.language).code:
         raise InvalidRequestError(
             f"this model's only language is {capabilities.language!r}", param="language"
         )

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from legato.errors import OverloadedError
+from legato.errors import NotFoundError, OverloadedError
 
 
 class RefusedError(OverloadedError):
@@ -14,6 +14,10 @@ class RefusedError(OverloadedError):
     def __init__(self, message: str, reason: str, retry_after_s: float | None) -> None:
         super().__init__(message, retry_after_s=retry_after_s)
         self.reason = reason
+
+
+class DanglingAliasError(NotFoundError):
+    """An alias names no voice. That is the operator's fault, so it counts as the server's failure."""
 
 
 class Split(enum.Enum):
@@ -36,9 +40,19 @@ class Reference:
 
 
 @dataclass(frozen=True)
-class Caller:
-    key_name: str = ""
+class Identity:
+    """The API key that a caller has shown. The defaults describe a caller of a protocol without keys."""
+
+    name: str = ""
     """One of the plan's `api_keys`; empty for no key, and for `--api-key`."""
+    admin: bool = False
+    digest: bytes = field(default=b"", repr=False)
+    """The hash of the key's secret, by which the core notices that it has been revoked."""
+
+
+@dataclass(frozen=True)
+class Caller:
+    identity: Identity = Identity()
     request_id: str = ""
     """The client's own, if it sent one."""
     traceparent: str = ""
@@ -66,6 +80,8 @@ class SpeechOptions:
     first_audio_budget_s: float | None = None
     language: str = ""
     word_timestamps: bool = False
+    reports_outcome: bool = False
+    """The protocol has a place for the outcome. If not, speech cut at the server's cap ends in an error."""
     caller: Caller = Caller()
 
 

@@ -31,18 +31,20 @@ async def serve(launch: GatewayLaunch, stop: asyncio.Event) -> None:
     plan = _read_plan(launch)
     text_logger.setLevel(logging.INFO if launch.log_text else logging.WARNING)
     fleet = Fleet(plan, launch.talkers, launch.code2wavs, launch.stage_token)
-    gateway = Gateway(plan, fleet, launch.turn_log)
+    gateway = Gateway(plan, fleet, launch.turn_log, launch.api_keys)
     ports = Ports(gateway, launch)
 
     serving = asyncio.create_task(ports.serve())
     managing = asyncio.create_task(fleet.run())
     watching = asyncio.create_task(_report_health(gateway, ports.health))
-    announcing = asyncio.create_task(_announce(fleet, launch, ports))
+    announcing = asyncio.create_task(_announce(gateway, fleet, launch, ports))
     reloading = asyncio.create_task(_reload_at_each(hangup, launch, gateway, ports))
     stopping = asyncio.create_task(stop.wait())
-    done, _ = await asyncio.wait([serving, managing, watching, stopping], return_when=asyncio.FIRST_COMPLETED)
-    for task in done:
-        task.result()
+    pending = {serving, managing, watching, announcing, stopping}
+    while {serving, managing, watching, stopping} <= pending:
+        done, pending = await asyncio.wait(pending, return_when=asyncio.FIRST_COMPLETED)
+        for task in done:
+            task.result()
 
     announcing.cancel()
     reloading.cancel()
@@ -94,12 +96,13 @@ async def _report_health(gateway: Gateway, health: listen.Health) -> None:
         await asyncio.sleep(_HEALTH_EVERY_S)
 
 
-async def _announce(fleet: Fleet, launch: GatewayLaunch, ports: Ports) -> None:
+async def _announce(gateway: Gateway, fleet: Fleet, launch: GatewayLaunch, ports: Ports) -> None:
     grpc_address, http_url = ports.grpc_address, ports.http_url
     logger.info("listening on %s and %s", grpc_address, http_url)
     if ports.wyoming_address:
         logger.info("Wyoming is on %s", ports.wyoming_address)
     await fleet.until(lambda: fleet.unready_reason is None)
+    await gateway.check_voice_names()
     gc.freeze()  # a full collection of all that was imported would stall every stream
     logger.info("Legato is ready: gRPC on %s, HTTP and the playground on %s", grpc_address, http_url)
     if launch.report_fd is not None:

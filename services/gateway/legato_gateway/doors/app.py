@@ -11,13 +11,14 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.routing import Route, WebSocketRoute
+from starlette.types import Scope
 
-from legato.errors import LegatoError, UnavailableError
+from legato.errors import AuthenticationError, LegatoError, UnavailableError
 from legato.transport.launch import GatewayLaunch
-from legato_gateway.doors.api_keys import ApiKeys
+from legato_gateway import metrics
 from legato_gateway.doors.cartesia.routes import add_cartesia_routes
 from legato_gateway.doors.http.errors import REQUEST_ID_HEADER, describe, error_response
-from legato_gateway.doors.http.guard import Guard
+from legato_gateway.doors.http.guard import Guard, credential
 from legato_gateway.doors.http.not_found import not_found
 from legato_gateway.doors.http.origins import Origins
 from legato_gateway.doors.openai.media import MediaReader
@@ -25,7 +26,10 @@ from legato_gateway.doors.openai.routes import add_openai_routes
 from legato_gateway.stream.core import Gateway
 
 _PLAYGROUND = Path(__file__).parent / "playground"
-_PLAYGROUND_HEADERS = {"Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'"}
+_PLAYGROUND_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",
+    "Cache-Control": "no-cache",  # or a browser would mix the cached modules of two releases
+}
 _HEADERS_FOR_PAGES = (
     *(REQUEST_ID_HEADER, "X-Legato-Sample-Rate", "X-Legato-Seed", "X-Legato-Outcome"),
     *("Retry-After", "Retry-After-Ms"),
@@ -33,10 +37,17 @@ _HEADERS_FOR_PAGES = (
 _CLIENT_CLOSED_REQUEST = 499
 
 
-def create_app(gateway: Gateway, launch: GatewayLaunch, keys: ApiKeys) -> FastAPI:
+class _PlaygroundFiles(StaticFiles):
+    async def get_response(self, path: str, scope: Scope) -> Response:
+        response = await super().get_response(path, scope)
+        response.headers.update(_PLAYGROUND_HEADERS)
+        return response
+
+
+def create_app(gateway: Gateway, launch: GatewayLaunch) -> FastAPI:
     origins = Origins(launch.allowed_origins)
     app = FastAPI(title="Legato", openapi_url=None)
-    app.add_middleware(Guard, keys=keys, origins=origins, gateway=gateway)
+    app.add_middleware(Guard, origins=origins, gateway=gateway)
     if origins.allowed:  # outside the guard: a preflight has no key, and a page must be able to read a 401
         app.add_middleware(
             CORSMiddleware,
@@ -46,7 +57,7 @@ def create_app(gateway: Gateway, launch: GatewayLaunch, keys: ApiKeys) -> FastAP
             expose_headers=_HEADERS_FOR_PAGES,
         )
     add_openai_routes(app, gateway, MediaReader(launch))
-    add_cartesia_routes(app, gateway, keys)
+    add_cartesia_routes(app, gateway)
     _add_open_routes(app, gateway)
     _report_errors(app)
     return app
@@ -60,14 +71,18 @@ def _add_open_routes(app: FastAPI, gateway: Gateway) -> None:
         return {"status": "ok"}
 
     @app.get("/metrics")
-    async def metrics() -> Response:
-        return Response(prometheus_client.generate_latest(), media_type=prometheus_client.CONTENT_TYPE_LATEST)
+    async def scrape(request: Request) -> Response:
+        try:
+            admin = gateway.keys.identify_key(credential(request)).admin
+        except AuthenticationError:  # a scraper whose key has gone must not lose the series that alerts need
+            admin = False
+        return Response(metrics.render(per_key=admin), media_type=prometheus_client.CONTENT_TYPE_LATEST)
 
     @app.get("/")
     async def playground() -> Response:
         return FileResponse(_PLAYGROUND / "index.html", headers=_PLAYGROUND_HEADERS)
 
-    app.mount("/playground", StaticFiles(directory=_PLAYGROUND))
+    app.mount("/playground", _PlaygroundFiles(directory=_PLAYGROUND))
 
 
 def _report_errors(app: FastAPI) -> None:

@@ -1,10 +1,10 @@
 """The names of models and voices that the doors offer."""
 
-import asyncio
 from dataclasses import dataclass
 
 from legato.deploy.plan import Plan
 from legato.errors import NotFoundError
+from legato_gateway.request import Identity
 from legato_gateway.stream.core import Gateway
 
 OPENAI_MODELS = ("tts-1", "tts-1-hd", "gpt-4o-mini-tts")
@@ -17,7 +17,8 @@ class ListedVoice:
     """Empty if it speaks several."""
     description: str = ""
     created_at: int = 0
-    stored: bool = False
+    editable: bool = False
+    private: bool = False
 
 
 def model_names(plan: Plan) -> list[str]:
@@ -32,16 +33,21 @@ def check_model(name: str, plan: Plan, param: str) -> None:
         )
 
 
-async def usable_voices(gateway: Gateway) -> list[ListedVoice]:
+async def usable_voices(gateway: Gateway, who: Identity) -> list[ListedVoice]:
     """For clients that make their user pick from a list: each of these can speak."""
     model = gateway.model.capabilities
-    stored = await asyncio.to_thread(gateway.store.list) if model.max_speaker_clips else []
+    stored = await gateway.stored_voices(who) if model.max_speaker_clips else []
     built_in = model.voices or (() if model.needs_reference else ("default",))
     return [
         *(ListedVoice(name, gateway.language_of(name)) for name in built_in),
         *(
             ListedVoice(
-                voice.name, gateway.language_of(voice.name), voice.description, voice.created_at, stored=True
+                voice.name,
+                gateway.language_of(voice.name),
+                voice.description,
+                voice.created_at,
+                editable=who.admin or bool(voice.owner),
+                private=bool(voice.owner),
             )
             for voice in stored
         ),

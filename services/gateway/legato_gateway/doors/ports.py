@@ -10,11 +10,9 @@ from functools import partial
 import grpc
 
 from legato.deploy.plan import Plan
-from legato.errors import ConfigurationError
 from legato.transport import listen, rpc
 from legato.transport.launch import GatewayLaunch
 from legato.v1 import speech_pb2_grpc
-from legato_gateway.doors.api_keys import ApiKeys
 from legato_gateway.doors.app import create_app
 from legato_gateway.doors.connections import FIRST_REQUEST_S, Connections
 from legato_gateway.doors.grpc.door import SpeechService
@@ -33,10 +31,9 @@ class Ports:
 
     def __init__(self, gateway: Gateway, launch: GatewayLaunch) -> None:
         self._launch = launch
-        self._keys = ApiKeys(self._names_by_key(gateway.plan))
         self._tls = self._read_tls()
         self._gateway = gateway
-        self._http = HttpServer(create_app(gateway, launch, self._keys), _LAST_WORDS_S)
+        self._http = HttpServer(create_app(gateway, launch), _LAST_WORDS_S)
         self._accepting: list[asyncio.Task[None]] = []
         # Clients get three quarters, and the rest is kept for the stages and for files.
         descriptors = listen.raise_descriptor_limit()
@@ -56,7 +53,7 @@ class Ports:
                 ("grpc.max_allowed_incoming_connections", descriptors // 4),
             ]
         )
-        speech_pb2_grpc.add_SpeechServicer_to_server(SpeechService(gateway, self._keys), self._grpc)
+        speech_pb2_grpc.add_SpeechServicer_to_server(SpeechService(gateway), self._grpc)
         self.health = listen.Health(self._grpc, ["legato.v1.Speech"])
         wanted = rpc.join_address(launch.host, launch.grpc_port)
         port = listen.add_port(self._grpc, wanted, "--grpc-port", self._grpc_credentials())
@@ -80,14 +77,9 @@ class Ports:
 
     @contextlib.contextmanager
     def changing_to(self, plan: Plan) -> Iterator[None]:
-        """Checks the plan's keys and the certificate's files now, and takes them if the block succeeds."""
-        names_by_key, tls = self._names_by_key(plan), self._read_tls()
-        if self._keys.required and not names_by_key:
-            raise ConfigurationError(
-                "removing the last of api_keys would let everyone in, so needs a restart"
-            )
+        """Checks the certificate's files now, and takes them if the block succeeds."""
+        tls = self._read_tls()
         yield
-        self._keys.replace(names_by_key)
         self._tls = tls
         self._connections.idle_timeout_s = KEEP_ALIVE_S + plan.limits.idle_timeout_s
 
@@ -110,10 +102,6 @@ class Ports:
         self._http.should_exit = True
         await asyncio.gather(self._grpc.stop(_LAST_WORDS_S), self._grpc_stopping)
 
-    def _names_by_key(self, plan: Plan) -> dict[str, str]:
-        named = {entry.key: name for name, entry in plan.api_keys.items()}
-        return dict.fromkeys(self._launch.api_keys, "") | named
-
     def _read_tls(self) -> Tls | None:
         cert, key = self._launch.tls_cert, self._launch.tls_key
         return Tls(cert, key) if cert or key else None
@@ -128,7 +116,7 @@ class Ports:
     def _warn_if_exposed(self, host: str) -> None:
         if listen.is_local(rpc.join_address(host, 0)):
             return
-        if not self._keys.required:
+        if not self._gateway.keys.required:
             logger.warning("listening on %s with no --api-key: whoever reaches this port may use it", host)
         if self.wyoming_address:
             logger.warning("Wyoming has no keys or TLS: whoever reaches %s may use it", self.wyoming_address)

@@ -5,28 +5,32 @@ import contextlib
 import dataclasses
 import os
 import secrets
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import Any
 
 from legato.deploy.plan import Plan
-from legato.errors import LegatoError, UnavailableError
+from legato.errors import ConfigurationError, LegatoError, UnavailableError
 from legato_gateway import metrics
 from legato_gateway.fleet.fleet import Fleet
 from legato_gateway.fleet.models import ModelInfo
 from legato_gateway.fleet.notifier import Notifier
 from legato_gateway.options import check_options, stated_language
-from legato_gateway.request import RefusedError, SpeechOptions
+from legato_gateway.request import Identity, RefusedError, SpeechOptions
 from legato_gateway.stream.admission import RETRY_AFTER_S, Admission
 from legato_gateway.stream.inbox import Inbox
+from legato_gateway.stream.keys import ApiKeys
 from legato_gateway.stream.outbox import Outbox
 from legato_gateway.stream.records import open_turn_log
 from legato_gateway.stream.speech import Speech, count_request
 from legato_gateway.stream.standing import Standing
 from legato_gateway.stream.state import StreamState
+from legato_gateway.voices.file import StoredVoice
+from legato_gateway.voices.library import VoiceLibrary
+from legato_gateway.voices.naming import VoiceNames
 from legato_gateway.voices.resolver import Voices
-from legato_gateway.voices.store import StoredVoice, VoiceStore
+from legato_gateway.voices.store import VoiceStore
 
 
 def default_voices_dir() -> Path:
@@ -42,12 +46,16 @@ class Conversation:
 
 
 class Gateway:
-    def __init__(self, plan: Plan, fleet: Fleet, turn_log: str | None = None) -> None:
+    def __init__(
+        self, plan: Plan, fleet: Fleet, turn_log: str | None = None, unnamed_keys: Iterable[str] = ()
+    ) -> None:
         if turn_log:
             open_turn_log(turn_log)
-        self.store = VoiceStore(plan.voices_dir or default_voices_dir(), plan.limits.max_voices)
+        self.keys = ApiKeys(plan.api_keys, unnamed_keys)
+        self._store = VoiceStore(plan.voices_dir or default_voices_dir(), plan.limits.max_voices)
+        self._library = VoiceLibrary(self._store)
         self._fleet = fleet
-        self._voices = Voices(plan, fleet, self.store)
+        self._voices = Voices(plan, fleet, self._library)
         self._admission = Admission(plan, fleet)
         self._reloading = asyncio.Lock()
         self._adopt(plan)
@@ -62,11 +70,7 @@ class Gateway:
 
     @property
     def model(self) -> ModelInfo:
-        if self._fleet.model is None:
-            raise UnavailableError(
-                self.unready_reason or "the server is starting", retry_after_s=RETRY_AFTER_S
-            )
-        model = self._fleet.model
+        model = self._main_model
         if not self.plan.voices:
             return model
         voices = (*model.capabilities.voices, *self.plan.voices)
@@ -74,15 +78,45 @@ class Gateway:
 
     def model_of(self, voice: str) -> ModelInfo:
         """A further voice is a model of its own, with its own language and sample rate."""
-        model, name = self.model, self._voices.further_voice(voice)
-        return self._fleet.voice(name) if name else self._fleet.model or model
+        name = self._names(self.plan).further_voice(voice)
+        return self._fleet.voice(name) if name else self._main_model
 
     def language_of(self, voice: str) -> str:
         """Empty if it speaks several."""
         return self.model_of(voice).capabilities.language
 
-    async def add_voice(self, name: str, **fields: Any) -> StoredVoice:
-        return await self._voices.add(name, self.model.capabilities, **fields)
+    async def stored_voices(self, who: Identity) -> list[StoredVoice]:
+        return await asyncio.to_thread(self._library.visible_to, self.keys.confirm(who))
+
+    async def add_voice(
+        self,
+        who: Identity,
+        name: str,
+        *,
+        replace: bool,
+        shared: bool,
+        audio: bytes,
+        transcript: str,
+        speaker_embedding: Sequence[float] = (),
+        **details: Any,
+    ) -> StoredVoice:
+        """Store a voice, once the model has shown that it can use it."""
+        self._names(self.plan).check_storable(name)
+        asked = {"replace": replace, "shared": shared}
+        # Trying a voice out takes seconds, so the caller's rights are checked both before and after.
+        await asyncio.to_thread(self._library.check_add, self.keys.confirm(who), name, **asked)
+        duration_s = await self._voices.try_out(self.model.capabilities, audio, transcript, speaker_embedding)
+        details |= {"audio": audio, "transcript": transcript, "speaker_embedding": speaker_embedding}
+        return await asyncio.to_thread(
+            self._library.add, self.keys.confirm(who), name, duration_s=duration_s, **asked, **details
+        )
+
+    async def delete_voice(self, who: Identity, name: str) -> None:
+        await asyncio.to_thread(self._library.delete, self.keys.confirm(who), name)
+
+    async def check_voice_names(self) -> None:
+        """Check `default_voice` and `voice_aliases`, once the model has loaded and its voices are known."""
+        await self._names(self.plan).check_plan()
 
     def open(self, options: SpeechOptions) -> AbstractAsyncContextManager[Speech]:
         return self._open(options, Standing(lasting=False))
@@ -97,8 +131,14 @@ class Gateway:
             self._admission.clients.discard(standing)
 
     async def reload(self, plan: Plan) -> None:
-        """For streams that open from now on. Raises, and changes nothing, if a new voice cannot be loaded."""
+        """For streams that open from now on. It changes nothing if it raises."""
         async with self._reloading:
+            if self.keys.required and self.keys.would_be_open(plan.api_keys):
+                raise ConfigurationError(
+                    "removing the last of api_keys would let everyone in, so needs a restart"
+                )
+            if self._fleet.model:
+                await self._names(plan).check_plan()
             await self._fleet.replace_voices(plan.voices)
             self._adopt(plan)
 
@@ -119,11 +159,11 @@ class Gateway:
         try:
             stream = self._stream(options, standing)
         except LegatoError as error:
-            count_request(error, options.caller.key_name)
+            count_request(error, options.caller.identity.name)
             raise
-        speech = Speech(stream, self._admission, self._voices, self.draining)
+        speech = Speech(stream, self._admission, self._voices, self.keys, self.draining)
         standing.listens, standing.model_id = not options.whole_file, stream.model.id
-        standing.key_name = options.caller.key_name
+        standing.key_name = options.caller.identity.name
         self._fleet.models.hold(stream.model.id)
         self._speeches.add(speech)
         self._admission.clients.add(standing)
@@ -137,9 +177,21 @@ class Gateway:
                 self._admission.clients.discard(standing)
             self._closings.notify()
 
+    @property
+    def _main_model(self) -> ModelInfo:
+        if self._fleet.model is None:
+            raise UnavailableError(
+                self.unready_reason or "the server is starting", retry_after_s=RETRY_AFTER_S
+            )
+        return self._fleet.model
+
+    def _names(self, plan: Plan) -> VoiceNames:
+        return VoiceNames(plan, self._main_model.capabilities, self._library)
+
     def _adopt(self, plan: Plan) -> None:
         self.plan = self._voices.plan = self._admission.plan = plan
-        self.store.max_voices = plan.limits.max_voices
+        self.keys.replace(plan.api_keys)
+        self._store.max_voices = plan.limits.max_voices
         for name in ("", *plan.api_keys):
             metrics.add_key(name)
 
@@ -157,13 +209,14 @@ class Gateway:
             raise RefusedError(message, reason="key_streams", retry_after_s=RETRY_AFTER_S)
 
     def _stream(self, options: SpeechOptions, standing: Standing) -> StreamState:
+        self.keys.confirm(options.caller.identity)
         limits, model = self.plan.limits, self.model_of(options.voice)
         check_options(options, model.capabilities, self.plan)
         # A later turn waits for a replica that is being restarted.
         if (reason := self.unready_reason) and (self.draining.is_set() or not standing.share):
             raise UnavailableError(reason, retry_after_s=RETRY_AFTER_S)
         if not standing.share:
-            self._check_room(options.caller.key_name)
+            self._check_room(options.caller.identity.name)
         seed = next(
             seed for seed in (options.seed, self.plan.default_seed, secrets.randbits(48)) if seed is not None
         )

@@ -56,13 +56,15 @@ class TurnRecord:
 
     def close(self, outcome: str, error: Exception | None) -> None:
         stream, playback = self._stream, self._playback
-        metrics.TURNS.labels(outcome).inc()
         if outcome == "complete" and playback.made_s:
             metrics.REAL_TIME_FACTOR.observe(self._worked_s / playback.made_s)
+        if outcome == "complete" and stream.capped:
+            outcome = "capped"
+        metrics.TURNS.labels(outcome).inc()
         fields: dict[str, Attribute] = {
             "request_id": stream.request_id,
             "turn": self._number,
-            "key": stream.options.caller.key_name,
+            "key": stream.options.caller.identity.name,
             "voice": stream.options.voice,
             "outcome": outcome,
             "audio_s": round(playback.made_s, 3),

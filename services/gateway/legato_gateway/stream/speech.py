@@ -6,6 +6,7 @@ import time
 from collections.abc import AsyncIterator
 
 from legato.errors import (
+    AuthenticationError,
     InvalidRequestError,
     LegatoError,
     NotFoundError,
@@ -18,9 +19,22 @@ from legato.text import Reader
 from legato.text.segment import Segment
 from legato_gateway import metrics
 from legato_gateway.fleet.notifier import Notifier
-from legato_gateway.request import Audio, Event, Finished, Flushed, Outcome, RefusedError, Split
+from legato_gateway.request import (
+    Audio,
+    DanglingAliasError,
+    Event,
+    Finished,
+    Flushed,
+    Interrupted,
+    Outcome,
+    RefusedError,
+    SegmentEnded,
+    SegmentStarted,
+    Split,
+)
 from legato_gateway.stream.admission import Admission
 from legato_gateway.stream.inbox import Mark
+from legato_gateway.stream.keys import ApiKeys
 from legato_gateway.stream.outbox import ROOM_S
 from legato_gateway.stream.state import StreamState
 from legato_gateway.stream.turn import Turn
@@ -35,19 +49,29 @@ class Speech:
     """Text goes in through plain methods, and events come out by iteration."""
 
     def __init__(
-        self, stream: StreamState, admission: Admission, voices: Voices, draining: asyncio.Event
+        self,
+        stream: StreamState,
+        admission: Admission,
+        voices: Voices,
+        keys: ApiKeys,
+        draining: asyncio.Event,
     ) -> None:
         self.request_id, self.seed = stream.request_id, stream.seed
         self.sample_rate = stream.model.spec.sample_rate
-        self._stream, self._admission = stream, admission
+        self._stream, self._admission, self._keys = stream, admission, keys
         self._inbox, self._outbox = stream.inbox, stream.outbox
         self._inbox.on_change, self._outbox.on_taken = self._wake, self._on_read
         self._changes = Notifier()
         self._turn: Turn | None = None
         self._draining = draining
-        self._key_audio = metrics.KEY_AUDIO.labels(stream.options.caller.key_name)
+        self._key_audio = metrics.KEY_AUDIO.labels(stream.options.caller.identity.name)
         self._first_audio_s: float | None = None
         self._underrun_s = 0.0
+        self._capped = False
+        self._cut = False
+        """A segment that the client has had ended at the server's cap, and not at one of its own."""
+        self._between_replies = True
+        """The client has had no speech since the start, or since its last flush or interrupt was answered."""
         self.task = asyncio.create_task(self._run(voices))
         """Done once the stream has its ending."""
 
@@ -59,7 +83,7 @@ class Speech:
         except LegatoError as error:
             self.stop(error)
             raise
-        metrics.KEY_CHARACTERS.labels(self._stream.options.caller.key_name).inc(len(text))
+        metrics.KEY_CHARACTERS.labels(self._stream.options.caller.identity.name).inc(len(text))
 
     def flush(self) -> None:
         self._inbox.flush()
@@ -98,20 +122,44 @@ class Speech:
 
     async def __aiter__(self) -> AsyncIterator[Event]:
         while True:
-            if isinstance(event := await self._outbox.get(), Flushed):
-                self._inbox.answered()
-            elif isinstance(event, Audio):
-                self._key_audio.inc(len(event.pcm) / 2 / self.sample_rate)
+            self._hand_over(event := await self._outbox.get())
             yield event
             if isinstance(event, Finished):
                 return
+
+    def _hand_over(self, event: Event) -> None:
+        """Account for an event that the client is about to get, or raise if it must not get it."""
+        options = self._stream.options
+        match event:
+            case Audio():
+                self._key_audio.inc(len(event.pcm) / 2 / self.sample_rate)
+            case Flushed():
+                self._inbox.answered()
+                self._between_replies = True
+            case Interrupted():
+                self._between_replies = True
+            case SegmentStarted() if self._between_replies:
+                # A client that asks again before its listener runs dry stays in one turn for ever.
+                self._between_replies = False
+                self._confirm_key()
+            case SegmentEnded(capped=True) if event.frames != options.max_new_tokens:
+                self._cut = True
+            case Finished(Outcome.CAPPED) if self._cut and not options.reports_outcome:
+                raise SynthesisError("the speech was cut short: the model reached its length cap")
+
+    def _confirm_key(self) -> None:
+        try:
+            self._keys.confirm(self._stream.options.caller.identity)
+        except AuthenticationError as error:
+            self.stop(error)
+            raise
 
     async def _run(self, voices: Voices) -> None:
         ending: Finished | LegatoError
         try:
             await self._prepare(voices)
             await self._speak()
-            ending = Finished(Outcome.CAPPED if self._stream.capped else Outcome.COMPLETE)
+            ending = Finished(Outcome.CAPPED if self._capped else Outcome.COMPLETE)
         except LegatoError as error:
             ending = error
         except Exception:
@@ -142,6 +190,7 @@ class Speech:
             if item is Mark.FLUSH:
                 self._outbox.put(Flushed())
             elif not item.is_pause or item.break_s is not None:  # the silence between turns is pause enough
+                self._keys.confirm(self._stream.options.caller.identity)
                 turn = self._turn = Turn(self._stream, self._admission, item)
                 turn.begin()
                 if error := await asyncio.shield(turn.ended):
@@ -185,12 +234,14 @@ class Speech:
             return
         self._turn = None
         turn.close(outcome)
+        self._capped |= self._stream.capped
+        self._stream.capped = False
         self._underrun_s = max(self._underrun_s, turn.playback.underrun_s)
         if self._first_audio_s is None:
             self._first_audio_s = turn.playback.first_audio_s
 
     def _record(self, ending: Finished | LegatoError) -> None:
-        outcome = count_request(ending, self._stream.options.caller.key_name)
+        outcome = count_request(ending, self._stream.options.caller.identity.name)
         logger.log(
             logging.WARNING if outcome == "error" else logging.INFO,
             "request %s %s: audio %.2f s, first audio %s, underrun %.3f s, turns %d%s",
@@ -212,7 +263,8 @@ def count_request(ending: Finished | LegatoError, key_name: str) -> str:
         outcome = "refused"
         metrics.REFUSALS.labels(ending.reason if isinstance(ending, RefusedError) else "memory").inc()
     else:
-        outcome = "invalid" if isinstance(ending, InvalidRequestError | NotFoundError) else "error"
+        by_caller = isinstance(ending, AuthenticationError | InvalidRequestError | NotFoundError)
+        outcome = "invalid" if by_caller and not isinstance(ending, DanglingAliasError) else "error"
     metrics.REQUESTS.labels(outcome).inc()
     metrics.KEY_REQUESTS.labels(key_name, outcome).inc()
     return outcome

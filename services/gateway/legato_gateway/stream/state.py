@@ -35,6 +35,7 @@ class StreamState:
     """Given out since the last interruption."""
     interruptions: int = 0
     capped: bool = False
+    """A segment of the present turn ended at a cap on its frames."""
     hurried: bool = False
     """Half of a drain has passed, so a turn ends at its next flush."""
 

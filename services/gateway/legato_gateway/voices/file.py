@@ -10,7 +10,10 @@ from pydantic import TypeAdapter
 
 from legato.errors import ConfigurationError
 
-FORMAT = 1
+FORMAT = 2
+"""The newest format that this release reads."""
+SHARED = ""
+"""The owner of a voice that every key may use."""
 _RECORD, _AUDIO = "voice.json", "audio"
 
 
@@ -20,6 +23,8 @@ class StoredVoice:
     """As it was given. Look-ups ignore case."""
     created_at: int
     """Unix time."""
+    owner: str = SHARED
+    """The name of the API key that stored it."""
     transcript: str = ""
     description: str = ""
     consent: str = ""
@@ -36,13 +41,14 @@ _VOICE = TypeAdapter(StoredVoice)
 
 
 def write_voice(file: BinaryIO, voice: StoredVoice) -> None:
-    record = {"format": FORMAT} | _VOICE.dump_python(voice, exclude={"audio"})
+    # An older gateway knows no owners. It must refuse a private voice, and may go on serving a shared one.
+    record = {"format": 1 if voice.owner == SHARED else 2} | _VOICE.dump_python(voice, exclude={"audio"})
     with zipfile.ZipFile(file, "w") as archive:
         archive.writestr(_RECORD, json.dumps(record, ensure_ascii=False, indent=2))
         archive.writestr(_AUDIO, voice.audio)
 
 
-def read_voice(path: Path, *, with_audio: bool) -> StoredVoice | None:
+def read_voice(path: Path, owner: str, *, with_audio: bool) -> StoredVoice | None:
     """None if there is no such file. The zip's checksums vouch for what is read."""
     try:
         with zipfile.ZipFile(path) as archive:
@@ -53,6 +59,8 @@ def read_voice(path: Path, *, with_audio: bool) -> StoredVoice | None:
                     f"{FORMAT}; upgrade Legato to use it"
                 )
             voice = _VOICE.validate_python(record)
+            if voice.owner != owner:
+                raise ValueError("the file has been renamed from another owner's")
             return replace(voice, audio=_member(archive, _AUDIO) if with_audio else b"")
     except (FileNotFoundError, NotADirectoryError):
         return None

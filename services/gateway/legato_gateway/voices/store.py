@@ -2,6 +2,8 @@
 
 Nothing is cached and a file only ever appears by a rename, so readers take no lock and see a voice either
 whole or not at all. Writers take turns under a lock that dies with its process.
+
+Each owner has its own names and its own room. Who may act for an owner is decided in `library.py`.
 """
 
 import contextlib
@@ -18,10 +20,8 @@ from pathlib import Path
 
 import filelock
 
-from legato.errors import ConfigurationError, InvalidRequestError, NotFoundError, UnavailableError
-from legato_gateway.voices.file import StoredVoice, read_voice, write_voice
-
-__all__ = ["StoredVoice", "VoiceStore", "check_voice_name"]
+from legato.errors import AlreadyExistsError, ConfigurationError, InvalidRequestError, UnavailableError
+from legato_gateway.voices.file import SHARED, StoredVoice, read_voice, write_voice
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +30,12 @@ MAX_FIELD_CHARS = 10_000
 LOCK_TIMEOUT_S = 10.0
 _JOINERS = re.compile("[\u200c\u200d\u180e]")  # part of the spelling in Persian, Indic scripts and Mongolian
 _SUFFIX, _PARTIAL_SUFFIX = ".voice", ".partial"
+_PRIVATE_PREFIX = "key."
+
+
+def fold_name(name: str) -> str:
+    """Two names with the same result are one voice."""
+    return unicodedata.normalize("NFC", name.casefold())
 
 
 def check_voice_name(name: str) -> None:
@@ -64,6 +70,8 @@ class VoiceStore:
         self,
         name: str,
         *,
+        owner: str = SHARED,
+        replace: bool = False,
         audio: bytes = b"",
         transcript: str = "",
         speaker_embedding: Sequence[float] = (),
@@ -72,7 +80,7 @@ class VoiceStore:
         mime_type: str = "",
         duration_s: float = 0.0,
     ) -> StoredVoice:
-        """Replaces any voice of that name. It is on the disk when this returns."""
+        """The voice is on the disk when this returns."""
         check_voice_name(name)
         _check_fields(transcript=transcript, description=description, consent=consent, mime_type=mime_type)
         embedding = tuple(map(float, speaker_embedding))
@@ -83,6 +91,7 @@ class VoiceStore:
         voice = StoredVoice(
             name=name,
             created_at=int(time.time()),
+            owner=owner,
             transcript=transcript,
             description=description,
             consent=consent,
@@ -93,36 +102,53 @@ class VoiceStore:
             audio_sha256=hashlib.sha256(audio).hexdigest(),
             audio=audio,
         )
-        path = self._path(name)
         with self._writing(LOCK_TIMEOUT_S):
-            if not path.exists() and len(self._files(_SUFFIX)) >= self.max_voices:
+            if not replace:
+                self.check_free(name, owner=owner)
+            if not self.has(name, owner=owner) and len(self._files_of(owner)) >= self.max_voices:
+                whose = "the voice store is" if owner == SHARED else "this key's part of the voice store is"
                 raise InvalidRequestError(
-                    f"the voice store is full: max_voices is {self.max_voices}; delete a voice first"
+                    f"{whose} full: max_voices is {self.max_voices}; delete a voice first"
                 )
-            self._publish(voice, path)
+            self._publish(voice, self._path(name, owner))
         return voice
 
-    def get(self, name: str) -> StoredVoice | None:
-        return read_voice(self._path(name), with_audio=True)
-
-    def delete(self, name: str) -> None:
-        """Works on a file that cannot be read, too."""
+    def has(self, name: str, *, owner: str = SHARED) -> bool:
         try:
-            self._path(name).unlink()
-            self._sync_directory()
-        except (FileNotFoundError, NotADirectoryError):
-            raise NotFoundError(
-                f"no stored voice is called {name[:MAX_NAME_CHARS]!r}", param="name"
-            ) from None
+            return self._path(name, owner).exists()
         except OSError as error:
             raise self._unusable(error) from error
 
-    def _path(self, name: str) -> Path:
-        """Made of letters, digits and a hash, so no name can point outside the directory."""
-        key = unicodedata.normalize("NFC", name.casefold())
-        label = re.sub(r"[^a-z0-9]+", "_", key)[:40]
-        digest = hashlib.sha256(key.encode(errors="surrogatepass")).hexdigest()[:32]
-        return self._directory / f"{label}-{digest}{_SUFFIX}"
+    def check_free(self, name: str, *, owner: str = SHARED) -> None:
+        if self.has(name, owner=owner):
+            raise AlreadyExistsError(
+                f"a voice is already called {name!r}, ignoring case; choose another name, or set `replace`",
+                param="name",
+            )
+
+    def get(self, name: str, *, owner: str = SHARED) -> StoredVoice | None:
+        return read_voice(self._path(name, owner), owner, with_audio=True)
+
+    def delete(self, name: str, *, owner: str = SHARED) -> bool:
+        """Return whether there was such a voice. A file that cannot be read is deleted too."""
+        try:
+            self._path(name, owner).unlink()
+            self._sync_directory()
+        except (FileNotFoundError, NotADirectoryError):
+            return False
+        except OSError as error:
+            raise self._unusable(error) from error
+        return True
+
+    def _path(self, name: str, owner: str) -> Path:
+        return self._directory / f"{_prefix(owner)}{_stem(fold_name(name))}{_SUFFIX}"
+
+    def _files_of(self, owner: str) -> list[Path]:
+        files = self._files(_SUFFIX)
+        if owner == SHARED:
+            return [path for path in files if not path.name.startswith(_PRIVATE_PREFIX)]
+        prefix = _prefix(owner)
+        return [path for path in files if path.name.startswith(prefix)]
 
     def _files(self, suffix: str) -> list[Path]:
         try:
@@ -172,17 +198,28 @@ class VoiceStore:
         )
 
     # Last, because from here on it hides the built-in `list` from annotations.
-    def list(self) -> list[StoredVoice]:
+    def list(self, *, owner: str = SHARED) -> list[StoredVoice]:
         """By name, without audio. A file that cannot be read is logged once and left out."""
         voices = []
-        for path in self._files(_SUFFIX):
+        for path in self._files_of(owner):
             try:
-                voices.append(read_voice(path, with_audio=False))
+                voices.append(read_voice(path, owner, with_audio=False))
             except ConfigurationError as error:
                 if error.message not in self._reported:
                     self._reported.add(error.message)
                     log.warning("%s (in %s)", error.message, self._directory)
         return sorted(filter(None, voices), key=lambda voice: voice.name.casefold())
+
+
+def _prefix(owner: str) -> str:
+    """A stem has no dot, so no voice's name leads to a private file, at an older gateway either."""
+    return "" if owner == SHARED else f"{_PRIVATE_PREFIX}{_stem(owner)}."
+
+
+def _stem(text: str) -> str:
+    """It is made of letters, digits and a hash, so no name can point outside the directory."""
+    label = re.sub(r"[^a-z0-9]+", "_", text)[:40]
+    return f"{label}-{hashlib.sha256(text.encode(errors='surrogatepass')).hexdigest()[:32]}"
 
 
 def _check_fields(**fields: str) -> None:

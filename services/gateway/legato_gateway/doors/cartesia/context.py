@@ -29,7 +29,7 @@ class Context:
     ) -> None:
         fields = parse(GenerationFields, first)
         fields.require_raw()
-        self._options, self._new_encoder = fields.read(gateway, client.identify())
+        self._options, self._new_encoder = fields.read(gateway, client.caller)
         self.responses = Responses(context_id)
         self.text = LiveText(gateway.plan.limits.max_text_chars)
         self.speaking = False

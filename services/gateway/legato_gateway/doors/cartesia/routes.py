@@ -8,21 +8,20 @@ from fastapi import FastAPI, Request, Response, WebSocket
 from fastapi.responses import JSONResponse
 
 from legato.errors import InvalidRequestError, LegatoError, NotFoundError
-from legato_gateway.doors.api_keys import ApiKeys
 from legato_gateway.doors.cartesia.fields import GenerationRequest, TokenRequest
 from legato_gateway.doors.cartesia.responses import Responses
 from legato_gateway.doors.cartesia.socket_route import converse
 from legato_gateway.doors.catalog import ListedVoice, usable_voices
 from legato_gateway.doors.http.errors import REQUEST_ID_HEADER
-from legato_gateway.doors.http.guard import credential
 from legato_gateway.doors.http.reply import Reply, answer
 from legato_gateway.doors.http.synthesis import send_file, synthesize
 from legato_gateway.doors.json_input import parse, read_object
 from legato_gateway.request import Caller, Words
 from legato_gateway.stream.core import Gateway
+from legato_gateway.stream.keys import issue_token
 
 
-def add_cartesia_routes(app: FastAPI, gateway: Gateway, keys: ApiKeys) -> None:
+def add_cartesia_routes(app: FastAPI, gateway: Gateway) -> None:
     @app.websocket("/tts/websocket")
     async def websocket(socket: WebSocket) -> None:
         await converse(gateway, socket)
@@ -38,7 +37,7 @@ def add_cartesia_routes(app: FastAPI, gateway: Gateway, keys: ApiKeys) -> None:
     @app.get("/voices")
     async def voices(request: Request) -> dict[str, Any]:
         """All on one page. The SDK asks for the next until it gets an empty one."""
-        listed, query = await usable_voices(gateway), request.query_params
+        listed, query = await usable_voices(gateway, request.state.caller.identity), request.query_params
         names = [voice.name for voice in listed]
         start = names.index(after) + 1 if (after := query.get("starting_after")) in names else 0
         end = names.index(before) if (before := query.get("ending_before")) in names else None
@@ -49,7 +48,7 @@ def add_cartesia_routes(app: FastAPI, gateway: Gateway, keys: ApiKeys) -> None:
     async def voice(name: str, request: Request) -> dict[str, Any]:
         if not name:  # older clients end the list's path with a slash
             return await voices(request)
-        for listed in await usable_voices(gateway):
+        for listed in await usable_voices(gateway, request.state.caller.identity):
             if listed.name.casefold() == name.casefold():
                 return _describe(listed)
         raise NotFoundError(f"unknown voice {name[:100]!r}", param="id")
@@ -59,7 +58,7 @@ def add_cartesia_routes(app: FastAPI, gateway: Gateway, keys: ApiKeys) -> None:
         fields = parse(TokenRequest, await read_object(await request.body() or b"{}", gateway.plan.limits))
         if not fields.grants.tts:
             raise InvalidRequestError("grants must hold `tts: true`: a token can do no more", param="grants")
-        token = keys.issue_token(credential(request), fields.expires_in)
+        token = issue_token(request.state.caller.identity, fields.expires_in)
         return JSONResponse({"token": token}, headers={"Cache-Control": "no-store"})
 
 
@@ -99,8 +98,8 @@ def _describe(voice: ListedVoice) -> dict[str, Any]:
         "description": voice.description,
         "language": voice.language,
         "created_at": datetime.fromtimestamp(voice.created_at, UTC).isoformat(),
-        "is_owner": voice.stored,
-        "access": "private" if voice.stored else "public",
+        "is_owner": voice.editable,
+        "access": "private" if voice.private else "public",
         "visibility": "all",
         "tagline": "",
         "locales": [],

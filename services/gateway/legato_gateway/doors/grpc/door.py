@@ -15,8 +15,7 @@ from legato.errors import InvalidRequestError, LegatoError
 from legato.transport import rpc
 from legato.v1 import speech_pb2 as pb
 from legato.v1 import speech_pb2_grpc
-from legato_gateway.doors.api_keys import ApiKeys, bearer
-from legato_gateway.doors.caller import Identify, client_request_id, read_caller
+from legato_gateway.doors.caller import bearer, client_request_id, read_caller
 from legato_gateway.doors.delivery import Encoded, encode_events
 from legato_gateway.doors.grpc.messages import (
     OUTCOMES,
@@ -27,7 +26,7 @@ from legato_gateway.doors.grpc.messages import (
     write_words,
 )
 from legato_gateway.doors.idle import IdleTimer
-from legato_gateway.request import Finished, Flushed, Interrupted, Words
+from legato_gateway.request import Caller, Finished, Flushed, Interrupted, Words
 from legato_gateway.stream.core import Gateway
 from legato_gateway.stream.speech import Speech
 
@@ -39,17 +38,15 @@ _Response = type[pb.SynthesizeResponse] | type[pb.SynthesizeLiveResponse]
 class _Call:
     context: Context
     idle: IdleTimer
-    identify: Identify
+    caller: Caller
     request_id: str
-    between_turns: bool = False
     fault: LegatoError | None = None
     """What was wrong with the messages that the client sent."""
 
 
 class SpeechService(speech_pb2_grpc.SpeechServicer):
-    def __init__(self, gateway: Gateway, keys: ApiKeys) -> None:
+    def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
-        self._keys = keys
         self._version = version("legato")
 
     async def Synthesize(self, request: pb.SynthesizeRequest, context: Context) -> None:
@@ -91,18 +88,21 @@ class SpeechService(speech_pb2_grpc.SpeechServicer):
             )
 
     async def ListVoices(self, request: pb.ListVoicesRequest, context: Context) -> pb.ListVoicesResponse:
-        async with self._answering(context):
+        async with self._answering(context) as call:
             built_in = [
                 pb.Voice(name=name, built_in=True, language=self._gateway.language_of(name))
                 for name in self._gateway.model.capabilities.voices
             ]
-            stored = await asyncio.to_thread(self._gateway.store.list)
+            stored = await self._gateway.stored_voices(call.caller.identity)
             return pb.ListVoicesResponse(voices=[*built_in, *map(write_voice, stored)])
 
     async def AddVoice(self, request: pb.AddVoiceRequest, context: Context) -> pb.AddVoiceResponse:
-        async with self._answering(context):
+        async with self._answering(context) as call:
             voice = await self._gateway.add_voice(
+                call.caller.identity,
                 request.name,
+                replace=request.replace,
+                shared=request.shared,
                 audio=request.reference.audio,
                 transcript=request.reference.transcript,
                 description=request.description,
@@ -111,22 +111,18 @@ class SpeechService(speech_pb2_grpc.SpeechServicer):
             return pb.AddVoiceResponse(voice=write_voice(voice))
 
     async def DeleteVoice(self, request: pb.DeleteVoiceRequest, context: Context) -> pb.DeleteVoiceResponse:
-        async with self._answering(context):
-            await asyncio.to_thread(self._gateway.store.delete, request.name)
+        async with self._answering(context) as call:
+            await self._gateway.delete_voice(call.caller.identity, request.name)
             return pb.DeleteVoiceResponse()
 
     @contextlib.asynccontextmanager
     async def _answering(self, context: Context) -> AsyncIterator[_Call]:
         metadata = {key: value for key, value in context.invocation_metadata() or ()}  # noqa: C416
         key = bearer(str(metadata.get("authorization", "")))
-        call = _Call(
-            context,
-            IdleTimer(self._gateway.plan.limits.idle_timeout_s),
-            identify=lambda: read_caller(self._keys.check_key(key), metadata),
-            request_id=client_request_id(metadata),
-        )
+        idle = IdleTimer(self._gateway.plan.limits.idle_timeout_s)
+        call = _Call(context, idle, Caller(), client_request_id(metadata))
         try:
-            call.identify()
+            call.caller = read_caller(self._gateway.keys.identify_key(key), metadata)
             yield call
         except LegatoError as error:
             if error.param == "input":  # the core uses HTTP's name for it
@@ -137,7 +133,7 @@ class SpeechService(speech_pb2_grpc.SpeechServicer):
     async def _opening(self, options: pb.SpeechOptions, call: _Call) -> AsyncIterator[tuple[Speech, Encoder]]:
         model = self._gateway.model
         new_encoder = read_format(options.format)
-        async with self._gateway.open(read_options(options, model.capabilities, call.identify())) as speech:
+        async with self._gateway.open(read_options(options, model.capabilities, call.caller)) as speech:
             call.request_id = speech.request_id
             call.context.set_trailing_metadata(((rpc.REQUEST_ID_KEY, speech.request_id),))
             yield speech, new_encoder(speech.sample_rate)
@@ -146,7 +142,6 @@ class SpeechService(speech_pb2_grpc.SpeechServicer):
         async for event in encode_events(speech, encoder, speech.sample_rate):
             if call.fault:
                 raise call.fault
-            call.between_turns = isinstance(event, Flushed | Interrupted)
             match event:
                 case Encoded():
                     message = response(audio=write_audio(event, encoder))
@@ -213,8 +208,6 @@ async def _read_live(
                 case kind if ended:
                     raise InvalidRequestError(f"{kind} came after end", param=kind)
                 case "text":
-                    if call.between_turns:
-                        call.identify()
                     speech.push(request.text)
                 case "flush":
                     speech.flush()

@@ -15,7 +15,7 @@ from legato.v1 import speech_pb2 as pb
 from legato_gateway.doors.data_uri import read_data_uri
 from legato_gateway.doors.delivery import Encoded, NewEncoder
 from legato_gateway.request import Caller, Outcome, Reference, SpeechOptions, Split, Words
-from legato_gateway.voices.store import StoredVoice
+from legato_gateway.voices.file import SHARED, StoredVoice
 
 T = TypeVar("T")
 
@@ -62,6 +62,7 @@ def read_options(options: pb.SpeechOptions, capabilities: Capabilities, caller: 
         first_audio_budget_s=options.first_audio_budget_s if has("first_audio_budget_s") else None,
         language=options.language,
         word_timestamps=options.word_timestamps,
+        reports_outcome=True,
         caller=caller,
     )
 
@@ -91,6 +92,7 @@ def write_voice(voice: StoredVoice) -> pb.Voice:
         description=voice.description,
         created_at=voice.created_at,
         duration_s=voice.duration_s,
+        shared=voice.owner == SHARED,
     )
 
 

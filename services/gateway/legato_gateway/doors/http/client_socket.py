@@ -11,10 +11,10 @@ from starlette.websockets import WebSocketState
 
 from legato.deploy.plan import Limits
 from legato.errors import InvalidRequestError, TimedOutError
-from legato_gateway.doors.caller import Identify
 from legato_gateway.doors.http.read_window import ReadWindow
 from legato_gateway.doors.idle import IdleTimer
 from legato_gateway.doors.json_input import read_object
+from legato_gateway.request import Caller
 
 
 class ClientSocket:
@@ -23,7 +23,7 @@ class ClientSocket:
     def __init__(self, socket: WebSocket, limits: Limits) -> None:
         self.idle = IdleTimer(limits.idle_timeout_s)
         self.close_code = status.WS_1000_NORMAL_CLOSURE
-        self.identify: Identify = socket.state.identify
+        self.caller: Caller = socket.state.caller
         self._socket = socket
         self._limits = limits
         self._window: ReadWindow = socket.state.read_window

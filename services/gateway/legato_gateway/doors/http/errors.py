@@ -15,14 +15,11 @@ _TYPES = {
     403: "PermissionDeniedError",
     404: "NotFoundError",
     408: "TimeoutError",
+    409: "ConflictError",
     429: "RateLimitError",
     500: "InternalServerError",
     503: "ServiceUnavailableError",
 }
-
-
-class ForbiddenError(LegatoError):
-    http_status = 403
 
 
 def describe(status: int, message: str, param: str | None = None) -> dict[str, Any]:

@@ -7,16 +7,16 @@ from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from legato.deploy.plan import Limits
-from legato.errors import LegatoError
-from legato_gateway.doors.api_keys import ApiKeys, bearer, check_expiry, is_token
-from legato_gateway.doors.caller import client_request_id, read_caller
+from legato.errors import LegatoError, PermissionDeniedError
+from legato_gateway.doors.caller import bearer, client_request_id, read_caller
 from legato_gateway.doors.draining import refuse_if_stopping
-from legato_gateway.doors.http.errors import REQUEST_ID_HEADER, ForbiddenError, error_response
+from legato_gateway.doors.http.errors import REQUEST_ID_HEADER, error_response
 from legato_gateway.doors.http.origins import Origins
 from legato_gateway.doors.idle import IdleTimer
 from legato_gateway.doors.json_input import TooLargeError, max_text_bytes
-from legato_gateway.request import Caller
+from legato_gateway.request import Identity
 from legato_gateway.stream.core import Gateway
+from legato_gateway.stream.keys import check_expiry, is_token
 
 OPEN_PATHS = frozenset({"/", "/health", "/metrics"})
 """These and the playground's files hold no text, audio or voices. Every other path is guarded."""
@@ -47,20 +47,18 @@ def credential(request: HTTPConnection) -> str:
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, keys: ApiKeys, origins: Origins, gateway: Gateway) -> None:
+    def __init__(self, app: ASGIApp, origins: Origins, gateway: Gateway) -> None:
         self._app = app
-        self._keys = keys
         self._origins = origins
         self._gateway = gateway
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = HTTPConnection(scope)
-        request.state.identify = partial(self._identify, request)
         if request_id := client_request_id(request.headers):
             send = partial(_send_with_id, send, request_id)
         try:
             if scope["path"] not in OPEN_PATHS and not scope["path"].startswith(OPEN_FOLDER):
-                self._check(request)
+                request.state.caller = read_caller(self._admit(request), request.headers)
             if scope["type"] == "websocket":
                 refuse_if_stopping(self._gateway)  # with a status, so that a proxy can try another gateway
         except LegatoError as error:
@@ -68,24 +66,23 @@ class Guard:
             return
         await self._app(scope, self._bounded(receive) if scope["type"] == "http" else receive, send)
 
-    def _identify(self, request: HTTPConnection) -> Caller:
-        offered = credential(request)
-        check = self._keys.check_signature if is_token(offered) else self._keys.check_key
-        return read_caller(check(offered), request.headers)
-
-    def _check(self, request: HTTPConnection) -> None:
-        self._identify(request)
+    def _admit(self, request: HTTPConnection) -> Identity:
+        keys = self._gateway.keys
         if is_token(offered := credential(request)):
+            identity = keys.identify_token(offered)
             check_expiry(offered)
             if request.scope["path"] not in SPEECH_PATHS:
-                raise ForbiddenError("a token is good for speech alone; this needs an API key")
-        elif self._keys.required:
-            return  # whoever holds a key may use it from any page
+                raise PermissionDeniedError("a token is good for speech alone; this needs an API key")
+        else:
+            identity = keys.identify_key(offered)
+            if keys.required:
+                return identity  # whoever holds a key may use it from any page
         if not self._origins.permit(request.headers):
-            raise ForbiddenError(
+            raise PermissionDeniedError(
                 f"pages on {request.headers['origin'][:200]} may not use this server:"
                 " allow them with --allowed-origins"
             )
+        return identity
 
     def _bounded(self, receive: Receive) -> Receive:
         limits = self._gateway.plan.limits

@@ -91,4 +91,4 @@ async def answer(
 ) -> Response:
     """The body is parsed here, not by FastAPI, so that a bare `curl -d` works and errors have one shape."""
     fields = parse(kind, await read_object(await request.body(), limits))
-    return _LazyResponse(partial(produce, fields, request.state.identify()), limits.idle_timeout_s)
+    return _LazyResponse(partial(produce, fields, request.state.caller), limits.idle_timeout_s)

@@ -49,6 +49,7 @@ class RequestReader:
         return self.gateway.plan.limits
 
     async def read(self, fields: SpeechFields, caller: Caller) -> SpeechSetup:
+        self.gateway.keys.confirm(caller.identity)  # reading a clip may fetch a URL on the caller's behalf
         if not (as_openai := is_openai_model(fields.model)):
             check_model(fields.model, self.gateway.plan, "model")
         check_sample_rate(fields.sample_rate)
@@ -79,6 +80,7 @@ class RequestReader:
             first_audio_budget_s=fields.first_audio_budget_s,
             language=fields.language,
             word_timestamps=fields.word_timestamps,
+            reports_outcome=True,
             caller=caller,
         )
         # A client that names one of OpenAI's models counts on OpenAI's defaults.

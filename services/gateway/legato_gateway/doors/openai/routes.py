@@ -57,8 +57,9 @@ def add_openai_routes(app: FastAPI, gateway: Gateway, media: MediaReader) -> Non
         return {"models": [{"id": name} for name in model_names(gateway.plan)]}
 
     @app.get("/openwebui/v1/audio/voices")
-    async def open_webui_voices() -> dict[str, Any]:
-        return {"voices": [{"id": voice.name, "name": voice.name} for voice in await usable_voices(gateway)]}
+    async def open_webui_voices(request: Request) -> dict[str, Any]:
+        voices = await usable_voices(gateway, request.state.caller.identity)
+        return {"voices": [{"id": voice.name, "name": voice.name} for voice in voices]}
 
 
 def _capabilities(gateway: Gateway) -> dict[str, Any] | None:

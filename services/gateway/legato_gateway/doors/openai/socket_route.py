@@ -115,7 +115,7 @@ class _Session:
     async def _configure(self, config: SessionConfig) -> None:
         if self._taking_text:
             raise InvalidRequestError("session.config must come between utterances: send input.done first")
-        self._config = await self._reader.read(config, self._client.identify()), config.stream_audio
+        self._config = await self._reader.read(config, self._client.caller), config.stream_audio
 
     def _add_text(self, text: object) -> None:
         if not isinstance(text, str):

@@ -1,10 +1,9 @@
 """One turn on the WebSocket: text in until `input.done`, and a file out for each sentence."""
 
 from collections.abc import AsyncIterator
-from dataclasses import replace
 from typing import Any
 
-from legato.errors import LegatoError, TimedOutError
+from legato.errors import AuthenticationError, LegatoError, TimedOutError
 from legato_gateway.doors.delivery import SOCKET_PIECE_S, Encoded, encode_events
 from legato_gateway.doors.http.client_socket import ClientSocket
 from legato_gateway.doors.http.errors import describe_error
@@ -36,16 +35,15 @@ class SocketTurn:
         self._sent_audio = False
 
     async def speak(self, conversation: Conversation) -> None:
-        """After a failure, the rest of the turn's text is dropped. An idle client ends the session."""
+        """A failure drops the rest of the turn's text. Idleness or a revoked key ends the session."""
         if not await self.text.needs_stream():
             return
-        options = replace(self._setup.options, caller=self._client.identify())
         self.speaking = True
         try:
-            async with conversation.open(options) as speech:
+            async with conversation.open(self._setup.options) as speech:
                 self.text.attach(speech)
                 await self._relay(speech)
-        except TimedOutError:
+        except (AuthenticationError, TimedOutError):
             raise
         except LegatoError as error:
             self.speaking, self._outcome = False, "failed"

@@ -1,6 +1,7 @@
 """POST /v1/audio/speech: raw bytes as they are made, server-sent events, or a whole file."""
 
 import base64
+from dataclasses import replace
 
 from legato.errors import InvalidRequestError, LegatoError
 from legato_gateway.doors.http.errors import describe_error
@@ -22,7 +23,8 @@ async def speak(reader: RequestReader, request: SpeechRequest, caller: Caller, r
     if mode is None and setup.encoding.states_length:
         await send_file(reader.gateway, setup.options, setup.encoder, request.input, reply)
         return
-    async with synthesize(reader.gateway, setup.options, setup.encoder, request.input) as synthesis:
+    options = replace(setup.options, reports_outcome=mode == "sse")
+    async with synthesize(reader.gateway, options, setup.encoder, request.input) as synthesis:
         await (_send_events(synthesis, reply) if mode == "sse" else synthesis.stream(reply))
 
 

@@ -5,6 +5,7 @@ from importlib.metadata import version
 from wyoming.info import Attribution, Info, TtsProgram, TtsVoice
 
 from legato_gateway.doors.catalog import usable_voices
+from legato_gateway.request import Identity
 from legato_gateway.stream.core import Gateway
 
 _SHARED_LANGUAGES = ["en", "zh"]
@@ -21,7 +22,7 @@ async def describe_service(gateway: Gateway) -> Info:
             version=None,
             languages=[voice.language] if voice.language else _SHARED_LANGUAGES,
         )
-        for voice in await usable_voices(gateway)
+        for voice in await usable_voices(gateway, Identity())
     ]
     program = TtsProgram(
         name="legato",
