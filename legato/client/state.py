@@ -39,7 +39,7 @@ class StreamState:
         self._first_audio_s: float | None = None
         self._sample_rate = 0
         self._samples = 0
-        self._flushes_heard = 0
+        self._flushes_heard = self._dropped_chars = 0
         self._interrupts: deque[int] = deque()  # each unanswered one, as the number of flushes before it
         self._interrupted = False
         self._skipped_samples = 0
@@ -105,9 +105,10 @@ class StreamState:
             case "words" if not self._interrupts:
                 self._timed().words.extend(map(self._word, response.words.words))
             case "interrupted":
-                self._flushes_heard = self._interrupts.popleft()
+                self._flushes_heard, self._dropped_chars = self._interrupts.popleft(), 0
             case "flushed":
                 self._flushes_heard += 1
+                self._dropped_chars = response.flushed.dropped_chars
             case "finished":
                 self._finished = response.finished
         return None
@@ -156,6 +157,7 @@ class StreamState:
             self._first_audio_s,
             finished.seed,
             finished.request_id,
+            dropped_chars=finished.dropped_chars,
         )
 
 
@@ -171,6 +173,11 @@ class LiveState(StreamState):
         self._text_at = None
         self._flushes_sent = 0
         self._text_ended = False
+
+    @property
+    def dropped_chars(self) -> int:
+        """The length of the hidden block, such as `<think>`, that was open at the last flush answered."""
+        return self._dropped_chars
 
     def push(self, text: str) -> None:
         """Add text, in pieces of any size. Each sentence is spoken as soon as it is whole."""

@@ -82,6 +82,8 @@ class Result:
     seed: int | None = None
     request_id: str | None = None
     """Names the request in the logs of all three services."""
+    dropped_chars: int = 0
+    """Characters that were not spoken, because they lay in a hidden block, such as `<think>`, left open."""
 
     @property
     def capped(self) -> bool:

@@ -117,8 +117,10 @@ class Audio(_message.Message):
     def __init__(self, data: _Optional[bytes] = ..., format: _Optional[_Union[AudioFormat, _Mapping]] = ..., sample_offset: _Optional[int] = ..., segment: _Optional[int] = ...) -> None: ...
 
 class Flushed(_message.Message):
-    __slots__ = ()
-    def __init__(self) -> None: ...
+    __slots__ = ("dropped_chars",)
+    DROPPED_CHARS_FIELD_NUMBER: _ClassVar[int]
+    dropped_chars: int
+    def __init__(self, dropped_chars: _Optional[int] = ...) -> None: ...
 
 class Interrupted(_message.Message):
     __slots__ = ()
@@ -147,16 +149,18 @@ class Words(_message.Message):
     def __init__(self, words: _Optional[_Iterable[_Union[Word, _Mapping]]] = ...) -> None: ...
 
 class Finished(_message.Message):
-    __slots__ = ("outcome", "samples", "seed", "request_id")
+    __slots__ = ("outcome", "samples", "seed", "request_id", "dropped_chars")
     OUTCOME_FIELD_NUMBER: _ClassVar[int]
     SAMPLES_FIELD_NUMBER: _ClassVar[int]
     SEED_FIELD_NUMBER: _ClassVar[int]
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    DROPPED_CHARS_FIELD_NUMBER: _ClassVar[int]
     outcome: Outcome
     samples: int
     seed: int
     request_id: str
-    def __init__(self, outcome: _Optional[_Union[Outcome, str]] = ..., samples: _Optional[int] = ..., seed: _Optional[int] = ..., request_id: _Optional[str] = ...) -> None: ...
+    dropped_chars: int
+    def __init__(self, outcome: _Optional[_Union[Outcome, str]] = ..., samples: _Optional[int] = ..., seed: _Optional[int] = ..., request_id: _Optional[str] = ..., dropped_chars: _Optional[int] = ...) -> None: ...
 
 class SynthesizeRequest(_message.Message):
     __slots__ = ("text", "options")

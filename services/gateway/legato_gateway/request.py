@@ -115,6 +115,9 @@ class SegmentEnded:
 class Flushed:
     """All the text that came before a `flush` has been spoken."""
 
+    dropped_chars: int = 0
+    """If a hidden block is still open, its characters so far."""
+
 
 @dataclass(frozen=True)
 class Interrupted:
@@ -143,6 +146,8 @@ class Words:
 @dataclass(frozen=True)
 class Finished:
     outcome: Outcome
+    dropped_chars: int = 0
+    """The characters of the hidden blocks that never closed."""
 
 
 Event = SegmentStarted | Audio | SegmentEnded | Flushed | Interrupted | Words | Finished

@@ -32,6 +32,7 @@ _PLAYGROUND_HEADERS = {
 }
 _HEADERS_FOR_PAGES = (
     *(REQUEST_ID_HEADER, "X-Legato-Sample-Rate", "X-Legato-Seed", "X-Legato-Outcome"),
+    "X-Legato-Dropped-Chars",
     *("Retry-After", "Retry-After-Ms"),
 )
 _CLIENT_CLOSED_REQUEST = 499

@@ -71,6 +71,11 @@ async def encode_events(
             yield _delayed(event, padding_s) if isinstance(event, Words) else event
 
 
+def describe_dropped(dropped_chars: int) -> dict[str, int]:
+    """The JSON field that tells of text in an unclosed hidden block. It is absent if there was none."""
+    return {"dropped_chars": dropped_chars} if dropped_chars else {}
+
+
 def _delayed(event: Words, by_s: float) -> Words:
     return Words(
         tuple(replace(word, start_s=word.start_s + by_s, end_s=word.end_s + by_s) for word in event.words)

@@ -69,6 +69,7 @@ class TurnRecord:
             "outcome": outcome,
             "audio_s": round(playback.made_s, 3),
             "underrun_s": round(playback.underrun_s, 3),
+            "dropped_chars": stream.inbox.take_dropped_chars(),
         }
         if playback.first_audio_s is not None:
             fields["first_audio_s"] = round(playback.first_audio_s, 4)

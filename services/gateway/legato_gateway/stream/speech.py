@@ -31,13 +31,15 @@ from legato_gateway.request import (
     SegmentEnded,
     SegmentStarted,
     Split,
+    Words,
 )
 from legato_gateway.stream.admission import Admission
-from legato_gateway.stream.inbox import Mark
+from legato_gateway.stream.inbox import Mark, Unspoken
 from legato_gateway.stream.keys import ApiKeys
 from legato_gateway.stream.outbox import ROOM_S
 from legato_gateway.stream.state import StreamState
 from legato_gateway.stream.turn import Turn
+from legato_gateway.stream.words import unspoken_words
 from legato_gateway.voices.resolver import Voices
 
 logger = logging.getLogger(__name__)
@@ -123,6 +125,14 @@ class Speech:
     async def __aiter__(self) -> AsyncIterator[Event]:
         while True:
             self._hand_over(event := await self._outbox.get())
+            unspoken = Unspoken()
+            if isinstance(event, Flushed):
+                unspoken = self._inbox.answered()
+                event = Flushed(unspoken.dropped_chars)
+            elif isinstance(event, Finished) and event.outcome is not Outcome.CANCELLED:
+                unspoken = self._inbox.at_end
+            if unspoken.words and self._stream.options.word_timestamps:
+                yield Words(unspoken_words(unspoken.words, self._outbox.total_s - self._outbox.queued_s))
             yield event
             if isinstance(event, Finished):
                 return
@@ -133,10 +143,7 @@ class Speech:
         match event:
             case Audio():
                 self._key_audio.inc(len(event.pcm) / 2 / self.sample_rate)
-            case Flushed():
-                self._inbox.answered()
-                self._between_replies = True
-            case Interrupted():
+            case Flushed() | Interrupted():
                 self._between_replies = True
             case SegmentStarted() if self._between_replies:
                 # A client that asks again before its listener runs dry stays in one turn for ever.
@@ -159,7 +166,8 @@ class Speech:
         try:
             await self._prepare(voices)
             await self._speak()
-            ending = Finished(Outcome.CAPPED if self._capped else Outcome.COMPLETE)
+            outcome = Outcome.CAPPED if self._capped else Outcome.COMPLETE
+            ending = Finished(outcome, self._inbox.at_end.dropped_chars)
         except LegatoError as error:
             ending = error
         except Exception:

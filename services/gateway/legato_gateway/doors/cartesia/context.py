@@ -13,7 +13,7 @@ from legato_gateway.doors.delivery import SOCKET_PIECE_S, Encoded, encode_events
 from legato_gateway.doors.http.client_socket import ClientSocket
 from legato_gateway.doors.json_input import parse
 from legato_gateway.doors.live_text import LiveText
-from legato_gateway.request import Flushed, SpeechOptions, Words
+from legato_gateway.request import Finished, Flushed, SpeechOptions, Words
 from legato_gateway.stream.core import Gateway
 from legato_gateway.stream.speech import Speech
 
@@ -33,6 +33,7 @@ class Context:
         self.responses = Responses(context_id)
         self.text = LiveText(gateway.plan.limits.max_text_chars)
         self.speaking = False
+        self.dropped_chars = 0
         self._client = client
         self._flushes: deque[bool] = deque()
         """For each that is under way, whether the client asked for it, and so awaits `flush_done`."""
@@ -81,7 +82,9 @@ class Context:
                 case Words():
                     await self._client.send(self.responses.timestamps(event))
                 case Flushed() if self._flushes.popleft():
-                    await self._client.send(self.responses.flush_done())
+                    await self._client.send(self.responses.flush_done(event.dropped_chars))
+                case Finished():
+                    self.dropped_chars = event.dropped_chars
 
     def _flush_after(self, delay_s: float) -> None:
         """Text that waits for the end of its sentence is spoken once no more has come for this long."""

@@ -6,6 +6,7 @@ from http import HTTPStatus
 from typing import Any
 
 from legato.errors import LegatoError
+from legato_gateway.doors.delivery import describe_dropped
 from legato_gateway.doors.http.errors import describe_error
 from legato_gateway.request import Words
 
@@ -31,12 +32,13 @@ class Responses:
         }
         return self._message("timestamps", word_timestamps=times, flush_id=self._flush_id)
 
-    def flush_done(self) -> dict[str, Any]:
+    def flush_done(self, dropped_chars: int = 0) -> dict[str, Any]:
         self._flush_id += 1
-        return self._message("flush_done", flush_done=True, flush_id=self._flush_id - 1)
+        dropped = describe_dropped(dropped_chars)
+        return self._message("flush_done", flush_done=True, flush_id=self._flush_id - 1, **dropped)
 
-    def done(self) -> dict[str, Any]:
-        return self._message("done", done=True, status_code=HTTPStatus.OK)
+    def done(self, dropped_chars: int) -> dict[str, Any]:
+        return self._message("done", done=True, status_code=HTTPStatus.OK, **describe_dropped(dropped_chars))
 
     def error(self, error: LegatoError) -> dict[str, Any]:
         """`done` stays false, or LiveKit would take it for a normal end."""

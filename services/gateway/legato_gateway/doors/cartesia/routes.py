@@ -88,7 +88,7 @@ async def _send_events(gateway: Gateway, request: GenerationRequest, caller: Cal
             if reply.started:
                 await reply.write_event(responses.error(error))
             raise
-    await reply.write_event(responses.done())
+    await reply.write_event(responses.done(synthesis.dropped_chars))
 
 
 def _describe(voice: ListedVoice) -> dict[str, Any]:

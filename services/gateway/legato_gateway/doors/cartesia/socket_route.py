@@ -97,7 +97,7 @@ class _Session:
             await self._fail(context_id, context.responses, error, not context.text.ended.is_set())
         else:
             self._contexts.pop(context_id, None)
-            await self._client.send(context.responses.done())
+            await self._client.send(context.responses.done(context.dropped_chars))
 
     @contextlib.asynccontextmanager
     async def _open(self, options: SpeechOptions) -> AsyncIterator[Speech]:

@@ -145,19 +145,20 @@ class SpeechService(speech_pb2_grpc.SpeechServicer):
             match event:
                 case Encoded():
                     message = response(audio=write_audio(event, encoder))
-                case Flushed():
-                    message = pb.SynthesizeLiveResponse(flushed=pb.Flushed())
+                case Flushed(dropped_chars):
+                    message = pb.SynthesizeLiveResponse(flushed=pb.Flushed(dropped_chars=dropped_chars))
                 case Words():
                     message = response(words=write_words(event))
                 case Interrupted():
                     call.idle.forget_audio()
                     message = pb.SynthesizeLiveResponse(interrupted=pb.Interrupted())
-                case Finished(outcome):
+                case Finished(outcome, dropped_chars):
                     finished = pb.Finished(
                         outcome=OUTCOMES[outcome],
                         samples=encoder.samples,
                         seed=speech.seed,
                         request_id=speech.request_id,
+                        dropped_chars=dropped_chars,
                     )
                     message = response(finished=finished)
                 case _:

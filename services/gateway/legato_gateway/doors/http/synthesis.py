@@ -23,6 +23,7 @@ class Synthesis:
     def __init__(self, speech: Speech, encoder: Encoder, text: str) -> None:
         self.encoder = encoder
         self.outcome = Outcome.COMPLETE
+        self.dropped_chars = 0
         self.chars = len(text)
         self.frames = 0
         self.words: list[Word] = []
@@ -48,7 +49,7 @@ class Synthesis:
                 case SegmentEnded():
                     self.frames += event.frames
                 case Finished():
-                    self.outcome = event.outcome
+                    self.outcome, self.dropped_chars = event.outcome, event.dropped_chars
 
     async def stream(self, reply: Reply) -> None:
         reply.headers |= self.headers
@@ -93,6 +94,7 @@ async def send_file(
         reply.headers |= {
             "Content-Length": str(synthesis.size),
             "X-Legato-Outcome": synthesis.outcome.value,
+            "X-Legato-Dropped-Chars": str(synthesis.dropped_chars),
             "X-VLLM-OMNI-input-TOKENS": str(synthesis.chars),
             "X-VLLM-OMNI-output-TOKENS": str(synthesis.frames),
             "X-VLLM-OMNI-total-TOKENS": str(synthesis.chars + synthesis.frames),

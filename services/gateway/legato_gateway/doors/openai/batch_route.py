@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import IO, Any
 
 from legato.errors import InvalidRequestError, LegatoError
+from legato_gateway.doors.delivery import describe_dropped
 from legato_gateway.doors.http.reply import Reply
 from legato_gateway.doors.http.scratch import scratch_file
 from legato_gateway.doors.http.synthesis import Synthesis, synthesize
@@ -69,6 +70,7 @@ def _describe(result: Synthesis | LegatoError) -> dict[str, Any]:
         "sample_rate": result.encoder.sample_rate,
         "usage": describe_usage(result),
         "outcome": result.outcome.value,
+        **describe_dropped(result.dropped_chars),
         **({"words": describe_words(result.words)} if result.words else {}),
     }
 

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 from typing import Any
 
 from legato.errors import AuthenticationError, LegatoError, TimedOutError
-from legato_gateway.doors.delivery import SOCKET_PIECE_S, Encoded, encode_events
+from legato_gateway.doors.delivery import SOCKET_PIECE_S, Encoded, describe_dropped, encode_events
 from legato_gateway.doors.http.client_socket import ClientSocket
 from legato_gateway.doors.http.errors import describe_error
 from legato_gateway.doors.live_text import LiveText
@@ -30,7 +30,7 @@ class SocketTurn:
         self._stream_audio = stream_audio
         self._client = client
         self._outcome = Outcome.COMPLETE.value
-        self._sentences = 0
+        self._sentences = self._dropped_chars = 0
         self._sentence_bytes: int | None = None  # None between sentences
         self._sent_audio = False
 
@@ -55,7 +55,8 @@ class SocketTurn:
     async def close(self, *, cancelled: bool = False) -> None:
         await self._end_sentence()
         outcome = Outcome.CANCELLED.value if cancelled else self._outcome
-        await self._send("session.done", total_sentences=self._sentences, outcome=outcome)
+        dropped = describe_dropped(self._dropped_chars)
+        await self._send("session.done", total_sentences=self._sentences, outcome=outcome, **dropped)
 
     async def _relay(self, speech: Speech) -> None:
         events = aiter(speech)
@@ -65,8 +66,8 @@ class SocketTurn:
                     await self._send_sentence(event, events, speech.sample_rate)
                 case Words():
                     await self._send("audio.words", words=describe_words(event.words))
-                case Finished(Outcome.CAPPED):
-                    self._outcome = event.outcome.value
+                case Finished():
+                    self._outcome, self._dropped_chars = event.outcome.value, event.dropped_chars
 
     async def _send_sentence(self, start: SegmentStarted, events: AsyncIterator[Event], rate: int) -> None:
         encoder = self._setup.encoder(rate)

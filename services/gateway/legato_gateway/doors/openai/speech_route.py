@@ -4,6 +4,7 @@ import base64
 from dataclasses import replace
 
 from legato.errors import InvalidRequestError, LegatoError
+from legato_gateway.doors.delivery import describe_dropped
 from legato_gateway.doors.http.errors import describe_error
 from legato_gateway.doors.http.reply import Reply
 from legato_gateway.doors.http.synthesis import Synthesis, send_file, synthesize
@@ -47,4 +48,5 @@ async def _send_events(synthesis: Synthesis, reply: Reply) -> None:
         raise
     await reply.write_event(
         {"type": "speech.audio.done", "usage": describe_usage(synthesis), "outcome": synthesis.outcome.value}
+        | describe_dropped(synthesis.dropped_chars)
     )
