@@ -93,9 +93,12 @@ class _Talking:
         prompt = model.prompt(TalkRequest(_TEXT, 0, self.voice(0), **more))
         return filled(lambda _: model.open(prompt), model.close, rows)
 
-    def middle_step(self, device: Device, rows: int) -> Trace:
+    def half_spoken(self, rows: int) -> AbstractContextManager[list[Any]]:
         frames = len(self.sentence)
-        with self.copies(rows, resume=self.sentence[: frames // 2], max_frames=frames) as slots:
+        return self.copies(rows, resume=self.sentence[: frames // 2], max_frames=frames)
+
+    def middle_step(self, device: Device, rows: int) -> Trace:
+        with self.half_spoken(rows) as slots:
             if len(slots) < rows:
                 raise ConfigurationError(f"the talker's memory holds {len(slots)} streams, not {rows}")
             self.talker.speak(slots, 1)
@@ -120,7 +123,7 @@ def _count_talker(stage: Stage, talking: _Talking, plan: Plan, first_frames: int
     device.ready = True
     with device.trace() as stage.first_audio, talking.streams(1) as slots:
         talking.talker.speak(slots, first_frames)
-    with talking.copies(plan.limits.max_open_streams) as slots:
+    with talking.half_spoken(plan.limits.max_open_streams) as slots:
         stage.capacity = len(slots)
 
     for rows in (1, _NEWCOMERS):

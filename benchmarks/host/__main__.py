@@ -33,6 +33,7 @@ _UNTIMED_REQUESTS = 3
 _SETTLE_S = 0.05
 """A request is over once both devices have been idle this long."""
 _TARGET = 0.5
+_TALKER_PASSES = ("prefill", "talker")
 
 
 class Pass(NamedTuple):
@@ -47,11 +48,14 @@ def host_seconds(profile: Profile, asked: float, passes: Sequence[Pass], heard: 
     steps = [one for one in done if one.name == "talker"]
     if len(steps) < profile.first_frames:
         raise SystemExit(f"error: audio came after {len(steps)} steps of the talker: was a wait missed?")
+    framed = steps[profile.first_frames - 1].end
+    # What code2wav did meanwhile, and what the talker did afterwards, held nothing up.
+    path = [one for one in done if one.name in _TALKER_PASSES and one.end <= framed]
+    path += [one for one in done if one.name not in _TALKER_PASSES and one.start > framed]
     gaps, since = defaultdict[str, float](float), asked
-    for one in done:
-        if one not in steps[profile.first_frames :]:
-            gaps[f"before {one.name}"] += one.start - since
-            since = one.end
+    for one in path:
+        gaps[f"before {one.name}"] += one.start - since
+        since = one.end
     return {**gaps, "to the client": heard - since}
 
 

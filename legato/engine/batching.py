@@ -69,6 +69,7 @@ class Engine:
             raise
         return slot
 
+    @torch.inference_mode()
     def close(self, slot: Slot) -> None:
         self._paging.remove(slot)
         self.runner.state.give_back(slot.row)

@@ -103,8 +103,8 @@ class DeviceState:
     def fetch(self, spoken: Sequence[Tensor]) -> StepResults:
         """Waits for these steps' results, which one copy brings to the host."""
         values = download(torch.cat(list(spoken)))().numpy()
-        tokens, latents = np.split(values[:, _FLAGS:], [self._head.token_width], axis=1)
-        frames = Frames(tokens.astype(np.int32), latents)
+        split = _FLAGS + self._head.token_width
+        frames = Frames(values[:, _FLAGS:split].astype(np.int32), values[:, split:])
         return StepResults(frames, (values[:, 0] > 0).tolist(), np.isfinite(values).all(1).tolist())
 
     def _blank(self, row: StateRow, position: int) -> FirstStep:

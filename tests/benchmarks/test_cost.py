@@ -5,6 +5,7 @@ import json
 import pytest
 
 from benchmarks.cost.__main__ import main
+from benchmarks.host.profiles import PROFILES
 
 
 @pytest.mark.slow
@@ -21,5 +22,9 @@ def test_a_full_size_model_is_counted(capsys):
     assert step["gb"] == pytest.approx(2 * weights / 1e9, rel=0.1)
     assert step["gflop"] == pytest.approx(2 * weights / 1e9, rel=0.15)
     assert summary["passes"]["flow@8"]["gflop"] > 1000
+    ms = {name: summary["passes"][f"{name}@1"]["ms"] for name in ("talker", "flow", "hift", "first frame")}
+    ms["prefill"] = ms.pop("first frame") - ms["talker"]
+    assert PROFILES["cosyvoice3"].ms == pytest.approx(ms, rel=0.1), "the host's benchmark has old figures"
+    assert summary["stages"]["talker"]["first_audio_round_trips"] == 1
     streams = summary["streams_by_talker_rows"]
     assert 0 < streams["1"] < streams["4"] <= streams["48"]

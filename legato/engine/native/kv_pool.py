@@ -91,6 +91,7 @@ class KvPool:
 
     def _give_back(self, pages: Pages, written: int) -> None:
         self._blank[pages[: pages_for(written)]] = False
+        self._clear(pages)  # now, when no newcomer is waiting for it
         self._free.extend(pages[::-1].tolist())
 
     def _forget_oldest_prefix(self) -> None:

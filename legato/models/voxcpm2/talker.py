@@ -82,17 +82,16 @@ class VoxCpmTalker(EngineTalker):
         text = target_text(request.text, request.instructions, request.language, verbatim=request.verbatim)
         max_patches = min(6 * len(self._encode_text(text)) + 10, _MAX_PATCHES)
 
-        before: list[Tensor] = []
         after: list[Tensor] = []
         continued = np.empty((0, head.latent_width), np.float32)
-        if mode in ("reference", "both"):
-            opener, closer = head.embed_text([REFERENCE_START, REFERENCE_END]).split(1)
-            before = [opener, self._clip_inputs(request, voice.REFERENCE), closer]
         if mode in ("continuation", "both"):
             text = voice_text(request.voice, voice.TRANSCRIPT) + text
             after = [self._clip_inputs(request, voice.CONTINUATION)]
             continued = voice_rows(request.voice, voice.LEAD_IN, head.latent_width)
-        words = head.embed_text([*self._encode_text(text), AUDIO_START])
+        embedded = head.embed_text([REFERENCE_START, REFERENCE_END, *self._encode_text(text), AUDIO_START])
+        words, before = embedded[2:], list[Tensor]()
+        if mode in ("reference", "both"):
+            before = [embedded[:1], self._clip_inputs(request, voice.REFERENCE), embedded[1:2]]
         return EmbeddedPrompt(
             inputs=torch.cat([upload(part, words.device, words.dtype) for part in (*before, words, *after)]),
             max_frames=max_patches,
@@ -102,7 +101,7 @@ class VoxCpmTalker(EngineTalker):
         )
 
     def _clip_inputs(self, request: TalkRequest, name: str) -> Tensor:
-        return torch.tensor(voice_rows(request.voice, name, self._config.base_lm.width + 1))
+        return torch.from_numpy(voice_rows(request.voice, name, self._config.base_lm.width + 1).copy())
 
 
 def _clone_mode(request: TalkRequest) -> str | None:
