@@ -16,15 +16,16 @@ from legato.text.lookahead import Match, Pattern, Undecided
 from legato.text.plain import BREAK, LINE, NO, PARAGRAPH, SAID, SPAN_END, SPEAKER, SPEECH, STAR, TAG, YES
 from legato.text.roman import roman_value
 from legato.text.segment import Ending
-from legato.text.vocabulary import word_set
+from legato.text.vocabulary import STOPS, word_set
 
 _MIN_CLAUSE_WORDS = 3
 _CLOSERS = rf"""["'”’»)\]}}」』）】》{SPAN_END}]*"""
+_OTHER_STOPS = re.sub("[.!?…]", "", STOPS)
 _MARK = re.compile(
-    rf"(?P<stop>[.!?…]+|[。！？।؟]+){_CLOSERS}|(?P<pause>[,;:،，；：、]|—+|(?<= )(?:–|--)){_CLOSERS}"
+    rf"(?P<stop>[.!?…]+|[{_OTHER_STOPS}]+){_CLOSERS}|(?P<pause>[,;:،，；：、]|—+|(?<= )(?:–|--)){_CLOSERS}"
     rf"|[{LINE}{PARAGRAPH}{BREAK}{SPEAKER}]"
 )
-_NEEDS_NO_SPACE = "。！？।؟，；：、—"
+_NEEDS_NO_SPACE = re.sub("[․﹒．]", "", _OTHER_STOPS) + "，；：、—"  # those dots may stand inside a number
 _MAY_FOLLOW_A_STOP = re.compile(rf"[\s{CJK}{TAG}{BREAK}{SPEAKER}{YES}{NO}{STAR}]")
 _SPEECH = re.compile(SPEECH)
 _WORD = re.compile(rf"[{CJK}]{{1,2}}|(?:[^\W_]|{SAID})[^\s{CJK}]*")

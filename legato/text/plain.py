@@ -34,7 +34,7 @@ _CONTEXT = 120
 
 @dataclass(frozen=True)
 class Mark:
-    """What one of the private-use characters stands for."""
+    """What one of the private-use characters stands for, or that a dash begins a command's option."""
 
     text: str
     style: str = ""

@@ -27,6 +27,8 @@ class Kind(enum.Enum):
     DATE = enum.auto()
     WEEKDAY = enum.auto()
     CODE = enum.auto()
+    LABEL = enum.auto()
+    """A number that is a name, such as a flight's."""
     OPERATOR = enum.auto()
     DASH = enum.auto()
     """Until its neighbours show what it is."""

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 
+import regex
+
 
 def word_set(text: str) -> frozenset[str]:
     return frozenset(text.split())
@@ -19,6 +21,9 @@ def any_of(words: str | Iterable[str]) -> str:
     listed = words.split() if isinstance(words, str) else words
     return f"(?:{'|'.join(map(re.escape, sorted(listed, key=lambda word: (-len(word), word)))) or '(?!)'})"
 
+
+STOPS = "…" + "".join(regex.findall(r"\p{Sentence_Terminal}", "".join(map(chr, range(0x1E000)))))
+"""The marks that end a sentence in any script. Unicode has none beyond that code point."""
 
 UNFINISHING = word_set(
     "a an the of to in on at by for from with into and or but nor as than that is are was were be my your "

@@ -9,9 +9,10 @@ from typing import NamedTuple
 from legato.text.length import UNSPACED
 from legato.text.segment import Ending
 from legato.text.tokens import Kind, Stretch, Token
+from legato.text.vocabulary import STOPS
 
 _PAUSES = ",;:，；：、،"
-_STOPS = ".!?…。！？।؟"
+_MARKS = frozenset(_PAUSES + STOPS)
 _CLOSERS = "\"'”’»)]}」』）】》"
 _UNSPACED_CHAR = re.compile(f"[{UNSPACED}]")
 
@@ -61,7 +62,7 @@ def spoken_pieces(stretch: Stretch, *, closes: bool, pauses: bool) -> list[Piece
         parted |= _follows_space(stretch, token)
         if token.kind in (Kind.SPACE, Kind.PAUSE) or not (token.words or token.kind is Kind.PUNCTUATION):
             parted, paused = True, paused or token.kind is Kind.PAUSE
-        elif token.kind is Kind.PUNCTUATION and token.words and token.words[0] in _PAUSES + _STOPS:
+        elif token.kind is Kind.PUNCTUATION and token.words and token.words[0] in _MARKS:
             _punctuate(pieces, stretch, token, parted)
             parted = paused = False
         elif (
@@ -119,7 +120,7 @@ def _last_mark(pieces: list[Piece]) -> str | None:
 
 def _add_mark(pieces: list[Piece], stretch: Stretch, latin: str, cjk: str) -> bool:
     last = _last_mark(pieces)
-    if last is None or last in _PAUSES + _STOPS:
+    if last is None or last in _MARKS:
         return False
     is_cjk = _UNSPACED_CHAR.match(last) and stretch.language.code != "en"
     pieces.append(Piece(cjk if is_cjk else latin, Role.PUNCTUATION, False))
@@ -134,7 +135,7 @@ def _punctuate(pieces: list[Piece], stretch: Stretch, token: Token, parted: bool
     if last.role is Role.PUNCTUATION and last.text in _PAUSES:
         if parted or not stretch.needs.keeps_punctuation:
             pieces.pop()
-    elif last.text[-1:] in tuple(_STOPS) and token.words == ".":
+    elif last.text and last.text[-1] in STOPS and token.words == ".":
         return
     leads_a_word = parted and token.words == "." and stretch.text[token.end : token.end + 1].isalnum()
     pieces.append(Piece(token.words, Role.PUNCTUATION, leads_a_word, token))

@@ -66,6 +66,47 @@ RANGES = """
     In 2020 — 3 years later => In twenty twenty, three years later
     Tuesday - 9 AM => Tuesday, nine AM
 """
+LABELS = """
+    Errors 401 and 403, or a 529 plan => Errors four oh one and four oh three, or a five twenty-nine plan
+    It returned a 503. We saw 250 errors. => It returned a five oh three. | We saw two hundred fifty errors.
+    Flight 1482 boards now. => Flight fourteen eighty-two boards now.
+    Ports 80 and 443, or port 27017 => Ports eighty and four forty-three, or port two seven zero one seven
+    We train 250 people. => We train two hundred fifty people.
+    Text 988 now. 911 people came. => Text nine eight eight now. | nine hundred eleven people came.
+    It is 1024x768. => It is ten twenty-four by seven sixty-eight.
+    What is 125 x 200? => What is one hundred twenty-five times two hundred?
+    an F-150, or 0x1F => an F-one fifty, or zero x one F
+"""
+PAIRS = """
+    BP 90/60 mmHg => BP ninety over sixty millimeters of mercury
+    the 50/30/20 rule and the 80/20 rule => the fifty thirty twenty rule and the eighty twenty rule
+    You scored 40/60. It was 18/24. => You scored forty out of sixty. | It was eighteen out of twenty-four.
+    They went 10-7 last season. => They went ten and seven last season.
+    The season is 3-4 months. => The season is three to four months.
+    10:00/mile or 5:30 min/km => ten minutes per mile or five thirty per kilometer
+    The offer is valid until 11/28. => The offer is valid until November twenty-eighth.
+    Your license is good until 08/27. => Your license is good until August twenty-seven.
+"""
+AS_ADJECTIVES = """
+    3/4-inch ply and a 1/4 lb burger => three quarter-inch ply and a quarter pound burger
+    two 500 mg tablets, your $50 credit => two five hundred milligram tablets, your fifty dollar credit
+    The 5 kg you lost. The $20 went. => The five kilograms you lost. | The twenty dollars went.
+    €0.50, $0.50, A$0.75 => fifty euro cents, fifty cents, seventy-five Australian cents
+"""
+KEYS_AND_FLAGS = """
+    Press the * key, or use *69. => Press the star key, or use star sixty-nine.
+    It is *50 percent* off. Enter 3 * 4. => It is fifty percent off. | Enter three times four.
+    tar -xzf, `java -version`, --dry-run => tar dash X.Z.F, java dash version, dash dash dry-run
+    Fine -maybe not. So y = -x => Fine maybe not. | So y equals minus x
+"""
+JOINED_AND_SHOUTED = """
+    Got it.OK, $5.Go.**Next** one?Yes! => Got it. | OK, five dollars. | Go. | Next one? | Yes!
+    See a.org.Your turn. => See a dot org. | Your turn.
+    Jo.Smith@a.org, Node.Js, ASP.NET, `a.Run` => Jo dot Smith at a dot org, Node.Js, ASP.NET, a.Run
+    DON'T DO IT. CALL THE FBI NOW. => Don't do it. | Call the FBI now.
+    US IT firms join THE US ARMY => US IT firms join the US army
+    Son $15 USD, US$ 20 => Son fifteen dollars, twenty dollars
+"""
 DAYS_AND_MONTHS = """
     Open Mon-Fri only. => Open Monday to Friday only.
     See you on Wed, Jan 15. => See you on Wednesday, January fifteenth.
@@ -125,7 +166,7 @@ MATHS = r"""
     12 / 4 => twelve divided by four
     10²³ atoms => ten to the power of twenty-three atoms
     2**8 or 1e-5 => two to the power of eight or one times ten to the power of minus five
-    a 5/16 inch bit => a five sixteenths inch bit
+    a 5/16 inch bit => a five sixteenth inch bit
     a 1/4th slice, 1/3rd, 2/3rds => a one quarter slice, one third, two thirds
     1-1/2 or ⅚ => one and a half or five sixths
     120/80 and 4.5/5 => one hundred twenty over eighty and four point five out of five
@@ -210,6 +251,8 @@ FOR_A_PHONEMISER = """
     Mm-hmm, yes. Shh! Brrr. => [[əmhˈʌm]], yes. | [[ʃˈʊʃ]]! | [[bˈɜː]].
     ssh in 5 mm => ssh in five millimeters
     Tokyo (東京), ありがとう, Москва, Nguyễn, café => Tokyo, dongjing, arigatou, moskva, nguyen, café
+    The ETA, two FAQs, my PIN, a GPU, NOT now => The E.T.A, two F.A.Q's, my PIN, a GPU, NOT now
+    Files live in it. It saves lives in war. => Files [[lˈɪv]] in it. | It saves lives in war.
     See [[Main Page]]. => See, Main Page.
 """
 UNSTATED = """
@@ -241,8 +284,10 @@ FRENCH = """
     « Oui ! » dit-il, env. 3 min. après. => « Oui! » dit-il, env. 3 min. après.
 """
 ENGLISH = CODES, PHONES, RANGES, DAYS_AND_MONTHS, HIDDEN, TAGS, MATHS, CITATIONS, ROMAN, PLACES
+ENGLISH += LABELS, PAIRS, AS_ADJECTIVES, KEYS_AND_FLAGS, JOINED_AND_SHOUTED
+ENGLISH += UNITS_AND_MONEY, EMOJI, LINES, DOTS
 ROWS = [
-    *(row for rows in (*ENGLISH, UNITS_AND_MONEY, EMOJI, LINES, DOTS) for row in table(rows)),
+    *(row for rows in ENGLISH for row in table(rows)),
     *table(FOR_A_PHONEMISER, needs=TextNeeds(ipa=True)),
     *table(UNSTATED, language=""),
     *table(GERMAN, language="de"),
@@ -255,6 +300,12 @@ ROWS = [
 def test_reading(written, spoken, settings):
     assert " | ".join(segments(written, split="sentence", **settings)) == spoken
     assert " | ".join(segments(*written, split="sentence", **settings)) == spoken
+
+
+@pytest.mark.parametrize(("language", "text"), [("am", "ሰላም ነው። ደህና ነኝ።"), ("hy", "Բարեւ ձեզ։ Լավ եմ։")])
+def test_any_scripts_full_stop_ends_a_sentence(language, text):
+    found = segments(text, language=language)
+    assert len(found) == 2 and " ".join(found) == text
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Inputs that speech servers have misread. The patterns in `misread.tsv` are model-labelled.
+"""Inputs that speech servers have misread. The patterns in both tables are model-labelled.
 
 The setting is a language, `unstated`, or `phonemes` for what eSpeak makes of English. `‖` ends a segment.
 """
@@ -13,9 +13,12 @@ from legato.contract.text import TextNeeds
 from legato.models.piper import espeak
 from tests.support.texts import segments
 
-ROWS = [
-    line.split("\t") for line in Path(__file__).with_name("misread.tsv").read_text("utf-8").splitlines()[1:]
-]
+
+def rows_of(name):
+    return [line.split("\t") for line in Path(__file__).with_name(name).read_text("utf-8").splitlines()[1:]]
+
+
+ROWS = rows_of("misread.tsv")
 
 
 @pytest.mark.parametrize(
@@ -29,3 +32,8 @@ def test_it_is_read_rightly(setting, kind, written, must, must_not):
     reading = " ‖ ".join(found)
     assert re.search(must, reading, re.IGNORECASE)
     assert not re.search(must_not, reading, re.IGNORECASE)
+
+
+@pytest.mark.parametrize(("written", "must"), rows_of("fresh_english.tsv"))
+def test_ordinary_english(written, must):
+    assert re.search(must, " ‖ ".join(segments(written, split="sentence")), re.IGNORECASE)

@@ -1,13 +1,16 @@
 """The classes of English, each read as a person would read it aloud."""
 
 from legato.text.english import (
+    capitals,
     codes,
     dates,
+    labels,
     marks,
     measures,
     money,
     numbers,
     places,
+    slashes,
     symbols,
     times,
     web,
@@ -27,10 +30,15 @@ CLASSES = Classes(
     money.CLASSES,
     codes.GROUPS,
     measures.CLASSES,
+    labels.CLASSES,
+    numbers.IDIOMS,
+    slashes.CLASSES,
     numbers.FORMS,
     codes.SERIALS,
     symbols.CLASSES,
     numbers.PLAIN,
+    words.ABBREVIATIONS,
+    capitals.CLASSES,
     words.CLASSES,
 )
 

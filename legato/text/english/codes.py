@@ -3,7 +3,7 @@
 import re
 
 from legato.text.english.context import counts_something, is_arithmetic, sentence_before
-from legato.text.english.numerals import cardinal, digits, number, spell, year
+from legato.text.english.numerals import digits, in_pairs, number, spell
 from legato.text.plain import THOUSANDS
 from legato.text.tokens import Classes, Kind, Stretch, Token
 from legato.text.vocabulary import any_of
@@ -139,6 +139,11 @@ def _grouped(stretch: Stretch, match: re.Match[str]) -> Token | None:
     return Token(Kind.CODE, ", ".join(map(number if is_short else digits, groups)))
 
 
+@ANNOUNCED.on("0", r"(?<!\w)0x([\dA-Fa-f]{2,16})\b")
+def _hexadecimal(stretch: Stretch, match: re.Match[str]) -> Token:
+    return Token(Kind.CODE, f"zero x {spell(match[1])}")
+
+
 @SERIALS.on(
     r"\dA-Za-z",
     r"(?<![^\W_])(?=[A-Za-z\d-]{0,40}\d)(?:[A-Z][A-Z\d]*(?:-[A-Z\d]+)+|\d+(?:-[A-Z\d]+){2,}|[A-Za-z\d]+)"
@@ -162,7 +167,7 @@ def _run(run: str, is_code: bool) -> str:
     if run.isalpha():
         is_word = len(run) > 3 and re.search("(?i)[aeiou]", run)
         return spell(run) if is_code and not is_word else run
-    if not is_code and re.fullmatch(r"20[0-3]\d|1080|360|720", run):
-        return year(int(run)) if len(run) == 4 else f"{digits(run[0])} {cardinal(int(run[1:]))}"
+    if not is_code and re.fullmatch(r"20[0-3]\d|1080|1440|2160|[1-9][1-9]0", run):
+        return in_pairs(run)
     is_round = len(run) < 3 or (len(run) < 5 and run.endswith("00"))
     return number(run) if is_round and not is_code else digits(run)

@@ -20,6 +20,11 @@ _LABELS = word_set(
 _MATCH = re.compile(
     r"(?i)\b(?:won|wins?|lost|beat|score[ds]?|leads?|led|drew|tied|vote[ds]?|ended|victory)\b"
 )
+_SEASON = re.compile(r"(?i)\b(?:record|season|standings|all-time|at home|on the road|conference play)\b")
+_BEFORE_RECORDS = re.compile(
+    r"(?i)(?:\b(?:are|is|were|was|went|finished|started|now|of|at)|'[sr]e?"
+    r"|\b(?:improve|move|f[ae]ll|drop|slip)\w* to) \Z"
+)
 _EDGE = Token(Kind.SPACE, "")
 
 
@@ -41,7 +46,9 @@ class _Dash:
 
     def settle(self) -> None:
         dash, left, right = self._dash, self._left, self._right
-        if self._is_minus():
+        if self._is_record():
+            dash.kind, dash.words = Kind.WORD, "and"
+        elif self._is_minus():
             dash.kind, dash.words = Kind.OPERATOR, "minus"
         elif self._is_range():
             dash.kind, dash.words = Kind.WORD, "and" if self._lead.words.lower() == "between" else "to"
@@ -55,6 +62,18 @@ class _Dash:
             dash.kind, dash.words = Kind.PAUSE, ""
         else:
             dash.kind = Kind.PUNCTUATION
+
+    def _is_record(self) -> bool:
+        """A team's wins and losses, as in `They are 11-3 this season`."""
+        left, right, text = self._left, self._right, self._stretch.text
+        if not (left.kind is right.kind is Kind.NUMBER and self._tight_left and self._tight_right):
+            return False
+        if self._tail.words == "record":
+            return True
+        before, is_counted = text[self._stretch.start : left.start], self._tail.words.endswith("s")
+        if not _BEFORE_RECORDS.search(before[-24:]) or (is_counted and self._tail.words != "this"):
+            return False
+        return bool(_SEASON.search(text, self._stretch.start) and not _MATCH.search(before))
 
     def _is_minus(self) -> bool:
         left, right = self._left, self._right

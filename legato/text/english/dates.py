@@ -37,6 +37,11 @@ _DAY_BEFORE = re.compile(
 _BEFORE_DATES = re.compile(
     rf"(?i)\b(?:on|by|due|until|till|before|after|since|dated?|{any_of(_DAY_NAMES)})\W+\Z"
 )
+_BEFORE_EXPIRY = re.compile(
+    r"(?i)\b(?:exp(?:ir\w+)?|valid thr\w+)\W+(?:\w+\W+){0,2}\Z"
+    r"|\b(?:card|visa|mastercard|amex|passport|licen[cs]e)\b[^.]*\b(?:valid|good|runs?|lasts?|ends?)"
+    r"(?: (?:until|till|to|through|thru|from|out|in)){0,2}\W+\Z"
+)
 _DAY_FIRST_REGIONS = word_set("GB UK IE AU NZ IN ZA")
 
 
@@ -102,9 +107,7 @@ def _year_last(stretch: Stretch, match: re.Match[str]) -> Token | None:
 @CLASSES.on(r"\d", r"(?<![\w./])(\d\d?)/(\d\d?|20\d\d)\b(?![/.]\d)")
 def _without_a_day_or_year(stretch: Stretch, match: re.Match[str]) -> Token | None:
     first, second, before = int(match[1]), int(match[2]), stretch.before(match)
-    if 1 <= first <= 12 and (
-        second > 2000 or re.search(r"(?i)\b(?:exp\w*|valid thr\w+)\W+(?:\w+\W+){0,2}\Z", before)
-    ):
+    if 1 <= first <= 12 and (second > 2000 or (len(match[2]) == 2 and _BEFORE_EXPIRY.search(before))):
         return Token(Kind.DATE, f"{_MONTHS[first - 1]} {_year(match[2])}")
     is_small_fraction = first < second <= 8 and stretch.word_after(match)
     if not (_BEFORE_DATES.search(before) or match[1][0] == "0") or is_small_fraction or match[0] == "24/7":

@@ -6,8 +6,18 @@ from typing import NamedTuple
 from babel import Locale
 from babel.units import format_unit
 
-from legato.text.english.context import is_arithmetic
-from legato.text.english.numerals import FRACTION, NUMBER, SCALE, VULGAR, cardinal, fraction, number, value_of
+from legato.text.english.context import describes_a_noun, is_arithmetic
+from legato.text.english.numerals import (
+    FRACTION,
+    NUMBER,
+    SCALE,
+    VULGAR,
+    cardinal,
+    fraction,
+    fraction_as_adjective,
+    number,
+    value_of,
+)
 from legato.text.tokens import Classes, Kind, Stretch, Token
 from legato.text.vocabulary import UNFINISHING, any_of, word_set, word_table
 
@@ -102,7 +112,14 @@ def _measure(stretch: Stretch, match: re.Match[str]) -> Token | None:
     symbol, unit = match["unit"], _unit(match["unit"])
     if not unit or (len(symbol) == 1 and symbol.isalpha() and not _letter_is_a_unit(stretch, match)):
         return None
-    if match["fraction"]:
+    describes = match["gap"] == "-" or describes_a_noun(stretch, match)  # `a 5 kg bag`
+    if (pair := re.fullmatch(r"(\d{2,3})/(\d{2,3})", match["fraction"] or "")) and int(pair[1]) > int(
+        pair[2]
+    ):
+        return Token(Kind.MEASURE, f"{number(pair[1])} over {number(pair[2])} {unit.several}")
+    if match["fraction"] and describes:
+        words, is_one, value = fraction_as_adjective(match["fraction"]), True, None
+    elif match["fraction"]:
         words = fraction(match["fraction"])
         if " and " not in words:
             article = "an" if re.match("[aeio]|hour", unit.one) else "a"
@@ -111,10 +128,6 @@ def _measure(stretch: Stretch, match: re.Match[str]) -> Token | None:
     else:
         words, value = number(match["number"]) + (match["scale"] or ""), value_of(match["number"])
         is_one = match["number"] == "1" and not match["scale"] and stretch.last_kind() is not Kind.DASH
-    # `a 5 kg bag`
-    describes = match["gap"] == "-" or (
-        stretch.word_before(match) in ("a", "an", "A", "An") and stretch.word_after(match)
-    )
     return Token(Kind.MEASURE, f"{words} {unit.one if is_one or describes else unit.several}", value)
 
 

@@ -7,6 +7,7 @@ from babel import Locale
 from babel.core import get_global
 from babel.numbers import get_currency_name
 
+from legato.text.english.context import describes_a_noun
 from legato.text.english.numerals import NUMBER, SCALE, cardinal, number, value_of
 from legato.text.tokens import Classes, Kind, Stretch, Token
 from legato.text.vocabulary import any_of, word_set, word_table
@@ -19,14 +20,19 @@ class _Currency(NamedTuple):
     several: str
     hundredth: str = ""
     hundredths: str = ""
+    whose: str = ""
+    """Said before cents that stand alone, which could be any currency's."""
 
 
 def _currency(code: str, *, short: bool) -> _Currency:
     one, several = (get_currency_name(code, count, "en") for count in (1, 2))
+    whose = one.replace("dollar", "").strip() + " "
     if short:
         one, several = one.split()[-1].lower(), several.split()[-1].lower()
     hundredths = {"GBP": ("penny", "pence"), "INR": ("paisa", "paise")}.get(code, ())
-    return _Currency(one, several, *(hundredths or ("cent", "cents") * one.endswith(("dollar", "euro"))))
+    if one.endswith(("dollar", "euro")):
+        return _Currency(one, several, "cent", "cents", whose)
+    return _Currency(one, several, *hundredths)
 
 
 _IN_USE = {
@@ -52,6 +58,7 @@ _CURRENCIES = {
     **{sign: _currency(code, short=len(sign) == 1 or code in _FAMILIAR) for sign, code in _SIGNS.items()},
     **dict.fromkeys(("₿", "BTC"), _Currency("bitcoin", "bitcoin")),
     "RMB": _Currency("yuan", "yuan"),
+    "$": _Currency("dollar", "dollars", "cent", "cents"),
 }
 _SCALES = word_table(
     "k=thousand, m=million, mm=million, mn=million, mil=million, b=billion, bn=billion, t=trillion, "
@@ -85,7 +92,8 @@ def _money(currency: _Currency, amount: str, scale: str | None, *, describes: bo
         is_one = whole == "1" or (describes and not cents)
         parts.append(f"{number(whole or '0')} {currency.one if is_one else currency.several}")
     if cents:
-        parts.append(f"{cardinal(cents)} {currency.hundredth if cents == 1 else currency.hundredths}")
+        name = currency.hundredth if cents == 1 else currency.hundredths
+        parts.append(f"{cardinal(cents)} {'' if parts else currency.whose}{name}")
     return " and ".join(parts)
 
 
@@ -104,9 +112,7 @@ def _sign_first(stretch: Stretch, match: re.Match[str]) -> Token | None:
     elif name and name not in (currency.one, currency.several):
         end = match.start("name") - 1
     amount, low = _amount(match["amount"]), match["low"]
-    # `a $5 bill`
-    describes = stretch.word_before(match).lower() in ("a", "an") and bool(stretch.word_after(match))
-    words = _money(currency, amount, match["scale"], describes=describes)
+    words = _money(currency, amount, match["scale"], describes=describes_a_noun(stretch, match))
     if low:
         words = (
             f"{_money(currency, low, None) if '.' in low and not match['scale'] else number(low)} to {words}"

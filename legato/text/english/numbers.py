@@ -4,13 +4,13 @@ import re
 import unicodedata
 
 from legato.text.english import numerals
-from legato.text.english.context import counts_something, is_arithmetic, sentence_before
+from legato.text.english.context import QUANTITY, counts_something, is_arithmetic, sentence_before
 from legato.text.english.numerals import FRACTION, INTEGER, NUMBER, VULGAR, cardinal, digits, number, ordinal
 from legato.text.roman import roman_value
 from legato.text.tokens import Classes, Kind, Stretch, Token
 from legato.text.vocabulary import word_set
 
-FORMS, PLAIN = Classes(), Classes()
+IDIOMS, FORMS, PLAIN = Classes(), Classes(), Classes()
 
 _IDIOMS = {
     **{
@@ -22,15 +22,8 @@ _IDIOMS = {
     **{"403(b)": "four oh three B", "501(c)(3)": "five oh one C three", "7-eleven": "seven eleven"},
 }
 _SCALES = {"k": "thousand", "K": "thousand", "M": "million", "m": "million", "B": "billion", "bn": "billion"}
-_SCORE = re.compile(r"(?i)\b(?:scor|rat(?:e|ing)|grade|got|g[ai]ve|mark|pain|review|stars|passed|correct)")
-_PLACE_IN_A_SERIES = word_set("page step part slide question episode day round item")
 _BEFORE_YEARS = word_set(
     "in since of the by from until year before after around circa early late summer winter"
-)
-_QUANTITY = re.compile(
-    r"(?i)\b(?:about|around|over|under|nearly|almost|roughly|approximately|than|total|sum|answer|result"
-    r"|population|"
-    r"balance|count|price|costs?|equals|reached|scored?|average|limit|salary|amount|revenue)\b"
 )
 _SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹⁻ⁿ"
 
@@ -49,36 +42,11 @@ _AFTER_THE_NUMERAL_I = re.compile(
 )
 
 
-@FORMS.on(
+@IDIOMS.on(
     r"\d", r"(?i)(?:24[/x]7(?:/365)?|50/50|9/11|401k|401\(k\)|403\(b\)|501\(c\)\(3\)|7-eleven)(?![\w/])"
 )
 def _idiom(stretch: Stretch, match: re.Match[str]) -> Token | None:
     return Token(Kind.WORD, _IDIOMS[match[0].lower()]) if match[0].lower() in _IDIOMS else None
-
-
-@FORMS.on(r"\d", rf"(?<![\d/])({NUMBER})/(\d{{1,9}})(?![\d/]|\.\d|(?i:st|nd|rd|th))")
-def _two_numbers(stretch: Stretch, match: re.Match[str]) -> Token | None:
-    """Unless they are a fraction."""
-    above, below = numerals.value_of(match[1]), int(match[2])
-    if match[0][0] != "0" and re.fullmatch(r"(19|20)\d\d/((19|20)?\d\d)", match[0]):
-        return Token(Kind.YEAR, f"{numerals.year(int(above))} to {numerals.year(below)}")
-    is_whole, following = match[1].isdecimal() and len(match[1]) < 5, stretch.word_after(match)
-    if is_arithmetic(stretch, match.start()):
-        joint = "" if is_whole and above < below <= 100 else "over"
-    elif stretch.word_before(match).lower() in _PLACE_IN_A_SERIES:
-        joint = "of"
-    elif (
-        above <= below
-        and (_SCORE.search(sentence_before(stretch, match)) or following == "stars")
-        and following != "of"
-    ) or (
-        above <= below
-        and ("." in match[1] or above == below or (below in (10, 100) and following not in ("of", "inch")))
-    ):
-        joint = "out of"
-    else:
-        joint = "" if is_whole and above < below and (below <= 100 or above == 1) else "over"
-    return Token(Kind.NUMBER, f"{number(match[1])} {joint} {number(match[2])}") if joint else None
 
 
 @FORMS.on(rf"\d{VULGAR}", rf"(?<![\d/])({FRACTION})(?:(?i:st|nd|rd|th)s?\b)?(?!\.\d)")
@@ -86,7 +54,18 @@ def _fraction(stretch: Stretch, match: re.Match[str]) -> Token | None:
     parts = [int(part) for part in re.findall(r"\d+", match[1])]
     if len(parts) == 3 and parts[1] >= parts[2]:
         return None
+    follows_an_article = stretch.word_before(match) in ("a", "A") and match[0] == match[1]
+    if follows_an_article or re.match("-[a-z]{2}", stretch.after(match)):
+        return Token(Kind.NUMBER, numerals.fraction_as_adjective(match[1]))
     return Token(Kind.NUMBER, numerals.fraction(match[1]))
+
+
+@FORMS.on(r"\d", r"(?<![\w.,])([1-9]\d{0,2})(ers?|ish|fold|something)\b")
+def _with_a_suffix(stretch: Stretch, match: re.Match[str]) -> Token:
+    words = cardinal(int(match[1]))
+    if match[2].startswith("er"):  # the 49ers
+        return Token(Kind.WORD, re.sub("(?<!e)e$", "", words).replace("ten", "tenn") + match[2])
+    return Token(Kind.WORD, f"{words}-{match[2]}")
 
 
 @FORMS.on(r"\d", r"\d{1,9}(?:\.\d{1,9}){2,}(?!\d)")
@@ -231,7 +210,7 @@ def _plain_number(stretch: Stretch, match: re.Match[str], text: str) -> Token:
             len(text) > 5
             and not text.endswith("000")
             and not is_counted
-            and not _QUANTITY.search(sentence_before(stretch, match))
+            and not QUANTITY.search(sentence_before(stretch, match))
         ):
             return Token(Kind.CODE, digits(text))
     return Token(Kind.NUMBER, number(text), value)

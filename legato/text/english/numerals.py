@@ -9,7 +9,7 @@ VULGAR = "¼-¾⅐-⅞"
 """The body of a character class."""
 INTEGER = (
     rf"(?:\d{{1,3}}(?:[,{THOUSANDS}]\d{{3}})+(?!\d)|\d{{1,2}}(?:,\d\d)+,\d{{3}}(?!\d)"
-    r"|[1-9]\d{0,2}(?: \d{3})* 000(?!\d)|\d+)"
+    r"|[1-9]\d{0,2}(?:'\d{3})+(?!\d)|[1-9]\d{0,2}(?: \d{3})* 000(?!\d)|\d+)"
 )
 NUMBER = rf"(?:{INTEGER}(?:\.\d+)?|(?<![\w.])\.\d+)"
 FRACTION = rf"(?:(?:\d{{1,4}}[ -])?\d{{1,4}}/\d{{1,4}}(?![\d/])|(?:\d{{1,4}} ?)?[{VULGAR}])"
@@ -66,16 +66,24 @@ def year(value: int) -> str:
     return f"{cardinal(century)} {pair(rest) if rest else 'hundred'}"
 
 
+def in_pairs(text: str) -> str:
+    """Reads a number that is a name: `737` is seven thirty-seven. A long one goes digit by digit."""
+    if len(text) > 4:
+        return digits(text)
+    hundreds, rest = divmod(value := int(text), 100)
+    return f"{cardinal(hundreds)} {pair(rest)}" if 0 < hundreds < 10 and rest else year(value)
+
+
 def number(text: str) -> str:
     """Reads `1,234.5`. A code, such as `007` or a card's number, is read digit by digit."""
-    whole, _, fraction = re.sub(r"[,\s]", "", text).partition(".")
+    whole, _, fraction = re.sub(r"[,'\s]", "", text).partition(".")
     is_code = len(whole) > _MAX_DIGITS or (len(whole) > 1 and whole.startswith("0"))
     words = digits(whole) if is_code or not whole else cardinal(int(whole))
     return f"{words} point {digits(fraction)}".lstrip() if fraction else words
 
 
 def value_of(text: str) -> float:
-    return float(re.sub(r"[,\s]", "", text))
+    return float(re.sub(r"[,'\s]", "", text))
 
 
 def plural(words: str) -> str:
@@ -95,6 +103,11 @@ def fraction(text: str) -> str:
         one = ("an" if name.startswith("e") else "a") if whole else "one"
         part = f"{one} {name}" if above == 1 else f"{cardinal(above)} {name.replace('half', 'halve')}s"
     return f"{cardinal(whole[0])} and {part}" if whole else part
+
+
+def fraction_as_adjective(text: str) -> str:
+    """As in `a half inch` and `a three quarter inch`."""
+    return re.sub("^one (?=half|quarter)|s$", "", fraction(text))
 
 
 def spell(text: str) -> str:

@@ -4,7 +4,7 @@ import re
 
 from legato.text.english.context import counts_something
 from legato.text.english.dates import CALENDAR_WORDS
-from legato.text.english.numerals import cardinal, digits, pair, year
+from legato.text.english.numerals import digits, in_pairs
 from legato.text.tokens import Classes, Kind, Stretch, Token
 from legato.text.vocabulary import any_of, word_set, word_table
 
@@ -92,11 +92,7 @@ def _street(stretch: Stretch, match: re.Match[str]) -> Token | None:
 
 @CLASSES.on(r"\d", rf"(?<![\w.,$])[1-9]\d{{2,4}}(?= {_STREET_AHEAD})")
 def _house_number(stretch: Stretch, match: re.Match[str]) -> Token:
-    value = int(match[0])
-    if value >= 10_000:
-        return Token(Kind.CODE, digits(match[0]))
-    in_pairs = value < 1000 and value % 100
-    return Token(Kind.CODE, f"{cardinal(value // 100)} {pair(value % 100)}" if in_pairs else year(value))
+    return Token(Kind.CODE, in_pairs(match[0]))
 
 
 @CLASSES.on(r"\d", r"(?<![\w.,$])[1-9]\d{2,3}(?![\w%]|[.,:/-]\d)")
@@ -123,7 +119,8 @@ def _unit(stretch: Stretch, match: re.Match[str]) -> Token:
 @CLASSES.on("A-Z", rf"({any_of(_STATES)})\b(?:(,? )(\d{{5}}(?:-\d{{4}})?)\b)?")
 def _state(stretch: Stretch, match: re.Match[str]) -> Token | None:
     before = stretch.before(match)
-    if not re.search(r"\b[A-Z][a-z]+, \Z" if not match[3] else r"\b[A-Z][a-z]+,? \Z", before):
+    follows_a_town = re.search(r"\b[A-Z][a-z]+,? \Z" if match[3] else r"\b[A-Z][a-z]+, \Z", before)
+    if not (follows_a_town or (match[3] and (match[1] not in _ALSO_WORDS or before.endswith(", ")))):
         return None
     if match[3] and (match[1] != "ID" or before.endswith(", ")):
         return Token(Kind.CODE, _STATES[match[1]] + match[2] + ", ".join(map(digits, match[3].split("-"))))

@@ -45,7 +45,16 @@ _OPERATORS = {
     },
 }
 _WORDS = {
-    **{"&": "and", "&&": "and", "@": "at", "%": "percent", "°": "degrees", "©": "copyright", "§": "section"},
+    **{
+        "&": "and",
+        "&&": "and",
+        "@": "at",
+        "*": "star",
+        "%": "percent",
+        "°": "degrees",
+        "©": "copyright",
+        "§": "section",
+    },
     **{"→": "to", "->": "to", "-->": "to", "=>": "to", "∞": "infinity", "¶": "paragraph", "№": "number"},
 }
 _SIGNAL_NAMES = ("green", "yellow", "orange", "red", "warning")
@@ -98,6 +107,22 @@ def _symbol(stretch: Stretch, match: re.Match[str]) -> Token | None:
         if match[0] in _OPERATORS
         else Token(Kind.WORD, _WORDS[match[0]])
     )
+
+
+@CLASSES.on("-", r"(?<![^\s(])(--?)([A-Za-z]+)(?!\w)")
+def _flag(stretch: Stretch, match: re.Match[str]) -> Token | None:
+    """A command's option. Outside code, one dash before a longer word is more likely an aside or a bullet."""
+    name, in_code = match[2], stretch.plain.starts[match.start()] in stretch.plain.marks
+    if len(name) == 1 and not in_code and is_arithmetic(stretch, match.start()):
+        return Token(Kind.OPERATOR, "minus", end=match.end(1))
+    is_letters = len(name) < 3 or not re.search("(?i)[aeiouy]", name)
+    if match[1] == "--":
+        return Token(Kind.WORD, f"dash dash {name}")
+    if not (in_code or (is_letters and name != "I" and stretch.last_kind() is Kind.WORD)):
+        return None
+    if name.upper() == "A" and stretch.needs.ipa:
+        return Token(Kind.WORD, "dash [[ˈeɪ]]")  # rules of spelling would take it for the article
+    return Token(Kind.WORD, f"dash {'.'.join(name.upper()) if is_letters else name}")
 
 
 @CLASSES.on("-–—", r"[-–—]+")

@@ -13,6 +13,17 @@ _HALF_DAY = r" ?(?P<half>[AaPp])(?:[Mm]\b|\. ?[Mm]\b\.?)"
 
 @CLASSES.on(
     r"\d",
+    r"(?<![\d:])(\d\d?):([0-5]\d)(?: ?min(?=/))?"
+    r"(?=(?: ?/ ?| per | a )(?:\d{3} ?m|km|k|mi|mile|kilomet\w+|lap)\b| pace)",
+)
+def _pace(stretch: Stretch, match: re.Match[str]) -> Token:
+    minutes, seconds = int(match[1]), int(match[2])
+    words = f"{cardinal(minutes)} {pair(seconds)}" if seconds else _duration(minute=minutes)
+    return Token(Kind.MEASURE, words)
+
+
+@CLASSES.on(
+    r"\d",
     r"(?<![\d:])(?P<hour>[01]?\d|2[0-4]):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d)(?:\.\d+)?)?(?!\d)"
     rf"(?:{_HALF_DAY}|(?P<utc>Z)\b)?",
 )

@@ -59,7 +59,7 @@ def say_name(scanner: Scanner, match: Match, name: str) -> None:
         scanner.space()
     scanner.put(" ".join(re.findall(r"[^\W_]+", name)), match)
     if touches_a_word:
-        scanner.put(" ", match)
+        scanner.space(match)
 
 
 @RULES.on("<◁[", any_of(TEMPLATE_BLOCKS))

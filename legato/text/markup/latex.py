@@ -62,6 +62,8 @@ def _between_dollars(scanner: Scanner, match: Match) -> bool:
     formula = match[1]
     if formula != formula.strip() and not re.search(r"[\\^]|[A-Za-z] ?=", formula):
         return False
+    if re.fullmatch(r"\d[\w.,]*,? [\w ,.]*[A-Z]", formula):
+        return False  # two prices, as in `$15 USD, US$ 20`
     _put(scanner, formula, match, 1)
     return True
 

@@ -134,8 +134,12 @@ def _bullet(scanner: Scanner, match: Match) -> None:
 
 
 _LABEL = r"(?!\(\d{3})(?P<whole>\(?(?P<label>\d{1,3}|[ivx]{2,4}|[IVX]{2,4}|[A-Za-z])(?P<end>\.\)|[.)]))"
-_MONTHS = "Januar Februar März April Mai Juni Juli August September Oktober November Dezember Jahrhundert"
-_ORDINAL_USE = Pattern(rf"{_SPACE}{{1,8}}{any_of(_MONTHS)}(?!\w)")
+_AFTER_ORDINALS = (
+    "Januar Februar März April Mai Juni Juli August September Oktober November Dezember Jan. Feb. Mär. Apr. "
+    "Aug. Sep. Sept. Okt. Nov. Dez. Jahrhundert Geburtstag Jahrestag Etage Platz Klasse Liga Bundesliga "
+    "Advent Quartal Auflage"
+)
+_ORDINAL_USE = Pattern(rf"{_SPACE}{{1,8}}(?:(?i:{any_of(_AFTER_ORDINALS)})(?!\w)|Stock(?!\w| [a-z]))")
 _ITEM_TEXT = Pattern(rf"{_SPACE}{{1,8}}(\S)")
 _SECOND_ITEM = {
     first: Pattern(rf"[^{_BREAKS}]{{1,120}}?\s\(?{second}[.)]{{1,2}}\s")

@@ -2,10 +2,11 @@
 
 import re
 
+from legato.text.abbreviations import ENGLISH
 from legato.text.lookahead import Match, Pattern
 from legato.text.markup.scanner import Block, Rules, Scanner
-from legato.text.plain import CELL
-from legato.text.vocabulary import UNFINISHING, word_set
+from legato.text.plain import CELL, Mark
+from legato.text.vocabulary import UNFINISHING, any_of, word_set
 
 RULES = Rules()
 
@@ -18,6 +19,13 @@ _TAKES_A_NUMBER = UNFINISHING - {"in", "by", "from", "and", "that"} | word_set(
 _TAKES_A_POWER = word_set(
     "sec sin cos tan log mol meter meters metre metres feet foot inch inches mile miles"
 )
+_EXTENSIONS = any_of("Com Org Net Js Py Pdf Txt Exe Jpg Png")
+_BEFORE_A_KEY = re.compile(
+    r"(?i)\b(?:press|dial|hit|tap|push|enter|select|drück|wähl|puls|marque|appu[iy]|compos|prem)\w*"
+    r"(?: [^.!?*]{0,60})?(?<!\d) \W?\Z"
+)
+_NAMES_A_KEY = Pattern(r"\W?[ -](?i:key|button|symbol|sign|character|wildcard|taste)(?!\w)")
+_EMPHASIS_ENDS = Pattern(r"[^*\n]{0,60}+(?<=\S)\*")
 _LAST_WORD = re.compile(r"([^\W\d_]*)( ?)\Z")
 _SPEECH_FOLLOWS = Pattern(r" ?\w")
 
@@ -77,6 +85,25 @@ def _query(scanner: Scanner, match: Match) -> None:
     """People leave it out, and it may be longer than a segment."""
 
 
+@RULES.on(".!?", rf"(?<=\w\w)[.!?](?={any_of(ENGLISH.openers)}[ ,'])", _in_prose)
+@RULES.on(
+    ".!?",
+    r"(?<=\p{L}{2}|[\d)%]|[ap]\.m)(?<![/\\@]\S{0,80}|\w\w\.\p{Ll}{1,40})"
+    rf"(?:\.(?=\*{{0,2}}(?!{_EXTENSIONS}(?!\w))(?:\p{{Lu}}\p{{Ll}}{{1,24}}+|OK|I|A(?= \p{{Ll}}))"
+    r"(?![\w(@]|\.\p{Ll}|\S{0,40}@))|[!?]{1,3}(?=\*{0,2}\p{Lu}|\p{Ll}{2}))",
+    _in_prose,
+)
+def _stop_without_a_space(scanner: Scanner, match: Match) -> None:
+    """Agents join the text before a tool call to the text after it, as in `Let me check that.Your order`."""
+    scanner.copy(match)
+    scanner.space(match)
+
+
+@RULES.on("-", r"(?<=[\s`])-(?=[A-Za-z])", lambda scanner: not _in_prose(scanner))
+def _flag(scanner: Scanner, match: Match) -> None:
+    scanner.mark("-", Mark("", "flag"), match)
+
+
 @RULES.on("|")
 def _cell(scanner: Scanner, match: Match) -> None:
     scanner.put(CELL, match)
@@ -90,6 +117,19 @@ def _code(scanner: Scanner, match: Match) -> None:
 @RULES.on("*", r"(?<=\d)\*\*(?=\d{1,3}(?![\d*]))")
 def _power(scanner: Scanner, match: Match) -> None:
     scanner.put("^", match)
+
+
+@RULES.on("*", r"""(?<=[ "'“‘(`\\])\*(?:(?P<code>(?=#?\d{2,3}(?![\w%*]|[.,]\d)))|(?![\w*$€£\[(]|["“]\w))""")
+def _star_key(scanner: Scanner, match: Match) -> bool:
+    """The `*` of a telephone, alone or in a code such as `*67`."""
+    line = scanner.layout.line
+    if match["code"] is not None:
+        is_key = bool(line) and not line[-2:-1].isdigit() and not scanner.ahead(_EMPHASIS_ENDS, match)
+    else:
+        is_key = bool(_BEFORE_A_KEY.search(line) or scanner.ahead(_NAMES_A_KEY, match))
+    if is_key:
+        scanner.put("*", match)
+    return is_key
 
 
 @RULES.on("*", r"(?<=[\d)]|(?<![\w*])[a-z])\*(?=[\d(]|[a-z](?![\w*]))|(?<=[\w)%] \\?)\*(?= [\w($])")

@@ -235,9 +235,10 @@ class Scanner:
         self.plain.marks[self._window_start + match.start(group)] = mark
         self.put(char, match, group)
 
-    def space(self) -> None:
+    def space(self, after: Match | None = None) -> None:
         if self.plain.text[-1:] not in ("", " ", LINE, PARAGRAPH):
-            self.plain.put(" ", self.position, self.position)
+            position = self._window_start + after.end() if after else self.position
+            self.plain.put(" ", position, position)
         if self.layout.line[-1:] not in ("", " "):
             self.layout.line += " "
 

@@ -8,13 +8,14 @@ from collections.abc import Sequence
 from legato.audio.silence import Pause, SilenceMeter
 from legato.contract.talker import TextTiming
 from legato.text.segment import Segment, SourceWord
+from legato.text.vocabulary import STOPS
 from legato_gateway.request import Word
 
 # An estimate shares the segment's time out by weight, in which a Latin letter counts as 1.
 _WORD_WEIGHT = 1.0
 _SYLLABIC_WEIGHT = 3.0  # a digit, or a CJK character
 _PAUSE_WEIGHT = 4.0
-_PAUSE_MARKS = frozenset(",;:.!?…—，、；：。！？")
+_PAUSE_MARKS = frozenset(",;:—，、；：" + STOPS)
 _PAUSE_REACH_S = 0.6
 """How far from where it was expected a pause in the audio may lie, and still be taken for a mark's."""
 
