@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache
 from multiprocessing.pool import Pool
 
 from legato import AsyncClient
@@ -32,7 +33,7 @@ class Clients:
 @contextmanager
 def clients(processes: int) -> Iterator[Clients]:
     """Start this early: the processes import Legato while the server loads."""
-    with multiprocessing.get_context("spawn").Pool(processes, initializer=_import_this_module) as pool:
+    with multiprocessing.get_context("spawn").Pool(processes, initializer=_event_loop) as pool:
         yield Clients(pool, processes)
 
 
@@ -54,8 +55,10 @@ def split(workload: Workload, processes: int) -> list[tuple[Workload, float]]:
     return shares
 
 
-def _import_this_module() -> None:
-    pass
+@cache
+def _event_loop() -> asyncio.AbstractEventLoop:
+    """A process keeps one for all its trials, because gRPC still uses it after a call is cancelled."""
+    return asyncio.new_event_loop()
 
 
 def _listen(address: str, voice: str, workload: Workload, start: float) -> Run:
@@ -65,4 +68,4 @@ def _listen(address: str, voice: str, workload: Workload, start: float) -> Run:
             await asyncio.sleep(start - time.monotonic())
             return await run_load(GrpcTarget(client, voice=voice), workload)
 
-    return asyncio.run(listen())
+    return _event_loop().run_until_complete(listen())
