@@ -5,10 +5,11 @@ from collections import deque
 from collections.abc import Mapping
 
 from legato.contract.capabilities import Capabilities
-from legato.text import common, english
+from legato.text import common, english, numbers
 from legato.text.boundaries import Boundaries, Boundary
 from legato.text.coverage import tie_to_source, written_words
-from legato.text.language import Language, is_english
+from legato.text.detection import language_of
+from legato.text.language import Language
 from legato.text.lexicon import lexicon_classes
 from legato.text.markup import Scanner, rules_for
 from legato.text.packer import Packer
@@ -20,6 +21,7 @@ from legato.text.tokens import Classes, Stretch
 from legato.text.wording import Piece, Written, spoken_pieces, verbatim_pieces
 
 _VERBATIM = Classes(common.MARKS, common.WORDS)
+_AFTER_NUMBERS = Classes(common.FOREIGN, common.PUNCTUATION, common.WORDS)
 _BRIEF_STEPS = 64
 
 
@@ -50,7 +52,7 @@ class Reader:
         self._limit = capabilities.max_segment_chars
         own, stated = Language.parse(capabilities.language), Language.parse(language)
         self._language = Language(stated.code or own.code, stated.region or own.region or needs.region)
-        self._english = self._language.code == "en" if self._language.code else None
+        self._spoken_in = self._language.code
         self._classes = _classes(lexicon_classes(tuple((lexicon or {}).items()), needs.ipa), own.code)
         self._boundaries = Boundaries(
             self._language.code, self._limit, holds_tags=bool(needs.tags or needs.tag_patterns)
@@ -183,23 +185,22 @@ class Reader:
             _VERBATIM.read(stretch)
             pieces = verbatim_pieces(stretch)
         else:
-            in_english, in_others = self._classes
-            if self._is_english(stretch.text[stretch.start :], boundary):
-                stretch.language = Language("en", self._language.region)
+            in_english, before_numbers = self._classes
+            stretch.language = self._language_of(stretch.text[stretch.start :], boundary)
+            if stretch.language.code == "en":
                 english.read(stretch, in_english)
             else:
-                in_others.read(stretch)
+                numbers.reading_of(stretch.language, before_numbers, _AFTER_NUMBERS)(stretch)
             pieces = spoken_pieces(
                 stretch, closes=boundary.ending is not Ending.CUT, pauses=not boundary.last
             )
         return pieces
 
-    def _is_english(self, text: str, boundary: Boundary) -> bool:
+    def _language_of(self, text: str, boundary: Boundary) -> Language:
         if not self._language.code:
-            self._english = is_english(text, so_far=self._english)
-        if self._english is None:
-            return boundary.last and self._needs.assumed_language == "en"
-        return self._english
+            self._spoken_in = language_of(text, so_far=self._spoken_in)
+        assumes_english = boundary.last and self._needs.assumed_language == "en"
+        return Language(self._spoken_in or "en" * assumes_english, self._language.region)
 
     def _end_passage(self) -> None:
         self._passage_start = self._flushes.popleft()
@@ -212,9 +213,9 @@ class Reader:
 
 @functools.lru_cache(maxsize=16)
 def _classes(lexicon: Classes, models_language: str) -> tuple[Classes, Classes]:
-    """For English, and for other languages."""
+    """All the classes of English, and those that come before the numbers of other languages."""
     scripts = foreign_scripts(models_language)
     return (
         Classes(lexicon, english.MARKS, common.MARKS, scripts, english.CLASSES, common.PUNCTUATION),
-        Classes(lexicon, common.MARKS, scripts, common.FOREIGN, common.PUNCTUATION, common.WORDS),
+        Classes(lexicon, common.MARKS, scripts),
     )

@@ -148,10 +148,10 @@ def test_the_lexicon_respells_in_any_language_and_keeps_ipa_from_a_model_without
 @pytest.mark.parametrize(
     ("own", "stated", "spoken"),
     [
-        ("", "de", "It is 25"),
+        ("", "de", "It is fünfundzwanzig"),
         ("", "EN-us", "It is twenty-five"),
-        ("de", "", "It is 25"),
-        ("de", "auto", "It is 25"),
+        ("de", "", "It is fünfundzwanzig"),
+        ("de", "auto", "It is fünfundzwanzig"),
     ],
 )
 def test_a_stated_language_is_obeyed(own, stated, spoken):

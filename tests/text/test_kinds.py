@@ -256,7 +256,7 @@ FOR_A_PHONEMISER = """
     See [[Main Page]]. => See, Main Page.
 """
 UNSTATED = """
-    Am 3. Juni öffnet der Laden. => Am 3. Juni öffnet der Laden.
+    Am 3. Juni öffnet der Laden. => Am dritten Juni öffnet der Laden.
     Merci ! Total : 25 euros. => Merci! | Total: 25 euros.
     Hai 2 nuovi messaggi. => Hai 2 nuovi messaggi.
     Gleis 7, Abfahrt 9 Uhr. => Gleis 7, Abfahrt 9 Uhr.
@@ -264,24 +264,24 @@ UNSTATED = """
     Du har 3 beskeder for 5 kr. => Du har 3 beskeder for 5 kr.
     Sinulla on 3 uutta viestiä. => Sinulla on 3 uutta viestiä.
     Thank you. Masz 3 nowe listy. => Thank you. | Masz 3 nowe listy.
-    La Sra. Díaz vive en EE. UU. desde 2010. => La Sra. Díaz vive en EE. UU. desde 2010.
+    La Sra. Díaz vive en EE. UU. desde 2010. => La Sra. Díaz vive en EE. UU. desde dos mil diez.
     I am 25. Battery at 80%. => I am twenty-five. | Battery at eighty percent.
     Tokyo (東京) has 2 airports that are busy. => Tokyo, 東京, has two airports that are busy.
-    克里斯托弗·诺兰有2部 => 克里斯托弗·诺兰有2部
+    克里斯托弗·诺兰有2部 => 克里斯托弗·诺兰有两部
 """
 GERMAN = """
-    Hr. Dr. Weber kommt z. B. am 3. Mai. Gut. => Hr. Dr. Weber kommt z. B. am 3. Mai. | Gut.
-    Der 1000. Besucher zahlt 5 € inkl. Versand. => Der 1000. Besucher zahlt 5 € inkl. Versand.
-    Heinrich VIII. war König. Es sind 25. Das reicht. => Heinrich VIII. war König. | Es sind 25. | Das reicht.
-    Hauptstr. 5, Mo.–Fr. 9–17 Uhr, WLAN: ✅ => Hauptstr. 5, Mo.–Fr. 9–17 Uhr, WLAN: ja
+    Hr. Dr. Weber kommt z. B. am 3. Mai. Gut. => Hr. Dr. Weber kommt z. B. am dritten Mai. | Gut.
+    Der 1000. Gast zahlt 5 € inkl. Tee. => Der eintausendste Gast zahlt fünf Euro inkl. Tee.
+    Heinrich VIII. war König. Es sind 3. Das geht. => Heinrich VIII. war König. | Es sind drei. | Das geht.
+    Hauptstr. 5, Mo.–Fr. 9–11 Uhr, WLAN: ✅ => Hauptstr. fünf, Montag bis Freitag neun bis elf Uhr, WLAN: ja
 """
 SPANISH = """
     La Dra. Ruiz llega a la Avda. Central. ¿Sí? => La Dra. Ruiz llega a la Avda. Central. | ¿Sí?
-    Pase Ud. por aquí, p. ej. al núm. 3. => Pase Ud. por aquí, p. ej. al núm. 3.
+    Pase Ud. por aquí, p. ej. al núm. 3. => Pase Ud. por aquí, p. ej. al núm. tres.
 """
 FRENCH = """
     M. Roy habite av. Foch, etc. Il part. => M. Roy habite av. Foch, etc. | Il part.
-    « Oui ! » dit-il, env. 3 min. après. => « Oui! » dit-il, env. 3 min. après.
+    « Oui ! » dit-il, env. 3 min. après. => « Oui! » dit-il, env. trois minutes après.
 """
 ENGLISH = CODES, PHONES, RANGES, DAYS_AND_MONTHS, HIDDEN, TAGS, MATHS, CITATIONS, ROMAN, PLACES
 ENGLISH += LABELS, PAIRS, AS_ADJECTIVES, KEYS_AND_FLAGS, JOINED_AND_SHOUTED

@@ -166,15 +166,15 @@ def test_verbatim_text_keeps_its_marks():
 @pytest.mark.parametrize(
     ("language", "text", "spoken"),
     [
-        ("de", "It is **25** km", "It is 25 km"),
+        ("de", "It is **25** km", "It is fünfundzwanzig Kilometer"),
         ("en_GB", "Tengo 25", "Tengo twenty-five"),
         ("", "It is 25. 30!", "It is twenty-five. thirty!"),
         ("", "25%", "twenty-five percent"),
-        ("", "Tengo **25** años. 30!", "Tengo 25 años. 30!"),
-        ("", "Il a 25 ans.", "Il a 25 ans."),
-        ("", "我有25本 the Lord of the Rings。", "我有25本 the Lord of the Rings。"),
+        ("", "Tengo **25** años. 30!", "Tengo veinticinco años. treinta!"),
+        ("", "Il a 25 ans.", "Il a vingt-cinq ans."),
+        ("", "我有25本 the Lord of the Rings。", "我有二十五本 the Lord of the Rings。"),
         ("", "Nina miaka 25 mwaka huu kaka.", "Nina miaka 25 mwaka huu kaka."),
-        ("", "我有25本。It is 25.", "我有25本。 It is twenty-five."),
+        ("", "我有25本。It is 25.", "我有二十五本。 It is twenty-five."),
     ],
 )
 def test_only_english_gets_english_words(language, text, spoken):

@@ -36,7 +36,10 @@ def test_sentences(marked):
 
 
 def test_ordinals_with_a_dot_end_no_sentence_in_german():
-    assert segments("Am 3. Oktober ist frei. Gut.", language="de_DE") == ["Am 3. Oktober ist frei.", "Gut."]
+    assert segments("Am 3. Oktober ist frei. Gut.", language="de_DE") == [
+        "Am dritten Oktober ist frei.",
+        "Gut.",
+    ]
 
 
 def test_lines_end_segments_unless_they_are_wrapped_prose():

@@ -9,7 +9,7 @@ from sentencepiece import SentencePieceProcessor
 from legato.contract.text import TextNeeds
 from legato.errors import ConfigurationError
 from legato.models.normalisation import HAN, grammar_for, read_numbers, simplified
-from legato.text.language import Language
+from legato.text.language import Language, is_english
 
 log = logging.getLogger(__name__)
 
@@ -17,8 +17,11 @@ _FINALS = "[aeiouvü]|[ae]i|ao|ou|[aeiuvü]n|[aeio]ng|i(?:[aeu]|a[no]|[ao]ng)|u(
 _PINYIN = rf"(?i:(?:(?:[zcs]h|[bpmfdtnlgkhjqxrzcsyw])?(?:{_FINALS})|er|ng)[1-5])"
 """A syllable with its tone, which stands in for a character."""
 
+_NO_LONE_LETTER = "(?![A-Za-zÜü][1-5](?![A-Za-z]))"
+"""Outside Chinese text, `A4` is a size of paper."""
+
 NEEDS = TextNeeds(
-    pronunciations=(f"(?:{_PINYIN})+",),
+    pronunciations=(f"{_NO_LONE_LETTER}(?:{_PINYIN})+",),
     keeps_punctuation=True,
     min_chars=120,  # the makers join sentences, and pause only between the pieces
     assumed_language="zh",
@@ -28,6 +31,7 @@ _CJK = re.compile(
     "([\u1100-\u11ff\u2e80-\ua4cf\ua840-\ud7af\uf900-\ufaff\ufe30-\ufe4f\uff65-\uffdc\U00020000-\U0002ffff])"
 )
 _SYLLABLE = re.compile(rf"(?<![A-Za-z]){_PINYIN}(?![0-9])")
+_CHINESE = re.compile(rf"[{HAN}，。！？；：、]|{_NO_LONE_LETTER}{_SYLLABLE.pattern}")
 _UMLAUT = re.compile(r"(?<=[jqx])u|ü", re.IGNORECASE)
 _HYPHENATED = re.compile(r"(?<![A-Za-z0-9])[A-Za-z][A-Za-z0-9]*(?:-[A-Za-z0-9]+)+")
 # What the number grammars would misread: a tone as a digit, and the joint in a name or a term as a minus.
@@ -51,7 +55,7 @@ def normalise(text: str, language: str = "", *, verbatim: bool = False) -> str:
     text = simplified(text)
     if not verbatim and (grammar := _grammar(text, language)):
         joined = _HYPHENATED.sub(lambda term: term[0].replace("-", _JOINT), _IS.sub(r"\1 is", text))
-        parts = _SHIELDED.split(joined)
+        parts = _SHIELDED.split(joined) if grammar == "zh" else re.split(f"({_JOINT})", joined)
         parts[::2] = [read_numbers(part, grammar) for part in parts[::2]]
         text = "".join(parts).replace("$", ".") if grammar == "zh" else "".join(parts)
     text = _SYLLABLE.sub(lambda syllable: _UMLAUT.sub("v", syllable[0]), text)
@@ -60,11 +64,15 @@ def normalise(text: str, language: str = "", *, verbatim: bool = False) -> str:
 
 def _grammar(text: str, language: str) -> str | None:
     """The makers decide once for a whole text. In a segment of one, the marks may be all that is Chinese."""
-    if re.search(f"[{HAN}，。！？；：、]", text) or _SYLLABLE.search(text):
+    if _CHINESE.search(text):
         return "zh"
     if Language.parse(language).code:
         return grammar_for(text, language)
-    return "en" if re.search("[A-Za-z]", text) else "zh"
+    if not any(map(str.isalpha, text)):
+        return "zh"
+    # The model has no digits, so English has the benefit of the doubt where there are only names.
+    has_only_names = text.isascii() and not re.search(r"\b[a-z]{2}", text)
+    return "en" if has_only_names or is_english(text, so_far=True) else None
 
 
 def spaced(text: str) -> str:

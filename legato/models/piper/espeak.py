@@ -30,6 +30,18 @@ STRESSES, VOWELS = "ˈˌ", "aeiouyæøœɐɑɒɔəɘɚɛɜɝɤɨᵻɪɯɵʉʊʌ�
 # What a word keeps beside its neighbours: its consonants, where its vowels are and, most of all, its ends.
 _OUTLINE = str.maketrans(dict.fromkeys(VOWELS, "a") | {" ": "   "} | dict.fromkeys(STRESSES + "ː", ""))
 
+# Number words that eSpeak says well only from their digits, which the gateway's reader has spelled out.
+_RESPELLINGS = {
+    "de": {
+        r"vierz(?=ehn\b|ig)": " firz",
+        "achthundert": "acht hundert",
+        "sechste": "seckste",
+        "byte": "bait",
+    },
+    "nl": {"achthonderd": "acht honderd", "zesen(?=[a-z]+tig)": "zes en"},
+    "ru": {r"\bсорок\b": "со\u0301рок", r"\bсорока\b": "сорока\u0301"},
+}
+
 _lock = threading.Lock()  # the library's state is the process's
 
 
@@ -73,7 +85,7 @@ def speaking(voice: str) -> Iterator[None]:
 def read(voice: str, text: str) -> list[Reading]:
     """One reading for an ordinary segment. `[[ipa]]` is spoken as written."""
     with speaking(voice):
-        return [_read(words) for words in _bounded(_words(_CONTROLS.sub(" ", text)))]
+        return [_read(words) for words in _bounded(_words(_CONTROLS.sub(" ", text), voice))]
 
 
 @cache
@@ -92,12 +104,12 @@ def _phonemes(text: str) -> str:
     return unicodedata.normalize("NFD", " ".join(filter(None, clauses)))
 
 
-def _words(text: str) -> Iterator[_Written]:
+def _words(text: str, voice: str) -> Iterator[_Written]:
     done = 0
     for match in _WORD.finditer(text):
         gap, span = text[done : match.start()], slice(*match.span())
         if match[1] is None:
-            yield from _pieces(text, span, gap)
+            yield from _pieces(text, span, gap, voice)
         else:
             ipa = unicodedata.normalize("NFD", match[1].strip())
             spelling = _stand_in(ipa) + match[0].partition("]]")[2]
@@ -110,14 +122,17 @@ def _stand_in(ipa: str) -> str:
     return "Akatup" if ipa.lstrip(STRESSES)[:1] in VOWELS else "Takatup"
 
 
-def _pieces(text: str, span: slice, gap: str) -> Iterator[_Written]:
+def _pieces(text: str, span: slice, gap: str, voice: str) -> Iterator[_Written]:
     """The word, halved until eSpeak reads each piece to its end."""
-    alone, middle = _phonemes(text[span]), (span.start + span.stop) // 2
+    spelling = text[span]
+    for pattern, letters in _RESPELLINGS.get(voice, {}).items():
+        spelling = re.sub(pattern, letters, spelling, flags=re.IGNORECASE).lstrip(" ")
+    alone, middle = _phonemes(spelling), (span.start + span.stop) // 2
     if len(alone) <= _MAX_WORD_PHONEMES or middle == span.start:
-        yield _Written(span, gap, text[span], alone)
+        yield _Written(span, gap, spelling, alone)
     else:
-        yield from _pieces(text, slice(span.start, middle), gap)
-        yield from _pieces(text, slice(middle, span.stop), " ")
+        yield from _pieces(text, slice(span.start, middle), gap, voice)
+        yield from _pieces(text, slice(middle, span.stop), " ", voice)
 
 
 def _bounded(words: Iterator[_Written]) -> Iterator[list[_Written]]:

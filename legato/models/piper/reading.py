@@ -12,7 +12,7 @@ def reading_of(voice: VoiceFiles) -> Capabilities:
         max_segment_chars=400,
         voices=tuple(voice.speakers),
         language=voice.language,
-        text=TextNeeds(ipa=is_plain_espeak(voice.config)),
+        text=TextNeeds(ipa=is_plain_espeak(voice.config), region=voice.region),
     )
 
 

@@ -11,12 +11,15 @@ from legato.errors import ConfigurationError, NotFoundError
 from legato.models.piper.lookup import find_description, find_files
 from legato.models.piper.weights import VoiceWeights
 from legato.nn.checkpoint import read_json
+from legato.text.language import Language
 
 
 @dataclass(frozen=True)
 class VoiceFiles:
     model: Path
     config: PiperConfig
+    region: str = ""
+    """Such as `GB`; empty if the description names none."""
 
     @property
     def speakers(self) -> dict[str, int]:
@@ -64,6 +67,9 @@ def _describe(path: Path, description: Path) -> VoiceFiles:
         fields = read_json(description)
         # Some voices were exported with the name of the enumeration's member, "PhonemeType.ESPEAK".
         kind = fields.get("phoneme_type", "espeak").removeprefix("PhonemeType.").lower()
-        return VoiceFiles(path, PiperConfig.from_dict({**fields, "phoneme_type": kind}))
+        config = PiperConfig.from_dict({**fields, "phoneme_type": kind})
+        # The name of eSpeak's voice often has no region: `en_US-ljspeech` uses plain `en`.
+        locale = fields["language"].get("code") if isinstance(fields.get("language"), dict) else None
+        return VoiceFiles(path, config, Language.parse(locale or config.espeak_voice).region)
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise ConfigurationError(f"{description} does not describe a Piper voice: {error!r}") from error

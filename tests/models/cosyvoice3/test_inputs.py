@@ -44,15 +44,25 @@ CHANGED = [
     ("我有2个苹果，花了3.5元。", "我有两个苹果，花了三点五元。"),
     ("会议在2025年3月8日14:30开始。", "会议在二零二五年三月八日十四点三十分开始。"),
     ("面积是20m²，涨了15%。", "面积是二十平方米，涨了百分之十五。"),
-    ("电话：135-4567-8900", "电话：一三五四五六七八九零零。"),
     ("我 用 Open Source 软件", "我用Open Source软件。"),
-    ("气温是-5度，x-2=3", "气温是负五度，x负二等于三。"),
     ("1+1=2", "one plus one equals two."),
     ("That was funny. [laughter]", "That was funny. [laughter]."),
     ("我有3个[breath]苹果", "我有三个[breath]苹果。"),
 ]
 # The text, theirs, ours, and why.
 DIFFERENT = [
+    (
+        "电话：135-4567-8900",
+        "电话：一三五四五六七八九零零。",
+        "电话：幺三五，四五六七，八九零零。",
+        "the reader keeps a phone number's groups",
+    ),
+    (
+        "气温是-5度，x-2=3",
+        "气温是负五度，x负二等于三。",
+        "气温是负五度，x减二等于三。",
+        "it is a subtraction",
+    ),
     (
         'She said "go home."',
         'She said \\"go home.\\".',
@@ -84,7 +94,7 @@ DIFFERENT = [
     (
         "Tengo 3 años y un perro.",
         "Tengo three años y un perro.",
-        "Tengo 3 años y un perro.",
+        "Tengo tres años y un perro.",
         "English numbers stay out of other languages",
     ),
     (
@@ -129,7 +139,7 @@ def test_verbatim_is_the_makers_text_frontend_false(text):
 
 
 def test_a_stated_language_decides_who_reads_digits():
-    assert [ours("25", language=language).target for language in ("zh", "de")] == ["二十五。", "25."]
+    assert [ours("25", language=language).target for language in ("zh", "fi")] == ["二十五。", "25."]
 
 
 @pytest.mark.parametrize(

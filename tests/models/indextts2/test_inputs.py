@@ -43,10 +43,8 @@ CHANGED = [
     ("我有2个苹果，花了3.5元。", "我有两个苹果,花了三点五元."),
     ("会议在2025年3月8日14:30开始。", "会议在二零二五年三月八日十四点三十分开始."),
     ("面积是20m²，涨了15%。", "面积是二十平方米,涨了百分之十五."),
-    ("电话：135-4567-8900", "电话,一三五四五六七八九零零"),
     ("克里斯托弗·诺兰是导演。", "克里斯托弗-诺兰是导演."),
     ("後來我們去了臺灣。", "后来我们去了台湾."),
-    ("气温是-5度，x-2=3", "气温是负五度,x-二等于三"),
     ("1+1=2", "一加一等于二"),
     ('他说"好"了3次', "他说'好'了三次"),
     ("我们一会儿去哪儿玩儿？", "我们一会儿去哪儿玩儿?"),
@@ -66,6 +64,19 @@ CHANGED = [
 ]
 # The text, theirs, ours, and why.
 DIFFERENT = [
+    (
+        "电话：135-4567-8900",
+        "电话,一三五四五六七八九零零",
+        "电话,幺三五,四五六七,八九零零",
+        "the reader keeps a phone number's groups",
+    ),
+    (
+        "气温是-5度，x-2=3",
+        "气温是负五度,x-二等于三",
+        "气温是负五度,x减二等于三",
+        "the reader reads the minus",
+    ),
+    ("Go to gate A1.", "Go to gate A1.", "Go to gate A-one.", "they take A1 for pinyin"),
     (
         "Dr. Lee lives on Main St.",
         "doctor Lee lives on Main St.",
@@ -124,12 +135,27 @@ def test_the_differences_that_remain(text, makers, read, reason):
 
 
 def test_a_stated_language_decides_how_text_without_letters_is_read():
-    assert [ours("25%", language=language) for language in ("", "zh", "en", "de")] == [
+    assert [ours("25%", language=language) for language in ("", "zh", "en", "fi")] == [
         "百 分 之 二 十 五",
         "百 分 之 二 十 五",
         "TWENTY-FIVE PERCENT",
         "25%",
     ]
+
+
+@pytest.mark.parametrize(
+    ("text", "read"),
+    [
+        ("Tengo 3 años y un perro.", "Tengo tres años y un perro."),
+        ("Nina miaka 3 mwaka huu.", "Nina miaka 3 mwaka huu."),
+        ("Gare du Nord, voie 3.", "Gare du Nord, voie 3."),
+        ("Paddington Station 3", "Paddington Station three"),
+        ("Paddington A4", "Paddington A four"),
+        ("他A1了一声", "他A1了一声"),
+    ],
+)
+def test_only_english_gets_english_numbers(text, read):
+    assert ours(text) == spaced(read)
 
 
 def test_verbatim_keeps_every_word_and_digit():

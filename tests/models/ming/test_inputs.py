@@ -45,15 +45,13 @@ AS_WRITTEN = [
     "慢慢、慢慢地睡吧……好吗？",
     "他说：“明天见。”",
     "这是（第二）版【新】——请查收",
-    "我有2个苹果，花了3.5元。",
-    "会议在2025年3月8日14:30开始。",
-    "面积是20m²，涨了15%。",
     "我 用 Open Source 软件",
     "克里斯托弗·诺兰是导演。",
     "後來我們去了臺灣。",
 ]
 # The text and ours, which the reader has cleaned or read. Verbatim gives the makers'.
 DIFFERENT = [
+    ("2个苹果花了3.5元。", "两个苹果花了三点五元。"),
     ("I have 3 cats.", "I have three cats."),
     ("It costs $4.75.", "It costs four dollars and seventy-five cents."),
     ("**Bold** words 😀 here.", "Bold words here."),

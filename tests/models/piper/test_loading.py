@@ -132,6 +132,15 @@ def test_a_voice_declares_its_language_as_requests_name_it(copy, espeak, languag
     assert load_both(copy)[0].capabilities.language == language
 
 
+@pytest.mark.parametrize(
+    ("language", "espeak", "region"),
+    [({"code": "en_US"}, "en", "US"), ("English", "en-gb-x-rp", "GB"), ({}, "en", "")],
+)
+def test_a_voice_declares_its_region(copy, language, espeak, region):
+    edit_description(copy, language=language, espeak={"voice": espeak})
+    assert load_both(copy)[0].capabilities.text.region == region
+
+
 def test_a_pinyin_voice_says_what_to_install(copy, monkeypatch):
     edit_description(copy, phoneme_type="pinyin")
     monkeypatch.delitem(sys.modules, "piper.phonemize_chinese", raising=False)

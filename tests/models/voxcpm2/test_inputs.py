@@ -41,7 +41,6 @@ AS_WRITTEN = [
     "後來我們去了臺灣。",
     "我们一会儿去哪儿玩儿？",
     "私は3歳です。",
-    "Tengo 3 años y un perro.",
     "Привет, мне 3 года.",
 ]
 # What their `normalize=True` gives.
@@ -49,8 +48,7 @@ READ = [
     "我有2个苹果，花了3.5元。",
     "会议在2025年3月8日14:30开始。",
     "面积是20m²，涨了15%。",
-    "电话：135-4567-8900",
-    "气温是-5度，x-2=3",
+    "气温是-5度",
     "他说：“明天见。”",
     "这是（第二）版【新】——请查收",
     "我 用 Open Source 软件",
@@ -60,6 +58,8 @@ READ = [
 VERBATIM = ["It costs $4.75.", "我有2个苹果。", "**Bold** words 😀 here.", f"{OLD_MAN}Room 5 [sigh] {{ni3}}"]
 # The text, ours, and why neither of their settings gives that.
 DIFFERENT = [
+    ("Tengo 3 años y un perro.", "Tengo tres años y un perro.", "the reader reads Spanish"),
+    ("电话：135-4567-8900", "电话：幺三五，四五六七，八九零零", "the reader keeps a phone number's groups"),
     ("**Bold** words here.", "Bold words here.", "the reader drops markup"),
     ("一会儿有2个人。", "一会儿有两个人。", "their normaliser drops the 儿, which their default speaks"),
     (

@@ -1,0 +1,61 @@
+"""Spells out numbers, with their signs and units, in languages other than English.
+
+One set of recognisers (`calendar`, `codes`, `ordinals`, `amounts`) serves every language. Each takes its
+words from a `Grammar`, which is CLDR's data and a short module in `languages`. What no recogniser is sure of
+stays as it was written, so that the model reads it as it would have without us.
+"""
+
+import functools
+import itertools
+import re
+from collections.abc import Callable
+
+from legato.text.language import Language
+from legato.text.numbers import amounts, calendar, codes, ordinals
+from legato.text.numbers.grammar import DASHES, LETTER, Grammar
+from legato.text.numbers.languages import GRAMMARS
+from legato.text.numbers.units import Units
+from legato.text.plain import THOUSANDS
+from legato.text.tokens import Classes, Kind, Stretch, Token
+
+_UNREAD = rf"\d+(?:[.,:/'-]\d+|[ {THOUSANDS}]\d{{3}}(?!\d))*(?:{LETTER}|\d)*"
+_RANGES = {
+    *itertools.product((Kind.TIME, Kind.MEASURE, Kind.NUMBER), [Kind.TIME]),
+    *itertools.product((Kind.DATE, Kind.ORDINAL), repeat=2),
+    (Kind.TIME, Kind.MEASURE),
+    (Kind.MONEY, Kind.MONEY),
+}
+"""The kinds of a range's two ends."""
+
+
+@functools.lru_cache(maxsize=32)
+def reading_of(language: Language, first: Classes, last: Classes) -> Callable[[Stretch], None]:
+    """Reads a stretch with the language's classes between `first` and `last`. CLDR's data is loaded here."""
+    if language.code not in GRAMMARS:
+        return Classes(first, last).read
+    grammar, own = GRAMMARS[language.code](language), Classes()
+    units = Units(grammar)
+    calendar.add_classes(own, grammar, units)
+    grammar.add_classes(own)
+    codes.add_classes(own, grammar, units)
+    ordinals.add_classes(own, grammar)
+    amounts.add_classes(own, grammar, units)
+    # The whole of something like `4K` or `1.2.3`, so that no part of it is read as a number.
+    own.on(r"\d", _UNREAD)(lambda _, match: Token(Kind.WORD, grammar.unread(match[0])))
+    classes = Classes(first, own, last)
+
+    def read(stretch: Stretch) -> None:
+        classes.read(stretch)
+        _join_ranges(stretch, grammar)
+
+    return read
+
+
+def _join_ranges(stretch: Stretch, grammar: Grammar) -> None:
+    """A dash between two things of one kind, as in `9:00-18:00`, is the language's "to"."""
+    for (low, dash), (_, high) in itertools.pairwise(itertools.pairwise(stretch.tokens)):
+        if stretch.text[dash.start : dash.end] not in DASHES:
+            continue
+        symbols = {re.sub(r"[\d .,−-]", "", stretch.text[end.start : end.end]) for end in (low, high)}
+        if (low.kind, high.kind) in _RANGES or (high.kind is Kind.MEASURE and len(symbols) == 1):
+            dash.kind, dash.words = Kind.OPERATOR, grammar.to
