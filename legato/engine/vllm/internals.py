@@ -20,6 +20,8 @@ from vllm.v1.engine.core import EngineCore
 from vllm.v1.executor import Executor, UniProcExecutor
 from vllm.v1.request import Request
 
+from legato.engine.vllm.streams import returning_to_this_stream, stay_on_this_stream
+
 _WORKER_TIMEOUT_S = 60
 
 
@@ -88,7 +90,8 @@ class VllmCore:
         config = EngineArgs(model=str(self.model_folder), **arguments).create_engine_config()
         executor = Executor.get_class(config)
         self._remote = not issubclass(executor, UniProcExecutor)
-        self._core = EngineCore(config, executor, log_stats=False)
+        with returning_to_this_stream():
+            self._core = EngineCore(config, executor, log_stats=False)
         scheduler = self._core.scheduler
         assert isinstance(scheduler, DirectedScheduler)
         self._scheduler = scheduler
@@ -112,6 +115,7 @@ class VllmCore:
 
     def run(self, positions: Mapping[str, int], inputs: Tensor) -> None:
         """One step over each request's next `positions`, which `inputs` [all, width] holds in turn."""
+        stay_on_this_stream()
         spans, end = {}, 0
         for request, count in positions.items():
             spans[request] = (end, end + count)
