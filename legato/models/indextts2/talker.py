@@ -100,7 +100,7 @@ def load(settings: StageSettings) -> IndexTalker:
     config, weights = read_config(main / files.CONFIG, Config), files.open_gpt(main)
 
     head = load_head(config.gpt, weights, Weights.open(main / files.S2MEL), settings.sampling, device, dtype)
-    voices = VoicePreparer(main, config, weights, device)
+    voices = VoicePreparer(main, config, weights, device, settings.options)
     reader = None
     if optional and (main / files.EMOTION_TEXT_MODEL).is_dir():
         reader = EmotionReader(main / files.EMOTION_TEXT_MODEL, device, dtype)

@@ -29,7 +29,7 @@ class VoicePreparer(nn.Module):
     """Runs in float32 whatever the talker's dtype: it is paid once a voice."""
 
     def __init__(
-        self, main: Path, config: Config, gpt: Weights, device: torch.device, options: Mapping[str, Any] = {}
+        self, main: Path, config: Config, gpt: Weights, device: torch.device, options: Mapping[str, Any]
     ) -> None:
         super().__init__()
         w2v, codec, campplus = (

@@ -123,7 +123,7 @@ def test_an_auxiliary_model_comes_from_the_hub_at_its_pinned_revision(hub, tmp_p
     assert part.weights_file(tmp_path).read_bytes() == b"pinned"
 
 
-@pytest.mark.parametrize(("stage", "part"), [(decoder, files.BIGVGAN)])
+@pytest.mark.parametrize(("stage", "part"), [(talker, files.CAMPPLUS), (decoder, files.BIGVGAN)])
 def test_each_stage_takes_the_revision_that_the_options_name(hub, copy, stage, part):
     settings, folder = copy
     shutil.rmtree(folder / part.subfolder)
