@@ -2,19 +2,22 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check
 BUF := .tools/buf/node_modules/.bin/buf
+# Processes that run tests at once; 0 runs them in pytest's own. More threads in each would only contend.
+WORKERS ?= 2
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -q -n $(WORKERS) --dist loadgroup
 # Commits whose clients must keep working.
 RELEASES := 128ac29 825e823
 
-.PHONY: demo test test-slow test-kernels test-newest lint format images protos check-protos check-extras test-containers test-vllm test-clients test-install
+.PHONY: demo test test-slow test-kernels test-newest lint format images protos check-protos check-extras test-containers test-vllm test-clients test-install test-environments
 
 demo: .venv/.serve  ## Speak into demo.wav through the three services
 	$(BIN)/legato say "This is Legato. It began to speak long before it had finished the sentence." -o demo.wav
 
 test: .venv/.dev
-	$(BIN)/pytest -q
+	$(PYTEST)
 
 test-slow test-kernels: .venv/.dev
-	$(BIN)/pytest -q -m $(@:test-%=%)
+	$(PYTEST) -m $(@:test-%=%)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -46,6 +49,9 @@ check-extras test-containers test-clients test-install: .venv/.dev
 
 test-vllm test-newest:
 	scripts/$@
+
+test-environments: .venv/.dev  ## Install what these four need, without running their tests
+	for suite in vllm clients newest containers; do scripts/test-$$suite --install || exit; done
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

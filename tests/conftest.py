@@ -1,11 +1,28 @@
-import functools
+import os
 
 import pytest
+from filelock import FileLock
 
 from legato.contract.pipeline import resolve
 from legato.models.registry import PIPELINES
 from tests.support.hub import local_hub
 from tests.support.servers import ROOT, serve
+
+_IN_A_WORKER = "PYTEST_XDIST_WORKER" in os.environ
+_COSTLY_SERVERS = ("guarded", "fake_server", "_fake_services")
+
+
+@pytest.hookimpl(tryfirst=True)  # pytest-xdist reads the groups in the same hook
+def pytest_collection_modifyitems(items):
+    """Keep tests that share fixtures on one worker: a file, a model's folder, or a costly server's files."""
+    if not _IN_A_WORKER:
+        return
+    groups = {}
+    for server in _COSTLY_SERVERS:
+        groups = {item.path: server for item in items if server in item.fixturenames} | groups
+    for item in items:
+        unit = item.path.parent if item.path.parent.parent == ROOT / "tests/models" else item.path
+        item.add_marker(pytest.mark.xdist_group(groups.get(item.path, f"{unit.parent.name}.{unit.stem}")))
 
 
 def pytest_itemcollected(item):
@@ -30,10 +47,17 @@ def piper_server():
 
 @pytest.fixture(scope="session")
 def tiny_checkpoint(tmp_path_factory):
-    @functools.cache
+    """Gives the folder of a pipeline's random checkpoint, which the first worker to ask writes for all."""
+    base = tmp_path_factory.getbasetemp()
+    shared = base.parent if _IN_A_WORKER else base
+
     def make(pipeline):
-        folder = tmp_path_factory.mktemp(pipeline)
-        resolve(PIPELINES[pipeline].random_checkpoint)(folder, False)
+        folder, draft = shared / pipeline, shared / f"{pipeline}.draft"
+        with FileLock(shared / f"{pipeline}.lock"):
+            if not folder.exists():
+                draft.mkdir(exist_ok=True)
+                resolve(PIPELINES[pipeline].random_checkpoint)(draft, False)
+                draft.rename(folder)
         return folder
 
     return make
