@@ -1,6 +1,5 @@
 """The `legato` command."""
 
-import logging
 import signal
 import sys
 from importlib.metadata import version
@@ -8,13 +7,15 @@ from typing import Annotated
 
 import typer
 
-from legato.cli import bench, check, random_checkpoint, say, services, verify, voices
+from legato.cli import bench, check, random_checkpoint, read, say, services, verify, voices
 from legato.cli.server_options import drop_service_links
 from legato.errors import LegatoError
+from legato.process.logs import start_logging
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for _command in (
     say.say,
+    read.read,
     services.serve,
     services.gateway,
     services.talker,
@@ -47,8 +48,8 @@ def _root(
 
 
 def main() -> None:
-    logging.basicConfig(format="%(asctime)s legato %(levelname)s %(message)s")
-    # Unwind as on Ctrl-C, so that services are stopped and half-written files removed.
+    start_logging("legato")
+    # Unwind as on Ctrl-C, so that services are stopped and half-written files closed.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     try:

@@ -16,6 +16,7 @@ TlsCa = Annotated[
     Path | None, typer.Option(envvar="LEGATO_TLS_CA", help="Connect with TLS, trusting this PEM certificate.")
 ]
 VoiceName = Annotated[str | None, typer.Option(help="A built-in or stored voice.")]
+Language = Annotated[str | None, typer.Option(help="The text's language, such as de or pt-BR.")]
 RefAudio = Annotated[Path | None, typer.Option(help="An audio file whose voice to clone.")]
 RefText = Annotated[str | None, typer.Option(help="What is said in --ref-audio.")]
 Instructions = Annotated[str | None, typer.Option(help="How to speak, for models that take instructions.")]

@@ -1,23 +1,26 @@
 """`legato say`: speaks a text into a file."""
 
-import itertools
-import os
+import signal
 import sys
-from collections.abc import Iterable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Annotated, cast
 
 import typer
+from rich import progress
+from rich.console import Console
 
-from legato import AudioStream, Client, InvalidRequestError, Options, Result
+from legato import Client, InvalidRequestError, Options, Result, SynthesisError
 from legato.cli import client_options as flags
 from legato.cli import subtitles
-from legato.cli.text_input import decode_text, read_text
+from legato.cli.narration import Narration
+from legato.cli.plain_words import plain_words
+from legato.cli.text_input import choose_text, dropped_warning, read_stdin
 from legato.client.files import AudioWriter, format_of
 from legato.client.requests import whole_request
 from legato.client.values import Format
 
+_QUOTED_CHARS = 40
 _PRIVATE = "Without --server"
 
 
@@ -41,7 +44,7 @@ def say(
     voice: flags.VoiceName = None,
     seed: Annotated[int | None, typer.Option(help="One text and one seed give one audio.")] = None,
     speed: Annotated[float, typer.Option(min=0.25, max=4.0, help="How fast to speak.")] = 1.0,
-    language: Annotated[str | None, typer.Option(help="The text's language, such as de or pt-BR.")] = None,
+    language: flags.Language = None,
     ref_audio: flags.RefAudio = None,
     ref_text: flags.RefText = None,
     instructions: flags.Instructions = None,
@@ -62,8 +65,7 @@ def say(
     device: Annotated[str | None, typer.Option(help="cpu or cuda:N.", rich_help_panel=_PRIVATE)] = None,
 ) -> None:
     """Speak a text into a file, and print the time to first audio."""
-    from_stdin = text == "-"
-    text = _choose_text(text, file)
+    text = choose_text(text, file)
     to_stdout = output == Path("-")
     format = cast(Format, audio_format or ("wav" if to_stdout else format_of(output)))
     options = Options(
@@ -76,18 +78,20 @@ def say(
         format=format,
         sample_rate=sample_rate,
         language=language,
-        word_timestamps=subtitle_path is not None,
+        word_timestamps=True,  # they tell how far the speech has got
     )
     if server and (deploy or model or device):
         raise InvalidRequestError(
             "--deploy, --model and --device set up a private server: leave out --server"
         )
     # A private server takes seconds or minutes to start, so everything that can be checked is checked first.
-    whole_request(text, options)
+    whole_request(text or "", options)
     _check_output(None if to_stdout else output, format)
     if subtitle_path is not None:
         subtitles.check_path(subtitle_path)
-    source = _read_stdin() if from_stdin else _not_blank(text)
+    source = read_stdin() if text is None else text
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
+        signal.signal(signal.SIGHUP, signal.default_int_handler)  # a closed terminal stops it as Ctrl-C does
 
     with ExitStack() as stack:
         if server:
@@ -97,24 +101,19 @@ def say(
             from legato.process.supervisor import private_server
 
             limit = load_plan(deploy, model=model, device=device).limits.max_text_chars
-            if len(text) > limit:
+            if text and len(text) > limit:
                 raise InvalidRequestError(f"the text has {len(text):,} characters; the limit is {limit:,}")
             client = Client(stack.enter_context(private_server(deploy, model, device)).grpc_address)
-        stream = stack.enter_context(client).synthesize(source, **options)
-        result = _write_stdout(stream) if to_stdout else stream.save(output)
+        narration = Narration(stack.enter_context(client), source, options)
+        writer = None if to_stdout else stack.enter_context(AudioWriter(output, format, keeps_partial=True))
+        try:
+            _record(narration, writer, len(text) if text else None)
+        except BaseException:
+            _report_partial(narration, writer, subtitle_path)
+            raise
         if subtitle_path is not None:
-            subtitles.write(subtitle_path, stream.words)
-        _report(result, None if to_stdout else output)
-
-
-def _choose_text(text: str | None, file: Path | None) -> str:
-    if text is not None and file is None:
-        if os.path.isfile(text):  # noqa: PTH113 - Path raises for text that is too long to be a name
-            typer.echo(f"Speaking the name '{text}'. To speak what is in that file, use --file", err=True)
-        return text
-    if text is not None or file is None:
-        raise InvalidRequestError("give either the text to say, or --file")
-    return read_text(file)
+            subtitles.write(subtitle_path, plain_words(narration.words, narration.text))
+        _report(narration.result, None if to_stdout else output)
 
 
 def _check_output(path: Path | None, format: Format) -> None:
@@ -125,25 +124,51 @@ def _check_output(path: Path | None, format: Format) -> None:
         raise InvalidRequestError("standard output is a terminal: pipe the audio to a player, or name a file")
 
 
-def _not_blank(text: str) -> str:
-    if not text.strip():
-        raise InvalidRequestError("the text is blank", param="text")
-    return text
+def _record(narration: Narration, writer: AudioWriter | None, total_chars: int | None) -> None:
+    """Write the audio to its file, or without one to standard output. A terminal is shown the progress."""
+    columns = progress.BarColumn(), progress.TaskProgressColumn(), "{task.description}"
+    shown = progress.Progress(
+        *columns,
+        progress.TimeRemainingColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+        disable=not sys.stderr.isatty(),
+    )
+    with shown:
+        task = shown.add_task("", total=total_chars)
+        for chunk in narration:
+            if writer:
+                writer.write(chunk)
+            else:
+                sys.stdout.buffer.write(chunk.data)
+                sys.stdout.buffer.flush()
+            shown.update(
+                task, completed=narration.reached, description=f"{narration.duration_s:.0f} s of audio"
+            )
+    if writer:
+        writer.finish(narration.result)
 
 
-def _read_stdin() -> Iterable[str]:
-    """Waits for the first word. The rest is read while the speech runs."""
-    # Not through sys.stdin: a thread that is blocked on its lock would abort the interpreter at exit.
-    pieces = decode_text(iter(lambda: os.read(0, 1 << 16), b""), "standard input")
-    first = next((piece for piece in pieces if piece.strip()), "")
-    return itertools.chain([_not_blank(first)], pieces)
-
-
-def _write_stdout(stream: AudioStream) -> Result:
-    for chunk in stream:
-        sys.stdout.buffer.write(chunk.data)
-        sys.stdout.buffer.flush()
-    return stream.result
+def _report_partial(narration: Narration, writer: AudioWriter | None, subtitle_path: Path | None) -> None:
+    """Say where the speech stopped, and where its audio is. Nothing is said if there was none."""
+    if not (writer.has_audio if writer else narration.duration_s):
+        return
+    text, words = narration.text, [word for word in narration.words if word.end_s <= narration.duration_s]
+    reached = words[-1].text_end if words else 0
+    line = text.count("\n", 0, reached) + 1
+    last_words = " ".join(text[max(0, reached - _QUOTED_CHARS) : reached].split()[reached > _QUOTED_CHARS :])
+    report = f"Stopped at character {reached:,} of {len(text):,}, on line {line}, after {last_words!r}"
+    if writer:
+        report += f". The first {narration.duration_s:.1f} s of audio are in {writer.partial}"
+    with suppress(OSError, InvalidRequestError):  # the error that stopped it is the one to report
+        if writer and subtitle_path and words:
+            label = "partial" + writer.partial.stem.rpartition(".partial")[2]
+            subtitles.write(
+                subtitle_path.with_stem(f"{subtitle_path.stem}.{label}"), plain_words(words, text)
+            )
+    with suppress(OSError):
+        typer.echo(report, err=True)
 
 
 def _report(result: Result, path: Path | None) -> None:
@@ -152,5 +177,9 @@ def _report(result: Result, path: Path | None) -> None:
         f"first audio after {(result.first_audio_s or 0) * 1000:.0f} ms, seed {result.seed}",
         err=path is None,
     )
+    if result.dropped_chars:
+        typer.echo(dropped_warning(result.dropped_chars), err=True)
     if result.capped:
-        typer.echo("Warning: the model reached its length cap, so part of the text may be missing", err=True)
+        raise SynthesisError(
+            "the model reached its length cap, so part of the text is missing from the audio"
+        )

@@ -3,8 +3,11 @@
 import codecs
 import io
 import itertools
+import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+
+import typer
 
 from legato.errors import InvalidRequestError
 
@@ -34,3 +37,35 @@ def read_text(path: Path) -> str:
         return "".join(decode_text([path.read_bytes()], str(path)))
     except OSError as error:
         raise InvalidRequestError(f"cannot read {path}: {error.strerror}") from error
+
+
+def choose_text(text: str | None, file: Path | None) -> str | None:
+    """The text that a command was given, as its argument or in `--file`. None stands for standard input."""
+    if (text is None) == (file is None):
+        raise InvalidRequestError("give either the text to say, or --file")
+    if file is not None:
+        return _not_blank(read_text(file))
+    assert text is not None
+    if os.path.isfile(text):  # noqa: PTH113 - Path raises for text that is too long to be a name
+        typer.echo(f"Speaking the name '{text}'. To speak what is in that file, use --file", err=True)
+    return None if text == "-" else _not_blank(text)
+
+
+def read_stdin() -> Iterator[str]:
+    """Waits for the first word. The rest is read as it is asked for."""
+    # Not through sys.stdin: a thread that is blocked on its lock would abort the interpreter at exit.
+    pieces = decode_text(iter(lambda: os.read(0, 1 << 16), b""), "standard input")
+    first = next(filter(str.strip, itertools.accumulate(pieces)), "")
+    return itertools.chain([_not_blank(first)], pieces)
+
+
+def dropped_warning(dropped_chars: int) -> str:
+    return (
+        f"Warning: {dropped_chars:,} characters are not spoken: a block such as <think> or <!-- never closes"
+    )
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise InvalidRequestError("the text is blank", param="text")
+    return text

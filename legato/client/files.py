@@ -1,5 +1,6 @@
 """Saves a stream: with a true header, and whole or not at all."""
 
+import itertools
 import os
 import secrets
 import struct
@@ -50,48 +51,59 @@ def options_for_file(path: FilePath, options: Options) -> Options:
 
 
 class AudioWriter:
-    """Writes beside the target, which `finish` then replaces. Leaving the block without it leaves nothing."""
+    """Writes beside the target, which `finish` then replaces. Leaving the block without it leaves nothing.
 
-    def __init__(self, path: FilePath, format: Format) -> None:
+    With `keeps_partial` it leaves any audio so far in `partial`, a new file such as `speech.partial.wav`.
+    """
+
+    def __init__(self, path: FilePath, format: Format, *, keeps_partial: bool = False) -> None:
+        self._keeps_partial = keeps_partial
+        self.has_audio = False
         self._name = os.fspath(path)
         self._format = format
         named = _BY_EXTENSION.get(Path(path).suffix.lower(), format)
         self._needs_header = named == "wav" and format in _WAV_CODECS
+        self._is_wav = self._needs_header or format == "wav"
         if named != format and not self._needs_header:
             raise InvalidRequestError(f"cannot save {format} audio as '{path}': ask for format='{named}'")
         with self._reporting():
             self._target = Path(os.path.realpath(path))  # write through a link, as `open` would
             if self._target.exists() and not self._target.is_file():
                 raise InvalidRequestError(f"cannot write {path}: it is not a regular file")
-            self._partial = self._target.with_name(f".legato-{secrets.token_hex(6)}.part")
-            self._file = self._partial.open("xb+")
+            hidden = self._target.with_name(f".legato-{secrets.token_hex(6)}.part")
+            self.partial = _unused_partial_name(self._target) if keeps_partial else hidden
+            self._file = self.partial.open("xb+")
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        with suppress(OSError):  # a full disk fails again here, over bytes that are being thrown away
-            self._file.close()
-        self._partial.unlink(missing_ok=True)
+        keeps = self._keeps_partial and self.has_audio
+        with suppress(OSError, ValueError), self._file:  # a full disk fails again here
+            if keeps and self._is_wav and not self._file.closed:
+                self._set_wav_length()
+        if not keeps:
+            self.partial.unlink(missing_ok=True)
 
     def write(self, chunk: Chunk) -> None:
         with self._reporting():
             if self._needs_header and self._file.tell() == 0:
                 self._file.write(_wav_header(chunk))
             self._file.write(chunk.data)
+            self.has_audio = True
 
     def finish(self, result: Result) -> None:
         if result.outcome is Outcome.CANCELLED:
             return
         with self._reporting():
-            if self._needs_header or self._format == "wav":
+            if self._is_wav:
                 self._set_wav_length()
             elif self._format == "flac":
                 self._set_flac_length(result.samples)
             self._file.flush()
             os.fsync(self._file.fileno())
             self._file.close()
-            self._partial.replace(self._target)
+            self.partial.replace(self._target)
 
     def _set_wav_length(self) -> None:
         end = self._file.tell()
@@ -114,6 +126,12 @@ class AudioWriter:
             yield
         except OSError as error:
             raise InvalidRequestError(f"cannot write {self._name}: {error.strerror}") from error
+
+
+def _unused_partial_name(target: Path) -> Path:
+    labels = ("partial" if number == 1 else f"partial-{number}" for number in itertools.count(1))
+    names = (target.with_stem(f"{target.stem}.{label}") for label in labels)
+    return next(name for name in names if not os.path.lexists(name))
 
 
 def _wav_header(first: Chunk) -> bytes:
