@@ -2,9 +2,17 @@ services:
   prometheus:
     image: ${LEGATO_PROMETHEUS_IMAGE:-prom/prometheus:v3.5.0}
     restart: unless-stopped
+    environment:
+      LEGATO_METRICS_KEY: ${LEGATO_METRICS_KEY:-${LEGATO_API_KEY:-}}
+    entrypoint: [sh, -ec]
     command:
-      - --config.file=/etc/prometheus/prometheus.yml
-      - --storage.tsdb.path=/prometheus
+      # Prometheus takes a key only from a file, so it runs on a copy of its folder that has one.
+      # LEGATO_API_KEY may hold several keys, with spaces between them.
+      - |
+        config=$$(mktemp -d)
+        cp -R /etc/prometheus/* "$$config"
+        printf %s "$${LEGATO_METRICS_KEY%% *}" > "$$config/admin-key"
+        exec prometheus --config.file="$$config/prometheus.yml" --storage.tsdb.path=/prometheus
     volumes:
       - ./prometheus:/etc/prometheus:ro
       - prometheus:/prometheus

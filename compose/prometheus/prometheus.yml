@@ -9,6 +9,8 @@ rule_files:
 # A service's name resolves to all its replicas, so `--scale` needs no change here.
 scrape_configs:
   - job_name: legato-gateway
+    # Only an admin is shown the per-key series. The file is empty here, and compose fills in its copy.
+    authorization: {credentials_file: admin-key}
     dns_sd_configs:
       - {names: [gateway], type: A, port: 8000, refresh_interval: 5s}
   - job_name: legato-talker

@@ -134,8 +134,9 @@ def test_pods_roll_only_where_their_claim_can_be_shared(component, values, strat
 
 
 @pytest.mark.parametrize("stage", ["talker", "code2wav"])
-def test_in_an_upgrade_each_gateway_finds_only_the_stages_of_its_own_file(stage):
-    old, new = render({}), render({"model": "en_US-john-medium"})
+@pytest.mark.parametrize("change", [{"model": "en_US-john-medium"}, {"images": {"tag": "next"}}])
+def test_in_an_upgrade_each_gateway_finds_only_the_stages_of_its_own_file_and_release(stage, change):
+    old, new = render({}), render(change)
     variable = f"LEGATO_{stage.upper()}"
     assert environment(old, "gateway")[variable] != environment(new, "gateway")[variable]
     old_labels = old["Deployment", stage]["spec"]["template"]["metadata"]["labels"]

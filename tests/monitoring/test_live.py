@@ -20,6 +20,7 @@ from tests.support.servers import free_port, serve, wait_for
 SHORT = "The tide is out."
 LONG = "The keeper climbed the stairs at dusk and lit the lamp for the boats that were still at sea. " * 30
 STALL_S = 1.0
+KEY = "admin-secret"
 
 
 class Prometheus:
@@ -45,6 +46,7 @@ class Prometheus:
 def prometheus_for(targets, folder):
     """The shipped configuration, with fixed addresses in place of compose's names, and a faster clock."""
     shutil.copytree(ROOT / "compose/prometheus", folder)
+    (folder / "admin-key").write_text(KEY)
     config = yaml.safe_load((folder / "prometheus.yml").read_text())
     config["global"] = {"scrape_interval": "1s", "evaluation_interval": "1s"}
     for job in config["scrape_configs"]:
@@ -70,7 +72,7 @@ def two_free_ports():
 
 
 async def listen(server, text, listeners, meanwhile=None, **options):
-    async with AsyncClient(server.grpc_address) as client:
+    async with AsyncClient(server.grpc_address, api_key=KEY) as client:
         replies = [
             Reply(text, asyncio.get_running_loop().time(), options.get("startup_buffer_s", 0))
             for _ in range(listeners)
@@ -101,7 +103,7 @@ def run(tmp_path_factory):
     # First come, first served admits every stream, however slow the machine is.
     (folder / "deploy.yaml").write_text("base_config: piper\nscheduling: fifo\n")
     talker_port, code2wav_port = two_free_ports()
-    with serve(folder / "deploy.yaml", "--metrics-port", talker_port) as server:
+    with serve(folder / "deploy.yaml", "--metrics-port", talker_port, "--api-key", KEY) as server:
         targets = {
             "gateway": server.http_url.removeprefix("http://"),
             "talker": f"127.0.0.1:{talker_port}",

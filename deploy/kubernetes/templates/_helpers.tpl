@@ -3,8 +3,10 @@
 {{- ternary .Release.Name (printf "%s-legato" .Release.Name) (contains "legato" .Release.Name) | trunc 50 | trimSuffix "-" -}}
 {{- end }}
 
+{{/* Of all that a gateway and its stages must agree on: the release and the deploy file. */}}
 {{- define "legato.checksum" -}}
-{{- list .Values.deploy .Values.deployFile .Values.model | toJson | sha256sum | trunc 8 -}}
+{{- $release := coalesce .Values.gateway.tag .Values.images.tag .Chart.AppVersion -}}
+{{- list $release .Values.deploy .Values.deployFile .Values.model | toJson | sha256sum | trunc 8 -}}
 {{- end }}
 
 {{/* The helpers below take a dict of `root` and `component`. */}}
@@ -26,7 +28,7 @@ labels:
   {{- include "legato.labels" . | nindent 2 }}
 {{- end }}
 
-{{/* Named by the deploy file, so that in an upgrade each gateway finds only the stages of its own. */}}
+{{/* Named by the checksum, so that in an upgrade each gateway finds only the stages of its own. */}}
 {{- define "legato.stageService" -}}
 {{ include "legato.name" .root | trunc 44 | trimSuffix "-" }}-{{ .component }}-{{ include "legato.checksum" .root }}
 {{- end }}
