@@ -106,7 +106,7 @@ class StreamState:
                 self._timed().words.extend(map(self._word, response.words.words))
             case "interrupted":
                 self._flushes_heard, self._dropped_chars = self._interrupts.popleft(), 0
-            case "flushed":
+            case "flushed" if isinstance(response, pb.SynthesizeLiveResponse):
                 self._flushes_heard += 1
                 self._dropped_chars = response.flushed.dropped_chars
             case "finished":

@@ -68,7 +68,7 @@ def read_voice(path: Path, owner: str, *, with_audio: bool) -> StoredVoice | Non
         raise ConfigurationError(f"the voice file {path.name} cannot be read: {error.strerror}") from error
     except (zipfile.BadZipFile, OSError, EOFError, KeyError, TypeError, ValueError, RuntimeError) as error:
         raise ConfigurationError(
-            f"the voice file {path.name} is damaged; add the voice again, or delete it"
+            f"the voice file {path.name} is damaged; replace the voice, or delete it"
         ) from error
 
 
