@@ -1,64 +1,88 @@
 // Calls to the server, with its errors put in a visitor's terms.
 
-const LABELS = {
+import { $ } from "./dom.js";
+
+const NO_ANSWER = 0;
+const LABELS = new Map(Object.entries({
   input: "Text", speed: "Speed", voice: "Voice", language: "Language", instructions: "Instructions",
   name: "Name", ref_audio: "Recording", audio_sample: "Recording", ref_text: "What the recording says",
-};
+  shared: "Share with every key",
+}));
 
 export class Failure extends Error {
-  // `status` is 0 if no answer came.
-  constructor(message, status = 0) {
+  // `field` is the one that the server blames.
+  constructor(message, status, field) {
     super(message);
     this.status = status;
+    this.isServerAway = [NO_ANSWER, 502, 503, 504].includes(status);
+    this.needsKey = status === 401;
+    this.isReplaceable = status === 409 && field === "name";
   }
 }
 
-export class Api {
-  #key;
+// What the server offers this key: its model, the voices that can speak, and what may be done with them.
+export async function fetchCatalog() {
+  const [models, listing] = await Promise.all([json("v1/models"), json("v1/audio/voices"), json("health")]);
+  const [{ id, capabilities }] = models.data;
+  const stored = new Map(listing.uploaded_voices.map((voice) => [voice.name, voice]));
+  const languages = new Map(Object.entries(listing.languages));
+  const describe = (name) => {
+    const upload = capabilities.can_clone && stored.get(name);
+    const isShared = Boolean(upload?.shared);
+    return { name, language: languages.get(name), isShared, canDelete: Boolean(upload) && (listing.admin || !isShared) };
+  };
+  const canSpeak = (name) => capabilities.can_clone || languages.has(name) || !stored.has(name);
+  const voices = listing.voices.filter(canSpeak).map(describe);
+  // Only a named key has voices of its own. Without one, every voice is shared.
+  return { model: id, capabilities, voices, hasOwnVoices: Boolean(listing.key), isAdmin: listing.admin };
+}
 
-  constructor(key) {
-    this.#key = key;
-  }
+export async function addVoice(form) {
+  return (await json("v1/audio/voices", { method: "POST", body: form })).voice;
+}
 
-  async call(path, options = {}) {
-    const key = this.#key().trim();
-    if (/[^ -~]/.test(key)) throw new Failure("That key has a character that no key has. Paste it again.", 401);
-    // Behind a proxy that rewrites Host, the first header is the only sign that this page is the server's own.
-    const headers = { "X-Legato-Playground": "1", ...(key && { Authorization: `Bearer ${key}` }) };
-    let response;
-    try {
-      response = await fetch(`v1/${path}`, { ...options, headers });
-    } catch {
-      throw new Failure("The server cannot be reached. It may have stopped, or the network may be down.");
-    }
-    if (response.ok) return response;
-    const error = await response.json().then((body) => body.error, () => null); // a proxy's page is not JSON
-    throw new Failure(explain(response, error, key), response.status);
-  }
+export function deleteVoice(name) {
+  return json(`v1/audio/voices/${encodeURIComponent(name)}`, { method: "DELETE" });
+}
 
-  async json(path, options) {
-    return (await this.call(path, options)).json();
-  }
-
-  // Yields the events of one speech, through `speech.audio.done`.
-  async *speak(fields, signal) {
-    const body = JSON.stringify({ ...fields, stream_format: "sse" });
-    const response = await this.call("audio/speech", { method: "POST", body, signal });
-    const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-    let unread = "";
-    for (;;) {
-      const piece = await reader.read().catch(() => ({ done: true }));
-      if (piece.done) throw new Failure("The connection to the server broke before the speech was finished.");
-      const lines = (unread + piece.value).split("\n");
-      unread = lines.pop();
-      for (const line of lines.filter((line) => line.startsWith("data: "))) {
-        const event = JSON.parse(line.slice("data: ".length));
-        if (event.error) throw new Failure(`The speech broke off: ${event.error.message}.`, event.error.code);
-        yield event;
-        if (event.type === "speech.audio.done") return;
-      }
+// Yields the events of one speech, and throws unless all of its text was spoken.
+export async function* streamSpeech(fields, signal) {
+  const body = JSON.stringify({ ...fields, stream_format: "sse" });
+  const response = await call("v1/audio/speech", { method: "POST", body, signal });
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  let unread = "";
+  for (;;) {
+    const piece = await reader.read().catch(() => ({ done: true }));
+    if (piece.done) throw new Failure("The connection to the server broke before the speech was finished.", NO_ANSWER);
+    const lines = (unread + piece.value).split("\n");
+    unread = lines.pop();
+    for (const line of lines.filter((line) => line.startsWith("data: "))) {
+      const event = JSON.parse(line.slice("data: ".length));
+      if (event.outcome === "capped") throw new Failure("Cut short: the model reached its length limit, so part of the text is missing.");
+      if (event.error) throw new Failure(`The speech broke off: ${event.error.message}.`, event.error.code);
+      if (event.type === "speech.audio.done") return;
+      yield event;
     }
   }
+}
+
+async function json(path, options) {
+  return (await call(path, options)).json().catch(unreachable);
+}
+
+async function call(path, options) {
+  const key = $("key").value.trim();
+  if (/[^ -~]/.test(key)) throw new Failure("That key has a character that no key has. Paste it again.", 401);
+  // Behind a proxy that rewrites Host, the first header is the only sign that this page is the server's own.
+  const headers = { "X-Legato-Playground": "1", ...(key && { Authorization: `Bearer ${key}` }) };
+  const response = await fetch(path, { ...options, headers }).catch(unreachable);
+  if (response.ok) return response;
+  const error = await response.json().then((body) => body.error, () => null); // a proxy's page is not JSON
+  throw new Failure(explain(response, error, key), response.status, error?.param);
+}
+
+function unreachable() {
+  throw new Failure("The server cannot be reached. It may have stopped, or the network may be down.", NO_ANSWER);
 }
 
 function explain({ status, headers }, error, key) {
@@ -67,6 +91,6 @@ function explain({ status, headers }, error, key) {
   if (status === 503) return "The server is not ready to speak: it is starting, or stopping.";
   if (status === 413) return "That is more than the server takes at once.";
   if (!error?.message) return `The server, or a proxy before it, failed with status ${status}.`;
-  const message = error.message.replace(/`(\w+)`/g, (_, name) => `“${LABELS[name] ?? name}”`);
+  const message = error.message.replace(/`(\w+)`/g, (_, name) => `“${LABELS.get(name) ?? name}”`);
   return `${message[0].toUpperCase()}${message.slice(1)}.`;
 }

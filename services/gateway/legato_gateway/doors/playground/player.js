@@ -1,64 +1,71 @@
-// Plays 16-bit PCM as it arrives, each piece scheduled to start where the last one ends.
+// Plays one take once, while it may still be arriving. Each piece starts where the last one ends.
+
+import { SAMPLE_RATE } from "./take.js";
 
 const LEAD_S = 0.03; // Web Audio clips a piece that is scheduled for the present moment.
-const PEAK_S = 0.02;
+const SCHEDULED_S = 10; // Scheduled audio takes twice the memory, but must outlast a background tab's slow timers.
 
 export class Player {
   gaps = 0;
-  receivedS = 0;
-  peaks = []; // The loudest sample of every PEAK_S seconds.
 
-  #context;
+  // At the stream's own rate: the browser would resample each piece alone, and click at the seams.
+  #context = new AudioContext({ sampleRate: SAMPLE_RATE });
+  #closing = new AbortController();
+  #queue;
+  #scheduledSamples = 0;
   #endsAt = 0;
-  #samples = 0;
-  #halfSample = new Uint8Array();
 
-  constructor(sampleRate) {
-    // At the stream's own rate: the browser would resample each piece alone, and click at the seams.
-    this.#context = new AudioContext({ sampleRate });
+  constructor(take) {
+    this.take = take;
+    this.#queue = [...take.pieces];
   }
 
-  get bufferedS() {
-    return Math.min(this.receivedS, Math.max(0, this.#endsAt - this.#context.currentTime));
+  // Aborts when the player is closed.
+  get signal() {
+    return this.#closing.signal;
+  }
+
+  get isActive() {
+    return !this.signal.aborted && (this.take.isArriving || this.bufferedS > 0);
   }
 
   get playedS() {
-    return this.receivedS - this.bufferedS;
+    const unheardS = Math.max(0, this.#endsAt - this.#context.currentTime);
+    return Math.max(0, this.#scheduledSamples / SAMPLE_RATE - unheardS);
   }
 
-  add(bytes) {
-    const samples = this.#decode(bytes);
-    if (!samples.length) return;
-    const { sampleRate, currentTime, destination } = this.#context;
+  get bufferedS() {
+    return this.take.seconds - this.playedS;
+  }
+
+  add(piece) {
+    this.take.add(piece);
+    this.#queue.push(piece);
+    this.schedule();
+  }
+
+  // Hands Web Audio the next few seconds. It must be called more often than they run out.
+  schedule() {
+    while (this.#queue.length && this.#endsAt - this.#context.currentTime < SCHEDULED_S) this.#start(this.#queue.shift());
+  }
+
+  close() {
+    if (!this.signal.aborted) this.#context.close();
+    this.#closing.abort();
+  }
+
+  #start(piece) {
+    const { currentTime, destination } = this.#context;
     if (this.#endsAt <= currentTime) {
-      if (this.#samples) this.gaps += 1;
-      this.#endsAt = Math.ceil((currentTime + LEAD_S) * sampleRate) / sampleRate;
+      if (this.#scheduledSamples) this.gaps += 1;
+      this.#endsAt = Math.ceil((currentTime + LEAD_S) * SAMPLE_RATE) / SAMPLE_RATE;
     }
-    const buffer = new AudioBuffer({ length: samples.length, sampleRate });
-    buffer.copyToChannel(samples, 0);
+    const buffer = new AudioBuffer({ length: piece.length, sampleRate: SAMPLE_RATE });
+    buffer.copyToChannel(new Float32Array(piece).map((sample) => sample / 32768), 0);
     const source = new AudioBufferSourceNode(this.#context, { buffer });
     source.connect(destination);
     source.start(this.#endsAt);
     this.#endsAt += buffer.duration;
-
-    for (const sample of samples) {
-      const at = Math.floor(this.#samples++ / (PEAK_S * sampleRate));
-      this.peaks[at] = Math.max(this.peaks[at] ?? 0, Math.abs(sample));
-    }
-    this.receivedS = this.#samples / sampleRate;
-  }
-
-  close() {
-    this.#context.close();
-  }
-
-  // The network may cut a sample in two.
-  #decode(bytes) {
-    const joined = new Uint8Array(this.#halfSample.length + bytes.length);
-    joined.set(this.#halfSample);
-    joined.set(bytes, this.#halfSample.length);
-    const count = joined.length >> 1;
-    this.#halfSample = joined.slice(2 * count);
-    return Float32Array.from(new Int16Array(joined.buffer, 0, count), (sample) => sample / 32768);
+    this.#scheduledSamples += piece.length;
   }
 }
