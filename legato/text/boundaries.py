@@ -4,6 +4,7 @@ Sentence libraries judge a finished text, and may change their mind as it grows.
 """
 
 import functools
+import itertools
 import re
 from dataclasses import dataclass
 
@@ -21,9 +22,10 @@ from legato.text.vocabulary import STOPS, word_set
 _MIN_CLAUSE_WORDS = 3
 _CLOSERS = rf"""["'”’»)\]}}」』）】》{SPAN_END}]*"""
 _OTHER_STOPS = re.sub("[.!?…]", "", STOPS)
+_STRUCTURE = re.compile(f"[{LINE}{PARAGRAPH}{BREAK}{SPEAKER}]")
 _MARK = re.compile(
     rf"(?P<stop>[.!?…]+|[{_OTHER_STOPS}]+){_CLOSERS}|(?P<pause>[,;:،，；：、]|—+|(?<= )(?:–|--)){_CLOSERS}"
-    rf"|[{LINE}{PARAGRAPH}{BREAK}{SPEAKER}]"
+    rf"|{_STRUCTURE.pattern}"
 )
 _NEEDS_NO_SPACE = re.sub("[․﹒．]", "", _OTHER_STOPS) + "，；：、—"  # those dots may stand inside a number
 _MAY_FOLLOW_A_STOP = re.compile(rf"[\s{CJK}{TAG}{BREAK}{SPEAKER}{YES}{NO}{STAR}]")
@@ -82,8 +84,11 @@ class Boundaries:
         What precedes `start` is context. `final` says that no text follows.
         """
         reach = start + fitting(text[start : start + self._limit], self._limit)
+        speech = _SPEECH.search(text, start, reach)
+        spoken_from = speech.start() if speech else reach  # punctuation before that ends nothing
+        marks = _STRUCTURE.finditer(text, start, spoken_from), _MARK.finditer(text, spoken_from, reach + 1)
         try:
-            for mark in _MARK.finditer(text, start, reach + 1):
+            for mark in itertools.chain(*marks):
                 if mark.end() > reach:
                     break
                 if boundary := self._judge(_Mark(text, start, mark, final), clauses):
@@ -102,10 +107,10 @@ class Boundaries:
         return boundary
 
     def _judge(self, mark: "_Mark", clauses: bool) -> Boundary | None:
-        stop, pause = mark.match["stop"], mark.match["pause"]
-        if not (stop or pause):
+        if not mark.match.lastgroup:
             return mark.structural_boundary()
-        if (pause and not clauses) or not _SPEECH.search(mark.before):
+        stop, pause = mark.match["stop"], mark.match["pause"]
+        if pause and not clauses:
             return None
         if mark.end == len(mark.text):
             if not mark.final:

@@ -26,9 +26,10 @@ class Pattern:
 
     def match(self, text: str, position: int, final: bool) -> Match | None:
         """`final` says that no text follows."""
-        if not final and self.needs_more(text, position):
+        match = self._pattern.match(text, position, partial=not final)
+        if match and not final and (match.partial or self.needs_more(text, position)):
             raise Undecided
-        return self._pattern.match(text, position)
+        return match
 
     def needs_more(self, text: str, position: int) -> bool:
         return self._probe.match(text, position, partial=True) is not None

@@ -100,7 +100,9 @@ def _dialled(stretch: Stretch, match: re.Match[str]) -> Token | None:
     return _phone(stretch, match) if is_dialled and not is_reached else None
 
 
-@ANNOUNCED.on(r"\d", rf"(?<![\w.,$€£])\d+(?:(?:{_DASH}|[ {THOUSANDS}])\d+)*(?![\w%°]|[,.:/]\d|-[A-Za-z])")
+@ANNOUNCED.on(
+    r"\d", rf"(?<![\w.,$€£])(?<!\d \d )\d+(?:(?:{_DASH}|[ {THOUSANDS}])\d+)*(?![\w%°]|[,.:/]\d|-[A-Za-z])"
+)
 def _announced(stretch: Stretch, match: re.Match[str]) -> Token | None:
     groups = re.findall(r"\d+", match[0])
     fewest = 2 if _ENDING.search(stretch.before(match)[-16:]) else 3

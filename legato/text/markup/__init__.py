@@ -20,6 +20,6 @@ def rules_for(needs: TextNeeds, verbatim: bool) -> Rules:
         return Rules(characters.INVISIBLE, lines.ENDS, own.rules(needs))
     return Rules(
         *(tags.OPENAI_CITATIONS, characters.INVISIBLE, lines.JOINS, lines.ENDS, own.rules(needs)),
-        *(hidden.FRONT_MATTER, lines.STARTS, tags.UNFINISHED, hidden.RULES, tags.RULES, directions.RULES),
-        *(latex.RULES, characters.RULES, markdown.RULES),
+        *(characters.RUNS, hidden.FRONT_MATTER, lines.STARTS, tags.UNFINISHED, hidden.RULES, tags.RULES),
+        *(directions.RULES, latex.RULES, characters.RULES, markdown.RULES),
     )

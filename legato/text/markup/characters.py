@@ -11,7 +11,7 @@ from legato.text.markup.scanner import Rules, Scanner
 from legato.text.plain import CELL, HEART, NO, NO_STAR, SIGNALS, STAR, YES
 from legato.text.vocabulary import any_of
 
-INVISIBLE, RULES = Rules(), Rules()
+INVISIBLE, RUNS, RULES = Rules(), Rules(), Rules()
 
 # Controls, soft hyphens, zero-width and direction marks, lone surrogates, private use, byte-order marks.
 _INVISIBLE = (
@@ -39,6 +39,8 @@ _ENDINGS = any_of("s t d m ll re ve")
 
 INVISIBLE.drop("\x1b", r"\x1b\[[0-9;]{0,32}[mK]")
 INVISIBLE.drop(_INVISIBLE)
+# Many rules begin with these, and would each look at every one of a long run, which says nothing.
+RUNS.drop(r"<\[(\\$", r"(.)\1{3,55}(?=\1{4})")
 
 
 def visible(text: str) -> str:

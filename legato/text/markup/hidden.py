@@ -88,6 +88,7 @@ def _end_of_a_mentioned_comment(scanner: Scanner, match: Match) -> None:
 @FRONT_MATTER.on(
     "-",
     rf"---[ \t]{{0,8}}\r?\n(?=(?:#{_REST_OF_LINE}|\r?\n){{0,8}}{_FIRST_KEY})"
+    r"(?=(?s:.){1,8000}?\n(?:---|\.\.\.))"  # it is matched anew as each piece arrives, so it must be short
     rf"(?:(?:{_KEY}|[ \t#]|- ){_REST_OF_LINE}|\r?\n){{1,200}}+(?:---|\.\.\.)[ \t]{{0,8}}(?![^\r\n])",
     when=lambda scanner: scanner.blank,
 )

@@ -81,7 +81,7 @@ def _special_token(scanner: Scanner, match: Match) -> None:
         scanner.space()
 
 
-@RULES.on("[<", r"\[\[ ?(?P<ipa>[^\[\]\n]{1,300}?) ?\]\]|<< ?(?P<ipa>[^<>\n]{1,300}?) ?>>")
+@RULES.on("[<", r"\[\[ ?(?P<ipa>[^\[\]<\n]{1,300}?) ?\]\]|<< ?(?P<ipa>[^<>\n]{1,300}?) ?>>")
 def _ipa(scanner: Scanner, match: Match) -> bool:
     """Not a wiki's `[[Main Page]]`, a matrix or a quotation."""
     written = match["ipa"]
