@@ -66,7 +66,7 @@ def read(
         typer.echo(json.dumps(report, indent=2))
     for segment in segments:
         if segment.text:
-            typer.echo(segment.text)
+            typer.echo(segment.text.encode())  # UTF-8 whatever the locale, as the input is
     if reader.total_dropped_chars:
         typer.echo(dropped_warning(reader.total_dropped_chars), err=True)
 

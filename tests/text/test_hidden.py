@@ -71,6 +71,7 @@ def test_mentions_in_other_languages(language, written, spoken):
         'Go.\n```xml\n<tool_call>{"zork": 1}</tool_call>\n```',
         "Go.\n```\nopen fence\n<think>zork</think>",
         "Go ` stray <think>zork</think>",
+        'He said "Go."<think>"zork"',
         "Go <!-- zork",
         "Go <style> p { zork: 1 }",
         "Go <script> zork = 1",

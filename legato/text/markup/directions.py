@@ -3,6 +3,8 @@
 A model's own rules come first, so a model that can make the sound still gets its tag.
 """
 
+import re
+
 from legato.text.lookahead import Match, Pattern
 from legato.text.markup.scanner import Rules, Scanner
 from legato.text.markup.tags import add_break
@@ -32,12 +34,10 @@ _GESTURES = (
 _MANNER = rf"(?:\w{{2,14}}ly|{any_of('a big soft deep long loud light heavy quiet nervous background')}) "
 _AFTERWARDS = r"(?: (?:\w{2,14}ly|again|harder|out loud|with \w{2,14}|in \w{2,14}))?"
 
-
-def _direction(*kinds: str) -> str:
-    one = rf"(?:{_MANNER}){{0,2}}(?:{'|'.join((_GESTURES, _ACTS, *kinds))}){_AFTERWARDS}"
-    return rf"(?i:{one}(?:(?:,| and) {one})?)"
-
-
+_DIRECTION = re.compile(
+    rf"(?i)(?:{_MANNER}){{0,2}}(?:{_GESTURES}|{_ACTS}|{_SOUNDS}|(?P<mood>{_MOODS})){_AFTERWARDS}"
+)
+_WORDS = r"(?P<words>[A-Za-z][A-Za-z ,]{1,46}+)"
 _NEW_SENTENCE = Pattern(r" {0,4}+(?:\p{Lu}|[\r\n]|(?![\s\S]))")
 
 
@@ -45,15 +45,24 @@ def _in_prose(scanner: Scanner) -> bool:
     return not (scanner.layout.in_code or scanner.layout.fenced)
 
 
-@RULES.on("[", rf"(?<!\w)\[{_direction(_SOUNDS, _MOODS)}\](?![(\[])", _in_prose)
-def _bracketed(scanner: Scanner, match: Match) -> None:
-    scanner.space()
+def _is_direction(words: str, *, or_mood: bool = False) -> bool:
+    found = (_DIRECTION.fullmatch(part) for part in re.split(", | and ", words))
+    return all(each and (or_mood or not each["mood"]) for each in found)
 
 
-@RULES.on("*_", rf"(?<![\w*])(\*{{1,2}}|_){_direction(_SOUNDS)}\1(?![\w*:])", _in_prose)
-@RULES.on("(", rf"(?<!\w)\({_direction(_SOUNDS)}\)", _in_prose)
+@RULES.on("[", rf"(?<!\w)\[{_WORDS}\](?![(\[])", _in_prose)
+def _bracketed(scanner: Scanner, match: Match) -> bool:
+    if is_direction := _is_direction(match["words"], or_mood=True):
+        scanner.space()
+    return is_direction
+
+
+@RULES.on("*_", rf"(?<![\w*])(\*{{1,2}}|_){_WORDS}\1(?![\w*:])", _in_prose)
+@RULES.on("(", rf"(?<!\w)\({_WORDS}\)", _in_prose)
 def _emphasised_or_aside(scanner: Scanner, match: Match) -> bool:
     """Not where the sentence needs the word, as in `She *laughs* at everything`."""
+    if not _is_direction(match["words"]):
+        return False
     line = scanner.layout.line.rstrip()
     if match[0][0] == "(":
         is_direction = not line[-1:].isalnum() or match[0].endswith(("s)", "ly)", "throat)", "laughter)"))

@@ -85,7 +85,7 @@ def _query(scanner: Scanner, match: Match) -> None:
     """People leave it out, and it may be longer than a segment."""
 
 
-@RULES.on(".!?", rf"(?<=\w\w)[.!?](?={any_of(ENGLISH.openers)}[ ,'])", _in_prose)
+@RULES.on(".!?", r"(?<=\w\w).(?=([A-Z][a-z]{0,8}+)[ ,'])", _in_prose)
 @RULES.on(
     ".!?",
     r"(?<=\p{L}{2}|[\d)%]|[ap]\.m)(?<![/\\@]\S{0,80}|\w\w\.\p{Ll}{1,40})"
@@ -93,10 +93,13 @@ def _query(scanner: Scanner, match: Match) -> None:
     r"(?![\w(@]|\.\p{Ll}|\S{0,40}@))|[!?]{1,3}(?=\*{0,2}\p{Lu}|\p{Ll}{2}))",
     _in_prose,
 )
-def _stop_without_a_space(scanner: Scanner, match: Match) -> None:
+def _stop_without_a_space(scanner: Scanner, match: Match) -> bool:
     """Agents join the text before a tool call to the text after it, as in `Let me check that.Your order`."""
+    if match.lastindex and match[1] not in ENGLISH.openers:
+        return False  # after an address, only a word that often opens a sentence will do
     scanner.copy(match)
     scanner.space(match)
+    return True
 
 
 @RULES.on("-", r"(?<=[\s`])-(?=[A-Za-z])", lambda scanner: not _in_prose(scanner))
