@@ -34,6 +34,7 @@ _INLINE_TAGS = re.compile(
 )
 _ENTITY = re.compile(r"&#?\w{2,31};")
 _CLOSING_MARK = re.compile(r"[.,;:!?…)\]”。，！？]")
+_DIRECTION = re.compile(r"[*_\[(]{1,2}[A-Za-z]")
 _REMOVED = "\0"
 
 
@@ -44,13 +45,14 @@ def plain_words(words: Iterable[Word], text: str) -> Iterator[Word]:
         for match in pattern.finditer(text):
             for start, end in map(match.span, range(1, pattern.groups + 1)):
                 plain[start:end] = _REMOVED * (end - start)
-    last_end, reached, spaced = 0, 0, False
+    last_end, reached, spaced, is_direction = 0, 0, False, False
     for word in words:
         shown = "".join(plain[word.text_start : word.text_end]).replace(_REMOVED, "")
         shown = " ".join(_ENTITY.sub(lambda entity: html.unescape(entity[0]), shown).split())
         gap, reached = "".join(plain[reached : word.text_start]).replace(_REMOVED, ""), word.text_end
         spaced |= not (_INLINE_TAGS.fullmatch(gap) or (gap.endswith(">") and _CLOSING_MARK.match(shown)))
-        is_direction = word.start_s == word.end_s and word.text[0] in "*_" and shown[:1].isalpha()
-        if shown and not is_direction:
+        # A stage direction, such as `*sighs deeply*`, is not heard.
+        is_direction = word.start_s == word.end_s and (is_direction or bool(_DIRECTION.match(word.text)))
+        if shown and not (is_direction and any(map(str.isalpha, shown))):
             yield replace(word, text=shown, text_start=word.text_start if spaced else last_end)
             last_end, spaced = word.text_end, False

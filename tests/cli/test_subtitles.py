@@ -56,7 +56,7 @@ def shown(path, text):
             "Plan See the new guide, now.",
         ),
         ("| A | B |\n|---|---|\n|1|2|\n\n```py\nx_1 = 2*3*4\n```", "A B 1 2 x_1 = 2*3*4"),
-        ("*sighs* Dial *67 &amp; pay 5 € &#8212; a < b", "Dial *67 & pay 5 € — a < b"),
+        ("*sighs deeply* [laughter] Dial *67 &amp; pay 5 € &#8212; a < b", "Dial *67 & pay 5 € — a < b"),
         ("Up {\\an8}here, a\\Nb {y:i}", "Up ｛\\an8｝here, a⧵Nb ｛y:i｝"),
         ("你好，**世界**。", "你好，世界。"),
     ],
