@@ -29,7 +29,9 @@ _CONTAINERS = word_set("block blocks section sections token tokens marker marker
 _VERBS = word_set("opens starts begins marks means holds contains wraps defines tells goes belongs")
 _LINKS = word_set("is are and or to for with in into inside at before after as")
 
-_BEFORE = re.compile(rf"(?P<quote>(?<!\S)[\"']|[“‘«(「`])\Z|(?P<word>[^\W\d_]+) \Z|(?P<unspaced>[{CJK}]{{1,2}}) ?\Z")
+_BEFORE = re.compile(
+    rf"(?P<quote>(?<!\S)[\"']|[“‘«(「`])\Z|(?P<word>[^\W\d_]+) \Z|(?P<unspaced>[{CJK}]{{1,2}}) ?\Z"
+)
 _AFTER = Pattern(
     rf"(?P<quote>[\"'”’»)」`])|(?P<noun>[ -]{_NOUNS}(?!\w))|(?P<unspaced> ?(?:标签|標籤|元素|タグ|要素|태그))"
     r"|(?P<stop>[.,;:!?](?!\S)|[。，？])| (?P<word>\w{1,16}+)(?P<defined> (?:an?|used|how|where)(?!\w))?"
