@@ -23,14 +23,18 @@ _library = wetext.Normalizer()
 
 def grammar_for(text: str, language: str = "") -> str | None:
     """`zh` or `en`, or None if neither should read the text's numbers. `language` is the request's."""
-    stated = Language.parse(language).code
-    if stated in _CHINESE:
+    if is_chinese(text, language):
         return "zh"
+    stated = Language.parse(language).code
     if stated not in ("", "en") or _KANA_OR_HANGUL.search(text):
         return None
-    if _HAN_RUN.search(text):
-        return "zh"
     return "en" if stated or is_english(text, so_far=None) else None
+
+
+def is_chinese(text: str, language: str = "") -> bool:
+    stated = Language.parse(language).code
+    has_han_alone = _HAN_RUN.search(text) and not _KANA_OR_HANGUL.search(text)
+    return stated in _CHINESE or bool(stated in ("", "en") and has_han_alone)
 
 
 def read_numbers(text: str, grammar: str) -> str:

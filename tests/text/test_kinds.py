@@ -260,7 +260,7 @@ UNSTATED = """
     Merci ! Total : 25 euros. => Merci! | Total: 25 euros.
     Hai 2 nuovi messaggi. => Hai 2 nuovi messaggi.
     Gleis 7, Abfahrt 9 Uhr. => Gleis 7, Abfahrt 9 Uhr.
-    Kamer 12 is vrij. => Kamer 12 is vrij.
+    Kamer 12 is vrij. => Kamer twaalf is vrij.
     Du har 3 beskeder for 5 kr. => Du har 3 beskeder for 5 kr.
     Sinulla on 3 uutta viestiä. => Sinulla on 3 uutta viestiä.
     Thank you. Masz 3 nowe listy. => Thank you. | Masz 3 nowe listy.
@@ -272,7 +272,7 @@ UNSTATED = """
 GERMAN = """
     Hr. Dr. Weber kommt z. B. am 3. Mai. Gut. => Hr. Dr. Weber kommt z. B. am dritten Mai. | Gut.
     Der 1000. Gast zahlt 5 € inkl. Tee. => Der eintausendste Gast zahlt fünf Euro inkl. Tee.
-    Heinrich VIII. war König. Es sind 3. Das geht. => Heinrich VIII. war König. | Es sind drei. | Das geht.
+    Heinrich VIII. war da. Es sind 3. Das geht. => Heinrich der Achte war da. | Es sind drei. | Das geht.
     Hauptstr. 5, Mo.–Fr. 9–11 Uhr, WLAN: ✅ => Hauptstr. fünf, Montag bis Freitag neun bis elf Uhr, WLAN: ja
 """
 SPANISH = """

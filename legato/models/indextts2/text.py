@@ -9,7 +9,7 @@ from sentencepiece import SentencePieceProcessor
 from legato.contract.text import TextNeeds
 from legato.errors import ConfigurationError
 from legato.models.normalisation import HAN, grammar_for, read_numbers, simplified
-from legato.text.language import Language, is_english
+from legato.text.language import Language
 
 log = logging.getLogger(__name__)
 
@@ -72,7 +72,7 @@ def _grammar(text: str, language: str) -> str | None:
         return "zh"
     # The model has no digits, so English has the benefit of the doubt where there are only names.
     has_only_names = text.isascii() and not re.search(r"\b[a-z]{2}", text)
-    return "en" if has_only_names or is_english(text, so_far=True) else None
+    return "en" if has_only_names else grammar_for(text)
 
 
 def spaced(text: str) -> str:

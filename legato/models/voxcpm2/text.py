@@ -5,7 +5,7 @@ import re
 from tokenizers import Tokenizer
 
 from legato.contract.text import Enclosure, TextNeeds
-from legato.models.normalisation import grammar_for, read_numbers, without_spaces
+from legato.models.normalisation import is_chinese, read_numbers, without_spaces
 
 AUDIO_START, REFERENCE_START, REFERENCE_END = 101, 103, 104
 
@@ -62,7 +62,7 @@ def target_text(text: str, instructions: str = "", language: str = "", *, verbat
     """`instructions` go first, in brackets that their own must not close."""
     description = leading_description(text)
     words = re.sub(r"\s+", " ", text.removeprefix(description))
-    if not verbatim and grammar_for(words, language) == "zh":
+    if not verbatim and is_chinese(words, language):
         pieces = _MARKUP.split(words)
         pieces[::2] = map(_read_chinese, pieces[::2])
         words = "".join(pieces)

@@ -10,6 +10,8 @@ import itertools
 import re
 from collections.abc import Callable
 
+from babel import localedata
+
 from legato.text.language import Language
 from legato.text.numbers import amounts, calendar, codes, ordinals
 from legato.text.numbers.grammar import DASHES, LETTER, Grammar
@@ -30,9 +32,23 @@ _RANGES = {
 
 @functools.lru_cache(maxsize=32)
 def reading_of(language: Language, first: Classes, last: Classes) -> Callable[[Stretch], None]:
-    """Reads a stretch with the language's classes between `first` and `last`. CLDR's data is loaded here."""
+    """A function that reads a stretch, with the language's own classes between `first` and `last`."""
     if language.code not in GRAMMARS:
         return Classes(first, last).read
+    has_region = localedata.exists(f"{language.code}_{language.region}")
+    grammar, own = _load(language if has_region else Language(language.code))
+    classes = Classes(first, own, last)
+
+    def read(stretch: Stretch) -> None:
+        classes.read(stretch)
+        _join_ranges(stretch, grammar)
+
+    return read
+
+
+@functools.cache
+def _load(language: Language) -> tuple[Grammar, Classes]:
+    """It takes tens of milliseconds, so it waits for the first text in the language."""
     grammar, own = GRAMMARS[language.code](language), Classes()
     units = Units(grammar)
     calendar.add_classes(own, grammar, units)
@@ -42,13 +58,7 @@ def reading_of(language: Language, first: Classes, last: Classes) -> Callable[[S
     amounts.add_classes(own, grammar, units)
     # The whole of something like `4K` or `1.2.3`, so that no part of it is read as a number.
     own.on(r"\d", _UNREAD)(lambda _, match: Token(Kind.WORD, grammar.unread(match[0])))
-    classes = Classes(first, own, last)
-
-    def read(stretch: Stretch) -> None:
-        classes.read(stretch)
-        _join_ranges(stretch, grammar)
-
-    return read
+    return grammar, own
 
 
 def _join_ranges(stretch: Stretch, grammar: Grammar) -> None:

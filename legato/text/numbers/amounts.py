@@ -44,7 +44,7 @@ class _Amounts:
         leads = grammar.locale.currency_formats["standard"].pattern.startswith("¤")
         not_the_next = rf"(?!{any_of(units.prefixes)} ?\d)" if leads else ""
         self._tail = re.compile(
-            rf"(?:[,.][-–]{{1,2}}(?!\d))?(?: ?(?P<scale>{any_of(units.scales)}){WORD_END})?"
+            rf"(?:[,.][-–]{{1,2}}(?!\d))?(?: ?{units.scale_pattern})?"
             rf"(?:(?(scale)(?: {grammar.of})?) ?{not_the_next}{units.pattern}"
             r"(?P<cents>(?<=[€£$])\d\d(?!\d))?)?"
             r"(?P<per> ?/ ?(?:(?P<count>10{1,6}) ?)?"

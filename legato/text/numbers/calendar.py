@@ -134,6 +134,8 @@ class _Calendar:
         return Token(Kind.WEEKDAY, grammar.join(first, grammar.to, last))
 
     def time(self, stretch: Stretch, match: re.Match[str]) -> Token | None:
+        if match[0].isdecimal():
+            return None
         grammar, before = self._grammar, self._before(stretch, match)
         hour, minute, second = (int(match[field] or 0) for field in ("hour", "minute", "second"))
         if hour > 24 or not self._is_time(stretch, match, before):

@@ -14,10 +14,10 @@ _IBAN = r"(?P<iban>[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){3,7}(?: ?\d{1,3})?)"
 _SERIAL = r"(?=[\d-]{0,16}[A-Z])(?=[A-Z\d-]{0,16}\d{3})[A-Z\d]+(?:-[A-Z\d]+)*"
 _THOUSANDS = re.compile(rf"\+?[1-9]\d{{0,2}}(?:[. {THOUSANDS}]\d{{3}})+")
 _ADDRESS = re.compile(r"\d{1,3}(?:\.\d{1,3}){3}")
-_EMERGENCY_NUMBERS = ("110", "112", "911")
+_EMERGENCY_NUMBERS = ("110", "112", "119", "120", "911")
 _PHONE_DIGITS = 7
 _LONGEST_QUANTITY = 9
-"""Digits. A longer number with no separators is a name, unless it is round."""
+"""Digits. In a sentence, a longer number with no separators is a code, unless it is round."""
 
 
 def add_classes(classes: Classes, grammar: Grammar, units: Units) -> None:
@@ -49,7 +49,7 @@ def _has_shape_of_code(written: str, groups: list[str]) -> bool:
     if sum(sizes) < _PHONE_DIGITS or _THOUSANDS.fullmatch(written):
         return False
     if len(groups) == 1:
-        return written[0] == "+" or (len(written) > _LONGEST_QUANTITY and not written.endswith("000"))
+        return written[0] == "+"
     if "(" in written or (written[0] in "+0" and not re.fullmatch(r"\+?\d+\.\d+", written)):
         return True
     if "." in written or all(re.fullmatch(r"(?:1\d|20)\d\d|\d*00", group) for group in groups):
@@ -63,6 +63,8 @@ def _is_announced(grammar: Grammar, stretch: Stretch, match: re.Match[str], grou
     digits, around = sum(map(len, groups)), grammar.around(stretch, *match.span())
     if digits < 3 or "." in match[0] or grammar.counts(2, around.after):
         return False
+    if around.before and len(groups) == 1 and digits > _LONGEST_QUANTITY and not match[0].endswith("000"):
+        return True
     if digits >= 5 and len(groups) == 1 and around.before in grammar.labels:
         return True
     is_long = digits >= 6 or match[0] in _EMERGENCY_NUMBERS

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from decimal import Decimal
 from typing import NamedTuple
 
-from babel import Locale, UnknownLocaleError
+from babel import Locale
 from babel.numbers import get_decimal_symbol
 from unicode_rbnf import FormatOptions, RbnfEngine
 
@@ -75,6 +75,8 @@ class Grammar:
     scales: Mapping[str, str] = word_table("")
     units: Mapping[str, str] = word_table("")
     """Beyond the common ones, by symbol: a name, or `@` and another symbol. An empty one is no unit here."""
+    not_units = "(?!)"
+    """A pattern for text after a number that only looks like a unit, as the Spanish `ha` does."""
     currencies: Mapping[str, str] = word_table("")
     """Everyday names, where CLDR has formal ones such as "US dollar". Written as `units` are."""
     cents: Mapping[str, str] = word_table("")
@@ -128,10 +130,7 @@ class Grammar:
     """From this many on, decimals are read one by one."""
 
     def __init__(self, language: Language) -> None:
-        try:
-            self.locale = Locale(language.code, language.region or None)
-        except UnknownLocaleError:
-            self.locale = Locale(language.code)
+        self.locale = Locale(language.code, language.region or None)
         self.decimal_mark = get_decimal_symbol(self.locale)
         has_own_rules = str(self.locale) in RbnfEngine.get_supported_languages()
         self._engine = _engine(str(self.locale) if has_own_rules else language.code)
@@ -183,6 +182,10 @@ class Grammar:
 
     def ordinal(self, number: int, form: str, around: Around) -> str:
         return self.spell(number, form)
+
+    def regnal(self, number: int, *, is_queen: bool) -> str:
+        """The numeral after a monarch's name. Empty leaves it to the model."""
+        return ""
 
     def day(self, number: int, before: str) -> str:
         return self.first_day if number == 1 and self.first_day else self.spell(number)

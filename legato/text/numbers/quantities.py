@@ -75,13 +75,19 @@ def _numbers(quantity: Quantity, noun: str, grammar: Grammar) -> str:
 def _with_cents(quantity: Quantity, grammar: Grammar, units: Units) -> str:
     (value, *others), before = quantity.values, quantity.around.before
     names = units.cents(quantity.symbol)
-    if quantity.scale or others or not names or len(value.decimals) not in (1, 2):
+    if (
+        quantity.symbol not in units.currencies
+        or quantity.scale
+        or others
+        or len(value.decimals) not in (1, 2)
+    ):
         return ""
-    if quantity.symbol.isupper() and quantity.symbol.isalpha() and not value.whole:
-        return ""  # cents alone would not say which currency a code such as USD stood for
     whole = _with_unit(quantity._replace(values=[Value(value.whole)]), grammar, units)
     if not (count := int(value.decimals.ljust(2, "0"))):
         return whole
+    # Cents alone would not say which currency a code such as USD stood for.
+    if not names or (re.fullmatch("[A-Z]{3}", quantity.symbol) and not value.whole):
+        return ""
     name = grammar.inflect(names, count, before)
     cents = grammar.join(grammar.spell(count, grammar.form(count, Around(before, name))), name)
     return grammar.with_cents.format(whole, cents) if value.whole else cents

@@ -16,6 +16,8 @@ from legato.text.vocabulary import any_of, word_set, word_table
 WORD_END = rf"(?!(?<={LETTER})(?:{LETTER}|['\d]))"
 """Comes after a symbol that is not the start of a word, as the `l` of `l'eau` is."""
 
+_ABBREVIATION = rf"[smtт]\.(?: ?\d|{LETTER})"
+"""Such as `s. 12`, a page, and `т.е.`"""
 # Symbols that are more often something else after a number, such as A, K and in, are left out.
 _UNITS = word_table("""
     %=concentr-percent, ‰=concentr-permille, °C=temperature-celsius, °F=temperature-fahrenheit, °=angle-degree
@@ -67,7 +69,7 @@ class Units:
         money |= {
             code.lower(): code
             for code in _CURRENCIES
-            if code in ("EUR", "USD") or not set(code) & set("AEIOU")
+            if code in ("EUR", "USD") or not re.search("[AEIOU]|TRY", code)
         }
         money |= {sign.lower(): sign for sign in _SIGNS}
         self.currencies = _resolved(money, grammar.currencies)
@@ -78,8 +80,11 @@ class Units:
         ]
         self.scales = _dots_optional(grammar.scales)
         self.names = functools.cache(self._names)
-        self.pattern = rf"(?P<unit>{any_of(self.measures | self.currencies)}){WORD_END}"
-        self._next = re.compile(rf" ?{self.pattern}| ?{any_of(self.scales)}{WORD_END}")
+        written = any_of(self.measures | self.currencies)
+        self.pattern = rf"(?!{_ABBREVIATION}|{grammar.not_units})(?P<unit>{written}){WORD_END}"
+        # A letter alone is a scale only before a currency, as in `5 M€`.
+        self.scale_pattern = rf"(?!\w\b(?! ?[€$£]))(?P<scale>{any_of(self.scales)}){WORD_END}"
+        self._next = re.compile(rf" ?{self.pattern}| ?{self.scale_pattern}")
         self._cents = {symbol: names for listed, names in grammar.cents.items() for symbol in listed.split()}
 
     def cents(self, symbol: str) -> str:

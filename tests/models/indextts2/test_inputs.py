@@ -148,7 +148,7 @@ def test_a_stated_language_decides_how_text_without_letters_is_read():
     [
         ("Tengo 3 años y un perro.", "Tengo tres años y un perro."),
         ("Nina miaka 3 mwaka huu.", "Nina miaka 3 mwaka huu."),
-        ("Gare du Nord, voie 3.", "Gare du Nord, voie 3."),
+        ("Juna on raiteella 3.", "Juna on raiteella 3."),
         ("Paddington Station 3", "Paddington Station three"),
         ("Paddington A4", "Paddington A four"),
         ("他A1了一声", "他A1了一声"),

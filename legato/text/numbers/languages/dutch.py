@@ -16,7 +16,8 @@ class Dutch(Grammar):
     scores = r"\bwon\b|gewonnen|verlo[or]|uitslag|\bstand\b"
 
     scales = word_table("mln=miljoen, mld=miljard, miljoen=miljoen, miljard=miljard")
-    units = word_table("t=, u=, uur=@h, sec=@s")  # `t/m` is "up to", and `u` is "you"
+    units = word_table("°=graad|graden, t=ton, u=, uur=@h, sec=@s")  # `u` is "you"
+    not_units = r"t/m|min \d+(?! ?s)"
     currencies = word_table("$=dollar, £=pond, ¥=yen, €=euro, euro=@€, dollar=@$")
     cents = word_table("EUR USD=cent")
 

@@ -1,5 +1,7 @@
 """French."""
 
+import re
+
 from legato.text.numbers.grammar import FEMININE, MASCULINE, Around, Grammar, named_signs
 from legato.text.tokens import Stretch
 from legato.text.vocabulary import word_set, word_table
@@ -18,7 +20,8 @@ class French(Grammar):
         k=mille, M=million|millions, Md=milliard|milliards, Mds=milliards, million=million|millions
         millions=million|millions, milliard=milliard|milliards, milliards=milliard|milliards
     """)
-    units = word_table("mn=@min, sec=@s, Ko=@kB, j=jour|jours")
+    units = word_table("pi=, mn=@min, sec=@s, Ko=@kB, j=jour|jours")
+    not_units = r"(?<=\b[5-9]0)s\b"  # a decade
     currencies = word_table("$=dollar|dollars, £=livre|livres, ¥=yen|yens, euros=@€, euro=@€, dollars=@$")
     cents = word_table("EUR CHF=centime|centimes, USD CAD=cent|cents, GBP=penny|pence")
     with_cents = "{0} et {1}"
@@ -33,6 +36,7 @@ class French(Grammar):
         | dict.fromkeys(word_set("es èmes ers"), "ordinal-masculine-plural")
         | dict.fromkeys(word_set("re ère ere ʳᵉ"), "ordinal-feminine")
         | dict.fromkeys(word_set("res ères"), "ordinal-feminine-plural")
+        | word_table("nd=second, de=seconde, nde=seconde")
     )
     ranked = "étage|arrondissement|siècle|place|édition|anniversaire"
     roman_ordinals = "I(?:er|re|ère)|(?!Ie)[IVX]+(?:e|ème|ᵉ)"
@@ -65,7 +69,8 @@ class French(Grammar):
     )
 
     def respell(self, words: str, form: str) -> str:
-        return words.replace("cent-et-", "cent ").replace("mille-et-", "mille ")
+        """CLDR puts an "et" into 81e and 101e."""
+        return re.sub("(quatre-vingt|cent|mille)-et-", r"\1-", words)
 
     def sign(self, sign: str, stretch: Stretch) -> str:
         """From the word, a phonemiser takes the "plus" of "no more", whose s is silent."""
@@ -89,7 +94,12 @@ class French(Grammar):
         return self.join(hours, self.spell(minute, FEMININE) * (minute > 0))
 
     def ordinal(self, number: int, form: str, around: Around) -> str:
+        if form.startswith("second"):
+            return form if number == 2 else self.spell(number, "ordinal-masculine")
         return self.spell(number, form).removeprefix("un ")
+
+    def regnal(self, number: int, *, is_queen: bool) -> str:
+        return self.spell(number) if number > 1 else "première" if is_queen else "premier"
 
     def with_of(self, noun: str) -> str:
         return f"d'{noun}" if noun[0] in "aeéiouh" else f"de {noun}"

@@ -31,6 +31,7 @@ _NEUTER = re.compile(
 _DETERMINER = re.compile(r"(d|jed|dies|(?:[dkms]?ein|ihr|unser|eur))(ie|as|e[mnrs]?|)")
 _CONTRACTIONS = word_set("am im vom zum zur beim")
 _BEFORE_YEARS = word_set("jahr jahre jahres seit ab bis anno anfang mitte ende sommer winter herbst frühjahr")
+_POSTCODE = r"(?:(?<=\d, )|(?<=\d[a-z], )|(?<=\bD-))(?!\d\d000)\d{5}(?= [A-ZÄÖÜ])"
 _LARGEST_ORDINAL = 999_999
 
 
@@ -44,7 +45,7 @@ class German(Grammar):
     scores = r"gew[aio]nn|verl(?:or|ier)|sieg|endete|ergebnis|steht es|maßstab|verhältnis|niederlage|schlug"
 
     scales = word_table("""
-        Tsd.=tausend, Mio.=Million|Millionen, Mrd.=Milliarde|Milliarden, Million=Million|Millionen
+        k=tausend, Tsd.=tausend, Mio.=Million|Millionen, Mrd.=Milliarde|Milliarden, Million=Million|Millionen
         Millionen=Millionen, Milliarde=Milliarde|Milliarden, Milliarden=Milliarden, Billion=Billion|Billionen
         Billionen=Billionen, million=Million|Millionen, millionen=Millionen, milliarden=Milliarden
     """)
@@ -96,6 +97,7 @@ class German(Grammar):
 
     def add_classes(self, classes: Classes) -> None:
         classes.on(r"\d", rf"{STARTS}({WHOLE})\.(?!\d)")(self._dotted_ordinal)
+        classes.on(r"\d", _POSTCODE)(lambda _, match: Token(Kind.CODE, self.digits(match[0])))
         classes.on("1", rf"{STARTS}1(?=-[A-ZÄÖÜ]\w{{2}})")(lambda _, match: Token(Kind.WORD, "Ein"))
         classes.on(r"\d", rf"{STARTS}([1-9]\d{{0,3}})(-?(?:ern?|fach\w*|mal|\w+ige[mnrs]?)|x)\b(?! ?\d)")(
             self._compound
@@ -149,6 +151,9 @@ class German(Grammar):
         if denominator == 2:
             return f"{self.spell(whole, NEUTER)}einhalb"
         return super().mixed(whole, numerator, denominator, NEUTER)
+
+    def regnal(self, number: int, *, is_queen: bool) -> str:
+        return f"{'die' if is_queen else 'der'} {self.spell(number, 'ordinal').capitalize()}"
 
     def day(self, number: int, before: str) -> str:
         return self.spell(number, self._ordinal_form(Around(before)))

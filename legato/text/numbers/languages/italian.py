@@ -17,7 +17,8 @@ class Italian(Grammar):
         mila=mila, mln=milione|milioni, mld=miliardo|miliardi, milione=milione|milioni, milioni=milioni
         miliardo=miliardo|miliardi, miliardi=miliardi
     """)
-    units = word_table("sec=@s, ore=@h")
+    units = word_table("t=tonnellata|tonnellate, sec=@s, ore=@h, mq=@m², kmq=@km², mc=@m³")
+    not_units = r"ha (?!di\b)\w"
     currencies = word_table("$=dollaro|dollari, £=sterlina|sterline, ¥=yen, euro=@€, dollari=@$")
     cents = word_table("EUR USD CHF=centesimo|centesimi, GBP=penny|pence")
     with_cents = "{0} e {1}"

@@ -17,7 +17,7 @@ class Portuguese(Grammar):
         mil=mil, mi=milhão|milhões, bi=bilhão|bilhões, milhão=milhão, milhões=milhões, bilhão=bilhão
         bilhões=bilhões, mil milhões=mil milhões
     """)
-    units = word_table("seg=@s, horas=@h")
+    units = word_table("t=tonelada|toneladas, seg=@s, horas=@h")
     currencies = word_table(
         "R$=real|reais, $=dólar|dólares, US$=@$, £=libra|libras, €=euro|euros, reais=@R$, euros=@€"
     )

@@ -12,9 +12,15 @@ from legato.text.vocabulary import word_set, word_table
 class _Slavic(Grammar):
     reads_weekdays = False
     genitive: frozenset[str]
-    """The words that a number in the genitive follows."""
+    locative: frozenset[str]
+    accusative: frozenset[str]
+    """The words that a number in each case follows."""
+    locative_endings: Mapping[str, str]
+    """Patterns that turn a noun's genitive singular, and its adjective's, into the locative plural."""
+    accusative_ending: tuple[str, str]
+    """From a feminine noun's nominative to its accusative."""
     year_word: Mapping[str, str]
-    """The word for "year" after each preposition that is not the genitive's, and the form of its ordinal."""
+    """The word for "year" and its ordinal's ending, after each preposition but the genitive's."""
 
     def add_classes(self, classes: Classes) -> None:
         classes.on(r"\d", rf"{STARTS}(1\d{{3}}|20\d\d) ?({self.year_mark})(?!\w)")(self._year)
@@ -35,14 +41,26 @@ class _Slavic(Grammar):
         return False
 
     def form(self, number: int, around: Around) -> str:
-        return self.gender(around.after) + "-genitive" * (around.before in self.genitive)
+        gender, is_one = self.gender(around.after), self.locale.plural_form(number) == "one"
+        if around.before in self.locative and not is_one:
+            return f"{gender}-locative"
+        if around.before in self.accusative and is_one and gender == FEMININE:
+            return f"{gender}-accusative"
+        return gender + "-genitive" * (around.before in self.genitive)
 
     def inflect(self, names: str, count: int | Decimal, before: str = "") -> str:
-        """CLDR's "other" is the genitive singular, and its "many" the genitive plural."""
-        category = self.locale.plural_form(count)
+        """CLDR has only nominatives, but its "other" is the genitive singular, and "many" the plural."""
+        category, singular = self.locale.plural_form(count), super().inflect(names, Decimal("0.5"))
         if before in self.genitive and category != "other":
-            count = Decimal("0.5") if category == "one" else 5
-        return super().inflect(names, count)
+            return singular if category == "one" else super().inflect(names, 5)
+        if before in self.locative and category in ("few", "many"):
+            for ending, plural in self.locative_endings.items():
+                singular = re.sub(rf"(?<=\w\w){ending}\b", plural, singular, count=1)
+            return singular
+        name = super().inflect(names, count)
+        if before in self.accusative and category == "one":
+            return re.sub(rf"{self.accusative_ending[0]}\Z", self.accusative_ending[1], name)
+        return name
 
     def range(self, low: str, high: str, before: str) -> str:
         return super().range(low, high, before) if before in self.to_after else f"{low}-{high}"
@@ -65,12 +83,16 @@ class Polish(_Slavic):
     to_after = word_table("od=do")
     scores = "wygra|przegra|wynik|remis|skal"
     genitive = word_set("od do około ok powyżej poniżej bez dla")
+    locative, locative_endings = word_set("przy po"), word_table("[ay]=ach, ego=ych")
+    accusative, accusative_ending = word_set("za przez na co"), ("(?<=[nt])a", "ę")
 
     scales = word_table("""
         tys.=tysiąc|tysiące|tysięcy|tysiąca, mln=milion|miliony|milionów|miliona
         mld=miliard|miliardy|miliardów|miliarda
     """)
-    units = word_table("h=godzina|godziny|godzin|godziny, godz.=@h, sek.=@s, gr=grosz|grosze|groszy|grosza")
+    units = word_table(
+        "funt=, h=godzina|godziny|godzin|godziny, godz.=@h, sek.=@s, gr=grosz|grosze|groszy|grosza"
+    )
     currencies = word_table("""
         zł=złoty|złote|złotych|złotego, PLN=@zł, $=dolar|dolary|dolarów|dolara, £=funt|funty|funtów|funta
     """)
@@ -83,7 +105,9 @@ class Polish(_Slavic):
 
     codes = r"\bkod|\bpin\b|hasło|pesel|numer (?:zamówienia|konta|karty|przesyłki)"
     phones = r"telefon|\btel\b|dzwo[nń]|numer"
-    feminine = r"(?:godzin|minut|\w*sekund|ton|mil|\w*kalori|uncj|stop|koron|hrywn|kilowatogodzin)[aeyi]?"
+    feminine = (
+        r"(?:godzin|minut|\w*sekund|ton|mil|\w*kalori|uncj|stop|koron|hrywn|kilowatogodzin)(?:[aeęyi]|ach)?"
+    )
 
     def ordinal(self, number: int, form: str, around: Around) -> str:
         """CLDR has none for Polish. `form` is an ending; only the last two words of a year take it."""
@@ -116,6 +140,8 @@ class Russian(_Slavic):
     to_after = word_table("от=до")
     scores = "сч[её]т|выигра|проигра|побед|масштаб"
     genitive = word_set("от до около из более менее свыше больше меньше выше ниже без после для порядка")
+    locative, locative_endings = word_set("при"), word_table("ля=лях, [аыи]=ах, ого=ых")
+    accusative, accusative_ending = word_set("через за на в"), ("(?<=[тдкн])а", "у")
 
     scales = word_table("""
         тыс.=тысяча|тысячи|тысяч|тысячи, млн.=миллион|миллиона|миллионов|миллиона
@@ -124,7 +150,8 @@ class Russian(_Slavic):
     # `с` and `В` are also prepositions.
     units = word_table("""
         с=, сек.=@s, мин.=@min, °С=@°C, кв. м=@m², Гб=@GB, Мб=@MB, кВт·ч=@kWh
-        коп.=копейка|копейки|копеек|копейки, ч. л.=чайная ложка|чайные ложки|чайных ложек|чайной ложки
+        коп.=копейка|копейки|копеек|копейки, л. с.=лошадиная сила|лошадиные силы|лошадиных сил|лошадиной силы
+        л.с.=@л. с., ч. л.=чайная ложка|чайные ложки|чайных ложек|чайной ложки
         мес.=месяц|месяца|месяцев|месяца, шт.=штука|штуки|штук|штуки
     """)
     currencies = word_table("""
@@ -135,15 +162,15 @@ class Russian(_Slavic):
     hour_marks = ""
     before_times = word_set("в")
     with_year, year_mark = "{0} {1} года", r"(?:год[ау]|г\.?)"
-    year_word = word_table(
-        "в=ordinal-masculine-locative году, к=ordinal-masculine-dative году, за=ordinal-masculine год, "
-        "на=ordinal-masculine год, по=ordinal-masculine год"
-    )
-    ordinal_endings = word_table("-й=ordinal-masculine, -я=ordinal-feminine, -го=ordinal-masculine-genitive")
+    year_word = word_table("в=ом году, к=ому году, за=ый год, на=ый год, по=ый год")
+    ordinal_endings = word_table("-й=ый, -я=ая, -го=ого, -ом=ом, -му=ому")
 
     codes = r"\bкод|\bпин|пароль|индекс|номер (?:заказа|сч[её]та|карты)"
     phones = r"телефон|\bтел\b|звон|номер"
     feminine = r"(?:минут|\w*секунд|тонн|тысяч|копе[ей]к|мил|\w*калори|унци|гривн|иен|крон|штук|чайн)\w{0,2}"
+
+    # CLDR's masculine locative leaves the tens in the nominative. The neuter differs from it in nothing else.
+    rule_sets = word_table("cardinal-masculine-locative=cardinal-neuter-locative")
 
     def respell(self, words: str, form: str) -> str:
         return re.sub(r"\Aодн\w+ (?=тысяч)", "", words)
@@ -165,12 +192,24 @@ class Russian(_Slavic):
             f"в {accusative}" if unit in ("месяц", "час", "минута", "секунда") else super().each(accusative)
         )
 
+    def ordinal(self, number: int, form: str, around: Around) -> str:
+        """`form` is an ending. CLDR's own forms have slips, such as at 40 and the round hundreds."""
+        words = self.spell(number, "ordinal-masculine")
+        if number % 100 == 0 and (hundreds := number % 1000) > 100:
+            stem = self.spell(hundreds, f"{MASCULINE}-genitive")
+            return self.join(self.spell(number - hundreds) * (number > 1000), stem + form)
+        if form == "ый":
+            return words
+        if words.endswith("третий"):
+            return words[:-2] + ("ья" if form == "ая" else "ье" + form[1:].removeprefix("е"))
+        return words[:-2] + form
+
     def day(self, number: int, before: str) -> str:
-        case = {"к": "-dative", "на": "", "по": "", "за": "", "сегодня": ""}.get(before, "-genitive")
-        return self.spell(number, f"ordinal-neuter{case}")
+        ending = "ое" if before in ("на", "по", "за", "сегодня") else "ому" if before == "к" else "ого"
+        return self.ordinal(number, ending, Around())
 
     def year(self, number: int) -> str:
-        return self.spell(number, "ordinal-masculine-genitive")
+        return self.ordinal(number, "ого", Around())
 
     def time(self, hour: int, minute: int, hours: str, before: str) -> str:
         case = (

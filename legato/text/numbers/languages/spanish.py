@@ -20,12 +20,13 @@ class Spanish(Grammar):
     scores = r"\bgan[óa]|perdi|venci|empat|marcador|resultado|victoria|derrota|escala|proporción"
 
     scales = word_table("""
-        mil=mil, millón=millón|millones, millones=millones, billón=billón|billones, billones=billones
-        mill.=millón|millones, mil millones=mil millones
+        k=mil, M=millón|millones, mil=mil, millón=millón|millones, millones=millones, billón=billón|billones
+        billones=billones, mill.=millón|millones, mil millones=mil millones
     """)
     units = word_table("""
         seg=@s, hrs=@h, horas=@h, minutos=@min, cda.=cucharada|cucharadas, cdta.=cucharadita|cucharaditas
     """)
+    not_units = r"ha (?!de\b|y\b|en\b)\w"
     currencies = word_table("""
         $=dólar|dólares, £=libra|libras, ¥=yen|yenes, ₩=won|wones, ₹=rupia|rupias, ₡=colón|colones
         R$=real|reales, pesos=peso|pesos, euros=@€, dólares=dólar|dólares, ₧=peseta|pesetas, ptas.=@₧
@@ -105,6 +106,10 @@ class Spanish(Grammar):
     def ordinal(self, number: int, form: str, around: Around) -> str:
         is_adjective = form == "ordinal-masculine" and self.counts(1, around.after)
         return self.spell(number, f"{form}-adjective" if is_adjective else form)
+
+    def regnal(self, number: int, *, is_queen: bool) -> str:
+        form = "ordinal-feminine" if is_queen else "ordinal-masculine"
+        return self.spell(number, form) if number <= 10 else self.spell(number)
 
     def time(self, hour: int, minute: int, hours: str, before: str) -> str:
         if hour <= 12 and minute in (15, 30):
