@@ -102,4 +102,7 @@ def is_english(text: str, *, so_far: bool | None) -> bool | None:
         return bool(sure or shared) or len(words) == 1
     # A name is no evidence for or against.
     common = sum(word.islower() for word in written)
-    return (sure > 0 and 5 * (sure + shared) >= common) or (shared > 1 and 3 * shared >= 2 * len(words))
+    if sure:
+        return 5 * (sure + shared) >= common
+    is_plain = not foreign and len(_SHARED.intersection(words)) > 1
+    return shared > 1 and shared >= len(words) * (1 / 2 if is_plain else 2 / 3)
