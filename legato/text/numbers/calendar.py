@@ -160,7 +160,7 @@ class _Calendar:
         if grammar.clock[0] == "{hour}" and (second or (match["suffix"] and not minute and hour > 1)):
             words = hours
         if second:
-            words = grammar.join(words, count(minute, "min"), count(second, "s"))
+            words = grammar.join(words, count(minute, grammar.clock_minutes), count(second, "s"))
         if half := match["half"]:
             words = grammar.join(words, grammar.time_of_day(hour % 12 + 12 * (half[0] in "pP")) or half)
         return Token(Kind.TIME, words)

@@ -18,9 +18,9 @@ from legato.text.vocabulary import word_set, word_table
 LETTER = rf"[^\W\d_{CJK}]"
 """One that runs into its neighbours. Chinese has no spaces, so a number may touch any of its characters."""
 DASHES = "-–—−~～"
-STARTS = rf"(?<![^\W{CJK}][./_@])(?<!\d[,:])"
+STARTS = rf"(?<![^\W{CJK}][./_@])(?<!\d[,:])(?<! \.)"
 """Comes before a number that is no part of an address or a name, as those of `v2.0` and `a.com/5` are."""
-ENDS = rf"(?![.,:/]?\d|{LETTER}|[_@])"
+ENDS = rf"(?![.,:/']?\d|{LETTER}|[_@])"
 """Comes after the whole of a number."""
 
 COUNTING, MASCULINE, FEMININE, NEUTER = (
@@ -86,6 +86,8 @@ class Grammar:
     clock = ("{hours}", "{hour} {minute}")
     """On the hour, and past it. `hours` includes the unit."""
     hour_form = FEMININE
+    clock_minutes = "min"
+    """The symbol of the minutes in a time that has seconds."""
     hour_marks = "h"
     """What may follow a time. One of a single letter may also stand for the colon, as in `14h30`."""
     before_times: frozenset[str] = word_set("")
@@ -224,7 +226,7 @@ class Grammar:
     def counts(self, number: int, word: str) -> bool:
         """Whether the word after a number looks like what it counts."""
         is_noun = len(word) > 1 and word.islower() and word not in self.not_nouns
-        return is_noun and (number == 1 or word.endswith(("s", "x")))
+        return is_noun and (number == 1 or word.endswith(("s", "x")) or word in self.scales)
 
     def gender(self, noun: str) -> str:
         return FEMININE if re.fullmatch(self.feminine, noun.lower()) else MASCULINE

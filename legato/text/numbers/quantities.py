@@ -40,7 +40,12 @@ def _with_unit(quantity: Quantity, grammar: Grammar, units: Units) -> str:
     is_part = last.denominator > 2 and not (last.whole or scale)
     if not quantity.symbol:
         words = _numbers(quantity, scale or after, grammar)
-        return grammar.join(words, scale, grammar.of * (is_part and grammar.counts(1, after)))
+        wants_of = (
+            grammar.counts(1, after) if is_part else _MILLIONS.search(words) and grammar.counts(2, after)
+        )
+        # The noun is the client's own word, so "de" cannot be elided into it.
+        can_have_of = wants_of and not scale and grammar.with_of(after) == f"{grammar.of} {after}"
+        return grammar.join(words, scale, grammar.of if can_have_of else "")
     names = units.names(quantity.symbol)
     name = grammar.inflect(names, 10**6) if scale else grammar.inflect(names, last.plural, before)
     words = grammar.join(_numbers(quantity, scale or noun_of(name), grammar), scale)

@@ -13,6 +13,7 @@ TABLES = {
         Wählen Sie die 1. Für Hilfe die 2. => Wählen Sie die eins. Für Hilfe die zwei.
         vom 3.-5. Juni => vom dritten bis fünften Juni
         in der 2. Etage, der 3. Platz => in der zweiten Etage, der dritte Platz
+        jeder 2. Deutsche, an 3. Stelle => jeder zweite Deutsche, an dritter Stelle
         unser 25. Jubiläum => unser fünfundzwanzigstes Jubiläum
         Ludwig XIV. kam am 14.03. an => Ludwig der Vierzehnte kam am vierzehnten März an
         Mo-Fr 9-12:30 Uhr => Montag bis Freitag neun bis zwölf Uhr dreißig
@@ -38,6 +39,7 @@ TABLES = {
         a las 5 p. m. en punto => a las cinco de la tarde en punto
         2.000.000 € y 12 M€ => dos millones de euros y doce millones de euros
         21 %, 21 días, 21 noches => veintiuno por ciento, veintiún días, veintiuna noches
+        21 mil, 1.000.000 votos, 200 turistas => veintiún mil, un millón de votos, doscientos turistas
         200.000 personas => doscientas mil personas
         La página 1 muestra 1 de 3. => La página uno muestra uno de tres.
         Llame al 912 345 678. => Llame al nueve uno dos, tres cuatro cinco, seis siete ocho.
@@ -61,6 +63,7 @@ TABLES = {
         la 1re, la 2de, le 81e => la première, la seconde, le quatre-vingt-unième
         les 17/18 juin => les dix-sept, dix-huit juin
         2 l'ont fait, 3/4 l => deux l'ont fait, trois quarts de litre
+        1 frère, 1 sœur, 1 disque, 7j/7 => un frère, une sœur, un disque, sept jours sur sept
         15/20, 16 Go => quinze sur vingt, seize gigaoctets
         Ce, Le, Vie, les années 80s
     """,
@@ -105,6 +108,7 @@ TABLES = {
         13812345678，请打119 => 幺三八，幺二三四，五六七八，请打幺幺九
         3-2-501，比分3:2，1/3 => 三杠二杠五零一，比分三比二，三分之一
         ¥1,280.00，5元/斤，10秒钟 => 一千二百八十元，五元每斤，十秒钟
+        3:05:20 => 三点五分二十秒
         5G网络，v2.0
     """,
     "": """

@@ -28,12 +28,12 @@ class Chinese(Grammar):
 
     scales = word_table("万=万, 亿=亿, 万亿=万亿")
     units = word_table("""
-        %=百分之{0}, ‰=千分之{0}, s=秒, t=吨, W=瓦, V=伏, mAh=毫安时
+        %=百分之{0}, ‰=千分之{0}, s=秒, 分=分, t=吨, W=瓦, V=伏, mAh=毫安时
         kB=KB, MB=MB, GB=GB, TB=TB
     """)
     currencies = word_table("¥=元, ￥=@¥, 元=@¥, RMB=@¥, CNY=@¥")
 
-    hour_marks = ""
+    clock_minutes, hour_marks = "分", ""
     day_and_month, with_year = "{1}{0}日", "{1}年{0}"
     reads_weekdays = False
     fractions = word_table("2=二")

@@ -3,7 +3,7 @@
 import re
 
 from legato.text.numbers.grammar import FEMININE, MASCULINE, Around, Grammar, named_signs
-from legato.text.tokens import Stretch
+from legato.text.tokens import Classes, Kind, Stretch, Token
 from legato.text.vocabulary import word_set, word_table
 
 
@@ -62,11 +62,20 @@ class French(Grammar):
         était
     """)
     feminine = (
-        r"(?!(?:côté|été|comité|musée|lycée|trophée|silence|magazine|domaine|incendie|kilo\w+|\w*gramme)s?\Z)"
-        r"(?:\w+(?:[stx]ion|té|ée|ure|tte|[ae]nce|ie|ine|lle|nne|sse|ère|[au]de|aison|che|ise|ue)|fois|seconde|minute"
-        r"|nuit|page|place|chambre|voiture|livre|once|pomme|femme|carte|commande|boîte|pièce|dose|gélule|étoile|réunion"
-        r"|table|classe|photo|image|part|gousse|tomate|banane|orange|heure|date|erreur|offre|étape|note|lettre|visite)s?"
+        r"(?!(?:côté|été|comité|traité|député|invité|pâté|comté|musée|lycée|trophée|silence|magazine|domaine"
+        r"|capitaine|incendie|génie|parapluie|frère|père|caractère|ministère|critère|mystère|cimetière|stade"
+        r"|grade|malade|coude|dimanche|reproche|portefeuille|intervalle|squelette|murmure|gosse|mille)s?\Z)"
+        r"(?:\w+(?:[stx]ion|té|ée|ure|tte|[ae]nce|ie|ine|lle|nne|sse|ère|[au]de|aison|che|ise|[^gq]ue)|fois"
+        r"|seconde|minute|nuit|page|place|chambre|once|pomme|femme|carte|commande|boîte|pièce|dose|gélule"
+        r"|étoile|réunion|table|photo|image|part|tomate|banane|orange|date|erreur|offre|étape|note|lettre"
+        r"|visite|sœur|clé|chose|main|voix|fleur|couleur|porte|fenêtre|ligne|zone|finale|langue|marque)s?"
     )
+
+    def add_classes(self, classes: Classes) -> None:
+        always = word_table("24=vingt-quatre heures sur vingt-quatre, 7=sept jours sur sept")
+        classes.on("27", r"(24(?= ?h)|7(?= ?j)) ?[hj] ?/ ?\1\b")(
+            lambda _, match: Token(Kind.WORD, always[match[1]])
+        )
 
     def respell(self, words: str, form: str) -> str:
         """CLDR puts an "et" into 81e and 101e."""

@@ -69,7 +69,8 @@ class German(Grammar):
     """)
     ranked = (
         r"\w*(?:stock|etage|geschoss|og|klasse|platz|liga|auflage|geburtstag|jahrhundert|jahrestag|quartal|advent"
-        r"|semester|runde|spieltag|halbzeit|reihe|weltkrieg|lebensjahr|mal|preis|kapitel|satz|versuch|hälfte)"
+        r"|semester|runde|spieltag|halbzeit|reihe|weltkrieg|lebensjahr|mal|preis|kapitel|satz|versuch|hälfte"
+        r"|stelle|linie|generation|ordnung|grades|instanz|sinfonie|schwangerschaftswoche)"
     )
     before_roman = word_set("kapitel band teil akt phase stufe typ")
     fractions = word_table("2=halb|Halbe")
@@ -127,13 +128,15 @@ class German(Grammar):
 
     def _ordinal_form(self, around: Around) -> str:
         before, gender = around.before, self.gender(around.after)
-        if before in _CONTRACTIONS or before in _DATIVE or before in ("bis", "und", "oder"):
+        if before in _CONTRACTIONS or before in ("von", "bis", "und", "oder"):
             return "ordinal-n"
+        if before in _DATIVE:
+            return "ordinal-r" if gender == FEMININE else "ordinal-m"
         if (found := _DETERMINER.fullmatch(before)) and found[2]:
             is_nominative = found[2] in ("ie", "as", "e") or (
                 found[2] == "er" and found[1] in ("d", "jed", "dies") and gender != FEMININE
             )
-            return "ordinal" if is_nominative or before in ("jedes", "dieses") else "ordinal-n"
+            return "ordinal" if is_nominative or before in ("jeder", "jedes", "dieses") else "ordinal-n"
         if before in ("ins", "ans", "aufs"):
             return "ordinal"
         return {FEMININE: "ordinal", NEUTER: "ordinal-s", MASCULINE: "ordinal-r"}[gender]

@@ -46,7 +46,7 @@ class Portuguese(Grammar):
         "de do da dos das em no na nos nas ao aos por para com que se os as ou mais menos são mas"
     )
     feminine = (
-        r"(?!(?:dia|mapa|problema|programa|sistema|tema|idioma|\w*grama)s?\Z)"
+        r"(?!(?:dia|mapa|problema|programa|sistema|tema|idioma|\w*(?:grama|[^lpv]ista))s?\Z)"
         r"(?:\w+(?:as?|ção|ções|dades?|gem|gens)|(?:vez|noite|tarde|parte|chave|colher|mulher|foto|flor)(?:e?s)?)"
     )
 

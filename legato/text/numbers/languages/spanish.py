@@ -70,12 +70,14 @@ class Spanish(Grammar):
     not_nouns = word_set("""
         de del al en es son por para con sin que se no ni más menos los las les nos sus tus mis el la lo le su
         un una unos unas entre hasta desde tras antes después pues si como cuando pero era fue está hay ha
-        tiene sobre mientras entonces además tienes puedes estás
+        tiene sobre mientras entonces además tienes puedes estás muchas varias algunas todas
     """)
     feminine = (
-        r"(?!(?:día|mapa|planeta|idioma|clima|tema|sistema|problema|programa|turista|atleta|lempira|avi[oó]n|cami[oó]n|\w*illon)(?:e?s)?\Z)"
-        r"(?:\w+(?:as?|ión|iones|dad|dades|tud|tudes)|(?:vez|vece|noche|tarde|calle|clase|parte|llave|mujer|flor|imagen"
-        r"|imágen|foto|moto|mano|ley|red|nave|torre|serie|fuente|base|fase|frase|especie|luz|luce|nuez|nuece)(?:e?s)?)"
+        r"(?!(?:día|mapa|planeta|idioma|clima|síntoma|diploma|drama|pijama|atleta|policía|lempira|guion|avión"
+        r"|camión|\w*(?:[bltou]ema|grama|[^lpv]ista|[ai]lista))s?\Z|aviones|camiones)"
+        r"(?:\w+(?:as?|ión|iones|dad|dades|tud|tudes)|(?:vez|vece|noche|tarde|calle|clase|parte|llave|mujer"
+        r"|flor|imagen|imágen|foto|moto|mano|ley|red|nave|torre|serie|fuente|base|fase|frase|especie|luz|luce"
+        r"|nuez|nuece)(?:e?s)?)"
     )
 
     def __init__(self, language: Language) -> None:
