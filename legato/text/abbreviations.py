@@ -85,10 +85,16 @@ _OTHERS = {
         "enz etc",
         "De Het Een Ik Hij Zij Ze Wij We Maar Dat Dit Er Als Dan",
     ),
+    "pl": _listed(
+        "ul np tzw tj prof mgr inż św wg m.in",
+        "godz ok nr tel",
+        "tys mln mld godz sek itd itp",
+        "To Ten Ta Czy Nie Tak Ale Jest Proszę Dziękuję W Na Po Potem Jeśli",
+    ),
     "ru": _listed(
-        "ул пр им проф акад тов напр св",
-        "стр рис см тел кв",
-        "др руб коп тыс млн млрд гг",
+        "ул пр им проф акад тов напр св кв рт",
+        "стр рис см тел",
+        "др руб коп тыс млн млрд гг мин сек мес шт ст",
         "Он Она Они Мы Я Вы Это Но И А В На",
     ),
 }

@@ -37,6 +37,7 @@ _LIST_NUMBER = re.compile(r"[\s#>*_]*\d{1,3}")
 _NEXT_CHAR = Pattern(rf"[^\w{LINE}{PARAGRAPH}{BREAK}{SPEAKER}{SAID}]{{0,32}}+(\w)")
 _NEXT_WORD = Pattern(rf"[^\w{LINE}{PARAGRAPH}{BREAK}{SPEAKER}{SAID}]{{0,32}}+(\w{{1,32}}+)(\.)?")
 _SPACED_DOTS = Pattern(r"(?: \.){2,8}+(?!\d)")
+_CURRENCY_ALONE = Pattern(r" \p{Sc}(?! ?\d)")
 _SPACED_QUOTE = Pattern(" »")
 _NO_MORE_SPEECH = Pattern(rf"[^\w{SAID}{BREAK}]{{0,64}}+(?![\s\S])")
 
@@ -206,6 +207,8 @@ class _Mark:
         return found[1] if (found := self.ahead(_NEXT_WORD)) else ""
 
     def opener_follows(self, openers: frozenset[str]) -> bool:
+        if self.ahead(_CURRENCY_ALONE):  # as in `3 Mio. €`
+            return False
         word = self.ahead(_NEXT_WORD)
         return word is None or (word[1] in openers and not (len(word[1]) == 1 and word[2]))
 

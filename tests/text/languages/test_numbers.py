@@ -20,7 +20,7 @@ TABLES = {
         von 8.30 bis 12.00 Uhr => von acht Uhr dreißig bis zwölf Uhr
         2:1 nach 1:45 Std. => zwei zu eins nach einer Stunde fünfundvierzig Minuten.
         nur 12,- € oder 0,99 €/kg => nur zwölf Euro oder neunundneunzig Cent pro Kilogramm
-        0,85 USD und 3 Mio € => null Komma acht fünf US-Dollar und drei Millionen Euro
+        0,85 USD und 3 Mio. € => null Komma acht fünf US-Dollar und drei Millionen Euro
         für 1 Tag, 1 neue Mail, Gleis 1 Süd => für einen Tag, eine neue Mail, Gleis eins Süd
         zwischen 3-5 °C => zwischen drei und fünf Grad Celsius
         Schritt 1 – 200 g Mehl => Schritt eins – zweihundert Gramm Mehl
@@ -89,6 +89,7 @@ TABLES = {
         -22,05 zł => minus dwadzieścia dwa złote pięć groszy
         o 2:05, 23:00 => o drugiej zero pięć, dwudziesta trzecia
         w 2003 r. wygrał => w dwa tysiące trzecim roku wygrał
+        o godz. 9:00 ok. 5 tys. € => o godz. dziewiątej ok. pięciu tysięcy euro
         5 osób
     """,
     "ru": """
@@ -98,6 +99,7 @@ TABLES = {
         с 9:00 до 18:00 => с девяти до восемнадцати часов
         в 1940 г. и 250 г муки => в тысяча девятьсот сороковом году и двести пятьдесят грамм муки
         к 3 мая 1900 года => к третьему мая тысяча девятисотого года
+        5 кв. м за 5 тыс. ₽ => пять квадратных метров за пять тысяч рублей
         5 с половиной, 1/2
     """,
     "zh": """
