@@ -21,6 +21,7 @@ from legato.deploy.plan import Limits
 from legato.transport.launch import GatewayLaunch
 from legato_gateway.doors.ports import Ports
 from legato_gateway.request import Audio, Finished, Outcome, SegmentEnded, SegmentStarted
+from legato_gateway.stream.keys import ApiKeys
 from tests.support.doors import SPEECH, Socket, converse, http_client, kinds, only, refusal, sse_events
 from tests.support.scripted_speech import background_loop
 from tests.support.servers import wait_for
@@ -42,6 +43,7 @@ class ScriptedCore:
 
     def __init__(self, limits):
         self.plan = replace(load_plan("piper"), limits=limits)
+        self.keys = ApiKeys({})
         self.script = []
         self.draining = asyncio.Event()
         self.opened = self.open_now = 0
