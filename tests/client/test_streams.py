@@ -100,7 +100,7 @@ def test_errors_keep_their_type_field_and_hint(scripted, client):
         with pytest.raises(kind) as raised:
             client.synthesize("Hello.").read()
         assert (str(raised.value), raised.value.param, raised.value.retry_after_s) == ("no ☃", "voice", 1.5)
-    assert len(ERRORS) == 8
+    assert len(ERRORS) == 10
 
 
 def test_a_deadline_is_a_retryable_error(scripted, client):

@@ -29,6 +29,7 @@ def test_the_public_names_are_pinned():
         "interrupt",
         "end",
         "until_flushed",
+        "dropped_chars",
     }
 
 
@@ -36,7 +37,7 @@ def test_the_public_names_are_pinned():
 def test_the_async_classes_mirror_the_sync_ones(name):
     sync, aio = getattr(legato, name), getattr(legato, f"Async{name}")
     assert public(sync) == public(aio)
-    for method in (public(sync) - {"result", "words"}) | {"__init__"}:
+    for method in (public(sync) - {"result", "words", "dropped_chars"}) | {"__init__"}:
         ours, theirs = (inspect.signature(getattr(kind, method)).parameters for kind in (sync, aio))
         assert [(p.name, p.default) for p in ours.values()] == [(p.name, p.default) for p in theirs.values()]
 
