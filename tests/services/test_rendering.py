@@ -87,4 +87,4 @@ def test_words_after_an_interrupt_count_all_the_text_and_only_the_audio_that_was
 
 def test_the_talker_is_told_the_language_and_whether_the_text_is_verbatim(fake):
     fake.client.synthesize("Hallo.", language="German", verbatim=True).read()
-    assert [(sent.language, sent.verbatim) for sent in fake.talker_tap.sent("segment")] == [("de", True)]
+    assert [(sent.language, sent.verbatim) for sent in fake.talker_tap.sent("talk")] == [("de", True)]

@@ -6,14 +6,12 @@ A frame is a latent and, in one more channel, the gain that its audio is to have
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from legato.contract.frames import Frames
 from legato.contract.talker import Finish, Spoken, TalkRequest, TextTiming
-from legato.models.piper.calibration import Calibration, Calibrator
 from legato.models.piper.cores import Cores
 from legato.models.piper.networks import Alignment, Delivery, Latents, Networks
 from legato.models.piper.vocoder import BLOCK_FRAMES
@@ -27,13 +25,13 @@ _SILENT_FRAMES = 18
 class PiperPrompt:
     request: TalkRequest
     delivery: Delivery
-    calibration: Calibration
     gain: float
 
 
 class TalkerSlot:
-    def __init__(self, networks: Networks, calibrator: Calibrator, cores: Cores, prompt: PiperPrompt) -> None:
-        self._networks, self._calibrator, self._cores, self._prompt = networks, calibrator, cores, prompt
+    def __init__(self, networks: Networks, lookahead: int, cores: Cores, prompt: PiperPrompt) -> None:
+        """`lookahead` is the vocoder's, in frames."""
+        self._networks, self._lookahead, self._cores, self._prompt = networks, lookahead, cores, prompt
         self._sent = 0 if prompt.request.resume is None else len(prompt.request.resume)
         self._preparing = self._prepare() if prompt.delivery.passages else iter(())
         self._latents: Latents | None = None
@@ -71,24 +69,16 @@ class TalkerSlot:
 
     def _prepare(self) -> Iterator[int]:
         """All that comes before the first frame. It yields costs as `Networks.align` does."""
-        delivery, lookahead = self._prompt.delivery, self._calibrator.lookahead
+        delivery = self._prompt.delivery
         alignment = yield from self._networks.align(delivery, self._cores)
         # Shorter durations would leave short sounds with no frame, and make the flow slur the rest.
         # So fast speech is made at the usual pace, and the vocoder gets only some of its latents.
         stride = max(1.0, self._prompt.request.speed)
-        searched = self._prompt.calibration.leading_frames
-        first_chunk = math.ceil((BLOCK_FRAMES + lookahead) * stride)
-        begin = partial(
-            Latents, self._networks, delivery, alignment, self._cores, first_block=first_chunk + searched
-        )
-
-        opening, trimmed = begin(0) if searched or not self._sent else None, 0
-        if opening and searched:
-            heard = opening.pick(np.arange(min(searched + lookahead, alignment.frames)))
-            trimmed = self._calibrator.frames_to_trim(heard, delivery.speaker, self._cores)
-        count = math.ceil((alignment.frames - trimmed) / stride)
-        self._sources = np.minimum(trimmed + np.arange(count) * stride, alignment.frames - 1).astype(np.intp)
-        self._latents = begin(self._sources[min(self._sent, count - 1)]) if self._sent else opening
+        first_chunk = math.ceil((BLOCK_FRAMES + self._lookahead) * stride)
+        count = math.ceil(alignment.frames / stride)
+        self._sources = np.minimum(np.arange(count) * stride, alignment.frames - 1).astype(np.intp)
+        start = self._sources[min(self._sent, count - 1)]
+        self._latents = Latents(self._networks, delivery, alignment, self._cores, start, first_chunk)
         self._timings = tuple(self._word_timings(alignment))
 
     def _word_timings(self, alignment: Alignment) -> Iterator[TextTiming]:

@@ -54,7 +54,7 @@ class PiperTalker(Talker[PiperPrompt, TalkerSlot]):
             self._networks, Program(target, partial(build_vocoder, weights=weights)), deliveries
         )
         del weights
-        self._calibrator.calibration(voice.speaker(""), cores)
+        self._calibrator.gain(voice.speaker(""), cores)
         if len(voice.speakers) == 1:
             self._calibrator.expect_no_more_speakers()
         release_spare_memory()
@@ -74,11 +74,11 @@ class PiperTalker(Talker[PiperPrompt, TalkerSlot]):
         delivery = self._delivery(
             passages, speaker, request.seed, stretch=max(1.0, 1 / request.speed), **noise
         )
-        calibration = self._calibrator.calibration(speaker, Cores(1))  # the helpers belong to the steps
-        return PiperPrompt(request, delivery, calibration, gain=1.0 if self._fixed_gain else calibration.gain)
+        gain = self._calibrator.gain(speaker, Cores(1))  # the helpers belong to the steps
+        return PiperPrompt(request, delivery, gain=1.0 if self._fixed_gain else gain)
 
     def open(self, prompt: PiperPrompt) -> TalkerSlot:
-        return TalkerSlot(self._networks, self._calibrator, self._cores, prompt)
+        return TalkerSlot(self._networks, self._calibrator.lookahead, self._cores, prompt)
 
     def step(self, work: Sequence[tuple[TalkerSlot, int]]) -> list[Spoken]:
         return self._cores.map(lambda row: row[0].speak(row[1]), work)

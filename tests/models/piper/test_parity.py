@@ -1,7 +1,5 @@
 """The two stages against the ONNX graph that a voice is published as."""
 
-from dataclasses import replace
-
 import pytest
 
 from legato.contract.talker import TalkRequest
@@ -11,18 +9,6 @@ from tests.support.piper import SPEAKERS, decibels, talk, uncut, unlevelled
 
 LONG = "The old bridge across the river will be repaired before winter."
 QUIET = {"noise_scale": 0, "noise_w": 0}
-
-
-@pytest.fixture(autouse=True)
-def untrimmed(stages, monkeypatch):
-    """The uncut model keeps its leading silence."""
-    prompt = stages.talker.prompt
-
-    def keeping_silence(request):
-        usual = prompt(request)
-        return replace(usual, calibration=replace(usual.calibration, leading_frames=0))
-
-    monkeypatch.setattr(stages.talker, "prompt", keeping_silence)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from legato.audio.silence import SilenceMeter
+from legato.audio.silence import LeadTrimmer, SilenceMeter
 from legato.bench import SENTENCES
 from legato.contract.frames import Frames
 from legato.contract.talker import TalkRequest
@@ -68,18 +68,13 @@ def test_each_speaker_has_its_own_gain_whoever_spoke_before(tiny_voice, monkeypa
     assert len(set(forwards.values())) > 1
 
 
-@pytest.mark.parametrize(
-    ("text", "silent_frames"), [("Fine, thanks.", 0), ("Hello there.", 1), ("Take it.", 3)]
-)
-def test_leading_silence_goes_and_a_soft_onset_stays(john, text, silent_frames):
-    prompt = john.talker.prompt(TalkRequest(text, seed=2))
-    keeping = replace(prompt, calibration=replace(prompt.calibration, leading_frames=0))
-    whole, trimmed = (decode(john.decoder, timed(john.talker, one)[0]) for one in (keeping, prompt))
-    cut = len(whole) - len(trimmed)
-    assert cut == silent_frames * FRAME
-    assert not cut or level_db(whole[: cut + FRAME]) < -50
-    assert level_db(trimmed[FRAME : 2 * FRAME]) > -52
-    assert decibels(whole[cut:], trimmed) > 20
+@pytest.mark.parametrize(("text", "least_ms"), [("Fine, thanks.", 0), ("Hello there.", 10), ("Take it.", 30)])
+def test_leading_silence_goes_and_a_soft_onset_stays(john, text, least_ms):
+    whole, trimmer = say(john, text, seed=2), LeadTrimmer(RATE)
+    trimmer.feed((whole * 32767).astype("<i2").tobytes(), last=True)
+    cut = trimmer.trimmed
+    assert least_ms <= 1000 * cut / RATE < least_ms + 15
+    assert not cut or level_db(whole[: cut + RATE // 100]) < -50
 
 
 def test_fast_speech_keeps_every_stretch_of_the_usual_latents(medium):
@@ -102,7 +97,7 @@ def test_a_word_after_a_pause_starts_with_its_sound(stages, speed):
 
 
 @pytest.mark.parametrize("speed", [0.7, 1, 1.6])
-def test_a_resumed_segment_has_the_same_trim_and_times(john, speed):
+def test_a_resumed_segment_has_the_same_times(john, speed):
     request = TalkRequest(LIST, seed=1, speed=speed)
     whole, timings = timed(john.talker, john.talker.prompt(request))
     rest, resumed = timed(john.talker, john.talker.prompt(replace(request, resume=whole[:70])))

@@ -1,7 +1,10 @@
-"""From a segment's decoded audio to the client's events: speed, word times, and the pause after it."""
+"""From a segment's decoded audio to the client's events: trimming, speed, word times, and its pause."""
 
-from legato.audio.silence import SilenceMeter
+from dataclasses import replace
+
+from legato.audio.silence import LeadTrimmer, SilenceMeter
 from legato.audio.tempo import Stretcher
+from legato.contract.talker import TextTiming
 from legato.v1 import stages_pb2 as pb
 from legato_gateway.request import Audio, SegmentEnded, SegmentStarted, Words
 from legato_gateway.stream.backlog import SegmentWork
@@ -18,10 +21,14 @@ class Rendering:
         self._stream, self._playback, self._spec = stream, playback, stream.model.spec
         self._stretcher = Stretcher(self._spec.sample_rate, stream.stretch)
         self._meter = SilenceMeter(self._spec.sample_rate)
+        self._trimmer = LeadTrimmer(self._spec.sample_rate)
         self._work: SegmentWork | None = None
         self._clock: WordClock | None = None
 
     def add(self, work: SegmentWork, pcm: bytes) -> None:
+        # Every segment is trimmed, because which of them begins a turn is down to timing.
+        if not (pcm := self._trimmer.feed(pcm, last=work.complete)) and not work.complete:
+            return
         self._begin(work)
         pcm = self._stretcher.process(pcm) + (self._stretcher.finish() if work.complete else b"")
         if self._clock:
@@ -31,6 +38,8 @@ class Rendering:
             if words:
                 self._playback.put(Words(words))
         self._put(work, pcm)
+        if work.complete:
+            self._trimmer = LeadTrimmer(self._spec.sample_rate)
 
     def close(self, work: SegmentWork, *, last: bool) -> None:
         """`last`: the stream ends with this segment."""
@@ -65,7 +74,19 @@ class Rendering:
         if stream.options.word_timestamps:
             start_s = stream.outbox.total_s + self._playback.held_s
             self._clock = WordClock(work.segment, start_s, self._spec.sample_rate)
-            self._clock.set_timings(work.timings, self._spec.frame_s / stream.stretch)
+            self._clock.set_timings(
+                self._timings_in_samples(work), 1 / self._spec.sample_rate / stream.stretch
+            )
+
+    def _timings_in_samples(self, work: SegmentWork) -> list[TextTiming]:
+        """The model's timings, counted in the samples that are left after trimming."""
+
+        def sample(frame: int) -> int:
+            return max(0, round(frame * self._spec.samples_per_frame) - self._trimmer.trimmed)
+
+        return [
+            replace(t, start_frame=sample(t.start_frame), end_frame=sample(t.end_frame)) for t in work.timings
+        ]
 
     def _put(self, work: SegmentWork, pcm: bytes) -> None:
         if pcm:
@@ -74,4 +95,5 @@ class Rendering:
 
     def _length_s(self, work: SegmentWork) -> float:
         made_s = len(work.frames) * self._spec.frame_s
-        return (made_s if work.finish else max(made_s, work.expected_s)) / self._stream.stretch
+        length_s = made_s if work.finish else max(made_s, work.expected_s)
+        return (length_s - self._trimmer.trimmed / self._spec.sample_rate) / self._stream.stretch
