@@ -35,6 +35,13 @@ def serve(
             help="The stage replicas' Prometheus ports count up from this, talkers first; 0 turns them off.",
         ),
     ] = 0,
+    one_process: Annotated[
+        bool,
+        typer.Option(
+            "--one-process",
+            help="Run both stages of a GPU in one process, on a CUDA stream each. Not yet measured on a GPU.",
+        ),
+    ] = False,
     voices_dir: flag.VoicesDir = None,
     api_keys: flag.ApiKeys = None,
     tls_cert: flag.TlsCert = None,
@@ -50,7 +57,7 @@ def serve(
     """Start the gateway and every stage replica on this host, and keep them running."""
     from legato.process.supervisor import Supervisor
 
-    supervisor = Supervisor(_gateway_launch(context.params), metrics_port)
+    supervisor = Supervisor(_gateway_launch(context.params), metrics_port, one_process=one_process)
     signal.signal(signal.SIGHUP, lambda *_: supervisor.reload())
     with contextlib.suppress(KeyboardInterrupt), supervisor:
         raise typer.Exit(int(supervisor.wait() != 0))

@@ -22,7 +22,7 @@ class DecodeRequest:
     """Where in the segment the first frame to be fed lies. Above 0 only if the spec has a `reach`; the
     slot's samples then start at `first_frame * samples_per_frame`, and the stage drops the inexact head."""
     expected_frames: int = 0
-    """An estimate from the text, for reserving memory. The segment may be longer."""
+    """An estimate from the text, for refusing early a segment that could not fit. It may be longer."""
     continues: bool = False
     """A later segment of a turn that has sounded. The turn's last slot was closed just now: do not refuse."""
 
@@ -59,4 +59,4 @@ class Decoder(Model[Slot]):
 
     @abstractmethod
     def decode(self, work: Sequence[Feed[Slot]]) -> Sequence[Decoded | LegatoError]:
-        """Take in every frame given, and return the audio that is ready."""
+        """Take in every frame given, and return the audio that is ready. The most urgent slot comes first."""

@@ -65,6 +65,8 @@ class Spoken:
 
 class Talker(Model[Slot], Generic[Prompt, Slot]):
     capabilities: Capabilities
+    autoregressive = False
+    """Each frame takes a pass of the model, so a step takes as many passes as its longest row has frames."""
 
     def prepare_voice(self, source: VoiceSource) -> PreparedVoice:
         raise InvalidRequestError("this model cannot clone voices", param="ref_audio")
@@ -79,4 +81,4 @@ class Talker(Model[Slot], Generic[Prompt, Slot]):
 
     @abstractmethod
     def step(self, work: Sequence[tuple[Slot, int]]) -> Sequence[Spoken | LegatoError]:
-        """Advance each slot by at most its number of frames, which is at least 1."""
+        """Advance each slot, most urgent first, by at most its number of frames, which is at least 1."""

@@ -70,6 +70,8 @@ def start_engine(
 class EngineTalker(Talker[Job, Slot]):
     """A talker that only has to turn requests into embedded prompts."""
 
+    autoregressive = True
+
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
         self.max_rows = engine.runner.max_rows

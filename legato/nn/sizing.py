@@ -14,7 +14,7 @@ FEWEST_ROWS = 8
 """Where the search starts, and what a CPU runs: it gains little beyond, and measuring would take minutes."""
 _WORTHWHILE_GAIN = 1.05
 _FORGIVEN_MISSES = 1
-"""The other stage starts on the same card at the same time, and can spoil a timing."""
+"""Another program on the card, or a size that pads badly, can spoil one timing."""
 
 
 @dataclass(frozen=True)

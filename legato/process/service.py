@@ -35,7 +35,12 @@ def require_services() -> None:
 
 def command(service: str) -> list[str]:
     # -P keeps a `legato` folder in the working directory from shadowing the package.
-    return [sys.executable, "-P", "-m", f"legato_{service}"]
+    return [
+        sys.executable,
+        "-P",
+        "-m",
+        "legato.process.both_stages" if service == "stages" else f"legato_{service}",
+    ]
 
 
 def environment(launch: Launch) -> dict[str, str]:

@@ -14,10 +14,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from legato.deploy import load_plan
+from legato.deploy.plan import Plan
+from legato.deploy.weights import check_weights
 from legato.errors import ConfigurationError, UnavailableError
 from legato.process.service import command, environment, require_services
 from legato.process.socket_folder import socket_folder
-from legato.transport.launch import GatewayLaunch, Launch, StageLaunch
+from legato.transport.launch import BothStagesLaunch, GatewayLaunch, Launch, StageLaunch
 
 logger = logging.getLogger(__name__)
 
@@ -64,7 +66,9 @@ class _Child:
 class Supervisor:
     """A context manager, whose exit drains the gateway and leaves no process behind."""
 
-    def __init__(self, gateway: GatewayLaunch, first_metrics_port: int = 0) -> None:
+    def __init__(
+        self, gateway: GatewayLaunch, first_metrics_port: int = 0, *, one_process: bool = False
+    ) -> None:
         require_services()
         self._plan = load_plan(
             gateway.deploy,
@@ -73,6 +77,8 @@ class Supervisor:
             async_chunk=gateway.async_chunk,
             stage_overrides=gateway.stage_overrides,
         )
+        check_weights(self._plan)
+        self._pairs = _pairs(self._plan) if one_process else {}
         self._launch, self._first_metrics_port = gateway, first_metrics_port
         self._stages: list[_Child] = []
         self._stopping = threading.Event()
@@ -105,20 +111,27 @@ class Supervisor:
         reports, report_fd = os.pipe()
         cleanup.callback(os.close, reports)
         cleanup.callback(os.close, report_fd)
-        addresses: dict[str, list[str]] = {"talker": [], "code2wav": []}
-        for service, stage in (("talker", self._plan.talker), ("code2wav", self._plan.code2wav)):
-            for number in range(len(stage.devices)):
-                addresses[service].append(f"unix:{folder}/{service}-{number}")
-                settings = StageLaunch(
-                    address=addresses[service][-1],
-                    metrics_host=self._launch.host,
-                    metrics_port=self._first_metrics_port and self._first_metrics_port + len(self._stages),
-                    log_level=self._launch.log_level,
-                    report_fd=report_fd,
-                    socket_folder=folder,
-                )
-                self._stages.append(_Child(service, settings))
-                cleanup.callback(self._stages[-1].kill)
+        addresses = {
+            service: [f"unix:{folder}/{service}-{number}" for number in range(len(stage.devices))]
+            for service, stage in (("talker", self._plan.talker), ("code2wav", self._plan.code2wav))
+        }
+        replicas = [(service, number) for service in addresses for number in range(len(addresses[service]))]
+        for place, (service, number) in enumerate(replicas):
+            if service == "code2wav" and number in self._pairs.values():
+                continue
+            settings = StageLaunch(
+                address=addresses[service][number],
+                metrics_host=self._launch.host,
+                metrics_port=self._first_metrics_port and self._first_metrics_port + place,
+                log_level=self._launch.log_level,
+                report_fd=report_fd,
+                socket_folder=folder,
+            )
+            if service == "talker" and number in self._pairs:
+                partner = addresses["code2wav"][self._pairs[number]]
+                service, settings = "stages", BothStagesLaunch(**vars(settings), code2wav_address=partner)
+            self._stages.append(_Child(service, settings))
+            cleanup.callback(self._stages[-1].kill)
         gateway = dataclasses.replace(
             self._launch, talkers=addresses["talker"], code2wavs=addresses["code2wav"], report_fd=report_fd
         )
@@ -135,7 +148,7 @@ class Supervisor:
                 return Addresses(**report)
             if dead:
                 raise UnavailableError(
-                    f"the {dead[0].service} {_how_it_ended(dead[0])} while it was starting"
+                    f"the {dead[0].service} process {_how_it_ended(dead[0])} while it was starting"
                 )
 
     def _watch(self, reports: int) -> None:
@@ -155,7 +168,7 @@ class Supervisor:
                     child.kill()
                     if now - child.started_at > _STABLE_AFTER_S:
                         child.backoff_s = 0.0
-                    logger.warning("a %s %s; restarting it", child.service, _how_it_ended(child))
+                    logger.warning("a %s process %s; restarting it", child.service, _how_it_ended(child))
                     child.restart_at = now + child.backoff_s
                     child.backoff_s = min(2 * child.backoff_s + 0.25, _LONGEST_BACKOFF_S)
 
@@ -169,6 +182,24 @@ class Supervisor:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 for child in children:
                     child.process.wait(timeout_s)
+
+
+def _pairs(plan: Plan) -> dict[int, int]:
+    """The talker replicas that can share a process, each with the code2wav replica on its device."""
+    if plan.talker.settings.engine != "native":
+        raise ConfigurationError(
+            "--one-process needs `engine: native`, since vLLM chooses its own CUDA streams"
+        )
+    pairs: dict[int, int] = {}
+    for talker, device in enumerate(plan.talker.devices):
+        for code2wav, its_device in enumerate(plan.code2wav.devices):
+            if its_device == device and talker not in pairs and code2wav not in pairs.values():
+                pairs[talker] = code2wav
+    if not pairs:
+        raise ConfigurationError("--one-process needs a talker and a code2wav on the same device")
+    if plan.talker.settings.env != plan.code2wav.settings.env:
+        raise ConfigurationError("--one-process needs both stages to have the same `env`")
+    return pairs
 
 
 def _next_report(reports: int) -> dict[str, str]:

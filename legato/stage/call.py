@@ -1,6 +1,5 @@
-"""One turn's call to a stage: its place in the schedule, its slot, and its replies."""
+"""One turn in a stage: its place in the schedule, its slot, and its way back to the gateway."""
 
-import asyncio
 import math
 import time
 from abc import ABC, abstractmethod
@@ -18,6 +17,14 @@ _LONGEST_S = 1e6
 class Call(Job, ABC):
     """Owned by the event loop. Only `opener`'s function and `work`'s result go to the model's thread."""
 
+    gateway_id: str
+    reply: Callable[..., None]
+    """Takes one field of a `pb.Reply`."""
+    fail: Callable[[Exception], None]
+    """Ends the turn. The link that opened it sets these three."""
+    wake: Callable[[], None]
+    """Tells the stage's loop, which sets this, that the turn has work."""
+
     def __init__(self, opening: pb.Open) -> None:
         now = time.monotonic()
         super().__init__(arrived_at=now, whole_file=opening.whole_file, ready_at=now)
@@ -29,7 +36,6 @@ class Call(Job, ABC):
         self.voice = Voice(opening.voice_name, opening.voice_key)
         self.take_pace(opening.pace)
         self.begin_s = seconds(opening.first_segment_s)
-        self.gateway_id, self.number = opening.gateway_id, opening.call
         self.begun = opening.resumed
         """Whether the turn has made anything, here or on another replica."""
         self.slot: Any = None
@@ -37,8 +43,6 @@ class Call(Job, ABC):
         """Its slot has finished, and is kept only so that nobody else takes the memory."""
         self.opener: Callable[[], Any] | None = None
         """Opens the slot that the turn needs next, in place of any that it has."""
-        # Bounded by the gateway's credit, or by its one chunk in flight. None ends the call.
-        self.replies: asyncio.Queue[Any] = asyncio.Queue()
 
     @property
     def owed_memory(self) -> bool:
@@ -56,10 +60,14 @@ class Call(Job, ABC):
         if not self.ready_s:
             self.ready_at = time.monotonic()
         self.ready_s = audio_s
+        self.wake()
+
+    def close(self) -> None:
+        """Stop whatever the turn does outside the model's steps."""
 
     @abstractmethod
-    async def receive(self, request: Any) -> None:
-        """Take the gateway's next message."""
+    def receive(self, command: pb.Command) -> None:
+        """Take the gateway's next command."""
 
     @abstractmethod
     def work(self, audio_s: float) -> Any:

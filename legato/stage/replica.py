@@ -8,9 +8,8 @@ import logging
 import os
 import socket
 import sys
-import time
-from collections.abc import AsyncGenerator, AsyncIterator, Callable
-from concurrent.futures import Executor, ThreadPoolExecutor
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,14 +18,15 @@ from legato.contract.settings import StageSettings
 from legato.contract.voices import Arrays
 from legato.deploy.reload import changed_keys
 from legato.errors import ConfigurationError, InvalidRequestError, LegatoError, UnavailableError
-from legato.stage.call import Call
 from legato.stage.loop import StepLoop
 from legato.stage.metrics import StageMetrics
 from legato.stage.role import Role
+from legato.stage.threads import Threads
 from legato.stage.voices import VoiceModels
+from legato.streaming.forecast import Neighbour
 from legato.streaming.policy import POLICIES
 from legato.transport import wire
-from legato.transport.tracing import Span
+from legato.transport.launch import StageLaunch
 from legato.v1 import stages_pb2 as pb
 
 logger = logging.getLogger(__name__)
@@ -34,19 +34,19 @@ Result = TypeVar("Result")
 
 HEARTBEAT_S = 0.1
 _VOICE_CACHE_BYTES = 256 << 20
-_MOST_EARLY_REQUESTS = 64
 
 
 class Replica:
-    def __init__(self, role: type[Role], device: str | None) -> None:
+    def __init__(self, role: type[Role], launch: StageLaunch) -> None:
         self.stage = role.stage
         self.draining = False
         self.failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         """Raises what broke the model. The process then ends, and is restarted."""
         self.voices: BoundedCache[Arrays] = BoundedCache(_VOICE_CACHE_BYTES)
-        self._role_type, self._own_device = role, device
-        self._thread = ThreadPoolExecutor(1, thread_name_prefix="model")
-        self._side_thread = ThreadPoolExecutor(1, thread_name_prefix="loading")  # so that turns keep running
+        self._role_type, self._launch = role, launch
+        self.threads = Threads()
+        self._thread = self.threads.pool("model")
+        self._side_thread = self.threads.pool("loading")  # so that turns keep running
         self._metrics = StageMetrics(self.stage)
         self._changing = asyncio.Lock()
         self._settings: StageSettings | None = None
@@ -58,13 +58,13 @@ class Replica:
         self._warm_ups: dict[str, pb.WarmUpResponse] = {}
         self._owners: set[str] = set()
         self._device_id = ""
-        self._watchers: dict[asyncio.Event, str] = {}
+        self._gateways: dict[asyncio.Event, str] = {}
 
     @property
     def streams(self) -> int:
         return 0 if self._loop is None else len(self._loop)
 
-    async def configure(self, request: pb.ConfigureRequest) -> pb.ConfigureResponse:
+    async def configure(self, request: pb.ConfigureRequest, gateway_id: str) -> pb.ConfigureResponse:
         if request.stage != self.stage:
             raise ConfigurationError(f"this is a {self.stage} replica, not a {request.stage} one")
         settings = wire.unpack_settings(request.settings)
@@ -78,12 +78,12 @@ class Replica:
         ).hexdigest()[:16]
         async with self._changing:
             if configuration_id != self._description.configuration_id:
-                self._check_unclaimed(request.gateway_id, settings)
+                self._check_unclaimed(gateway_id, settings)
                 await self.unload()
-                await self._load(dataclasses.replace(settings, device=self._own_device or settings.device))
+                await self._load(dataclasses.replace(settings, device=self._launch.device or settings.device))
                 self._description.configuration_id = configuration_id
-            self._owners = {request.gateway_id} | self._owners.intersection(self._watchers.values())
-            return await self._provide_voices(request)
+            self._owners = {gateway_id} | self._owners.intersection(self._gateways.values())
+            return await self._provide_voices(request, gateway_id)
 
     async def warm_up(self, request: pb.WarmUpRequest) -> pb.WarmUpResponse:
         async with self._changing:
@@ -94,7 +94,8 @@ class Replica:
             if not model_id:
                 costs, response = await self._set_up("warm up", self._thread, self._role.warm_up, request)
                 policy = POLICIES[self._settings.scheduling]
-                self._loop = StepLoop(self._role, costs, policy, self._thread, self._metrics)
+                on_gpu = self._settings.device != "cpu"
+                self._loop = StepLoop(self._role, costs, policy, self._thread, self._metrics, on_gpu=on_gpu)
                 self._running = asyncio.create_task(self._run(self._loop))
             elif self._loop is not None and (role := self._further.roles.get(model_id)):
                 costs, response = await self._set_up("warm up", self._side_thread, role.warm_up, request)
@@ -115,21 +116,26 @@ class Replica:
         for role in roles:
             await asyncio.wrap_future(self._thread.submit(role.model.shutdown))
 
-    async def watch(self, gateway_id: str) -> AsyncIterator[pb.WatchResponse]:
-        """The heartbeat. It comes early when another gateway opens a call, so that both do not count on
-        the same room."""
-        self._watchers[news := asyncio.Event()] = gateway_id
+    @contextlib.contextmanager
+    def connected(self, gateway_id: str) -> Iterator[asyncio.Event]:
+        """Lasts as long as that gateway's stream. The event is set when any other gateway opens a turn."""
+        self._gateways[others_turns := asyncio.Event()] = gateway_id
         try:
-            while True:
-                news.clear()
-                yield self.status(gateway_id)
-                with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(news.wait(), HEARTBEAT_S)
+            yield others_turns
         finally:
-            del self._watchers[news]
+            del self._gateways[others_turns]
 
-    def status(self, gateway_id: str | None = None) -> pb.WatchResponse:
-        status = pb.WatchResponse(
+    def announce_turn(self, gateway_id: str) -> None:
+        for others_turns, other_id in self._gateways.items():
+            if other_id != gateway_id:
+                others_turns.set()
+
+    def meet(self, neighbour: Neighbour | None) -> None:
+        if self._loop is not None:
+            self._loop.neighbour = neighbour
+
+    def status(self, gateway_id: str | None = None) -> pb.Status:
+        status = pb.Status(
             state=pb.REPLICA_STATE_STARTING,
             configuration_id=self._description.configuration_id,
             device_id=self._device_id,
@@ -152,63 +158,9 @@ class Replica:
             raise UnavailableError(f"this {self.stage} replica is not ready with that configuration")
         return self._role, self._loop
 
-    async def converse(self, requests: AsyncIterator[Any], reply: type[Any]) -> AsyncGenerator[Any, None]:
-        """Run one turn's call. `reply` is the call's response type."""
-        first = await anext(requests, None)
-        if first is None or not first.HasField("open"):
-            raise InvalidRequestError("a call must begin with `open`")
-        _, loop = self.serving(first.open.configuration_id)
-        call = loop.add(first.open)
-        for news, gateway_id in self._watchers.items():
-            if gateway_id != call.gateway_id:
-                news.set()
-        arrays = self.voices.get(call.voice.key) if call.voice.key else {}
-        call.replies.put_nowait(reply(opened=pb.Opened(needs_voice=arrays is None)))
-        reader = asyncio.create_task(self._read(requests, call, arrays, loop))
-        span, failure = Span(self.stage, first.open.traceparent, request_id=call.request_id), None
-        try:
-            while (item := await call.replies.get()) is not None:
-                if isinstance(item, Exception):
-                    failure = type(item).__name__
-                    raise item
-                yield item
-        finally:
-            reader.cancel()
-            loop.remove(call)
-            span.end(failure)
-            logger.info("request %s closed after %.3f s", call.request_id, time.monotonic() - call.arrived_at)
-
-    async def _read(
-        self, requests: AsyncIterator[Any], call: Call, arrays: Arrays | None, loop: StepLoop
-    ) -> None:
-        try:
-            early: list[Any] = []
-            if arrays is None:
-                arrays = await self._await_voice(requests, call.voice.key, early)
-            call.voice = dataclasses.replace(call.voice, arrays=arrays)
-            for request in early:
-                await call.receive(request)
-                loop.wake()
-            async for request in requests:
-                await call.receive(request)
-                loop.wake()
-            call.replies.put_nowait(None)
-        except Exception as error:  # raised again in the call's own task
-            call.replies.put_nowait(error)
-
-    async def _await_voice(self, requests: AsyncIterator[Any], key: str, early: list[Any]) -> Arrays:
-        """The gateway sends work without waiting to hear if the voice is needed. That goes into `early`."""
-        while len(early) < _MOST_EARLY_REQUESTS and (request := await anext(requests, None)) is not None:
-            if request.HasField("voice"):
-                arrays = wire.unpack_arrays(request.voice)
-                self.voices.put(key, arrays, request.voice.ByteSize())
-                return arrays
-            early.append(request)
-        raise InvalidRequestError("the voice must follow `open`")
-
     def _check_unclaimed(self, gateway_id: str, asked: StageSettings) -> None:
-        """A replica belongs to the gateways that configured it, for as long as they watch it."""
-        owners = self._owners.intersection(self._watchers.values()) - {gateway_id}
+        """A replica belongs to the gateways that configured it, for as long as they are connected to it."""
+        owners = self._owners.intersection(self._gateways.values()) - {gateway_id}
         if self._settings is not None and (owners or self.streams):
             keys = changed_keys(self._settings, dataclasses.replace(asked, device=self._settings.device))
             difference = ", ".join(keys) or "devices"
@@ -216,10 +168,10 @@ class Replica:
                 f"it is in use by another gateway whose deploy file differs in {difference}"
             )
 
-    async def _provide_voices(self, request: pb.ConfigureRequest) -> pb.ConfigureResponse:
+    async def _provide_voices(self, request: pb.ConfigureRequest, gateway_id: str) -> pb.ConfigureResponse:
         further, response = self._further, pb.ConfigureResponse()
         assert further is not None
-        await further.provide(request.gateway_id, request.voices)
+        await further.provide(gateway_id, request.voices)
         for model_id in further.unwanted(self._owners):
             if self._loop is None or self._loop.remove_model(model_id):
                 self._warm_ups.pop(model_id, None)
@@ -235,6 +187,8 @@ class Replica:
         logger.info("loading %s on %s", settings.model, settings.device)
         os.environ.update(settings.env)
         self._role = await self._set_up(f"load {settings.model}", self._thread, self._role_type, settings)
+        if self._launch.has_priority:
+            self.threads.prioritise(settings.device)
         self._further = VoiceModels(
             settings,
             lambda voice: self._set_up(f"load {voice.model}", self._side_thread, self._role_type, voice),

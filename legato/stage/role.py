@@ -35,4 +35,7 @@ class Role(ABC):
 
     @abstractmethod
     def step(self, rows: Sequence[tuple[Any, Any]]) -> Sequence[Any]:
-        """Run slots, each with its call's `work`. Gives each its result or its `LegatoError`."""
+        """Run slots, each with its call's `work`. Gives each its result or its `LegatoError`.
+
+        The work is None for a slot that was opened while its call was not ready.
+        """

@@ -6,15 +6,16 @@ import gc
 import logging
 import sys
 from collections.abc import AsyncIterator, Callable
-from typing import Any
 
 import grpc
 import prometheus_client
 
 from legato.errors import AuthenticationError, ConfigurationError, LegatoError, SynthesisError
+from legato.stage.link import Link
 from legato.stage.replica import HEARTBEAT_S, Replica
 from legato.stage.role import Role
 from legato.transport import listen, rpc
+from legato.transport.exchange import GATEWAY_KEY, RELEASE, RELEASE_KEY
 from legato.transport.launch import StageLaunch
 from legato.transport.tasks import detach
 from legato.v1 import stages_pb2 as pb
@@ -27,45 +28,41 @@ class StageService(stages_pb2_grpc.StageServicer):
     """The calls that both stages have. Each service's subclass adds its own."""
 
     role: type[Role]
-    name: str
-    add_to_server: Callable[[Any, grpc.aio.Server], None]
 
     def __init__(self, launch: StageLaunch) -> None:
-        self.replica = Replica(self.role, launch.device)
+        self.replica = Replica(self.role, launch)
         self._token = launch.stage_token
 
     @contextlib.asynccontextmanager
-    async def guarded(self, context: grpc.aio.ServicerContext) -> AsyncIterator[None]:
-        """Check the token, and keep an error to the call that caused it."""
+    async def guarded(self, context: grpc.aio.ServicerContext) -> AsyncIterator[str]:
+        """Check the token and the release, and keep an error to the call that caused it. Gives the caller's id."""
+        headers = dict(context.invocation_metadata() or ())
         try:
             if self._token and not listen.has_bearer(context, self._token):
                 raise AuthenticationError("the stage token is missing or wrong; see --stage-token")
-            yield
+            if (release := headers.get(RELEASE_KEY, "an older one")) != RELEASE:
+                raise ConfigurationError(
+                    f"this {self.role.stage} is of release {RELEASE}, and the gateway is of {release}: "
+                    "all three services must be of one release"
+                )
+            yield str(headers.get(GATEWAY_KEY, ""))
         except LegatoError as error:
             await rpc.abort(context, error)
         except Exception as error:
             logger.exception("a call failed")
             await rpc.abort(context, SynthesisError(f"the {self.role.stage} stage failed: {error}"))
 
-    async def converse(
-        self, requests: AsyncIterator[Any], context: grpc.aio.ServicerContext, reply: type
-    ) -> None:
-        async with (
-            self.guarded(context),
-            contextlib.aclosing(self.replica.converse(requests, reply)) as replies,
-        ):
-            async for message in replies:
-                try:
-                    await context.write(message)
-                except (grpc.aio.InternalError, grpc.aio.UsageError):
-                    return  # the gateway hung up in mid-write
+    def add_to(self, server: grpc.aio.Server) -> list[str]:
+        """Returns the names of the gRPC services."""
+        stages_pb2_grpc.add_StageServicer_to_server(self, server)
+        return ["legato.v1.Stage"]
 
     async def Configure(
         self, request: pb.ConfigureRequest, context: grpc.aio.ServicerContext
     ) -> pb.ConfigureResponse:
-        async with self.guarded(context):
+        async with self.guarded(context) as gateway_id:
             # Shielded: a gateway that hangs up must not leave a model half loaded.
-            return await asyncio.shield(detach(self.replica.configure(request)))
+            return await asyncio.shield(detach(self.replica.configure(request, gateway_id)))
 
     async def WarmUp(self, request: pb.WarmUpRequest, context: grpc.aio.ServicerContext) -> pb.WarmUpResponse:
         async with self.guarded(context):
@@ -73,16 +70,17 @@ class StageService(stages_pb2_grpc.StageServicer):
             gc.freeze()  # a full collection of all that was loaded would stall every stream
             return response
 
-    async def Watch(
-        self, request: pb.WatchRequest, context: grpc.aio.ServicerContext
-    ) -> AsyncIterator[pb.WatchResponse]:
-        async with self.guarded(context):
-            pass
-        async for status in self.replica.watch(request.gateway_id):
-            yield status
+    async def Exchange(
+        self, requests: AsyncIterator[pb.ExchangeRequest], context: grpc.aio.ServicerContext
+    ) -> None:
+        async with self.guarded(context) as gateway_id:
+            with contextlib.suppress(grpc.aio.InternalError, grpc.aio.UsageError):  # it hung up in mid-write
+                await Link(self.replica, gateway_id).run(requests, context.write)
 
 
-async def serve(service_type: type[StageService], launch: StageLaunch, stop: asyncio.Event) -> None:
+async def serve(
+    service_type: Callable[[StageLaunch], StageService], launch: StageLaunch, stop: asyncio.Event
+) -> None:
     if not launch.stage_token and not listen.is_local(launch.address):
         raise ConfigurationError(
             f"a stage that listens on {launch.address} needs --stage-token or --stage-token-file, "
@@ -91,9 +89,7 @@ async def serve(service_type: type[StageService], launch: StageLaunch, stop: asy
     sys.setswitchinterval(0.001)  # the model's thread must not wait 5 ms for the interpreter
     service = service_type(launch)
     server = grpc.aio.server(options=rpc.SERVER_OPTIONS)
-    stages_pb2_grpc.add_StageServicer_to_server(service, server)
-    service_type.add_to_server(service, server)
-    health = listen.Health(server, ["legato.v1.Stage", service.name])
+    health = listen.Health(server, service.add_to(server))
     listen.add_port(server, launch.address, "--port")
     if launch.metrics_port:
         try:

@@ -9,10 +9,14 @@ from legato.errors import LegatoError, OverloadedError
 
 Result = TypeVar("Result")
 
-TRIAL_ROWS = 4
 TRIAL_TIME_S = 1.0
 """A trial stops after this long, once it has seen enough output to time."""
 WARM_UP_VOICE_KEY = "warm-up"
+
+
+def trial_rows(max_rows: int) -> int:
+    """The size of the batched trial. A model that batches hundreds of rows shows no cost for a few."""
+    return min(max_rows, max(4, max_rows // 4))
 
 
 def open_slots(stack: ExitStack, model: Model[Slot], opener: Callable[[], Slot], rows: int) -> list[Slot]:

@@ -11,6 +11,8 @@ LONGEST_START_S = 1.0
 
 _RESERVE_DEVIATIONS = 0.5
 """Room that is kept for more conversations speaking at once than do on average."""
+_LONGEST_LAG_S = 0.04
+"""Beyond this the host is full, whatever room the device has."""
 _RETRY_RANGE_S = (0.25, 2.0)
 _RETRY_SPACING_S = 0.12
 _LONGEST_RETRY_S = 4.0
@@ -29,6 +31,8 @@ def delay_for_stream(
     """The same for a new stream, which must also leave room for the `silent` conversations' shares."""
     if not others and Forecast(capacity, silent).lasting_load() < 1 / 2:
         return 0.0
+    if others and capacity.lag_s > _LONGEST_LAG_S:
+        return _RETRY_RANGE_S[1]
     if others and (delay_s := _delay(Forecast(capacity, [*others, turn]), turn, capacity, budget_s, 0.0)):
         return delay_s
     if not silent:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 SLICE_S = 0.4
 """Audio that one row of a step is given at least, if it has that much: less would be mostly overhead."""
@@ -24,23 +25,35 @@ class Trial:
     start_s: float
     """Time before the first output, for all rows."""
     step_s: float
-    """A typical step after that."""
+    """A typical pass after that."""
     audio_s: float
-    """What such a step yields, for all rows."""
+    """What such a pass yields, for all rows."""
+
+
+class Work(NamedTuple):
+    """What one step did."""
+
+    rows: int
+    """In a typical pass."""
+    audio_s: float
+    begun_s: float = 0.0
+    passes: int = 1
 
 
 @dataclass(frozen=True)
 class Costs:
-    """A step takes `fixed_s + per_audio * audio + per_start * audio of segments begun`."""
+    """A step takes `fixed_s * passes + per_audio * audio + per_start * audio of segments begun`."""
 
     fixed_s: float
     per_audio: float
     per_start: float = 0.0
     quantum_s: float = math.inf
-    """The most audio that a row can make in a step: one frame, for an autoregressive talker."""
+    """The most audio that a row can make in a pass: one frame, for an autoregressive talker."""
     max_rows: int = 1
     block_s: float = 0.0
     """The least audio that a row can make in a step: one block, for a block-causal decoder."""
+    autoregressive: bool = False
+    """A step may be several passes. Any other model's step is one."""
     off_line: Mapping[int, float] = field(default_factory=dict)
     """What steps of so many rows have taken, in times that line. Padding to a graph's size shows here."""
 
@@ -62,6 +75,9 @@ class Costs:
     def row(self, audio_s: float, begun_s: float = 0.0) -> float:
         """What a row adds to a step."""
         return self.per_audio * audio_s + self.per_start * begun_s
+
+    def step(self, work: Work) -> float:
+        return self.fixed_s * work.passes + self.row(work.audio_s, work.begun_s)
 
     def shortest_step(self, begun_s: float = 0.0) -> float:
         """One row with one slice."""
@@ -106,11 +122,11 @@ class CostLearner:
         """How far `costs` has missed the next second of work, as a share of it."""
         return self._meter.error
 
-    def observe(self, took_s: float, rows: int, audio_s: float, begun_s: float, now: float) -> None:
-        off_line = self._off_line(took_s, rows, audio_s, begun_s)
+    def observe(self, took_s: float, work: Work, now: float) -> None:
+        off_line = self._off_line(took_s, work)
         shape, keep = self._shape, 0.5 ** min(took_s / _HALF_LIFE_S, 1 / _MIN_STEPS_PER_HALF_LIFE)
         self._actual_s = self._actual_s * keep + took_s
-        self._shaped_s = self._shaped_s * keep + shape.fixed_s + shape.row(audio_s, begun_s)
+        self._shaped_s = self._shaped_s * keep + shape.step(work)
         scale = self._actual_s / self._shaped_s
         self.costs = replace(
             shape,
@@ -121,23 +137,23 @@ class CostLearner:
         )
         self._busy = 1 - (1 - self.busy(now - took_s)) * 0.5 ** (took_s / _HALF_LIFE_S)
         self._busy_at = now
-        self._score(took_s, audio_s, begun_s)
+        self._score(took_s, work)
 
     def busy(self, now: float) -> float:
         """The share of the last seconds that was spent in steps."""
         return float(self._busy * 0.5 ** (max(0.0, now - self._busy_at) / _HALF_LIFE_S))
 
-    def _off_line(self, took_s: float, rows: int, audio_s: float, begun_s: float) -> dict[int, float]:
+    def _off_line(self, took_s: float, work: Work) -> dict[int, float]:
         """Sizes that are no longer run drift back to the line, so that they are tried again in time."""
         keep = 0.5 ** (took_s / _OFF_LINE_HALF_LIFE_S)
         factors = {size: factor**keep for size, factor in self.costs.off_line.items()}
-        if (line_s := self.costs.fixed_s + self.costs.row(audio_s, begun_s)) > 0:
-            factors[rows] = 0.8 * factors.get(rows, 1.0) + 0.2 * min(took_s / line_s, 2.0)
+        if (line_s := self.costs.step(work)) > 0:
+            factors[work.rows] = 0.8 * factors.get(work.rows, 1.0) + 0.2 * min(took_s / line_s, 2.0)
         return factors
 
-    def _score(self, took_s: float, audio_s: float, begun_s: float) -> None:
+    def _score(self, took_s: float, work: Work) -> None:
         self._stretch_s += took_s
-        self._expected_s += self._expected.fixed_s + self._expected.row(audio_s, begun_s)
+        self._expected_s += self._expected.step(work)
         if self._stretch_s >= _HALF_LIFE_S and self._expected_s:
             self._meter.observe(self._stretch_s, self._expected_s)
             self._expected, self._stretch_s, self._expected_s = self.costs, 0.0, 0.0

@@ -1,10 +1,13 @@
-"""What the forecast must guess about speech: how long a text lasts, and how much a conversation talks."""
+"""What the forecast must estimate: how long a text lasts, how much is spoken, and how long messages queue."""
 
 import math
+from collections import deque
 
 from legato.streaming.costs import ErrorMeter
 
 _MEMORY_S = 30.0
+_THROUGHPUT_MEMORY_S = 10.0
+_LAG_SAMPLES = 2
 _USUAL_SHARE = 1 / 3
 _USUAL_SHARE_WEIGHT_S = 10.0
 
@@ -26,6 +29,36 @@ class SpeakingRate:
     def learn(self, chars: int, seconds: float) -> None:
         self._meter.observe(seconds, self.seconds(chars))
         self._seconds, self._chars = 0.98 * self._seconds + seconds, 0.98 * self._chars + chars
+
+
+class Lag:
+    """How long messages queue in the event loops at the two ends of a link, from their round trips."""
+
+    def __init__(self) -> None:
+        self._quickest_s = math.inf  # the network's own share
+        self._latest_s = deque([0.0] * _LAG_SAMPLES, _LAG_SAMPLES)
+
+    def observe(self, round_trip_s: float) -> None:
+        self._quickest_s = min(self._quickest_s, round_trip_s)
+        self._latest_s.append(round_trip_s - self._quickest_s)
+
+    @property
+    def seconds(self) -> float:
+        """The least of the latest few, so that a queue counts only if it stands."""
+        return min(self._latest_s)
+
+
+class Throughput:
+    """Seconds of audio made each second, over about the last ten."""
+
+    def __init__(self) -> None:
+        self._rate = self._counted_at = 0.0
+
+    def add(self, audio_s: float, now: float) -> None:
+        self._rate, self._counted_at = self.at(now) + audio_s / _THROUGHPUT_MEMORY_S, now
+
+    def at(self, now: float) -> float:
+        return self._rate * math.exp((self._counted_at - now) / _THROUGHPUT_MEMORY_S)
 
 
 class TalkingShare:

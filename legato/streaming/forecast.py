@@ -7,7 +7,7 @@ is complete, so a replica may carry more turns than it could sustain while some 
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -40,6 +40,15 @@ class Demand(NamedTuple):
         return 1.0 if self.runs_on else self.share_after
 
 
+class Neighbour(NamedTuple):
+    """The other stage, where it competes for the same device."""
+
+    costs: Costs
+    busy: float
+    pressed: bool = False
+    """It must finish turns as fast as it can."""
+
+
 @dataclass(frozen=True)
 class Capacity:
     """What a replica has measured of itself."""
@@ -47,10 +56,12 @@ class Capacity:
     costs: Costs
     error: float = 0.0
     busy: float = 0.0
+    """The share of the last seconds that it spent in steps."""
     wait_s: float = 0.0
     """What other turns add to an urgent one's step."""
-    neighbour: Costs | None = None
-    """The other stage's, if it competes for the same device."""
+    neighbour: Neighbour | None = None
+    lag_s: float = 0.0
+    """What busy event loops add to a round trip from the gateway."""
 
     @property
     def margin(self) -> float:
@@ -58,17 +69,22 @@ class Capacity:
         return 1 + self.error
 
     def cost(self, turns: float) -> float:
-        """Seconds of the device for a second of audio, with the margin.
-
-        While a stage runs, its neighbour slows it, and that shows in its own timings. Only what the neighbour
-        does in the remaining time has to be added.
-        """
-        neighbour = self.neighbour.per_audio_second(turns) * (1 - self.busy) if self.neighbour else 0.0
-        return self.margin * (self.costs.per_audio_second(turns) + neighbour)
+        """Seconds of the device for a second of audio, with the margin."""
+        return self._of_the_device(lambda costs: costs.per_audio_second(turns))
 
     def prefill(self, segment_s: float) -> float:
-        neighbour = self.neighbour.per_start * (1 - self.busy) if self.neighbour else 0.0
-        return self.margin * (self.costs.per_start + neighbour) * segment_s
+        return self._of_the_device(lambda costs: costs.per_start * segment_s)
+
+    def _of_the_device(self, seconds: Callable[[Costs], float]) -> float:
+        """Stages on one device are one resource, so their work adds up. But each one's timings include
+        waiting for the other: while both are busy, each has half of the device."""
+        if (other := self.neighbour) is None:
+            return self.margin * seconds(self.costs)
+        own_s, others_s = (
+            seconds(self.costs) * (1 - other.busy / 2),
+            seconds(other.costs) * (1 - self.busy / 2),
+        )
+        return self.margin * (own_s + others_s)
 
 
 class Forecast:

@@ -48,7 +48,7 @@ class Outlook(NamedTuple):
 
     def time_s(self, stage: Capacity, audio_s: float) -> float:
         """Until that stage has made this much for an urgent turn."""
-        return stage.costs.per_audio_second(1) * audio_s + (0.0 if self.alone else stage.wait_s)
+        return stage.costs.per_audio_second(1) * audio_s + (0.0 if self.alone else stage.wait_s + stage.lag_s)
 
 
 class NextChunk(NamedTuple):
@@ -83,8 +83,9 @@ class Pacer:
         if not self._plan.streaming:
             return unspent or _ALL_FRAMES
         lead = self._lead(position)
-        if position.slack_s is None and outlook.alone and outlook.talker.neighbour:
-            lead = self.first_frames  # leave the whole device to the first chunk
+        # Until the first chunk is made, nothing lengthens its step. Until it is decoded, it has the device.
+        if position.slack_s is None and (self._target is None or outlook.talker.neighbour):
+            lead = self.first_frames
         frames = max(lead - position.undecoded, missing)
         worth_a_message = unspent < missing or frames >= 2 * unspent
         return max(frames, unspent) if worth_a_message else unspent

@@ -4,10 +4,10 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from legato.streaming import admission, scheduler
-from legato.streaming.costs import Costs
+from legato.streaming.costs import Costs, Work
 from legato.streaming.forecast import Capacity, Demand
 from legato.streaming.pacer import DeadlinePacer, Pacer
-from legato.streaming.scheduler import Job, Step
+from legato.streaming.scheduler import Job, Pressure, Step
 
 
 @dataclass(frozen=True)
@@ -17,8 +17,9 @@ class Policy:
     pacer: type[Pacer]
     urgency: Callable[[Job, float], tuple[bool, float]]
     """Least first. Only turns of one model can share a step, and this picks the model."""
-    plan_step: Callable[[Collection[Job], Costs, float], Step]
+    plan_step: Callable[[Collection[Job], Costs, float, Pressure], Step]
     pause_after: Callable[[Iterable[Job], Iterable[Job], float, float], float]
+    rest_after: Callable[[Work, float, Costs, Pressure], float]
 
 
 def _no_delay(*_: object) -> float:
@@ -33,8 +34,15 @@ POLICIES = {
         lambda job, now: (job.whole_file, job.slack(now)),
         scheduler.plan_by_deadline,
         scheduler.pause_after,
+        scheduler.rest_after,
     ),
     "fifo": Policy(
-        _no_delay, _no_delay, Pacer, lambda job, _: (False, job.ready_at), scheduler.plan_in_order, _no_delay
+        _no_delay,
+        _no_delay,
+        Pacer,
+        lambda job, _: (False, job.ready_at),
+        scheduler.plan_in_order,
+        _no_delay,
+        _no_delay,
     ),
 }

@@ -24,6 +24,15 @@ class StageLaunch(Launch):
     metrics_host: str = "127.0.0.1"
     metrics_port: int = 0
     drain_timeout_s: float = 20.0
+    has_priority: bool = False
+    """Its kernels go ahead of those of the other stage, which shares its process."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class BothStagesLaunch(StageLaunch):
+    """Its `address` is the talker's."""
+
+    code2wav_address: str
 
 
 @dataclass(frozen=True, kw_only=True)

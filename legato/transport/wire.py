@@ -12,14 +12,15 @@ from numpy.typing import NDArray
 from legato.contract.frames import Frames, FrameSpec
 from legato.contract.settings import StageSettings
 from legato.contract.voices import Arrays
-from legato.errors import InvalidRequestError
+from legato.errors import InvalidRequestError, LegatoError, SynthesisError
 from legato.streaming.costs import Costs
-from legato.streaming.forecast import Demand
+from legato.streaming.forecast import Demand, Neighbour
 from legato.v1 import stages_pb2 as pb
 
 Record = TypeVar("Record")
 
 _DTYPES = {"bool", "uint8", "int16", "int32", "int64", "float16", "float32", "float64"}
+_ERRORS = {kind.__name__: kind for kind in LegatoError.__subclasses__()}
 _JSON_FIELDS = ("sampling", "options", "engine_args")
 
 
@@ -103,6 +104,34 @@ def unpack_costs(message: pb.Costs) -> Costs:
     if not all(value >= 0 for value in fields.values()) or not message.quantum_s:
         raise InvalidRequestError("costs cannot be negative, and a step must make some audio")
     return Costs(**fields)
+
+
+def pack_neighbour(neighbour: Neighbour | None) -> pb.Neighbour:
+    if neighbour is None:
+        return pb.Neighbour()
+    return pb.Neighbour(costs=pack_costs(neighbour.costs), busy=neighbour.busy, pressed=neighbour.pressed)
+
+
+def unpack_neighbour(message: pb.Neighbour) -> Neighbour | None:
+    if not message.HasField("costs"):
+        return None
+    if not 0 <= message.busy <= 1:
+        raise InvalidRequestError("a share must be from 0 to 1")
+    return Neighbour(unpack_costs(message.costs), message.busy, message.pressed)
+
+
+def pack_error(error: LegatoError) -> pb.Failure:
+    return pb.Failure(
+        kind=type(error).__name__,
+        message=error.message.encode(errors="replace").decode(),  # protobuf refuses lone surrogates
+        param=error.param,
+        retry_after_s=error.retry_after_s,
+    )
+
+
+def unpack_error(failure: pb.Failure) -> LegatoError:
+    fields = _fields(failure)
+    return _ERRORS.get(fields.pop("kind"), SynthesisError)(**fields)
 
 
 def unpack_demand(message: pb.Demand) -> Demand:

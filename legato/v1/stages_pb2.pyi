@@ -168,7 +168,7 @@ class Capabilities(_message.Message):
     def __init__(self, max_segment_chars: _Optional[int] = ..., voices: _Optional[_Iterable[str]] = ..., open_voice_names: bool = ..., max_speaker_clips: _Optional[int] = ..., needs_reference: bool = ..., speaker_embedding_width: _Optional[int] = ..., instructions: bool = ..., native_speed: bool = ..., params: _Optional[_Iterable[str]] = ..., audio_params: _Optional[_Iterable[str]] = ..., tags: _Optional[_Iterable[str]] = ..., language: _Optional[str] = ..., segment_gap_s: _Optional[float] = ..., invents_voice: bool = ..., text: _Optional[_Union[_text_pb2.TextNeeds, _Mapping]] = ..., fastest_native_speed: _Optional[float] = ...) -> None: ...
 
 class ConfigureRequest(_message.Message):
-    __slots__ = ("stage", "settings", "planned_devices", "gateway_id", "voices")
+    __slots__ = ("stage", "settings", "planned_devices", "voices")
     class VoicesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -179,14 +179,12 @@ class ConfigureRequest(_message.Message):
     STAGE_FIELD_NUMBER: _ClassVar[int]
     SETTINGS_FIELD_NUMBER: _ClassVar[int]
     PLANNED_DEVICES_FIELD_NUMBER: _ClassVar[int]
-    GATEWAY_ID_FIELD_NUMBER: _ClassVar[int]
     VOICES_FIELD_NUMBER: _ClassVar[int]
     stage: str
     settings: StageSettings
     planned_devices: _containers.RepeatedScalarFieldContainer[str]
-    gateway_id: str
     voices: _containers.MessageMap[str, VoiceModel]
-    def __init__(self, stage: _Optional[str] = ..., settings: _Optional[_Union[StageSettings, _Mapping]] = ..., planned_devices: _Optional[_Iterable[str]] = ..., gateway_id: _Optional[str] = ..., voices: _Optional[_Mapping[str, VoiceModel]] = ...) -> None: ...
+    def __init__(self, stage: _Optional[str] = ..., settings: _Optional[_Union[StageSettings, _Mapping]] = ..., planned_devices: _Optional[_Iterable[str]] = ..., voices: _Optional[_Mapping[str, VoiceModel]] = ...) -> None: ...
 
 class VoiceModel(_message.Message):
     __slots__ = ("model", "options_json")
@@ -241,14 +239,8 @@ class WarmUpResponse(_message.Message):
     sample: Sample
     def __init__(self, sample: _Optional[_Union[Sample, _Mapping]] = ...) -> None: ...
 
-class WatchRequest(_message.Message):
-    __slots__ = ("gateway_id",)
-    GATEWAY_ID_FIELD_NUMBER: _ClassVar[int]
-    gateway_id: str
-    def __init__(self, gateway_id: _Optional[str] = ...) -> None: ...
-
-class WatchResponse(_message.Message):
-    __slots__ = ("state", "configuration_id", "device_id", "streams", "load", "solo_cost", "batched_cost", "wait_s", "busy", "costs", "cost_error", "others", "voice_costs")
+class Status(_message.Message):
+    __slots__ = ("state", "configuration_id", "device_id", "streams", "load", "batched_cost", "wait_s", "busy", "costs", "cost_error", "others", "voice_costs", "pressed")
     class VoiceCostsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -261,7 +253,6 @@ class WatchResponse(_message.Message):
     DEVICE_ID_FIELD_NUMBER: _ClassVar[int]
     STREAMS_FIELD_NUMBER: _ClassVar[int]
     LOAD_FIELD_NUMBER: _ClassVar[int]
-    SOLO_COST_FIELD_NUMBER: _ClassVar[int]
     BATCHED_COST_FIELD_NUMBER: _ClassVar[int]
     WAIT_S_FIELD_NUMBER: _ClassVar[int]
     BUSY_FIELD_NUMBER: _ClassVar[int]
@@ -269,12 +260,12 @@ class WatchResponse(_message.Message):
     COST_ERROR_FIELD_NUMBER: _ClassVar[int]
     OTHERS_FIELD_NUMBER: _ClassVar[int]
     VOICE_COSTS_FIELD_NUMBER: _ClassVar[int]
+    PRESSED_FIELD_NUMBER: _ClassVar[int]
     state: ReplicaState
     configuration_id: str
     device_id: str
     streams: int
     load: float
-    solo_cost: float
     batched_cost: float
     wait_s: float
     busy: float
@@ -282,23 +273,36 @@ class WatchResponse(_message.Message):
     cost_error: float
     others: _containers.RepeatedCompositeFieldContainer[Demand]
     voice_costs: _containers.MessageMap[str, Costs]
-    def __init__(self, state: _Optional[_Union[ReplicaState, str]] = ..., configuration_id: _Optional[str] = ..., device_id: _Optional[str] = ..., streams: _Optional[int] = ..., load: _Optional[float] = ..., solo_cost: _Optional[float] = ..., batched_cost: _Optional[float] = ..., wait_s: _Optional[float] = ..., busy: _Optional[float] = ..., costs: _Optional[_Union[Costs, _Mapping]] = ..., cost_error: _Optional[float] = ..., others: _Optional[_Iterable[_Union[Demand, _Mapping]]] = ..., voice_costs: _Optional[_Mapping[str, Costs]] = ...) -> None: ...
+    pressed: bool
+    def __init__(self, state: _Optional[_Union[ReplicaState, str]] = ..., configuration_id: _Optional[str] = ..., device_id: _Optional[str] = ..., streams: _Optional[int] = ..., load: _Optional[float] = ..., batched_cost: _Optional[float] = ..., wait_s: _Optional[float] = ..., busy: _Optional[float] = ..., costs: _Optional[_Union[Costs, _Mapping]] = ..., cost_error: _Optional[float] = ..., others: _Optional[_Iterable[_Union[Demand, _Mapping]]] = ..., voice_costs: _Optional[_Mapping[str, Costs]] = ..., pressed: bool = ...) -> None: ...
 
 class Costs(_message.Message):
-    __slots__ = ("fixed_s", "per_audio", "per_start", "quantum_s", "max_rows", "block_s")
+    __slots__ = ("fixed_s", "per_audio", "per_start", "quantum_s", "max_rows", "block_s", "autoregressive")
     FIXED_S_FIELD_NUMBER: _ClassVar[int]
     PER_AUDIO_FIELD_NUMBER: _ClassVar[int]
     PER_START_FIELD_NUMBER: _ClassVar[int]
     QUANTUM_S_FIELD_NUMBER: _ClassVar[int]
     MAX_ROWS_FIELD_NUMBER: _ClassVar[int]
     BLOCK_S_FIELD_NUMBER: _ClassVar[int]
+    AUTOREGRESSIVE_FIELD_NUMBER: _ClassVar[int]
     fixed_s: float
     per_audio: float
     per_start: float
     quantum_s: float
     max_rows: int
     block_s: float
-    def __init__(self, fixed_s: _Optional[float] = ..., per_audio: _Optional[float] = ..., per_start: _Optional[float] = ..., quantum_s: _Optional[float] = ..., max_rows: _Optional[int] = ..., block_s: _Optional[float] = ...) -> None: ...
+    autoregressive: bool
+    def __init__(self, fixed_s: _Optional[float] = ..., per_audio: _Optional[float] = ..., per_start: _Optional[float] = ..., quantum_s: _Optional[float] = ..., max_rows: _Optional[int] = ..., block_s: _Optional[float] = ..., autoregressive: bool = ...) -> None: ...
+
+class Neighbour(_message.Message):
+    __slots__ = ("costs", "busy", "pressed")
+    COSTS_FIELD_NUMBER: _ClassVar[int]
+    BUSY_FIELD_NUMBER: _ClassVar[int]
+    PRESSED_FIELD_NUMBER: _ClassVar[int]
+    costs: Costs
+    busy: float
+    pressed: bool
+    def __init__(self, costs: _Optional[_Union[Costs, _Mapping]] = ..., busy: _Optional[float] = ..., pressed: bool = ...) -> None: ...
 
 class Demand(_message.Message):
     __slots__ = ("audio_s", "share_after", "slack_s", "prefill_s", "playback_rate", "weight", "runs_on")
@@ -331,7 +335,7 @@ class Pace(_message.Message):
     def __init__(self, slack_s: _Optional[float] = ..., playing: bool = ..., remaining_s: _Optional[float] = ..., share_after: _Optional[float] = ...) -> None: ...
 
 class Open(_message.Message):
-    __slots__ = ("request_id", "configuration_id", "pace", "voice_name", "voice_key", "whole_file", "resumed", "first_audio_budget_s", "first_segment_s", "neighbour_cost", "playback_rate", "gateway_id", "call", "held_calls", "neighbour", "model_id", "traceparent")
+    __slots__ = ("request_id", "configuration_id", "pace", "voice_name", "voice_key", "whole_file", "resumed", "first_segment_s", "playback_rate", "model_id", "traceparent")
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
     CONFIGURATION_ID_FIELD_NUMBER: _ClassVar[int]
     PACE_FIELD_NUMBER: _ClassVar[int]
@@ -339,14 +343,8 @@ class Open(_message.Message):
     VOICE_KEY_FIELD_NUMBER: _ClassVar[int]
     WHOLE_FILE_FIELD_NUMBER: _ClassVar[int]
     RESUMED_FIELD_NUMBER: _ClassVar[int]
-    FIRST_AUDIO_BUDGET_S_FIELD_NUMBER: _ClassVar[int]
     FIRST_SEGMENT_S_FIELD_NUMBER: _ClassVar[int]
-    NEIGHBOUR_COST_FIELD_NUMBER: _ClassVar[int]
     PLAYBACK_RATE_FIELD_NUMBER: _ClassVar[int]
-    GATEWAY_ID_FIELD_NUMBER: _ClassVar[int]
-    CALL_FIELD_NUMBER: _ClassVar[int]
-    HELD_CALLS_FIELD_NUMBER: _ClassVar[int]
-    NEIGHBOUR_FIELD_NUMBER: _ClassVar[int]
     MODEL_ID_FIELD_NUMBER: _ClassVar[int]
     TRACEPARENT_FIELD_NUMBER: _ClassVar[int]
     request_id: str
@@ -356,17 +354,11 @@ class Open(_message.Message):
     voice_key: str
     whole_file: bool
     resumed: bool
-    first_audio_budget_s: float
     first_segment_s: float
-    neighbour_cost: float
     playback_rate: float
-    gateway_id: str
-    call: int
-    held_calls: _containers.RepeatedScalarFieldContainer[int]
-    neighbour: Costs
     model_id: str
     traceparent: str
-    def __init__(self, request_id: _Optional[str] = ..., configuration_id: _Optional[str] = ..., pace: _Optional[_Union[Pace, _Mapping]] = ..., voice_name: _Optional[str] = ..., voice_key: _Optional[str] = ..., whole_file: bool = ..., resumed: bool = ..., first_audio_budget_s: _Optional[float] = ..., first_segment_s: _Optional[float] = ..., neighbour_cost: _Optional[float] = ..., playback_rate: _Optional[float] = ..., gateway_id: _Optional[str] = ..., call: _Optional[int] = ..., held_calls: _Optional[_Iterable[int]] = ..., neighbour: _Optional[_Union[Costs, _Mapping]] = ..., model_id: _Optional[str] = ..., traceparent: _Optional[str] = ...) -> None: ...
+    def __init__(self, request_id: _Optional[str] = ..., configuration_id: _Optional[str] = ..., pace: _Optional[_Union[Pace, _Mapping]] = ..., voice_name: _Optional[str] = ..., voice_key: _Optional[str] = ..., whole_file: bool = ..., resumed: bool = ..., first_segment_s: _Optional[float] = ..., playback_rate: _Optional[float] = ..., model_id: _Optional[str] = ..., traceparent: _Optional[str] = ...) -> None: ...
 
 class Opened(_message.Message):
     __slots__ = ("needs_voice",)
@@ -446,18 +438,6 @@ class TalkSegment(_message.Message):
     verbatim: bool
     def __init__(self, credit: _Optional[_Union[Credit, _Mapping]] = ..., text: _Optional[str] = ..., seed: _Optional[int] = ..., instructions: _Optional[str] = ..., speed: _Optional[float] = ..., max_frames: _Optional[int] = ..., params_json: _Optional[str] = ..., expected_s: _Optional[float] = ..., resume: _Optional[_Union[Frames, _Mapping]] = ..., stream_seed: _Optional[int] = ..., language: _Optional[str] = ..., verbatim: bool = ...) -> None: ...
 
-class TalkRequest(_message.Message):
-    __slots__ = ("open", "voice", "segment", "credit")
-    OPEN_FIELD_NUMBER: _ClassVar[int]
-    VOICE_FIELD_NUMBER: _ClassVar[int]
-    SEGMENT_FIELD_NUMBER: _ClassVar[int]
-    CREDIT_FIELD_NUMBER: _ClassVar[int]
-    open: Open
-    voice: Conditioning
-    segment: TalkSegment
-    credit: Credit
-    def __init__(self, open: _Optional[_Union[Open, _Mapping]] = ..., voice: _Optional[_Union[Conditioning, _Mapping]] = ..., segment: _Optional[_Union[TalkSegment, _Mapping]] = ..., credit: _Optional[_Union[Credit, _Mapping]] = ...) -> None: ...
-
 class TextTiming(_message.Message):
     __slots__ = ("text_start", "text_end", "start_frame", "end_frame")
     TEXT_START_FIELD_NUMBER: _ClassVar[int]
@@ -483,14 +463,6 @@ class Spoken(_message.Message):
     finish: Finish
     timings: _containers.RepeatedCompositeFieldContainer[TextTiming]
     def __init__(self, segment: _Optional[int] = ..., frame_offset: _Optional[int] = ..., frames: _Optional[_Union[Frames, _Mapping]] = ..., finish: _Optional[_Union[Finish, str]] = ..., timings: _Optional[_Iterable[_Union[TextTiming, _Mapping]]] = ...) -> None: ...
-
-class TalkResponse(_message.Message):
-    __slots__ = ("opened", "spoken")
-    OPENED_FIELD_NUMBER: _ClassVar[int]
-    SPOKEN_FIELD_NUMBER: _ClassVar[int]
-    opened: Opened
-    spoken: Spoken
-    def __init__(self, opened: _Optional[_Union[Opened, _Mapping]] = ..., spoken: _Optional[_Union[Spoken, _Mapping]] = ...) -> None: ...
 
 class DecodeSegment(_message.Message):
     __slots__ = ("segment", "seed", "expected_frames")
@@ -520,18 +492,6 @@ class Chunk(_message.Message):
     pace: Pace
     def __init__(self, segment: _Optional[int] = ..., frame_offset: _Optional[int] = ..., left_context: _Optional[_Union[Frames, _Mapping]] = ..., frames: _Optional[_Union[Frames, _Mapping]] = ..., last: bool = ..., sample_offset: _Optional[int] = ..., pace: _Optional[_Union[Pace, _Mapping]] = ...) -> None: ...
 
-class DecodeRequest(_message.Message):
-    __slots__ = ("open", "voice", "segment", "chunk")
-    OPEN_FIELD_NUMBER: _ClassVar[int]
-    VOICE_FIELD_NUMBER: _ClassVar[int]
-    SEGMENT_FIELD_NUMBER: _ClassVar[int]
-    CHUNK_FIELD_NUMBER: _ClassVar[int]
-    open: Open
-    voice: Conditioning
-    segment: DecodeSegment
-    chunk: Chunk
-    def __init__(self, open: _Optional[_Union[Open, _Mapping]] = ..., voice: _Optional[_Union[Conditioning, _Mapping]] = ..., segment: _Optional[_Union[DecodeSegment, _Mapping]] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ...) -> None: ...
-
 class Decoded(_message.Message):
     __slots__ = ("segment", "sample_offset", "pcm", "chunk_done", "wanted_frames")
     SEGMENT_FIELD_NUMBER: _ClassVar[int]
@@ -546,10 +506,72 @@ class Decoded(_message.Message):
     wanted_frames: int
     def __init__(self, segment: _Optional[int] = ..., sample_offset: _Optional[int] = ..., pcm: _Optional[bytes] = ..., chunk_done: bool = ..., wanted_frames: _Optional[int] = ...) -> None: ...
 
-class DecodeResponse(_message.Message):
-    __slots__ = ("opened", "decoded")
+class Close(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class Failure(_message.Message):
+    __slots__ = ("kind", "message", "param", "retry_after_s")
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    PARAM_FIELD_NUMBER: _ClassVar[int]
+    RETRY_AFTER_S_FIELD_NUMBER: _ClassVar[int]
+    kind: str
+    message: str
+    param: str
+    retry_after_s: float
+    def __init__(self, kind: _Optional[str] = ..., message: _Optional[str] = ..., param: _Optional[str] = ..., retry_after_s: _Optional[float] = ...) -> None: ...
+
+class Command(_message.Message):
+    __slots__ = ("turn", "open", "voice", "talk", "credit", "decode", "chunk", "close", "neighbour", "ping")
+    TURN_FIELD_NUMBER: _ClassVar[int]
+    OPEN_FIELD_NUMBER: _ClassVar[int]
+    VOICE_FIELD_NUMBER: _ClassVar[int]
+    TALK_FIELD_NUMBER: _ClassVar[int]
+    CREDIT_FIELD_NUMBER: _ClassVar[int]
+    DECODE_FIELD_NUMBER: _ClassVar[int]
+    CHUNK_FIELD_NUMBER: _ClassVar[int]
+    CLOSE_FIELD_NUMBER: _ClassVar[int]
+    NEIGHBOUR_FIELD_NUMBER: _ClassVar[int]
+    PING_FIELD_NUMBER: _ClassVar[int]
+    turn: int
+    open: Open
+    voice: Conditioning
+    talk: TalkSegment
+    credit: Credit
+    decode: DecodeSegment
+    chunk: Chunk
+    close: Close
+    neighbour: Neighbour
+    ping: float
+    def __init__(self, turn: _Optional[int] = ..., open: _Optional[_Union[Open, _Mapping]] = ..., voice: _Optional[_Union[Conditioning, _Mapping]] = ..., talk: _Optional[_Union[TalkSegment, _Mapping]] = ..., credit: _Optional[_Union[Credit, _Mapping]] = ..., decode: _Optional[_Union[DecodeSegment, _Mapping]] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ..., close: _Optional[_Union[Close, _Mapping]] = ..., neighbour: _Optional[_Union[Neighbour, _Mapping]] = ..., ping: _Optional[float] = ...) -> None: ...
+
+class Reply(_message.Message):
+    __slots__ = ("turn", "opened", "spoken", "decoded", "failure", "status", "pong")
+    TURN_FIELD_NUMBER: _ClassVar[int]
     OPENED_FIELD_NUMBER: _ClassVar[int]
+    SPOKEN_FIELD_NUMBER: _ClassVar[int]
     DECODED_FIELD_NUMBER: _ClassVar[int]
+    FAILURE_FIELD_NUMBER: _ClassVar[int]
+    STATUS_FIELD_NUMBER: _ClassVar[int]
+    PONG_FIELD_NUMBER: _ClassVar[int]
+    turn: int
     opened: Opened
+    spoken: Spoken
     decoded: Decoded
-    def __init__(self, opened: _Optional[_Union[Opened, _Mapping]] = ..., decoded: _Optional[_Union[Decoded, _Mapping]] = ...) -> None: ...
+    failure: Failure
+    status: Status
+    pong: float
+    def __init__(self, turn: _Optional[int] = ..., opened: _Optional[_Union[Opened, _Mapping]] = ..., spoken: _Optional[_Union[Spoken, _Mapping]] = ..., decoded: _Optional[_Union[Decoded, _Mapping]] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., status: _Optional[_Union[Status, _Mapping]] = ..., pong: _Optional[float] = ...) -> None: ...
+
+class ExchangeRequest(_message.Message):
+    __slots__ = ("commands",)
+    COMMANDS_FIELD_NUMBER: _ClassVar[int]
+    commands: _containers.RepeatedCompositeFieldContainer[Command]
+    def __init__(self, commands: _Optional[_Iterable[_Union[Command, _Mapping]]] = ...) -> None: ...
+
+class ExchangeResponse(_message.Message):
+    __slots__ = ("replies",)
+    REPLIES_FIELD_NUMBER: _ClassVar[int]
+    replies: _containers.RepeatedCompositeFieldContainer[Reply]
+    def __init__(self, replies: _Optional[_Iterable[_Union[Reply, _Mapping]]] = ...) -> None: ...

@@ -26,10 +26,12 @@ if _version_not_supported:
 
 
 class StageStub(object):
-    """The links between a gateway and its stages. Applications use `speech.proto`.
+    """The links between a gateway and its stages. Applications use `speech.proto`. This file is internal:
+    both of its ends are of one release.
 
-    Times are relative, because clocks differ between hosts. A stage that listens beyond loopback
-    wants its token in the `authorization` header, as `Bearer TOKEN`.
+    Every call has the headers `legato-release` and `legato-gateway`, which is the caller's random id. A
+    stage that listens beyond loopback also wants `authorization: Bearer TOKEN`. Times are relative,
+    because clocks differ between hosts.
 
     Served by both stages.
     """
@@ -50,25 +52,27 @@ class StageStub(object):
                 request_serializer=legato_dot_v1_dot_stages__pb2.WarmUpRequest.SerializeToString,
                 response_deserializer=legato_dot_v1_dot_stages__pb2.WarmUpResponse.FromString,
                 _registered_method=True)
-        self.Watch = channel.unary_stream(
-                '/legato.v1.Stage/Watch',
-                request_serializer=legato_dot_v1_dot_stages__pb2.WatchRequest.SerializeToString,
-                response_deserializer=legato_dot_v1_dot_stages__pb2.WatchResponse.FromString,
+        self.Exchange = channel.stream_stream(
+                '/legato.v1.Stage/Exchange',
+                request_serializer=legato_dot_v1_dot_stages__pb2.ExchangeRequest.SerializeToString,
+                response_deserializer=legato_dot_v1_dot_stages__pb2.ExchangeResponse.FromString,
                 _registered_method=True)
 
 
 class StageServicer(object):
-    """The links between a gateway and its stages. Applications use `speech.proto`.
+    """The links between a gateway and its stages. Applications use `speech.proto`. This file is internal:
+    both of its ends are of one release.
 
-    Times are relative, because clocks differ between hosts. A stage that listens beyond loopback
-    wants its token in the `authorization` header, as `Bearer TOKEN`.
+    Every call has the headers `legato-release` and `legato-gateway`, which is the caller's random id. A
+    stage that listens beyond loopback also wants `authorization: Bearer TOKEN`. Times are relative,
+    because clocks differ between hosts.
 
     Served by both stages.
     """
 
     def Configure(self, request, context):
         """Loads a model. Idempotent; a different configuration is refused while another gateway that has
-        configured the replica is watching it, or turns run.
+        configured the replica is connected to it, or turns run.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -76,14 +80,15 @@ class StageServicer(object):
 
     def WarmUp(self, request, context):
         """Warms the model up and times it, after which it takes streams. Idempotent. A call of its own,
-        so that stages load side by side but are timed one at a time, and code2wav on real frames.
+        because each stage's warm-up needs something from the other, and they are timed one at a time.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
-    def Watch(self, request, context):
-        """The replica's status, ten times a second. Silence means that it has frozen.
+    def Exchange(self, request_iterator, context):
+        """The one stream between a gateway and a replica. It carries all their turns, and the replica's status
+        ten times a second: silence means that the replica has frozen. Its turns end when it does.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -102,10 +107,10 @@ def add_StageServicer_to_server(servicer, server):
                     request_deserializer=legato_dot_v1_dot_stages__pb2.WarmUpRequest.FromString,
                     response_serializer=legato_dot_v1_dot_stages__pb2.WarmUpResponse.SerializeToString,
             ),
-            'Watch': grpc.unary_stream_rpc_method_handler(
-                    servicer.Watch,
-                    request_deserializer=legato_dot_v1_dot_stages__pb2.WatchRequest.FromString,
-                    response_serializer=legato_dot_v1_dot_stages__pb2.WatchResponse.SerializeToString,
+            'Exchange': grpc.stream_stream_rpc_method_handler(
+                    servicer.Exchange,
+                    request_deserializer=legato_dot_v1_dot_stages__pb2.ExchangeRequest.FromString,
+                    response_serializer=legato_dot_v1_dot_stages__pb2.ExchangeResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -116,10 +121,12 @@ def add_StageServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class Stage(object):
-    """The links between a gateway and its stages. Applications use `speech.proto`.
+    """The links between a gateway and its stages. Applications use `speech.proto`. This file is internal:
+    both of its ends are of one release.
 
-    Times are relative, because clocks differ between hosts. A stage that listens beyond loopback
-    wants its token in the `authorization` header, as `Bearer TOKEN`.
+    Every call has the headers `legato-release` and `legato-gateway`, which is the caller's random id. A
+    stage that listens beyond loopback also wants `authorization: Bearer TOKEN`. Times are relative,
+    because clocks differ between hosts.
 
     Served by both stages.
     """
@@ -179,7 +186,7 @@ class Stage(object):
             _registered_method=True)
 
     @staticmethod
-    def Watch(request,
+    def Exchange(request_iterator,
             target,
             options=(),
             channel_credentials=None,
@@ -189,12 +196,12 @@ class Stage(object):
             wait_for_ready=None,
             timeout=None,
             metadata=None):
-        return grpc.experimental.unary_stream(
-            request,
+        return grpc.experimental.stream_stream(
+            request_iterator,
             target,
-            '/legato.v1.Stage/Watch',
-            legato_dot_v1_dot_stages__pb2.WatchRequest.SerializeToString,
-            legato_dot_v1_dot_stages__pb2.WatchResponse.FromString,
+            '/legato.v1.Stage/Exchange',
+            legato_dot_v1_dot_stages__pb2.ExchangeRequest.SerializeToString,
+            legato_dot_v1_dot_stages__pb2.ExchangeResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -220,11 +227,6 @@ class TalkerStub(object):
                 request_serializer=legato_dot_v1_dot_stages__pb2.PrepareVoiceRequest.SerializeToString,
                 response_deserializer=legato_dot_v1_dot_stages__pb2.PrepareVoiceResponse.FromString,
                 _registered_method=True)
-        self.Talk = channel.stream_stream(
-                '/legato.v1.Talker/Talk',
-                request_serializer=legato_dot_v1_dot_stages__pb2.TalkRequest.SerializeToString,
-                response_deserializer=legato_dot_v1_dot_stages__pb2.TalkResponse.FromString,
-                _registered_method=True)
 
 
 class TalkerServicer(object):
@@ -236,13 +238,6 @@ class TalkerServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
-    def Talk(self, request_iterator, context):
-        """One turn: `Open`, then for each segment a `TalkSegment` and any number of `Credit`s.
-        """
-        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
-        context.set_details('Method not implemented!')
-        raise NotImplementedError('Method not implemented!')
-
 
 def add_TalkerServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -250,11 +245,6 @@ def add_TalkerServicer_to_server(servicer, server):
                     servicer.PrepareVoice,
                     request_deserializer=legato_dot_v1_dot_stages__pb2.PrepareVoiceRequest.FromString,
                     response_serializer=legato_dot_v1_dot_stages__pb2.PrepareVoiceResponse.SerializeToString,
-            ),
-            'Talk': grpc.stream_stream_rpc_method_handler(
-                    servicer.Talk,
-                    request_deserializer=legato_dot_v1_dot_stages__pb2.TalkRequest.FromString,
-                    response_serializer=legato_dot_v1_dot_stages__pb2.TalkResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -284,106 +274,6 @@ class Talker(object):
             '/legato.v1.Talker/PrepareVoice',
             legato_dot_v1_dot_stages__pb2.PrepareVoiceRequest.SerializeToString,
             legato_dot_v1_dot_stages__pb2.PrepareVoiceResponse.FromString,
-            options,
-            channel_credentials,
-            insecure,
-            call_credentials,
-            compression,
-            wait_for_ready,
-            timeout,
-            metadata,
-            _registered_method=True)
-
-    @staticmethod
-    def Talk(request_iterator,
-            target,
-            options=(),
-            channel_credentials=None,
-            call_credentials=None,
-            insecure=False,
-            compression=None,
-            wait_for_ready=None,
-            timeout=None,
-            metadata=None):
-        return grpc.experimental.stream_stream(
-            request_iterator,
-            target,
-            '/legato.v1.Talker/Talk',
-            legato_dot_v1_dot_stages__pb2.TalkRequest.SerializeToString,
-            legato_dot_v1_dot_stages__pb2.TalkResponse.FromString,
-            options,
-            channel_credentials,
-            insecure,
-            call_credentials,
-            compression,
-            wait_for_ready,
-            timeout,
-            metadata,
-            _registered_method=True)
-
-
-class Code2WavStub(object):
-    """Missing associated documentation comment in .proto file."""
-
-    def __init__(self, channel):
-        """Constructor.
-
-        Args:
-            channel: A grpc.Channel.
-        """
-        self.Decode = channel.stream_stream(
-                '/legato.v1.Code2Wav/Decode',
-                request_serializer=legato_dot_v1_dot_stages__pb2.DecodeRequest.SerializeToString,
-                response_deserializer=legato_dot_v1_dot_stages__pb2.DecodeResponse.FromString,
-                _registered_method=True)
-
-
-class Code2WavServicer(object):
-    """Missing associated documentation comment in .proto file."""
-
-    def Decode(self, request_iterator, context):
-        """One turn: `Open`, then for each segment a `DecodeSegment` and its `Chunk`s, one at a time.
-        """
-        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
-        context.set_details('Method not implemented!')
-        raise NotImplementedError('Method not implemented!')
-
-
-def add_Code2WavServicer_to_server(servicer, server):
-    rpc_method_handlers = {
-            'Decode': grpc.stream_stream_rpc_method_handler(
-                    servicer.Decode,
-                    request_deserializer=legato_dot_v1_dot_stages__pb2.DecodeRequest.FromString,
-                    response_serializer=legato_dot_v1_dot_stages__pb2.DecodeResponse.SerializeToString,
-            ),
-    }
-    generic_handler = grpc.method_handlers_generic_handler(
-            'legato.v1.Code2Wav', rpc_method_handlers)
-    server.add_generic_rpc_handlers((generic_handler,))
-    server.add_registered_method_handlers('legato.v1.Code2Wav', rpc_method_handlers)
-
-
- # This class is part of an EXPERIMENTAL API.
-class Code2Wav(object):
-    """Missing associated documentation comment in .proto file."""
-
-    @staticmethod
-    def Decode(request_iterator,
-            target,
-            options=(),
-            channel_credentials=None,
-            call_credentials=None,
-            insecure=False,
-            compression=None,
-            wait_for_ready=None,
-            timeout=None,
-            metadata=None):
-        return grpc.experimental.stream_stream(
-            request_iterator,
-            target,
-            '/legato.v1.Code2Wav/Decode',
-            legato_dot_v1_dot_stages__pb2.DecodeRequest.SerializeToString,
-            legato_dot_v1_dot_stages__pb2.DecodeResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -111,7 +111,7 @@ def test_a_lost_talker_is_replaced_in_mid_word(model):
     )
     assert agreement_db(model.stream(number).read(), expected) >= 60
     assert cut.fired
-    assert model.talker_tap.sent("segment")[-1].resume.ByteSize() > 0
+    assert model.talker_tap.sent("talk")[-1].resume.ByteSize() > 0
 
 
 def test_a_lost_code2wav_is_replaced_in_mid_word(model):

@@ -13,6 +13,7 @@ import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from legato import AuthenticationError, Client, UnavailableError
+from legato.transport.exchange import RELEASE, RELEASE_KEY
 from legato.v1 import stages_pb2 as pb
 from legato.v1 import stages_pb2_grpc
 from tests.support.certificates import self_signed
@@ -90,7 +91,7 @@ def test_another_configuration_is_refused_while_streams_run(fake):
         list(live.until_flushed())
         with pytest.raises(grpc.RpcError, match="another gateway whose deploy file differs in model"):
             stages_pb2_grpc.StageStub(channel).Configure(
-                pb.ConfigureRequest(stage="talker", settings=settings)
+                pb.ConfigureRequest(stage="talker", settings=settings), metadata=[(RELEASE_KEY, RELEASE)]
             )
 
 

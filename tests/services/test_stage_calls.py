@@ -1,5 +1,8 @@
 """How one turn's work is cut into a stage's steps."""
 
+import asyncio
+import time
+
 import numpy as np
 import pytest
 
@@ -15,20 +18,30 @@ SETTINGS = StageSettings("fake", "")
 COMFORTABLE = pb.Pace(slack_s=60, playing=True, remaining_s=4)
 
 
+def linked(call):
+    """Gives the call what a link and a loop would. Its replies gather in `.replies`."""
+    call.replies = []
+    call.reply, call.wake = lambda **message: call.replies.append(pb.Reply(**message)), lambda: None
+    return call
+
+
 def frames_sent(stream):
-    replies = [stream.replies.get_nowait().spoken for _ in range(stream.replies.qsize())]
-    return sum(len(wire.unpack_frames(spoken.frames, SPEC)) for spoken in replies)
+    replies, stream.replies = stream.replies, []
+    return sum(len(wire.unpack_frames(reply.spoken.frames, SPEC)) for reply in replies)
 
 
 async def test_frames_made_on_spare_credit_are_sent_as_soon_as_they_are_needed():
     talker = FakeTalker(SETTINGS)
-    stream = TalkCall(pb.Open(), talker, SPEC)
+    stream = linked(TalkCall(pb.Open(), talker, SPEC))
     credit = pb.Credit(frames=2, spare_frames=5, pace=COMFORTABLE)
-    await stream.receive(pb.TalkRequest(segment=pb.TalkSegment(credit=credit, text="frames_100", speed=1)))
+    stream.receive(pb.Command(talk=pb.TalkSegment(credit=credit, text="frames_100", speed=1)))
+    while not stream.opener:
+        await asyncio.sleep(0.01)
     slot = stream.opener()
 
     def step():
-        work = stream.work(1.0)
+        stream.served_at = time.monotonic()
+        work = stream.work(stream.ready_s or stream.spare_s)
         stream.accept(work, talker.step([(slot, work)])[0])
         return work
 
@@ -36,24 +49,24 @@ async def test_frames_made_on_spare_credit_are_sent_as_soon_as_they_are_needed()
     assert stream.ready_s == 0 < stream.spare_s
     assert (step(), frames_sent(stream)) == (3, 0)
     assert stream.ready_s == 0 == stream.spare_s
-    await stream.receive(pb.TalkRequest(credit=pb.Credit(frames=4, pace=COMFORTABLE)))
+    stream.receive(pb.Command(credit=pb.Credit(frames=4, pace=COMFORTABLE)))
     assert frames_sent(stream) == 3
 
 
 @pytest.mark.parametrize(("chunk", "first_step"), [(25, 25), (30, 30), (50, 25), (75, 25)])
-async def test_a_step_takes_one_block_and_only_a_scrap_more(chunk, first_step):
+def test_a_step_takes_one_block_and_only_a_scrap_more(chunk, first_step):
     decoder = FakeDecoder(SETTINGS)
     decoder.spec = FrameSpec(1, 0, 24_000, 960, lookahead=3, reach=None, alignment=25)
-    stream = DecodeCall(pb.Open(), decoder)
+    stream = linked(DecodeCall(pb.Open(), decoder))
 
-    async def send(offset, count):
+    def send(offset, count):
         frames = wire.pack_frames(Frames.of_tokens(np.zeros((count, 1), np.int32)))
-        await stream.receive(pb.DecodeRequest(chunk=pb.Chunk(frame_offset=offset, frames=frames)))
+        stream.receive(pb.Command(chunk=pb.Chunk(frame_offset=offset, frames=frames)))
         return stream.work(1.0)
 
-    await stream.receive(pb.DecodeRequest(segment=pb.DecodeSegment()))
+    stream.receive(pb.Command(decode=pb.DecodeSegment()))
     stream.opener = None
-    opening = await send(0, 18)
+    opening = send(0, 18)
     assert len(opening.frames) == 18
     stream.accept(opening, Played(b"", finished=False, wanted=25))
-    assert len((await send(18, chunk)).frames) == first_step
+    assert len(send(18, chunk).frames) == first_step

@@ -4,9 +4,9 @@ import pytest
 from pytest import approx
 
 from legato.streaming.admission import RetryHints, delay_for_stream, delay_for_turn
-from legato.streaming.costs import CostLearner, Costs, Trial
+from legato.streaming.costs import CostLearner, Costs, Trial, Work
 from legato.streaming.estimates import SpeakingRate, TalkingShare
-from legato.streaming.forecast import Capacity, Demand, Forecast
+from legato.streaming.forecast import Capacity, Demand, Forecast, Neighbour
 from legato.streaming.scheduler import Job
 
 CPU = Costs(fixed_s=0.001, per_audio=0.05, per_start=0.01, max_rows=8)
@@ -74,7 +74,7 @@ def test_a_refused_crowd_is_told_to_come_back_one_by_one():
 
 def test_a_neighbour_on_the_device_takes_capacity():
     assert admits(playing(8, 0.5))
-    assert not admits(playing(8, 0.5), neighbour=CPU)
+    assert not admits(playing(8, 0.5), neighbour=Neighbour(CPU, busy=0.0))
 
 
 def test_whole_files_and_idle_clients_hold_no_capacity():
@@ -98,10 +98,10 @@ def test_a_turn_at_double_speed_is_double_the_load():
 def test_a_machine_that_slows_is_noticed_within_seconds():
     learner = CostLearner(CPU)
     for step in range(200):
-        learner.observe(0.051, 1, 1.0, 0.0, step * 0.051)
+        learner.observe(0.051, Work(1, 1.0), step * 0.051)
     assert admits(playing(8, 0.5), learner.costs)
     for step in range(20):
-        learner.observe(0.153, 1, 1.0, 0.0, 10.2 + step * 0.153)
+        learner.observe(0.153, Work(1, 1.0), 10.2 + step * 0.153)
     assert learner.costs.per_audio > 2.2 * CPU.per_audio
     assert not admits(playing(8, 0.5), learner.costs)
 
@@ -109,8 +109,8 @@ def test_a_machine_that_slows_is_noticed_within_seconds():
 def test_the_margin_is_the_forecasts_own_error():
     steady, fitful = CostLearner(CPU), CostLearner(CPU)
     for step in range(2000):
-        steady.observe(0.08, 1, 1.0, 0.0, step * 0.1)
-        fitful.observe(0.11 if step // 20 % 2 else 0.05, 1, 1.0, 0.0, step * 0.1)
+        steady.observe(0.08, Work(1, 1.0), step * 0.1)
+        fitful.observe(0.11 if step // 20 % 2 else 0.05, Work(1, 1.0), step * 0.1)
     assert steady.error < 0.01
     assert 0.2 < fitful.error < 0.5
 

@@ -3,7 +3,7 @@ from pytest import approx
 from legato.contract.frames import FrameSpec
 from legato.contract.settings import ChunkPlan
 from legato.streaming.costs import Costs
-from legato.streaming.forecast import Capacity
+from legato.streaming.forecast import Capacity, Neighbour
 from legato.streaming.pacer import DeadlinePacer, Outlook, Pacer, Position
 
 SPEC = FrameSpec(1, 0, 24_000, 960, lookahead=3, reach=None)
@@ -13,7 +13,7 @@ PLAN = ChunkPlan(5, 15, 0)
 
 def outlook(cost=0.1, wait_s=0.0, error=0.0, shared=False):
     free, decoder = Costs(0.0, 0.0), Costs(0.0, cost)
-    talker = Capacity(free, neighbour=decoder if shared else None)
+    talker = Capacity(free, neighbour=Neighbour(decoder, 0.0) if shared else None)
     return Outlook(talker, Capacity(decoder, error, wait_s=wait_s), alone=not wait_s)
 
 
@@ -70,8 +70,11 @@ def test_the_talker_may_always_get_a_whole_chunk_ahead():
 
 def test_the_second_block_is_talked_while_the_first_is_decoded_unless_that_delays_it():
     pacer, start = DeadlinePacer(ChunkPlan(15, 25, 0), BLOCKS), Position(wanted=18)
-    assert pacer.credit(start, outlook(), unspent=0, missing=18) == 18 + 25
-    assert pacer.credit(start, outlook(shared=True), unspent=0, missing=18) == 18
+    assert pacer.credit(start, outlook(), unspent=0, missing=18) == 18
+    pacer.sent(18)
+    decoding = start._replace(undecoded=18)
+    assert pacer.credit(decoding, outlook(), unspent=0, missing=0) == 25
+    assert pacer.credit(decoding, outlook(shared=True), unspent=0, missing=0) == 0
 
 
 def test_credit_is_topped_up_only_when_that_is_worth_a_message():

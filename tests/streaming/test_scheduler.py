@@ -5,7 +5,7 @@ from dataclasses import replace
 from pytest import approx
 
 from legato.streaming.costs import Costs
-from legato.streaming.scheduler import Job, pause_after, plan_by_deadline, plan_in_order
+from legato.streaming.scheduler import Job, Pressure, pause_after, plan_by_deadline, plan_in_order
 
 
 def cpu():
@@ -30,8 +30,8 @@ def newcomer(arrived_at=0.0, length_s=6.0, **fields):
     return Job(arrived_at, remaining_s=length_s, ready_s=0.2, begin_s=length_s, **fields)
 
 
-def served(jobs, costs):
-    return [job for job, _ in plan_by_deadline(jobs, costs, 0.0)]
+def served(jobs, costs, **pressure):
+    return [job for job, _ in plan_by_deadline(jobs, costs, 0.0, Pressure(**pressure))]
 
 
 def test_a_newcomer_goes_after_the_nearly_dry_and_before_the_comfortable():
@@ -58,7 +58,7 @@ def test_a_running_stream_begins_its_next_prefill_early():
 
 
 def test_a_big_chunk_is_sliced_into_short_steps():
-    ((_, audio_s),) = plan_by_deadline([playing(9.0, ready_s=30.0)], cpu(), 0.0)
+    ((_, audio_s),) = plan_by_deadline([playing(9.0, ready_s=30.0)], cpu(), 0.0, Pressure())
     assert cpu().fixed_s + cpu().row(audio_s) == approx(0.06)
 
 
@@ -120,7 +120,7 @@ def test_a_long_step_is_followed_by_a_pause_for_an_urgent_streams_next_chunk():
 
 def test_the_baseline_serves_whole_chunks_in_order():
     first, second = playing(9.0, ready_s=30.0, ready_at=1.0), playing(0.0, ready_at=2.0)
-    assert plan_in_order([second, first], cpu(), 3.0) == [(first, 30.0), (second, 2.0)]
+    assert plan_in_order([second, first], cpu(), 3.0, Pressure()) == [(first, 30.0), (second, 2.0)]
 
 
 def test_the_file_that_has_had_least_goes_first():

@@ -1,7 +1,10 @@
 """The three services as separate commands, with a gRPC proxy on each link that can watch, hold or cut it."""
 
 import contextlib
+import queue
 import tempfile
+import threading
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
@@ -12,10 +15,7 @@ from legato.v1 import stages_pb2 as pb
 from tests.support.deployments import FAKE_ENV, deploy_file
 from tests.support.servers import free_port, scrape, start
 
-_STREAMS = {
-    "/legato.v1.Talker/Talk": (pb.TalkRequest, pb.TalkResponse),
-    "/legato.v1.Code2Wav/Decode": (pb.DecodeRequest, pb.DecodeResponse),
-}
+_EXCHANGE = "/legato.v1.Stage/Exchange"
 
 
 class Tap(grpc.GenericRpcHandler):
@@ -30,7 +30,7 @@ class Tap(grpc.GenericRpcHandler):
     def reset(self):
         self.requests, self.responses = [], []
         self.on_response = lambda response: False
-        """Sees each stream message from the stage. It may block, or return true to cut the call instead."""
+        """Sees each reply to a turn. It may block, which holds up that turn, or return true to cut the link."""
 
     def sent(self, kind):
         return [getattr(request, kind) for request in self.requests if request.HasField(kind)]
@@ -40,30 +40,52 @@ class Tap(grpc.GenericRpcHandler):
         self._channel.close()
 
     def service(self, details):
-        request_type, response_type = _STREAMS.get(details.method, (None, None))
+        is_exchange = details.method == _EXCHANGE
 
         def record(requests):
             with contextlib.suppress(grpc.RpcError):  # the gateway hung up
                 for data in requests:
-                    if request_type:
-                        self.requests.append(request_type.FromString(data))
+                    if is_exchange:
+                        self.requests += [c for c in pb.ExchangeRequest.FromString(data).commands if c.turn]
                     yield data
 
         def relay(requests, context):
-            call = self._channel.stream_stream(details.method)(record(requests))
+            headers = [header for header in details.invocation_metadata if header.key.startswith("legato-")]
+            call = self._channel.stream_stream(details.method)(record(requests), metadata=headers)
             context.add_callback(call.cancel)
             try:
-                for data in call:
-                    if response_type:
-                        if self.on_response(response := response_type.FromString(data)):
-                            context.abort(grpc.StatusCode.UNAVAILABLE, "cut by the test")
-                        self.responses.append(response)
-                    yield data
+                yield from self._screen(call, context) if is_exchange else call
             except grpc.RpcError as error:
                 context.set_trailing_metadata(error.trailing_metadata() or ())
                 context.abort(error.code(), error.details())
 
         return grpc.stream_stream_rpc_method_handler(relay)
+
+    def _screen(self, call, context):
+        """Each turn's replies go through `on_response` on a thread of their own. Heartbeats go straight on."""
+        passed, threads = queue.SimpleQueue(), defaultdict(lambda: ThreadPoolExecutor(1))
+
+        def screen(reply):
+            if self.on_response(reply):
+                passed.put(None)
+            else:
+                self.responses.append(reply)
+                passed.put(reply)
+
+        def sort():
+            try:
+                for data in call:
+                    for reply in pb.ExchangeResponse.FromString(data).replies:
+                        threads[reply.turn].submit(screen if reply.turn else passed.put, reply)
+            except grpc.RpcError as error:
+                passed.put(error)
+
+        threading.Thread(target=sort, daemon=True).start()
+        while isinstance(item := passed.get(), pb.Reply):
+            yield pb.ExchangeResponse(replies=[item]).SerializeToString()
+        if item is not None:
+            raise item
+        context.abort(grpc.StatusCode.UNAVAILABLE, "cut by the test")
 
 
 @contextlib.contextmanager

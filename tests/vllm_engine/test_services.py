@@ -56,7 +56,7 @@ def test_a_stream_and_its_failover_sound_as_on_the_native_engine(
         cut = services.talker_tap.on_response = once(lambda response: response.spoken.frame_offset > 0)
         assert agreement_db(client.synthesize(TEXT, split="none", **options).read(), expected) >= 60
         assert cut.fired
-        assert services.talker_tap.sent("segment")[-1].resume.ByteSize() > 0
+        assert services.talker_tap.sent("talk")[-1].resume.ByteSize() > 0
 
         if workers > 1:
             children = psutil.Process(services.talker.process.pid).children()

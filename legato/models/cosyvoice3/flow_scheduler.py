@@ -15,6 +15,9 @@ from legato.models.cosyvoice3.flow_stream import Block, FlowStream
 from legato.models.cosyvoice3.pages import PagePool
 
 _RETRY_AFTER_S = 1.0
+_CLAIMED_SHARE = 0.55
+"""Segments in progress are on average half done. Counting a young one by its present pages would let a burst
+of them in, which would then outgrow the cache together and preempt each other without end."""
 
 
 class Row(NamedTuple):
@@ -42,12 +45,15 @@ class FlowScheduler:
             or self._pool.find(key)
             or FlowPrompt.of(request.voice, self._first_block_tokens)
         )
-        stream = FlowStream(prompt, self._window)
+        stream = FlowStream(prompt, self._window, request.expected_frames)
         # The estimate may be too long, so a turn that has sounded goes on until it is certain not to fit.
         self._check_fits(stream, 1 if request.continues else max(1, request.expected_frames))
         if not request.continues:
             shared = sum(each.shared_blocks for each in {*prompts, prompt})
-            if shared + sum(each.own_pages_needed for each in (*self._streams, stream)) > self.pages:
+            if (
+                shared + sum(_claim(each) for each in (*self._streams, stream))
+                > self.pages
+            ):
                 raise OverloadedError(
                     "code2wav has no memory for another stream", retry_after_s=_RETRY_AFTER_S
                 )
@@ -129,3 +135,8 @@ class FlowScheduler:
                 f"{self.pages} s: use a shorter reference or shorter sentences, or raise that stage's "
                 "gpu_memory_utilization or kv_cache_memory_bytes"
             )
+
+
+def _claim(stream: FlowStream) -> float:
+    """The pages that admission counts a segment as holding."""
+    return max(stream.own_pages_needed, _CLAIMED_SHARE * stream.own_pages_expected)

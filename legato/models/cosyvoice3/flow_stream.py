@@ -38,11 +38,12 @@ class Block:
 class FlowStream:
     """Blocks are numbered from the prompt's start. The first are shared, and the rest are its own."""
 
-    def __init__(self, prompt: FlowPrompt, window: int) -> None:
+    def __init__(self, prompt: FlowPrompt, window: int, expected_tokens: int) -> None:
         self.prompt, self._window = prompt, window
         self._tokens = list(prompt.tokens)
         self._ended = False
         self._pages: dict[int, int] = {}  # of its own blocks, by block, in order
+        self._expected_blocks = math.ceil((len(prompt.tokens) + expected_tokens) / BLOCK_TOKENS)
         self.own_blocks = 0
         """How many it has solved since it last lost its pages."""
         self.reached = 0
@@ -82,6 +83,11 @@ class FlowStream:
         """The pages that it holds, beside the prompt's, when it solves the next new block of its own."""
         shared = self.prompt.shared_blocks
         return self._pages_for(max(shared, self.reached) + 1) - shared
+
+    @property
+    def own_pages_expected(self) -> int:
+        """The same for the block that it is expected to end with."""
+        return self._pages_for(self._expected_blocks) - self.prompt.shared_blocks
 
     def pages_to_hold(self, more_tokens: int) -> int:
         """The most pages that it holds, the prompt's included, if it ends after so many more tokens."""

@@ -41,12 +41,12 @@ class DecodeCall(Call):
         self._position = 0  # of the next sample that the slot will give
         self._owed_from = 0  # the gateway holds the samples before this
 
-    async def receive(self, request: pb.DecodeRequest) -> None:
-        match request.WhichOneof("message"):
-            case "segment":
-                self._begin(request.segment)
+    def receive(self, command: pb.Command) -> None:
+        match command.WhichOneof("message"):
+            case "decode":
+                self._begin(command.decode)
             case "chunk":
-                self._take(request.chunk)
+                self._take(command.chunk)
             case other:
                 raise InvalidRequestError(f"expected a segment or a chunk, not `{other}`")
         self._update_ready()
@@ -104,10 +104,14 @@ class DecodeCall(Call):
             size = len(self._pending)  # too few would be left to be worth a step
         return Piece(self._pending[:size], self._last and size == len(self._pending))
 
-    def accept(self, work: Piece, result: Played) -> tuple[float, bool]:
+    def accept(self, work: Piece | None, result: Played) -> tuple[float, bool]:
         assert self._segment is not None
         if self.opener is not None:
             return 0.0, False  # a take-over replaced the slot while it ran
+        if work is None:
+            self._wanted = result.wanted
+            self._update_ready()
+            return 0.0, False
         samples = len(result.pcm) // _SAMPLE_BYTES
         pcm = result.pcm[max(0, self._owed_from - self._position) * _SAMPLE_BYTES :]
         self._position += samples
@@ -122,7 +126,7 @@ class DecodeCall(Call):
                 chunk_done=done,
                 wanted_frames=result.wanted,
             )
-            self.replies.put_nowait(pb.DecodeResponse(decoded=decoded))
+            self.reply(decoded=decoded)
             self._owed_from += len(pcm) // _SAMPLE_BYTES
             self.advance(len(pcm) / _SAMPLE_BYTES / self._spec.sample_rate)
         self._in_chunk &= not done
@@ -132,5 +136,5 @@ class DecodeCall(Call):
         return samples / self._spec.sample_rate, result.finished
 
     def _update_ready(self) -> None:
-        busy = self._segment is not None and (self._in_chunk or self._wanted == 0)
+        busy = self._segment is not None and (self._in_chunk or not (self._wanted or self.opener))
         self.set_ready(max(1, len(self._pending)) * self._spec.frame_s if busy else 0.0)

@@ -35,16 +35,11 @@ class Code2WavRole(Role):
     def new_call(self, opening: pb.Open) -> DecodeCall:
         return DecodeCall(opening, self.model)
 
-    def step(self, rows: Sequence[tuple[Any, Piece]]) -> Sequence[Played | LegatoError]:
-        # A slot that was only just opened may have nothing to do yet.
-        busy = [len(piece.frames) > 0 or piece.last or self.model.wanted(slot) == 0 for slot, piece in rows]
-        feeds = [Feed(slot, *piece) for (slot, piece), is_busy in zip(rows, busy, strict=True) if is_busy]
+    def step(self, rows: Sequence[tuple[Any, Piece | None]]) -> Sequence[Played | LegatoError]:
+        feeds = [Feed(slot, *piece) for slot, piece in rows if piece]
         results = iter(self.model.decode(feeds) if feeds else ())
         nothing = Decoded(np.empty(0, np.float32))
-        return [
-            self._played(slot, next(results) if is_busy else nothing)
-            for (slot, _), is_busy in zip(rows, busy, strict=True)
-        ]
+        return [self._played(slot, next(results) if piece else nothing) for slot, piece in rows]
 
     def _played(self, slot: Any, result: Decoded | LegatoError) -> Played | LegatoError:
         if isinstance(result, LegatoError):

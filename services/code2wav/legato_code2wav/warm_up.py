@@ -9,8 +9,8 @@ from typing import Any
 from legato.contract.decoder import Decoder, DecodeRequest, Feed
 from legato.contract.frames import Frames
 from legato.contract.voices import Voice
-from legato.errors import SynthesisError
-from legato.stage.trials import TRIAL_ROWS, TRIAL_TIME_S, WARM_UP_VOICE_KEY, checked, open_slots
+from legato.errors import InvalidRequestError, SynthesisError
+from legato.stage.trials import TRIAL_TIME_S, WARM_UP_VOICE_KEY, checked, open_slots, trial_rows
 from legato.streaming.costs import SLICE_S, Costs, Trial
 from legato.transport import wire
 from legato.v1 import stages_pb2 as pb
@@ -28,12 +28,16 @@ def time_decoder(decoder: Decoder[Any], sample: pb.Sample, max_rows: int) -> Cos
     arrays = wire.unpack_arrays(sample.voice)
     request = DecodeRequest(0, Voice(key=WARM_UP_VOICE_KEY if arrays else "", arrays=arrays), 0, length)
 
-    _trial(decoder, request, frames, 1)  # the first run pays for allocations and for the voice
+    try:
+        _trial(decoder, request, frames, 1)  # the first run pays for allocations and for the voice
+    except InvalidRequestError:  # the smallest caches hold only half of that
+        frames = frames[: length // 2]
+        request = replace(request, expected_frames=len(frames))
     block_s = decoder.spec.alignment * decoder.spec.frame_s
     # Long blocks leave a trial only a step or two, too few to tell the fixed cost from noise.
     repeats = _MOST_REPEATS if block_s > SLICE_S else 1
     solo = _median_trial(decoder, request, frames, 1, repeats)
-    batch = _median_trial(decoder, request, frames, min(max_rows, TRIAL_ROWS), repeats)
+    batch = _median_trial(decoder, request, frames, trial_rows(max_rows), repeats)
     return replace(Costs.fit(solo, batch, segment_s=_TRIAL_AUDIO_S, max_rows=max_rows), block_s=block_s)
 
 

@@ -14,40 +14,41 @@ from legato.transport import wire
 from legato.v1 import stages_pb2 as pb
 
 _FINISH = {None: pb.FINISH_UNSPECIFIED, Finish.STOPPED: pb.FINISH_STOPPED, Finish.CAPPED: pb.FINISH_CAPPED}
-_MESSAGES_PER_SLACK = 4
 
 
 class TalkCall(Call):
-    def __init__(
-        self, opening: pb.Open, talker: Talker[Any, Any], spec: FrameSpec, *, paces_itself: bool = False
-    ) -> None:
+    def __init__(self, opening: pb.Open, talker: Talker[Any, Any], spec: FrameSpec) -> None:
         super().__init__(opening)
         self._talker, self._spec = talker, spec
-        self._paces_itself = paces_itself
-        """The talker makes a frame or so in a step, whatever it is allowed."""
         self._segment: int | None = None
+        self._prompting: asyncio.Task[None] | None = None
         self._made = 0
         self._credit = self._spare_credit = 0
         self._unsent: list[Frames] = []
         self._unsent_timings: tuple[TextTiming, ...] = ()
 
-    async def receive(self, request: pb.TalkRequest) -> None:
-        match request.WhichOneof("message"):
-            case "segment":
-                await self._begin(request.segment)
+    def receive(self, command: pb.Command) -> None:
+        match command.WhichOneof("message"):
+            case "talk":
+                self._begin(command.talk)
             case "credit":
-                self._extend(request.credit)
+                self._extend(command.credit)
             case other:
                 raise InvalidRequestError(f"expected a segment or a credit, not `{other}`")
 
-    async def _begin(self, segment: pb.TalkSegment) -> None:
+    def close(self) -> None:
+        if self._prompting:
+            self._prompting.cancel()
+
+    def _begin(self, segment: pb.TalkSegment) -> None:
         if self._segment is not None:
             raise InvalidRequestError(f"segment {self._segment} has not finished")
         if not 0.25 <= segment.speed <= 4 or max(segment.seed, segment.stream_seed) >= 2**63:
             raise InvalidRequestError("a segment needs a speed of 0.25 to 4 and a seed below 2**63")
         if len(segment.text) > 4 * self._talker.capabilities.max_segment_chars:
             raise InvalidRequestError("the segment's text is too long for this model")
-        resume = wire.unpack_frames(segment.resume, self._spec)
+        if segment.credit.frames <= len(resume := wire.unpack_frames(segment.resume, self._spec)):
+            raise InvalidRequestError("a segment needs credit for one more frame than it has")
         request = TalkRequest(
             text=segment.text,
             seed=segment.seed,
@@ -63,10 +64,18 @@ class TalkCall(Call):
         )
         self.take_pace(segment.credit.pace)
         self.begin_s = seconds(segment.expected_s)
-        self.opener = partial(self._talker.open, await asyncio.to_thread(self._talker.prompt, request))
         self._segment, self._made, self._credit = segment.credit.segment, len(resume), segment.credit.frames
         self._spare_credit = segment.credit.spare_frames
-        self._update_ready()
+        self._prompting = asyncio.create_task(self._prompt(request))
+
+    async def _prompt(self, request: TalkRequest) -> None:
+        try:
+            self.opener = partial(self._talker.open, await asyncio.to_thread(self._talker.prompt, request))
+        except Exception as error:
+            self.fail(error)
+        else:
+            self._prompting = None
+            self._update_ready()
 
     def _extend(self, credit: pb.Credit) -> None:
         if credit.segment != self._segment:
@@ -79,10 +88,7 @@ class TalkCall(Call):
         self._update_ready()
 
     def work(self, audio_s: float) -> int:
-        limit = self._credit if self._made < self._credit else self._spare_credit
-        if self._paces_itself:
-            return limit - self._made  # so that an engine may launch its next step early
-        return min(max(1, round(audio_s / self._spec.frame_s)), limit - self._made)
+        return max(1, round(audio_s / self._spec.frame_s))
 
     def accept(self, work: int, result: Spoken) -> tuple[float, bool]:
         self._made += len(result.frames)
@@ -90,8 +96,9 @@ class TalkCall(Call):
         if len(result.frames):
             self._unsent.append(result.frames)
         # With slack to spare, frames travel together: a message for each would swamp the gateway.
-        unsent_s = sum(map(len, self._unsent)) * self._spec.frame_s
-        worth_sending = not self.playing or unsent_s * _MESSAGES_PER_SLACK >= self.slack(time.monotonic())
+        now, unsent_s = time.monotonic(), sum(map(len, self._unsent)) * self._spec.frame_s
+        slack_after_next_step_s = self.slack(now) - (now - self.served_at)
+        worth_sending = not self.playing or unsent_s >= slack_after_next_step_s
         awaited = self._made - len(result.frames) < self._credit <= self._made
         if result.finish or (self._unsent and (worth_sending or awaited)):
             self._send(result.finish)
@@ -107,13 +114,13 @@ class TalkCall(Call):
             finish=_FINISH[finish],
             timings=[asdict(timing) for timing in self._unsent_timings],
         )
-        self.replies.put_nowait(pb.TalkResponse(spoken=spoken))
+        self.reply(spoken=spoken)
         self.advance(len(frames) * self._spec.frame_s)
         self._unsent, self._unsent_timings = [], ()
         if finish:
             self._segment = None
 
     def _update_ready(self) -> None:
-        frame_s = 0.0 if self._segment is None else self._spec.frame_s
+        frame_s = 0.0 if self._segment is None or self._prompting else self._spec.frame_s
         self.set_ready(max(0, self._credit - self._made) * frame_s)
         self.spare_s = max(0, self._spare_credit - self._made) * frame_s

@@ -1,7 +1,6 @@
 """The talker's model, as the shared stage loop drives it."""
 
 import dataclasses
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -34,11 +33,10 @@ class TalkerRole(Role):
     def warm_up(self, request: pb.WarmUpRequest) -> tuple[Costs, pb.WarmUpResponse]:
         self._spec = wire.unpack_record(request.spec, FrameSpec)
         costs, sample = time_talker(self.model, self._spec, self.max_rows)
-        self._paces_itself = math.isfinite(costs.quantum_s)
         return costs, pb.WarmUpResponse(sample=sample)
 
     def new_call(self, opening: pb.Open) -> TalkCall:
-        return TalkCall(opening, self.model, self._spec, paces_itself=self._paces_itself)
+        return TalkCall(opening, self.model, self._spec)
 
     def step(self, rows: Sequence[tuple[Any, int]]) -> Sequence[Spoken | LegatoError]:
         return self.model.step(rows)

@@ -1,8 +1,6 @@
 """The talker's gRPC calls."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from concurrent.futures import ThreadPoolExecutor
 from typing import cast
 
 import grpc
@@ -23,17 +21,17 @@ _PREPARED_CACHE_BYTES = 128 << 20
 
 class TalkerService(StageService, stages_pb2_grpc.TalkerServicer):
     role = TalkerRole
-    name = "legato.v1.Talker"
-    add_to_server = staticmethod(stages_pb2_grpc.add_TalkerServicer_to_server)
 
     def __init__(self, launch: StageLaunch) -> None:
         super().__init__(launch)
         # One at a time, and beside the model's thread, so that running streams keep their turns.
-        self._voice_thread = ThreadPoolExecutor(1, thread_name_prefix="voice")
+        self._voice_thread = self.replica.threads.pool("voice")
+        asyncio.get_running_loop().set_default_executor(self.replica.threads.pool("prompt", size=None))
         self._prepared: BoundedCache[pb.PrepareVoiceResponse] = BoundedCache(_PREPARED_CACHE_BYTES)
 
-    async def Talk(self, requests: AsyncIterator[pb.TalkRequest], context: grpc.aio.ServicerContext) -> None:
-        await self.converse(requests, context, pb.TalkResponse)
+    def add_to(self, server: grpc.aio.Server) -> list[str]:
+        stages_pb2_grpc.add_TalkerServicer_to_server(self, server)
+        return [*super().add_to(server), "legato.v1.Talker"]
 
     async def PrepareVoice(
         self, request: pb.PrepareVoiceRequest, context: grpc.aio.ServicerContext

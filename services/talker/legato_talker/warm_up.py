@@ -12,7 +12,7 @@ from legato.contract.frames import Frames, FrameSpec
 from legato.contract.talker import Talker, TalkRequest
 from legato.contract.voices import Clip, PreparedVoice, Voice, VoiceSource
 from legato.errors import SynthesisError
-from legato.stage.trials import TRIAL_ROWS, TRIAL_TIME_S, WARM_UP_VOICE_KEY, checked, open_slots
+from legato.stage.trials import TRIAL_TIME_S, WARM_UP_VOICE_KEY, checked, open_slots, trial_rows
 from legato.streaming.costs import SLICE_S, Costs, Trial
 from legato.transport import wire
 from legato.v1 import stages_pb2 as pb
@@ -27,14 +27,14 @@ def time_talker(talker: Talker[Any, Any], spec: FrameSpec, max_rows: int) -> tup
         prepared = talker.prepare_voice(VoiceSource([_buzz()]))
         voice = Voice(key=WARM_UP_VOICE_KEY, arrays=prepared.talker)
     request = TalkRequest(_TEXT, seed=0, voice=voice)
-    asked = max(2, round(SLICE_S / spec.frame_s))
+    asked = 1 if talker.autoregressive else max(2, round(SLICE_S / spec.frame_s))
 
     _trial(talker, spec, request, 1, asked)  # the first run pays for allocations
     solo, steps = _trial(talker, spec, request, 1, asked)
-    batch, _ = _trial(talker, spec, request, min(max_rows, TRIAL_ROWS), asked)
+    batch, _ = _trial(talker, spec, request, trial_rows(max_rows), asked)
     costs = Costs.fit(solo, batch, segment_s=_TEXT_S, max_rows=max_rows)
-    if (most := statistics.median_high(map(len, steps))) < asked:
-        costs = replace(costs, quantum_s=most * spec.frame_s)
+    if (most := statistics.median_high(map(len, steps))) < asked or talker.autoregressive:
+        costs = replace(costs, quantum_s=most * spec.frame_s, autoregressive=talker.autoregressive)
     return costs, pb.Sample(
         frames=wire.pack_frames(Frames.join(steps)), voice=wire.pack_arrays(prepared.decoder)
     )
@@ -45,8 +45,9 @@ def _trial(
 ) -> tuple[Trial, list[Frames]]:
     """Also returns one row's frames, step by step."""
     with ExitStack() as stack:
+        prompts = [talker.prompt(request) for _ in range(rows)]  # in service, these hold up no step
         began = time.perf_counter()
-        slots = open_slots(stack, talker, lambda: talker.open(talker.prompt(request)), rows)
+        slots = open_slots(stack, talker, lambda: talker.open(prompts.pop()), rows)
         start_s, times, steps = 0.0, list[float](), list[Frames]()
         finished = False
         while not finished:

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 
 from legato.deploy.plan import Plan, VoiceModel
 from legato.errors import LegatoError, UnavailableError
@@ -36,6 +36,7 @@ class Fleet:
         self._plans = {"talker": plan.talker, "code2wav": plan.code2wav}
         self._timing = asyncio.Lock()
         self._setting_up: dict[Replica, asyncio.Task[None]] = {}
+        self._loading: dict[Replica, set[str]] = {}
         self._places: dict[Replica, int] = {}
         self._load_error: LegatoError | None = None
 
@@ -138,14 +139,15 @@ class Fleet:
 
     async def _set_up(self, replica: Replica, pool: Pool, voices: Mapping[str, pb.VoiceModel]) -> None:
         plan, findings = self._plans[replica.stage], dict(self.models.findings)
+        settings = plan.for_replica(self._place(replica, pool))
         request = pb.ConfigureRequest(
             stage=replica.stage,
-            settings=wire.pack_settings(plan.for_replica(self._place(replica, pool))),
+            settings=wire.pack_settings(settings),
             planned_devices=plan.devices,
-            gateway_id=replica.gateway_id,
             voices=voices,
         )
-        response: pb.ConfigureResponse = await replica.call(replica.stage_stub.Configure, request)
+        async with self._turn_to_load(replica, settings.device):
+            response: pb.ConfigureResponse = await replica.call(replica.stage_stub.Configure, request)
         replica.set_up_error = None
         if pool is self.talkers:
             self.talker_rows = response.max_num_seqs or self.talker_rows
@@ -160,6 +162,22 @@ class Fleet:
         replica.configuration_id, replica.voices = response.configuration_id, set(voices)
         if not replica.ready:
             logger.info("%s is ready", replica)
+
+    @contextlib.asynccontextmanager
+    async def _turn_to_load(self, replica: Replica, device: str) -> AsyncIterator[None]:
+        """A stage times its kernels and sizes its steps as it loads, so the two stages of a GPU take turns."""
+        cards = set(device.partition(":")[2].split(",")) if device != "cpu" else set()
+        await self.until(
+            lambda: (
+                not any(other.stage != replica.stage and cards & its for other, its in self._loading.items())
+            )
+        )
+        self._loading[replica] = cards
+        try:
+            yield
+        finally:
+            del self._loading[replica]
+            self._changes.notify()
 
     async def _warm_up(self, replica: Replica, model_id: str, found: Findings) -> None:
         def given_up() -> bool:

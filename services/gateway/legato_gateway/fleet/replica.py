@@ -1,26 +1,28 @@
-"""One stage replica, as a gateway sees it: its channel, its heartbeat, and the calls that run on it."""
+"""One stage replica, as a gateway sees it: its state, and the one stream that carries all its turns."""
 
 import asyncio
+import contextlib
 import enum
 import itertools
 import logging
 import secrets
 import time
-from collections.abc import Awaitable, Callable
-from typing import Any, Protocol, TypeVar
+from collections.abc import Callable
+from typing import Any, Protocol
 
 import grpc
 
 from legato.errors import ConfigurationError, InvalidRequestError, LegatoError, UnavailableError
 from legato.streaming.costs import Costs
-from legato.streaming.forecast import Capacity, Demand
+from legato.streaming.estimates import Lag
+from legato.streaming.forecast import Capacity, Demand, Neighbour
 from legato.transport import rpc, wire
+from legato.transport.exchange import GATEWAY_KEY, RELEASE, RELEASE_KEY, Batches
 from legato.v1 import stages_pb2 as pb
 from legato.v1 import stages_pb2_grpc
 from legato_gateway.fleet.models import MAIN
 
 logger = logging.getLogger(__name__)
-Response = TypeVar("Response")
 
 TICK_S = 0.1
 # Silence is counted in our own ticks, so that a gateway that was itself stalled blames no replica.
@@ -59,7 +61,7 @@ class Replica:
         self.state = State.UNREACHABLE
         self.error: LegatoError | None = UnavailableError("not connected yet")
         """Why it is unreachable."""
-        self.status = pb.WatchResponse()
+        self.status = pb.Status()
         self.configuration_id: str | None = None
         """Ours, once this gateway has set the replica up."""
         self.voices: set[str] | None = None
@@ -72,19 +74,22 @@ class Replica:
         self._weights: dict[str, float] = {}
         self.neighbour: Replica | None = None
         """A replica of the other stage that competes for the same device."""
-        self.calls: set[SeverableCall] = set()
         self.claims: dict[int, Claim] = {}
-        """This gateway's turns, by the number of each one's call."""
-        self.call_numbers = itertools.count(1)
-        self.gateway_id = secrets.token_hex(8)
-        self.metadata = (("authorization", f"Bearer {token}"),) if token else ()
+        """This gateway's turns, by number."""
+        self._receivers: dict[int, Callable[[pb.Reply], None]] = {}
+        self._numbers = itertools.count(1)
+        self._commands: Batches[pb.Command] = Batches()
+        self._lag = Lag()
+        self._unary_calls: set[grpc.aio.Call] = set()
+        self._metadata = [(RELEASE_KEY, RELEASE), (GATEWAY_KEY, secrets.token_hex(8))]
+        if token:
+            self._metadata.append(("authorization", f"Bearer {token}"))
         self._on_change = on_change
         self._silent_ticks = 0
         self._channel = grpc.aio.insecure_channel(address, _CHANNEL_OPTIONS)
         self.stage_stub = stages_pb2_grpc.StageStub(self._channel)
         self.talker_stub = stages_pb2_grpc.TalkerStub(self._channel)
-        self.code2wav_stub = stages_pb2_grpc.Code2WavStub(self._channel)
-        self._watching = asyncio.create_task(self._watch())
+        self._exchanging = asyncio.create_task(self._keep_exchanging())
 
     def __str__(self) -> str:
         return f"the {self.stage} at {self.address}"
@@ -99,6 +104,9 @@ class Replica:
 
     def capacity_for(self, model_id: str) -> Capacity:
         return self.capacities.get(model_id, self.capacity)
+
+    def as_neighbour(self, model_id: str) -> Neighbour:
+        return Neighbour(self.capacity_for(model_id).costs, self.status.busy, self.status.pressed)
 
     def weigh(self, demand: Demand, model_id: str) -> Demand:
         """In terms of `capacity`."""
@@ -124,35 +132,83 @@ class Replica:
         if self.state is State.READY and self._silent_ticks >= _SLOW_TICKS:
             self._enter(State.SLOW)
         if has_stand_in and self.state is not State.READY:
-            self._sever_all(f"it is {self.state.value}")
+            self._drop_work(f"it is {self.state.value}")
 
-    async def call(self, method: Callable[..., Awaitable[Response]], request: Any) -> Response:
-        """A unary call that ends, like a stream, when the replica is given up."""
-        severable = SeverableCall(method(request, metadata=self.metadata), self)
+    def open_turn(self, opening: pb.Open, claim: Claim, receive: Callable[[pb.Reply], None]) -> int:
+        """Returns the turn's number. If the replica is lost, `receive` is given a failure."""
+        number = next(self._numbers)
+        self.claims[number], self._receivers[number] = claim, receive
+        opening.configuration_id, opening.model_id = self.configuration_id or "", claim.model_id
+        self.send(number, open=opening)
+        return number
+
+    def send(self, turn: int, **message: Any) -> None:
+        if turn in self.claims:
+            self._commands.put(pb.Command(turn=turn, **message))
+
+    def close_turn(self, turn: int) -> None:
+        self.send(turn, close=pb.Close())
+        self.claims.pop(turn, None)
+        self._receivers.pop(turn, None)
+
+    async def call(self, method: Callable[..., Any], request: Any) -> Any:
+        """Make a unary call. Like a turn, it ends when the replica is given up."""
+        self._unary_calls.add(call := method(request, metadata=self._metadata))
         try:
-            return await severable.wait(severable.call)
+            return await call
+        except grpc.aio.AioRpcError as error:
+            cause = rpc.error_from_rpc(error)
+            raise (self._lost(cause.message) if isinstance(cause, UnavailableError) else cause) from None
+        except asyncio.CancelledError:
+            task = asyncio.current_task()
+            if task is None or task.cancelling():
+                raise
+            raise self._lost(self.error.message if self.error else f"it is {self.state.value}") from None
         finally:
-            severable.close()
+            self._unary_calls.discard(call)
+            call.cancel()
 
     async def close(self) -> None:
-        self._watching.cancel()
-        self._sever_all("it was removed")
+        self._exchanging.cancel()
+        self._drop_work("it was removed")
         await self._channel.close()
 
-    async def _watch(self) -> None:
-        request = pb.WatchRequest(gateway_id=self.gateway_id)
+    async def _keep_exchanging(self) -> None:
         while True:
             try:
-                async for status in self.stage_stub.Watch(request, metadata=self.metadata):
-                    self._hear(status)
+                await self._exchange()
+                self._lose(UnavailableError("it ended the stream"))
             except grpc.aio.AioRpcError as error:
-                cause = rpc.error_from_rpc(error)
-                self._lose(UnavailableError("it is unreachable") if cause.retryable else cause)
+                self._lose(_why_unusable(error))
             except InvalidRequestError as error:
                 self._lose(ConfigurationError(f"its heartbeat makes no sense: {error}"))
             await asyncio.sleep(TICK_S)
 
-    def _hear(self, status: pb.WatchResponse) -> None:
+    async def _exchange(self) -> None:
+        self._commands, self._lag = Batches(), Lag()
+        stream, writer = self.stage_stub.Exchange(metadata=self._metadata), None
+        try:
+            while (response := await stream.read()) is not grpc.aio.EOF:
+                # A write to a stream that was refused would replace the real status with INTERNAL.
+                writer = writer or asyncio.create_task(self._write(stream))
+                for reply in response.replies:
+                    if reply.HasField("status"):
+                        self._hear(reply.status)
+                    elif reply.HasField("pong"):
+                        self._lag.observe(time.monotonic() - reply.pong)
+                    elif receive := self._receivers.get(reply.turn):
+                        receive(reply)
+        finally:
+            stream.cancel()
+            if writer:
+                writer.cancel()
+
+    async def _write(self, stream: grpc.aio.StreamStreamCall) -> None:
+        with contextlib.suppress(grpc.RpcError, asyncio.InvalidStateError):  # the reader reports it
+            while True:
+                await stream.write(pb.ExchangeRequest(commands=await self._commands.take()))
+
+    def _hear(self, status: pb.Status) -> None:
         if self.error:
             self.found_at = time.monotonic()
         self.status, self.error, self._silent_ticks = status, None, 0
@@ -165,63 +221,50 @@ class Replica:
         else:
             self._enter(State.LOADING)
 
-    def _learn(self, status: pb.WatchResponse) -> None:
+    def _learn(self, status: pb.Status) -> None:
         self.capacities = {
             model_id: Capacity(
                 wire.unpack_costs(costs),
                 status.cost_error,
                 status.busy,
                 status.wait_s,
-                self.neighbour.capacity_for(model_id).costs if self.neighbour else None,
+                self.neighbour.as_neighbour(model_id) if self.neighbour else None,
+                self._lag.seconds,
             )
             for model_id, costs in {MAIN: status.costs, **status.voice_costs}.items()
         }
         self._weights = {name: own.costs.times(self.capacity.costs) for name, own in self.capacities.items()}
+        self._commands.put(pb.Command(neighbour=wire.pack_neighbour(self.capacity.neighbour)))
+        self._commands.put(pb.Command(ping=time.monotonic()))
 
     def _lose(self, error: LegatoError) -> None:
         if self.ready:
             logger.warning("lost %s: %s", self, error)
         self.error = error
         self._enter(State.UNREACHABLE)
-        self._sever_all(error.message)
+        self._drop_work(error.message)
 
     def _enter(self, state: State) -> None:
         if state is not self.state:
             self.state = state
             self._on_change()
 
-    def _sever_all(self, reason: str) -> None:
-        for call in tuple(self.calls):
-            call.sever(reason)
+    def _drop_work(self, reason: str) -> None:
+        for call in self._unary_calls:
+            call.cancel()
+        failure = pb.Reply(failure=wire.pack_error(self._lost(reason)))
+        for turn in tuple(self._receivers):
+            if receive := self._receivers.get(turn):
+                receive(failure)
+
+    def _lost(self, reason: str) -> UnavailableError:
+        return UnavailableError(f"lost {self}: {reason}")
 
 
-class SeverableCall:
-    """A call on a replica. Whatever ends it early comes out of `wait` as one of our errors."""
-
-    def __init__(self, call: Any, replica: Replica) -> None:
-        self.call, self.replica = call, replica
-        self.severed: str | None = None
-        replica.calls.add(self)
-
-    def sever(self, reason: str) -> None:
-        self.severed = self.severed or reason
-        self.close()
-
-    def close(self) -> None:
-        self.replica.calls.discard(self)
-        self.call.cancel()
-
-    async def wait(self, pending: Awaitable[Response]) -> Response:
-        try:
-            return await pending
-        except grpc.aio.AioRpcError as error:
-            cause = rpc.error_from_rpc(error)
-            raise (self.lost(cause.message) if isinstance(cause, UnavailableError) else cause) from None
-        except asyncio.CancelledError:
-            task = asyncio.current_task()
-            if task is None or task.cancelling():
-                raise
-            raise self.lost("the call was cancelled") from None
-
-    def lost(self, reason: str) -> UnavailableError:
-        return UnavailableError(f"lost {self.replica}: {self.severed or reason}")
+def _why_unusable(error: grpc.aio.AioRpcError) -> LegatoError:
+    if error.code() is grpc.StatusCode.UNIMPLEMENTED:
+        return ConfigurationError(
+            f"that address serves something else, or a stage older than this gateway's release, {RELEASE}"
+        )
+    cause = rpc.error_from_rpc(error)
+    return UnavailableError("it is unreachable") if cause.retryable else cause

@@ -100,7 +100,8 @@ class Admission:
             other in ticket.full for other in self._pool_of(replica).candidates(ticket.stream.model.id)
         ):
             ticket.stream.standing.share = None
-            ticket.turn.fail(RefusedError(refusal.message, "memory", refusal.retry_after_s))
+            hint_s = self._hints.spaced(refusal.retry_after_s or RETRY_AFTER_S, time.monotonic())
+            ticket.turn.fail(RefusedError(refusal.message, "memory", hint_s))
         else:
             self.enter(ticket)
 

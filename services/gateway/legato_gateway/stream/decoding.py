@@ -1,4 +1,4 @@
-"""A turn's side of its call to code2wav: chunks out, one at a time, and audio back."""
+"""A turn's side of its lease on code2wav: chunks out, one at a time, and audio back."""
 
 import math
 import time
@@ -24,7 +24,7 @@ class Decoding:
         self._context: int | None = None
 
     def forget(self) -> None:
-        """The call is new, so the segment is announced again, and the next chunk rebuilds its state."""
+        """The replica is new, so the segment is announced again, and the next chunk rebuilds its state."""
         self._work = self.sent_at = None
 
     def announce(self, work: SegmentWork) -> None:
@@ -33,9 +33,7 @@ class Decoding:
         self._work, self._context = work, self._spec.reach
         frames = len(work.frames)
         expected = frames if work.finish else max(frames, math.ceil(work.expected_s / self._spec.frame_s))
-        self.lease.send(
-            segment=pb.DecodeSegment(segment=work.index, seed=work.seed, expected_frames=expected)
-        )
+        self.lease.send(decode=pb.DecodeSegment(segment=work.index, seed=work.seed, expected_frames=expected))
 
     def send(self, work: SegmentWork, frames: int, pace: pb.Pace) -> None:
         start, end = work.decoded, work.decoded + frames

@@ -1,4 +1,4 @@
-"""A turn's side of its call to the talker: segments and credit out, frames back."""
+"""A turn's side of its lease on the talker: segments and credit out, frames back."""
 
 import json
 
@@ -25,7 +25,7 @@ class Talking:
         return max(0, self._granted - len(self._work.frames)) if self._work else 0
 
     def forget(self) -> None:
-        """The call is new, so the next grant begins its segment again from the frames so far."""
+        """The replica is new, so the next grant begins its segment again from the frames so far."""
         self._work = None
 
     def is_news(self, work: SegmentWork, frames: int, playing: bool) -> bool:
@@ -34,7 +34,7 @@ class Talking:
     def grant(self, work: SegmentWork, frames: int, spare_frames: int, pace: pb.Pace) -> None:
         """Let the talker make this many more frames."""
         made = len(work.frames)
-        self._granted, self._told_playing = made + frames, pace.playing
+        self._granted, self._told_playing = made + max(frames, work is not self._work), pace.playing
         credit = pb.Credit(
             segment=work.index, frames=self._granted, spare_frames=made + spare_frames, pace=pace
         )
@@ -42,7 +42,7 @@ class Talking:
             self.lease.send(credit=credit)
         else:
             self._work = work
-            self.lease.send(segment=self._request(work, credit))
+            self.lease.send(talk=self._request(work, credit))
 
     def take(self, spoken: pb.Spoken) -> None:
         stream, work = self._stream, self._work

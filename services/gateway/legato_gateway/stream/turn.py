@@ -8,7 +8,6 @@ import asyncio
 import logging
 import math
 import time
-from typing import Any
 
 from legato.errors import OverloadedError
 from legato.streaming.forecast import GUARD_S, Demand, Forecast
@@ -148,11 +147,11 @@ class Turn:
             traceparent=self._record.span.traceparent,
         )
 
-    def receive(self, response: Any) -> None:
-        if isinstance(response, pb.TalkResponse):
-            self._talking.take(response.spoken)
+    def receive(self, reply: pb.Reply) -> None:
+        if reply.HasField("spoken"):
+            self._talking.take(reply.spoken)
         else:
-            self._hear(response.decoded)
+            self._hear(reply.decoded)
         self._advance()
 
     def moved(self, lease: Lease) -> None:
