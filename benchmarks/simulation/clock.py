@@ -1,4 +1,4 @@
-"""An event loop whose time passes only while it waits, and threads that take none of it."""
+"""An event loop whose time passes only while it waits, and threads whose work is played out in that time."""
 
 import asyncio
 import selectors
@@ -28,29 +28,26 @@ class VirtualLoop(asyncio.SelectorEventLoop):
     def __init__(self):
         self._clock = _JumpingSelector()
         super().__init__(self._clock)
-        self._launched = []
+        self.script = []
+        """What the thread that is running has done so far, as functions that each give an awaitable."""
+        self.thread_s = 0.0
+        """How long all scripts so far would have taken with the machine to themselves."""
 
     def time(self):
         return self._clock.now
 
     def perf_counter(self):
         """Warm-up times a model from inside one call, while the loop's own time stands still."""
-        return self.time() + sum(seconds for _, seconds in self._launched)
-
-    def launch(self, device, seconds):
-        """Called by a model. The step that it is in ends when `device` has done this much work."""
-        self._launched.append((device, seconds))
+        return self.time() + self.thread_s
 
     def run_in_executor(self, executor, function, *arguments):
-        self._launched = []
-        result, done = function(*arguments), self.create_future()
+        script = self.script = []
+        result = function(*arguments)
+        self.script = []
 
-        def finish():
-            if not done.cancelled():
-                done.set_result(result)
+        async def play():
+            for action in script:
+                await action()
+            return result
 
-        if self._launched:
-            self._launched[0][0].run(sum(seconds for _, seconds in self._launched), finish)
-        else:
-            finish()
-        return done
+        return self.create_task(play())

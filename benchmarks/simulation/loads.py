@@ -10,19 +10,15 @@ _DRAIN_S = 120
 
 
 def listeners(deployment, count, duration_s):
-    """Each hears a reply out before it asks for the next."""
-    workload = Workload(Listeners(count), duration_s, drain_s=_DRAIN_S, seed=deployment.seed)
+    """Each hears a reply out before it asks for the next. They arrive evenly over the first 4 s."""
+    workload = Workload(Listeners(count), duration_s, ramp_s=4, drain_s=_DRAIN_S, seed=deployment.seed)
     return summarise(run(deployment, lambda server: run_load(server.target, workload)))
 
 
-def streams(deployment, count, duration_s):
-    """Each asks again once its reply has arrived, as in vLLM-Omni's benchmark."""
-    workload = Workload(Listeners(count), duration_s, seed=deployment.seed)
+def callers(deployment, count, duration_s):
+    """Each asks again as soon as its reply has arrived, as in vLLM-Omni's benchmark."""
+    workload = Workload(Listeners(count), duration_s, ramp_s=1, seed=deployment.seed)
     return summarise(run(deployment, lambda server: _ask_back_to_back(server.target, workload)))
-
-
-def saturated_audio_per_s(deployment, duration_s=60):
-    return listeners(deployment, 60, duration_s).audio_per_s
 
 
 def conversations(deployment, audio_per_s, duration_s, burst_s=0.0):

@@ -1,119 +1,89 @@
-"""Models that compute nothing, and charge a time-sliced device what a real one might."""
+"""Models that compute nothing, and charge the card what the real ones do."""
 
-import asyncio
-import math
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from legato.contract.capabilities import Capabilities
 from legato.contract.decoder import Decoded, Decoder
 from legato.contract.frames import Frames, FrameSpec
+from legato.contract.model import MemoryUse
 from legato.contract.talker import Finish, Spoken, Talker
+from legato.contract.voices import Voice
+from legato.models.cosyvoice3 import geometry
+from legato.models.cosyvoice3.flow_scheduler import FlowScheduler
+from legato.nn.graphs import ladder, rung
 
-_SPEECH_S_PER_CHAR = 0.07
+_SPEECH_S_PER_CHAR = 0.078  # so that the load generator's sentences last 7.5 s, as those measured did
 _SAMPLE_RATE = 1000  # only lengths matter
-_JITTER = 0.15
-_STALL_EVERY_S = 30.0  # of the device's work
-_STALL_RANGE_S = (0.05, 0.15)
-_USUAL_SEGMENT_S = 5.0
+_USUAL_SEGMENT_S = 7.5
+_VOICE_TOKENS = 125
+_FLOW_HOST_S = 0.004
+"""A step of CosyVoice3's code2wav took about this much longer in service than its passes do on the card."""
 
 
 @dataclass(frozen=True)
 class Price:
-    """Seconds of the device: for a step, for a second of audio in it, and for a second of a new segment.
+    """Seconds of the card for a pass: a fixed part, and a part for each unit of work in it."""
 
-    The services fit a straight line to these. The bill is not one: see `Device.charge`.
-    """
+    fixed: float
+    each: float
 
-    step: float
-    audio: float
-    prefill: float = 0.0
+    def of(self, units):
+        return self.fixed + self.each * units if units else 0.0
 
 
 @dataclass(frozen=True)
 class Shape:
-    """A kind of model: its deploy file, its frames and its costs."""
+    """A model's deploy file, its frames, and what its passes cost."""
 
     deploy: str
     frame_s: float
     talker: Price
+    """For each row, or for each frame if the talker is not autoregressive."""
+    prefill: Price
+    """For each segment of the usual length."""
     decoder: Price
+    """For each frame, or for each block if the decoder has `pages`."""
+    decoder_prompt: Price = Price(0.0, 0.0)
+    """For each segment that begins in a cloned voice."""
+    talker_rows: int | None = None
+    decoder_rows: int | None = None
     lookahead: int = 0
-    first_block: int = 1
-    block: int = 1
+    pages: int = 0
     autoregressive: bool = True
-    padded: bool = True
-    """Batches are padded to a power of two, as for CUDA graphs."""
 
 
-# A talker step is mostly fixed cost. A decoder step is ten solver passes over each row's block of a second.
-BLOCK_DECODER = Shape(
+# The prices are `benchmarks.cost`'s, scaled to the steps that an H100 timed at start-up. The rows are
+# those that `auto` chose there, and the pages are what 88% of that card holds.
+COSYVOICE3 = Shape(
     "cosyvoice3",
     frame_s=0.04,
-    talker=Price(0.003, 0.0025, 0.002),
-    decoder=Price(0.030, 0.070),
-    lookahead=3,
-    first_block=15,
-    block=25,
+    talker=Price(0.00106, 0.000003),
+    prefill=Price(0.0007, 0.00043),
+    decoder=Price(0.00895, 0.00151),
+    talker_rows=512,
+    decoder_rows=16,
+    lookahead=geometry.TOKENS_AHEAD,
+    pages=760,
 )
-# The talker solves a flow for every patch, and the decoder is a light VAE.
-HEAVY_TALKER = Shape("voxcpm2", frame_s=0.16, talker=Price(0.016, 0.05, 0.003), decoder=Price(0.003, 0.008))
-# Piper: a prefill for each sentence, frames by the hundred, and little to gain from batching.
-SMALL_ON_CPU = Shape(
-    "piper",
-    frame_s=0.012,
-    talker=Price(0.002, 0.005, 0.004),
-    decoder=Price(0.002, 0.028),
-    lookahead=13,
-    autoregressive=False,
-    padded=False,
+VOXCPM2 = Shape(
+    "voxcpm2",
+    frame_s=0.16,
+    talker=Price(0.0061, 0.00015),
+    prefill=Price(0.002, 0.00026),
+    decoder=Price(0.00035, 0.000062),
+    decoder_prompt=Price(0.00068, 0.000185),
+    talker_rows=256,
+    decoder_rows=64,
 )
-SHAPES = {"a block decoder": BLOCK_DECODER, "a heavy talker": HEAVY_TALKER, "a small model": SMALL_ON_CPU}
+SHAPES = {shape.deploy: shape for shape in (COSYVOICE3, VOXCPM2)}
 
 
-class Device:
-    """Steps that run at the same time share it equally."""
-
-    def __init__(self, slowness, rng):
-        self.slowness, self._rng = slowness, rng
-        self._loop = asyncio.get_running_loop()
-        self._left_s, self._counted_at, self._timer = {}, 0.0, None
-
-    def charge(self, price, rows_s, begun_s=(), *, padded):
-        """With steps at batch buckets, prefills that grow faster than their text, jitter, and rare stalls."""
-        padding = 2 ** math.ceil(math.log2(len(rows_s))) / len(rows_s) if padded else 1
-        prefills_s = sum(length_s * (1 + length_s / _USUAL_SEGMENT_S) / 2 for length_s in begun_s)
-        seconds = price.step + price.audio * padding * sum(rows_s) + price.prefill * prefills_s
-        seconds *= self.slowness * self._rng.lognormvariate(0, _JITTER)
-        if self._rng.random() < seconds / _STALL_EVERY_S:
-            seconds += self._rng.uniform(*_STALL_RANGE_S)
-        self._loop.launch(self, seconds)
-
-    def run(self, seconds, on_done):
-        self._count()
-        self._left_s[on_done] = seconds
-        self._await_next()
-
-    def _count(self):
-        now = self._loop.time()
-        for step in self._left_s:
-            self._left_s[step] -= (now - self._counted_at) / len(self._left_s)
-        self._counted_at = now
-
-    def _await_next(self):
-        if self._timer:
-            self._timer.cancel()
-        if self._left_s:
-            step = min(self._left_s, key=self._left_s.get)
-            self._timer = self._loop.call_later(self._left_s[step] * len(self._left_s), self._finish, step)
-
-    def _finish(self, step):
-        self._count()
-        del self._left_s[step]
-        self._await_next()
-        step()
+def _padded(rows, max_rows):
+    """The size of the CUDA graph that holds them."""
+    return rung(ladder(max_rows), rows) if max_rows and rows else rows
 
 
 @dataclass
@@ -122,15 +92,18 @@ class Progress:
 
     given: int = 0
     made: int = 0
+    begun: bool = False
 
 
 class PricedTalker(Talker):
     capabilities = Capabilities(max_segment_chars=300)
 
-    def __init__(self, shape, device):
-        self._shape, self._device = shape, device
+    def __init__(self, shape, process):
+        self._shape, self._process, self.max_rows = shape, process, shape.talker_rows
+        self.autoregressive = shape.autoregressive
 
     def prompt(self, request):
+        self._process.compute(self._process.machine.prompt_s)
         length_s = len(request.text) * _SPEECH_S_PER_CHAR * random.Random(request.seed).uniform(0.8, 1.2)
         return Progress(max(1, round(length_s / self._shape.frame_s)), len(request.resume or ()))
 
@@ -138,13 +111,21 @@ class PricedTalker(Talker):
         return prompt
 
     def step(self, work):
-        shape = self._shape
-        counts = [1 if shape.autoregressive else min(most, slot.given - slot.made) for slot, most in work]
-        begun_s = [shape.frame_s * slot.given for slot, _ in work if not slot.made]
-        rows_s = [shape.frame_s * count for count in counts]
-        self._device.charge(shape.talker, rows_s, begun_s, padded=shape.padded)
+        shape, process = self._shape, self._process
+        counts = [min(most, slot.given - slot.made) for slot, most in work]
+        process.prepare(len(work))
+        begun_s = shape.frame_s * sum(slot.given for slot, _ in work if not slot.begun)
+        seconds = shape.prefill.of(begun_s / _USUAL_SEGMENT_S)
+        if shape.autoregressive:  # a row that stops runs on until the step ends
+            passes = range(max(most for _, most in work))
+            rows = (sum(most > number for _, most in work) for number in passes)
+            seconds += sum(shape.talker.of(_padded(count, self.max_rows)) for count in rows)
+        else:
+            seconds += shape.talker.of(sum(counts))
+        process.launch(seconds)
+        process.wait()
         for (slot, _), count in zip(work, counts, strict=True):
-            slot.made += count
+            slot.made, slot.begun = slot.made + count, True
         return [
             Spoken(
                 Frames.of_tokens(np.zeros((count, 1), np.int32)),
@@ -158,38 +139,79 @@ class PricedTalker(Talker):
 
 
 class PricedDecoder(Decoder):
-    def __init__(self, shape, device):
-        self._shape, self._device = shape, device
+    """Decodes any number of frames."""
+
+    def __init__(self, shape, process):
+        self._shape, self._process, self.max_rows = shape, process, shape.decoder_rows
         self._samples = round(_SAMPLE_RATE * shape.frame_s)
-        self.spec = FrameSpec(1, 0, _SAMPLE_RATE, self._samples, shape.lookahead, None, shape.block)
+        self.spec = FrameSpec(1, 0, _SAMPLE_RATE, self._samples, shape.lookahead, None)
 
     def open(self, request):
         return Progress()
 
     def wanted(self, slot):
-        return self._next_edge(slot) + self._shape.lookahead - slot.given
+        return slot.made + 1 + self._shape.lookahead - slot.given if slot.begun else 0
 
     def decode(self, work):
+        prompts_s = self._shape.decoder_prompt.of(sum(not feed.slot.begun for feed in work))
         released = [self._release(feed) for feed in work]
-        if any(released):
-            rows_s = [frames * self._shape.frame_s for frames in released if frames]
-            self._device.charge(self._shape.decoder, rows_s, padded=self._shape.padded)
-        return [
-            Decoded(np.full(frames * self._samples, 0.5, np.float32), feed.last)
-            for frames, feed in zip(released, work, strict=True)
-        ]
+        frames = sum(released) * _padded(len(work), self.max_rows) / len(work)
+        self._charge(len(work), prompts_s + self._shape.decoder.of(frames))
+        return [self._audio(frames, feed.last) for frames, feed in zip(released, work, strict=True)]
 
     def close(self, slot):
         pass
 
-    def _next_edge(self, slot):
-        return slot.made + (self._shape.block if slot.made else self._shape.first_block)
-
     def _release(self, feed):
         slot, before = feed.slot, feed.slot.made
-        slot.given += len(feed.frames)
-        while self.wanted(slot) <= 0:
-            slot.made = self._next_edge(slot)
-        if feed.last:
-            slot.made = slot.given
+        slot.given, slot.begun = slot.given + len(feed.frames), True
+        slot.made = slot.given if feed.last else max(before, slot.given - self._shape.lookahead)
         return slot.made - before
+
+    def _charge(self, rows, seconds):
+        self._process.prepare(rows)
+        if seconds:
+            self._process.launch(seconds)
+            self._process.wait()
+
+    def _audio(self, frames, finished):
+        return Decoded(np.full(frames * self._samples, 0.5, np.float32), finished)
+
+
+class PagedDecoder(PricedDecoder):
+    """CosyVoice3's code2wav, with its real bookkeeping of blocks and pages."""
+
+    def __init__(self, shape, process):
+        super().__init__(shape, process)
+        self.spec = FrameSpec(1, 0, _SAMPLE_RATE, self._samples, shape.lookahead, None, geometry.BLOCK_TOKENS)
+        self._scheduler = FlowScheduler(shape.pages, shape.decoder_rows, first_block_tokens=15)
+        arrays = {
+            "tokens": np.zeros(_VOICE_TOKENS, np.int32),
+            "mel": np.zeros((_VOICE_TOKENS * geometry.FRAMES_PER_TOKEN, geometry.MEL_BINS), np.float32),
+            "speaker": np.zeros(geometry.SPEAKER_WIDTH, np.float32),
+        }
+        self._voice = Voice(key="shared by all", arrays=arrays)
+
+    def open(self, request):
+        return self._scheduler.open(replace(request, voice=self._voice))
+
+    def wanted(self, slot):
+        return slot.missing
+
+    def decode(self, work):
+        for feed in work:
+            self._scheduler.feed(feed.slot, [0] * len(feed.frames), feed.last)
+        released, seconds = {feed.slot: 0 for feed in work}, 0.0
+        for rows in self._scheduler.plan(list(released)):
+            seconds += self._shape.decoder.of(_padded(len(rows), self.max_rows))
+            for row in rows:
+                released[row.stream] += len(row.block.heard) // geometry.FRAMES_PER_TOKEN
+        self._process.compute(_FLOW_HOST_S * bool(seconds))
+        self._charge(len(work), seconds)
+        return [self._audio(frames, slot.solved) for slot, frames in released.items()]
+
+    def close(self, slot):
+        self._scheduler.close(slot)
+
+    def memory(self):
+        return MemoryUse(self._scheduler.pages_used, self._scheduler.pages)

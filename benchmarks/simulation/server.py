@@ -9,7 +9,8 @@ from types import SimpleNamespace
 from unittest.mock import patch
 
 from benchmarks.simulation.clock import InlineThread, VirtualLoop
-from benchmarks.simulation.models import BLOCK_DECODER, Device, PricedDecoder, PricedTalker, Shape
+from benchmarks.simulation.machine import Card, Host, Machine, Process
+from benchmarks.simulation.models import COSYVOICE3, PagedDecoder, PricedDecoder, PricedTalker, Shape
 from benchmarks.simulation.network import Channel
 from benchmarks.simulation.target import GatewayTarget
 from legato.deploy import load_plan
@@ -19,64 +20,67 @@ from legato_gateway.fleet.fleet import Fleet
 from legato_gateway.stream.core import Gateway
 from legato_talker.service import TalkerService
 
-SLOWNESS = 1.28
-"""Makes the baseline about as continuous at four streams as vLLM-Omni reports for an H20 (78%)."""
-
 
 @dataclass(frozen=True)
 class Deployment:
-    shape: Shape = BLOCK_DECODER
-    slowness: float = SLOWNESS
-    one_gpu: bool = True
+    shape: Shape = COSYVOICE3
+    machine: Machine = field(default_factory=Machine)
+    devices: tuple[str, str] = ("cuda:0", "cuda:0")
+    """The talker's and code2wav's."""
     baseline: bool = False
     gateways: int = 1
     plan: dict = field(default_factory=dict)
     """Fields of the `Plan` to replace."""
     seed: int = 0
 
-    def models(self, talkers_device, decoders_device):
-        return PricedTalker(self.shape, talkers_device), PricedDecoder(self.shape, decoders_device)
+    def models(self, talkers_process, decoders_process):
+        decoder = PagedDecoder if self.shape.pages else PricedDecoder
+        return PricedTalker(self.shape, talkers_process), decoder(self.shape, decoders_process)
 
 
 def run(deployment, script):
-    """Awaits `script(server)` in virtual time. The server has `targets`, `talker` and `decoder`."""
+    """Awaits `script(server)` in virtual time. The server has `targets`, `talker`, `decoder` and `card`."""
     loop = VirtualLoop()
     with ExitStack() as patches, asyncio.Runner(loop_factory=lambda: loop) as runner:
         patches.enter_context(patch("time.monotonic", loop.time))
         patches.enter_context(patch("time.perf_counter", loop.perf_counter))
-        patches.enter_context(
-            patch("legato.stage.replica.ThreadPoolExecutor", lambda *_, **__: InlineThread())
-        )
+        patches.enter_context(patch("legato.stage.threads.Threads.pool", lambda *_, **__: InlineThread()))
         patches.callback(gc.unfreeze)
         return runner.run(_serve(deployment, script, patches))
 
 
 async def _serve(deployment, script, patches):
-    rng = random.Random(deployment.seed)
-    first = Device(deployment.slowness, rng)
-    second = first if deployment.one_gpu else Device(deployment.slowness, rng)
-    talker, decoder = deployment.models(first, second)
-    services = {
-        "unix:talker": TalkerService(StageLaunch(address="", device="first")),
-        "unix:code2wav": Code2WavService(
-            StageLaunch(address="", device="first" if second is first else "second")
-        ),
-    }
+    rng, machine = random.Random(deployment.seed), deployment.machine
+    cards = {device: Card(machine, rng) for device in deployment.devices}
+    processes, services = {}, {}
+    for service, device in zip((TalkerService, Code2WavService), deployment.devices, strict=True):
+        address = f"unix:{service.role.stage}"
+        processes[address], services[address] = (
+            Process(cards[device]),
+            service(StageLaunch(address="", device=device)),
+        )
+    talker, decoder = deployment.models(*processes.values())
     for stage, model in (("talker", talker), ("code2wav", decoder)):
         patches.enter_context(patch(f"legato_{stage}.role.resolve", lambda _, model=model: lambda _: model))
     patches.enter_context(patch("legato.stage.replica._device_id", lambda device: device))
-    patches.enter_context(patch("grpc.aio.insecure_channel", lambda address, _: Channel(services[address])))
+
+    def channel(address, _):
+        return Channel(services[address], machine, gateways_host, processes[address].host)
+
+    patches.enter_context(patch("grpc.aio.insecure_channel", channel))
 
     plan, targets, fleets = _plan(deployment), [], []
     for _ in range(deployment.gateways):
+        gateways_host = Host()
         fleet = Fleet(plan, ["unix:talker"], ["unix:code2wav"], token=None)
         fleets.append(running := asyncio.create_task(fleet.run()))
         ready = asyncio.create_task(fleet.until(lambda fleet=fleet: fleet.unready_reason is None))
         if running in (await asyncio.wait([running, ready], return_when=asyncio.FIRST_COMPLETED))[0]:
             running.result()
-        targets.append(GatewayTarget(Gateway(plan, fleet), rng))
+        targets.append(GatewayTarget(Gateway(plan, fleet), machine, gateways_host, rng))
     await asyncio.sleep(1)  # for each stage's heartbeat to meet the other's
-    return await script(SimpleNamespace(targets=targets, target=targets[0], talker=talker, decoder=decoder))
+    parts = {"talker": talker, "decoder": decoder, "card": cards[deployment.devices[0]]}
+    return await script(SimpleNamespace(targets=targets, target=targets[0], **parts))
 
 
 def _plan(deployment):

@@ -1,5 +1,6 @@
-"""The load generator's view of a gateway, with no door in between."""
+"""The load generator's view of a gateway, with the cost of a gRPC client in place of one."""
 
+import asyncio
 import contextlib
 
 from legato.bench.target import Pcm
@@ -7,29 +8,35 @@ from legato_gateway.request import Audio, Flushed, Interrupted, SpeechOptions
 
 
 class GatewayTarget:
-    def __init__(self, gateway, rng):
-        self.gateway, self._rng = gateway, rng
+    def __init__(self, gateway, machine, host, rng):
+        self.gateway, self.host, self._machine, self._rng = gateway, host, machine, rng
 
     def open(self, **options):
         return self.gateway.open(SpeechOptions(seed=self._rng.getrandbits(48), **options))
 
     async def speak(self, text, **options):
+        await self.cross(self._machine.call_s + self._machine.request_s)
         async with self.open(**options) as speech:
             speech.push(text)
             speech.end()
             async for event in speech:
+                await self.cross()
                 if isinstance(event, Audio):
                     yield Pcm(event.pcm, speech.sample_rate)
 
     @contextlib.asynccontextmanager
     async def converse(self):
         async with self.open() as speech:
-            yield _Conversation(speech)
+            yield _Conversation(speech, self.cross)
+
+    async def cross(self, work_s=0.0):
+        """A message between the client and the gateway, which has this much to do besides sending it."""
+        await asyncio.sleep(self.host.spend(self._machine.message_s + work_s) + self._machine.latency_s)
 
 
 class _Conversation:
-    def __init__(self, speech):
-        self._speech = speech
+    def __init__(self, speech, cross):
+        self._speech, self._cross = speech, cross
         self._interruptions = 0  # that are not answered yet
 
     async def speak(self, text):
@@ -38,6 +45,7 @@ class _Conversation:
         self._speech.flush()
         async for event in self._speech:
             if isinstance(event, Audio):
+                await self._cross()
                 yield Pcm(event.pcm, self._speech.sample_rate)
             elif isinstance(event, Flushed):
                 return

@@ -7,7 +7,6 @@ import itertools
 import pytest
 from pytest import approx
 
-from benchmarks.simulation import network
 from benchmarks.simulation.server import run
 from legato.bench import Reply, Status, hear
 from legato.deploy.plan import ApiKey, Limits
@@ -22,9 +21,9 @@ from legato_gateway.request import (
     Outcome,
     SpeechOptions,
 )
-from tests.support.simulated import SENTENCE, Small, answer, audio_s, counter, now, say
+from tests.support.simulated import SENTENCE, Small, answer, audio_s, counter, noisy, now, say
 
-SLOW = Small(slowness=4)
+SLOW = Small(machine=noisy(4))
 """Room for about five endless turns."""
 
 
@@ -86,7 +85,7 @@ def test_gateways_that_share_stages_count_each_others_turns():
 
         return await asyncio.gather(*map(ask, range(24)))
 
-    admitted = [reply for reply in run(Small(slowness=4, gateways=3), script) if reply.error is None]
+    admitted = [reply for reply in run(Small(machine=noisy(4), gateways=3), script) if reply.error is None]
     assert 3 <= len(admitted) <= 7
     assert all(reply.continuous for reply in admitted)
 
@@ -256,19 +255,16 @@ def test_running_out_of_memory_in_mid_segment_loses_nothing_and_is_no_refusal():
     assert (heard_s, refusals) == (expected_s, 0) and steps > 5
 
 
-def test_a_cancel_that_is_slow_to_reach_a_full_stage_does_not_count_against_the_next_stream(monkeypatch):
-    cancel = network.Call.cancel
-    monkeypatch.setattr(
-        network.Call, "cancel", lambda call: asyncio.get_running_loop().call_later(5, cancel, call)
-    )
-
+def test_a_cancelled_turn_does_not_count_against_the_next_at_a_full_stage():
     async def script(server):
         server.talker.room = server.decoder.room = 1
+        heard = []
         for _ in range(5):
             async with contextlib.aclosing(server.target.speak(f"{SENTENCE} " * 9)) as audio:
-                await anext(audio)
+                heard.append(await anext(audio))
+        return heard
 
-    run(Small(), script)
+    assert len(run(Small(), script)) == 5
 
 
 def test_an_open_that_fails_is_not_timed_as_a_prefill():

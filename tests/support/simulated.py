@@ -5,12 +5,29 @@ from dataclasses import dataclass
 
 from prometheus_client import REGISTRY
 
-from benchmarks.simulation.models import SMALL_ON_CPU, PricedDecoder, PricedTalker, Shape
+from benchmarks.simulation.machine import Machine
+from benchmarks.simulation.models import Price, PricedDecoder, PricedTalker, Shape
 from benchmarks.simulation.server import Deployment
 from legato.errors import OverloadedError
 from legato_gateway.request import Audio, Finished, Flushed, Interrupted
 
 SENTENCE = "The small boat drifted slowly past the old harbour wall while the gulls kept circling."
+
+# Like Piper: a prefill for each sentence, frames by the hundred, and little to gain from batching.
+_SMALL = Shape(
+    "piper",
+    frame_s=0.012,
+    talker=Price(0.002, 0.00006),
+    prefill=Price(0.0, 0.03),
+    decoder=Price(0.002, 0.00034),
+    lookahead=13,
+    autoregressive=False,
+)
+
+
+def noisy(slowness):
+    """A machine that is less even than a card of its own."""
+    return Machine(slowness=slowness, jitter=0.15, stall_every_s=30, switch_s=0.0)
 
 
 class _Memory:
@@ -38,10 +55,12 @@ class _Decoder(_Memory, PricedDecoder):
 class Small(Deployment):
     """About 18 times real time. Set `server.talker.room` or `server.decoder.room` to limit the slots."""
 
-    shape: Shape = SMALL_ON_CPU
+    shape: Shape = _SMALL
+    devices: tuple[str, str] = ("cpu", "cpu")
+    machine: Machine = noisy(1.28)  # noqa: RUF009 - it is frozen
 
-    def models(self, talkers_device, decoders_device):
-        return _Talker(self.shape, talkers_device), _Decoder(self.shape, decoders_device)
+    def models(self, talkers_process, decoders_process):
+        return _Talker(self.shape, talkers_process), _Decoder(self.shape, decoders_process)
 
 
 def now():
