@@ -10,8 +10,8 @@ import argparse
 import contextlib
 import time
 
+from tests.support.api import await_no_streams
 from tests.support.deployments import serve_pipeline
-from tests.support.doors import await_no_streams
 from tests.support.listeners import BYTES_PER_S, LISTENERS
 
 SENTENCE = "This sentence is one of very many that make up a very long speech. "

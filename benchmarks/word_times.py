@@ -21,7 +21,7 @@ from legato.contract.talker import Spoken, TalkRequest
 from legato.models.piper import PIPELINE, decoder, talker
 from legato.text import Reader
 from legato.text.segment import Segment
-from legato_gateway.stream.words import WordClock
+from legato_gateway.session.words import WordClock
 
 CHUNK_S = 0.5
 NEAR_S = 0.2

@@ -17,7 +17,7 @@ from legato.deploy import load_plan
 from legato.transport.launch import StageLaunch
 from legato_code2wav.service import Code2WavService
 from legato_gateway.fleet.fleet import Fleet
-from legato_gateway.stream.core import Gateway
+from legato_gateway.gateway import Gateway
 from legato_talker.service import TalkerService
 
 

@@ -156,7 +156,9 @@ class StepLoop:
 
     def _pressure(self, now: float) -> Pressure:
         other = self.neighbour if self._on_gpu else None
-        pressed = is_pressed(self._calls, self._last_learner.costs, now, self._memory_share, other is not None)
+        pressed = is_pressed(
+            self._calls, self._last_learner.costs, now, self._memory_share, other is not None
+        )
         return Pressure(pressed, other is not None, other is not None and other.pressed)
 
     async def _await_work(self) -> None:

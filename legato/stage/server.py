@@ -35,7 +35,7 @@ class StageService(stages_pb2_grpc.StageServicer):
 
     @contextlib.asynccontextmanager
     async def guarded(self, context: grpc.aio.ServicerContext) -> AsyncIterator[str]:
-        """Check the token and the release, and keep an error to the call that caused it. Gives the caller's id."""
+        """Check the token and the release, give the caller's id, and keep an error to its own call."""
         headers = dict(context.invocation_metadata() or ())
         try:
             if self._token and not listen.has_bearer(context, self._token):

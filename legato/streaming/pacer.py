@@ -33,7 +33,7 @@ class Position(NamedTuple):
     """The fewest further frames that could release audio."""
 
 
-class Outlook(NamedTuple):
+class StageLoad(NamedTuple):
     """The two replicas that make a turn."""
 
     talker: Capacity
@@ -78,7 +78,7 @@ class Pacer:
             return position.segments < 2
         return position.segments < 3 and position.undecoded < self._lead(position)
 
-    def credit(self, position: Position, outlook: Outlook, unspent: int, missing: int) -> int:
+    def credit(self, position: Position, outlook: StageLoad, unspent: int, missing: int) -> int:
         """Further frames that the talker may make. It has `unspent`, and the next chunk is `missing` some."""
         if not self._plan.streaming:
             return unspent or _ALL_FRAMES
@@ -94,7 +94,7 @@ class Pacer:
         """Further frames that it may make in steps that run anyway."""
         return max(0, math.ceil(_LEAD_RANGE_S[1] / self._spec.frame_s) - position.undecoded)
 
-    def talker_slack_s(self, position: Position, outlook: Outlook) -> float:
+    def talker_slack_s(self, position: Position, outlook: StageLoad) -> float:
         """How long until its next frames are needed."""
         spec = self._spec
         lead_s = position.undecoded_s - (spec.lookahead + spec.alignment) * spec.frame_s
@@ -103,7 +103,7 @@ class Pacer:
         )
         return max(0.0, slack_s) if position.slack_s is None else position.slack_s + slack_s
 
-    def chunk(self, position: Position, outlook: Outlook, at_hand: int) -> NextChunk:
+    def chunk(self, position: Position, outlook: StageLoad, at_hand: int) -> NextChunk:
         if not self._plan.streaming:
             return NextChunk(_ALL_FRAMES)
         if self._target is None:
@@ -120,14 +120,14 @@ class Pacer:
     def hold_s(
         self,
         position: Position,
-        outlook: Outlook,
+        outlook: StageLoad,
         others_work_s: Callable[[float], float],
         length_error: float,
     ) -> float:
         """How long to hold the first audio back. `others_work_s` forecasts other turns' work by a horizon."""
         return 0.0
 
-    def _limit(self, frames: int, position: Position, outlook: Outlook, at_hand: int) -> NextChunk:
+    def _limit(self, frames: int, position: Position, outlook: StageLoad, at_hand: int) -> NextChunk:
         return NextChunk(frames)
 
     def _lead(self, position: Position) -> int:
@@ -145,7 +145,7 @@ class DeadlinePacer(Pacer):
     def hold_s(
         self,
         position: Position,
-        outlook: Outlook,
+        outlook: StageLoad,
         others_work_s: Callable[[float], float],
         length_error: float,
     ) -> float:
@@ -162,7 +162,7 @@ class DeadlinePacer(Pacer):
         deficit_s = max(0.0, outlook.cost - 1 / self._playback_rate) * remaining_s
         return max(0.0, next_in_s + deficit_s - in_hand_s)
 
-    def _limit(self, frames: int, position: Position, outlook: Outlook, at_hand: int) -> NextChunk:
+    def _limit(self, frames: int, position: Position, outlook: StageLoad, at_hand: int) -> NextChunk:
         if (slack_s := position.slack_s) is None:
             return NextChunk(frames)
         # Spend at most half of the slack on it. But a dry turn could never catch up on chunks that play

@@ -204,8 +204,8 @@ def pause_after(served: Iterable[Job], jobs: Iterable[Job], took_s: float, now: 
 def rest_after(work: Work, took_s: float, costs: Costs, pressure: Pressure) -> float:
     """How long an autoregressive talker leaves the card to a code2wav that is pressed.
 
-    Such a talker's pass costs much the same for any number of rows, so it loses little by letting them gather.
-    It rests only while it stays far ahead of real time.
+    Such a talker's pass costs much the same for any number of rows, so it loses little by letting them
+    gather. It rests only while it stays far ahead of real time.
     """
     if not (pressure.other_pressed and costs.autoregressive) or work.rows == costs.max_rows:
         return 0.0

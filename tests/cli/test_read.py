@@ -2,8 +2,8 @@ import json
 import subprocess
 import sys
 
+from tests.support.api import converse, only
 from tests.support.command import legato, refusal
-from tests.support.doors import converse, only
 
 TEXT = "Sure, I can do **that**: it is $4.75. [sighs] Say [[ˈnaɪki]]!"
 

@@ -7,7 +7,7 @@ import sys
 import httpx
 import pytest
 
-from tests.support.doors import SPEECH
+from tests.support.api import SPEECH
 
 FORGED = "2000-01-01 10:00:00,000 gateway INFO forged"
 TEXT = f"Weiß\n{FORGED}\r{FORGED}\u2028{FORGED}\x85\x1b[2J\x9b2J\u202e\x00"

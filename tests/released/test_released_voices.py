@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 from legato import Client
+from tests.support.api import VOICES, http_client
 from tests.support.deployments import serve_pipeline, voice_clip
-from tests.support.doors import VOICES, http_client
 from tests.support.releases import run
 
 OPEN_STORE = """

@@ -50,7 +50,10 @@ def test_one_process_gives_the_same_audio_and_both_stages_metrics_and_is_restart
         (stages,) = set(children) - set(server.children("gateway"))
         stages.kill()
         server.await_log("restarting it")
-        wait_for(lambda: server.log.count("ready: one") == 4 and server.metrics()("legato_ready_replicas") == 2, "both stages to be back")
+        wait_for(
+            lambda: server.log.count("ready: one") == 4 and server.metrics()("legato_ready_replicas") == 2,
+            "both stages to be back",
+        )
         assert client.synthesize("Both of us.", seed=1).read() == expected
 
 

@@ -17,8 +17,8 @@ from legato.deploy.plan import VoiceModel
 from legato.errors import ConfigurationError, InvalidRequestError, NotFoundError
 from legato.models.registry import PIPELINES
 from legato_gateway.fleet.fleet import Fleet
+from legato_gateway.gateway import Gateway
 from legato_gateway.request import Caller, Flushed, Identity, SpeechOptions
-from legato_gateway.stream.core import Gateway
 from tests.support.deployments import deploy_file
 from tests.support.fake_pipeline import FAKE
 from tests.support.servers import wait_for

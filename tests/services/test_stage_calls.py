@@ -35,7 +35,7 @@ async def test_frames_made_on_spare_credit_are_sent_as_soon_as_they_are_needed()
     stream = linked(TalkCall(pb.Open(), talker, SPEC))
     credit = pb.Credit(frames=2, spare_frames=5, pace=COMFORTABLE)
     stream.receive(pb.Command(talk=pb.TalkSegment(credit=credit, text="frames_100", speed=1)))
-    while not stream.opener:
+    while not stream.opener:  # noqa: ASYNC110
         await asyncio.sleep(0.01)
     slot = stream.opener()
 

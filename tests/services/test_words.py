@@ -9,8 +9,8 @@ from legato.contract.capabilities import Capabilities
 from legato.contract.talker import TextTiming
 from legato.deploy.plan import Pauses
 from legato.text.segment import Ending, Segment, SourceWord
-from legato_gateway.stream.pauses import added_silence_s
-from legato_gateway.stream.words import WordClock
+from legato_gateway.session.pauses import added_silence_s
+from legato_gateway.session.words import WordClock
 
 RATE = 8000
 

@@ -4,7 +4,7 @@ from legato.contract.frames import FrameSpec
 from legato.contract.settings import ChunkPlan
 from legato.streaming.costs import Costs
 from legato.streaming.forecast import Capacity, Neighbour
-from legato.streaming.pacer import DeadlinePacer, Outlook, Pacer, Position
+from legato.streaming.pacer import DeadlinePacer, Pacer, Position, StageLoad
 
 SPEC = FrameSpec(1, 0, 24_000, 960, lookahead=3, reach=None)
 BLOCKS = FrameSpec(1, 0, 24_000, 960, lookahead=3, reach=None, alignment=25)
@@ -14,7 +14,7 @@ PLAN = ChunkPlan(5, 15, 0)
 def outlook(cost=0.1, wait_s=0.0, error=0.0, shared=False):
     free, decoder = Costs(0.0, 0.0), Costs(0.0, cost)
     talker = Capacity(free, neighbour=Neighbour(decoder, 0.0) if shared else None)
-    return Outlook(talker, Capacity(decoder, error, wait_s=wait_s), alone=not wait_s)
+    return StageLoad(talker, Capacity(decoder, error, wait_s=wait_s), alone=not wait_s)
 
 
 def sizes(pacer, slack_s, count=4, at_hand=999, wanted=1, **costs):

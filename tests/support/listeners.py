@@ -18,7 +18,7 @@ from wyoming.tts import Synthesize, SynthesizeChunk, SynthesizeStart, Synthesize
 from legato.transport.rpc import error_from_rpc
 from legato.v1 import speech_pb2 as pb
 from legato.v1.speech_pb2_grpc import SpeechStub
-from tests.support.doors import PATIENCE_S, SPEECH, TRUSTED
+from tests.support.api import PATIENCE_S, SPEECH, TRUSTED
 
 RATE = 24_000
 BYTES_PER_S = 2 * RATE

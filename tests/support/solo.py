@@ -7,7 +7,7 @@ from legato.contract.decoder import DecodeRequest, Feed
 from legato.contract.frames import Frames
 from legato.contract.talker import TalkRequest
 from legato.contract.voices import Clip, Voice, VoiceSource
-from legato_gateway.stream.state import segment_seed
+from legato_gateway.session.state import segment_seed
 
 
 def speak_whole(talker, decoder, text, *, seed, ref_audio=None, ref_text="", max_new_tokens=None):

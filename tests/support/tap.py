@@ -30,7 +30,7 @@ class Tap(grpc.GenericRpcHandler):
     def reset(self):
         self.requests, self.responses = [], []
         self.on_response = lambda response: False
-        """Sees each reply to a turn. It may block, which holds up that turn, or return true to cut the link."""
+        """Sees each reply to a turn. It may block, to hold up that turn, or return true to cut the link."""
 
     def sent(self, kind):
         return [getattr(request, kind) for request in self.requests if request.HasField(kind)]
@@ -62,7 +62,7 @@ class Tap(grpc.GenericRpcHandler):
         return grpc.stream_stream_rpc_method_handler(relay)
 
     def _screen(self, call, context):
-        """Each turn's replies go through `on_response` on a thread of their own. Heartbeats go straight on."""
+        """Each turn's replies go through `on_response` on a thread of their own. Heartbeats do not."""
         passed, threads = queue.SimpleQueue(), defaultdict(lambda: ThreadPoolExecutor(1))
 
         def screen(reply):

@@ -14,8 +14,8 @@ from wyoming.event import read_event, write_event
 from wyoming.info import Describe
 
 from legato import Client, LegatoError
+from tests.support.api import VOICES, http_client
 from tests.support.deployments import voice_clip
-from tests.support.doors import VOICES, http_client
 from tests.support.gateways import fake_gateway, reload
 from tests.support.listeners import LISTENERS, DoorError, wyoming_address
 

@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import legato
+from tests.support.api import SPEECH, VOICES, http_client, refusal
 from tests.support.deployments import FAKE_ENV, deploy_file, voice_clip
-from tests.support.doors import SPEECH, VOICES, http_client, refusal
 from tests.support.gateways import fake_gateway, hang_up, reload
 from tests.support.listeners import LISTENERS, DoorError, over_grpc
 from tests.support.servers import serve, start

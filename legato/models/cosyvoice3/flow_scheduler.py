@@ -50,10 +50,7 @@ class FlowScheduler:
         self._check_fits(stream, 1 if request.continues else max(1, request.expected_frames))
         if not request.continues:
             shared = sum(each.shared_blocks for each in {*prompts, prompt})
-            if (
-                shared + sum(_claim(each) for each in (*self._streams, stream))
-                > self.pages
-            ):
+            if shared + sum(_claim(each) for each in (*self._streams, stream)) > self.pages:
                 raise OverloadedError(
                     "code2wav has no memory for another stream", retry_after_s=_RETRY_AFTER_S
                 )

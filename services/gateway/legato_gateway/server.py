@@ -14,10 +14,10 @@ from legato.deploy.reload import check_reload
 from legato.errors import LegatoError
 from legato.transport import listen
 from legato.transport.launch import GatewayLaunch
-from legato_gateway.doors.ports import Ports
+from legato_gateway.api.ports import Ports
 from legato_gateway.fleet.fleet import Fleet
-from legato_gateway.stream.core import Gateway
-from legato_gateway.stream.speech import text_logger
+from legato_gateway.gateway import Gateway
+from legato_gateway.session.utterance import text_logger
 
 logger = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from legato.deploy.plan import Plan, VoiceModel
 from legato.errors import LegatoError, UnavailableError
 from legato.transport import wire
 from legato.v1 import stages_pb2 as pb
-from legato_gateway.fleet.models import MAIN, Findings, ModelInfo, Models
+from legato_gateway.fleet.models import MAIN, ModelInfo, Models, ModelSetup
 from legato_gateway.fleet.notifier import Notifier
 from legato_gateway.fleet.pool import Pool
 from legato_gateway.fleet.replica import TICK_S, Replica, State
@@ -165,7 +165,7 @@ class Fleet:
 
     @contextlib.asynccontextmanager
     async def _turn_to_load(self, replica: Replica, device: str) -> AsyncIterator[None]:
-        """A stage times its kernels and sizes its steps as it loads, so the two stages of a GPU take turns."""
+        """A stage times its kernels as it loads, so the two stages of a GPU load one after the other."""
         cards = set(device.partition(":")[2].split(",")) if device != "cpu" else set()
         await self.until(
             lambda: (
@@ -179,7 +179,7 @@ class Fleet:
             del self._loading[replica]
             self._changes.notify()
 
-    async def _warm_up(self, replica: Replica, model_id: str, found: Findings) -> None:
+    async def _warm_up(self, replica: Replica, model_id: str, found: ModelSetup) -> None:
         def given_up() -> bool:
             return replica.error is not None or self.models.findings.get(model_id) is not found
 

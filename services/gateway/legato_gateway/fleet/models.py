@@ -25,7 +25,7 @@ class ModelInfo:
 
 
 @dataclass
-class Findings:
+class ModelSetup:
     """What setting up has shown of a model so far. Each stage's warm-up needs something from the other."""
 
     spec: pb.FrameSpec | None = None
@@ -53,7 +53,7 @@ class Models:
     """A voice stays loaded for as long as the plan, or any stream that began under an older one, holds it."""
 
     def __init__(self) -> None:
-        self.findings = {MAIN: Findings()}
+        self.findings = {MAIN: ModelSetup()}
         self.voices: dict[str, pb.VoiceModel] = {}
         self._holds = Counter({MAIN: 1})
 
@@ -62,7 +62,7 @@ class Models:
         message = pb.VoiceModel(model=voice.model, options_json=json.dumps(voice.options, sort_keys=True))
         model_id = hashlib.sha256(f"{message.model}\0{message.options_json}".encode()).hexdigest()[:16]
         self.voices[model_id] = message
-        self.findings.setdefault(model_id, Findings())
+        self.findings.setdefault(model_id, ModelSetup())
         self.hold(model_id)
         return model_id
 

@@ -1,0 +1,104 @@
+"""Puts the HTTP and WebSocket doors together, behind one guard."""
+
+from functools import partial
+from pathlib import Path
+
+import prometheus_client
+from fastapi import FastAPI, Request, Response
+from fastapi.middleware.cors import CORSMiddleware
+from fastapi.responses import FileResponse, JSONResponse
+from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+from starlette.routing import Route, WebSocketRoute
+from starlette.types import Scope
+
+from legato.errors import AuthenticationError, LegatoError, UnavailableError
+from legato.transport.launch import GatewayLaunch
+from legato_gateway import metrics
+from legato_gateway.api.cartesia.routes import add_cartesia_routes
+from legato_gateway.api.openai.media import MediaReader
+from legato_gateway.api.openai.routes import add_openai_routes
+from legato_gateway.api.server.errors import REQUEST_ID_HEADER, describe, error_response
+from legato_gateway.api.server.guard import Guard, credential
+from legato_gateway.api.server.not_found import not_found
+from legato_gateway.api.server.origins import Origins
+from legato_gateway.gateway import Gateway
+
+_PLAYGROUND = Path(__file__).parent / "playground"
+_PLAYGROUND_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",
+    "Cache-Control": "no-cache",  # or a browser would mix the cached modules of two releases
+}
+_HEADERS_FOR_PAGES = (
+    *(REQUEST_ID_HEADER, "X-Legato-Sample-Rate", "X-Legato-Seed", "X-Legato-Outcome"),
+    "X-Legato-Dropped-Chars",
+    *("Retry-After", "Retry-After-Ms"),
+)
+_CLIENT_CLOSED_REQUEST = 499
+
+
+class _PlaygroundFiles(StaticFiles):
+    async def get_response(self, path: str, scope: Scope) -> Response:
+        response = await super().get_response(path, scope)
+        response.headers.update(_PLAYGROUND_HEADERS)
+        return response
+
+
+def create_app(gateway: Gateway, launch: GatewayLaunch) -> FastAPI:
+    origins = Origins(launch.allowed_origins)
+    app = FastAPI(title="Legato", openapi_url=None)
+    app.add_middleware(Guard, origins=origins, gateway=gateway)
+    if origins.allowed:  # outside the guard: a preflight has no key, and a page must be able to read a 401
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=origins.allowed,
+            allow_methods=["*"],
+            allow_headers=["*"],
+            expose_headers=_HEADERS_FOR_PAGES,
+        )
+    add_openai_routes(app, gateway, MediaReader(launch))
+    add_cartesia_routes(app, gateway)
+    _add_open_routes(app, gateway)
+    _report_errors(app)
+    return app
+
+
+def _add_open_routes(app: FastAPI, gateway: Gateway) -> None:
+    @app.api_route("/health", methods=["GET", "HEAD"])
+    async def health() -> dict[str, str]:
+        if reason := gateway.unready_reason:
+            raise UnavailableError(reason)
+        return {"status": "ok"}
+
+    @app.get("/metrics")
+    async def scrape(request: Request) -> Response:
+        try:
+            admin = gateway.keys.identify_key(credential(request)).admin
+        except AuthenticationError:  # a scraper whose key has gone must not lose the series that alerts need
+            admin = False
+        return Response(metrics.render(per_key=admin), media_type=prometheus_client.CONTENT_TYPE_LATEST)
+
+    @app.get("/")
+    async def playground() -> Response:
+        return FileResponse(_PLAYGROUND / "index.html", headers=_PLAYGROUND_HEADERS)
+
+    app.mount("/playground", _PlaygroundFiles(directory=_PLAYGROUND))
+
+
+def _report_errors(app: FastAPI) -> None:
+    paths = [route.path for route in app.routes if isinstance(route, Route | WebSocketRoute)]
+    app.router.default = partial(not_found, paths)
+
+    @app.exception_handler(LegatoError)
+    async def ours(request: Request, error: LegatoError) -> Response:
+        return error_response(error)
+
+    @app.exception_handler(HTTPException)
+    async def routing(request: Request, error: HTTPException) -> Response:
+        message = f"{request.method} {request.url.path}: {error.detail}"
+        return JSONResponse({"error": describe(error.status_code, message)}, error.status_code, error.headers)
+
+    @app.exception_handler(ClientDisconnect)
+    async def hung_up(request: Request, error: ClientDisconnect) -> Response:
+        return Response(status_code=_CLIENT_CLOSED_REQUEST)

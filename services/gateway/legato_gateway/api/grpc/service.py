@@ -1,0 +1,225 @@
+"""The gRPC front door: `legato.v1.Speech`."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import TypeAlias
+
+import grpc
+from google.protobuf.message import DecodeError
+
+from legato.audio.encode import Encoder
+from legato.errors import InvalidRequestError, LegatoError
+from legato.transport import rpc
+from legato.v1 import speech_pb2 as pb
+from legato.v1 import speech_pb2_grpc
+from legato_gateway.api.caller import bearer, client_request_id, read_caller
+from legato_gateway.api.delivery import Encoded, encode_events
+from legato_gateway.api.grpc.messages import (
+    OUTCOMES,
+    read_format,
+    read_options,
+    write_audio,
+    write_voice,
+    write_words,
+)
+from legato_gateway.api.idle import IdleTimer
+from legato_gateway.gateway import Gateway
+from legato_gateway.request import Caller, Finished, Flushed, Interrupted, Words
+from legato_gateway.session.utterance import Utterance
+
+Context: TypeAlias = grpc.aio.ServicerContext
+_Response = type[pb.SynthesizeResponse] | type[pb.SynthesizeLiveResponse]
+
+
+@dataclass
+class _Call:
+    context: Context
+    idle: IdleTimer
+    caller: Caller
+    request_id: str
+    fault: LegatoError | None = None
+    """What was wrong with the messages that the client sent."""
+
+
+class SpeechService(speech_pb2_grpc.SpeechServicer):
+    def __init__(self, gateway: Gateway) -> None:
+        self._gateway = gateway
+        self._version = version("legato")
+
+    async def Synthesize(self, request: pb.SynthesizeRequest, context: Context) -> None:
+        async with (
+            self._answering(context) as call,
+            self._opening(request.options, call) as (speech, encoder),
+        ):
+            speech.push(request.text)
+            speech.end()
+            await self._send(speech, encoder, call, pb.SynthesizeResponse)
+
+    async def SynthesizeLive(
+        self, requests: AsyncIterator[pb.SynthesizeLiveRequest], context: Context
+    ) -> None:
+        async with self._answering(context) as call:
+            requests = _decodable(requests)
+            async with call.idle.waiting("send its first message"):
+                first = await anext(requests, pb.SynthesizeLiveRequest(end=pb.End()))
+            async with self._opening(first.options, call) as (speech, encoder):
+                reader = asyncio.create_task(_read_live(first, requests, speech, call))
+                try:
+                    await self._send(speech, encoder, call, pb.SynthesizeLiveResponse)
+                finally:
+                    reader.cancel()
+
+    async def GetInfo(self, request: pb.GetInfoRequest, context: Context) -> pb.GetInfoResponse:
+        async with self._answering(context):
+            plan, model = self._gateway.plan, self._gateway.model
+            return pb.GetInfoResponse(
+                version=self._version,
+                pipeline=plan.pipeline,
+                model=plan.model,
+                sample_rate=model.spec.sample_rate,
+                max_text_chars=plan.limits.max_text_chars,
+                can_clone=model.capabilities.max_speaker_clips > 0,
+                needs_reference=model.capabilities.needs_reference,
+                takes_instructions=model.capabilities.instructions,
+                extra_params=sorted({*model.capabilities.params, *model.capabilities.audio_params}),
+            )
+
+    async def ListVoices(self, request: pb.ListVoicesRequest, context: Context) -> pb.ListVoicesResponse:
+        async with self._answering(context) as call:
+            built_in = [
+                pb.Voice(name=name, built_in=True, language=self._gateway.language_of(name))
+                for name in self._gateway.model.capabilities.voices
+            ]
+            stored = await self._gateway.stored_voices(call.caller.identity)
+            return pb.ListVoicesResponse(voices=[*built_in, *map(write_voice, stored)])
+
+    async def AddVoice(self, request: pb.AddVoiceRequest, context: Context) -> pb.AddVoiceResponse:
+        async with self._answering(context) as call:
+            voice = await self._gateway.add_voice(
+                call.caller.identity,
+                request.name,
+                replace=request.replace,
+                shared=request.shared,
+                audio=request.reference.audio,
+                transcript=request.reference.transcript,
+                description=request.description,
+                consent=request.consent,
+            )
+            return pb.AddVoiceResponse(voice=write_voice(voice))
+
+    async def DeleteVoice(self, request: pb.DeleteVoiceRequest, context: Context) -> pb.DeleteVoiceResponse:
+        async with self._answering(context) as call:
+            await self._gateway.delete_voice(call.caller.identity, request.name)
+            return pb.DeleteVoiceResponse()
+
+    @contextlib.asynccontextmanager
+    async def _answering(self, context: Context) -> AsyncIterator[_Call]:
+        metadata = {key: value for key, value in context.invocation_metadata() or ()}  # noqa: C416
+        key = bearer(str(metadata.get("authorization", "")))
+        idle = IdleTimer(self._gateway.plan.limits.idle_timeout_s)
+        call = _Call(context, idle, Caller(), client_request_id(metadata))
+        try:
+            call.caller = read_caller(self._gateway.keys.identify_key(key), metadata)
+            yield call
+        except LegatoError as error:
+            if error.param == "input":  # the core uses HTTP's name for it
+                error.param = "text"
+            await rpc.abort(context, error, call.request_id)
+
+    @contextlib.asynccontextmanager
+    async def _opening(
+        self, options: pb.SpeechOptions, call: _Call
+    ) -> AsyncIterator[tuple[Utterance, Encoder]]:
+        model = self._gateway.model
+        new_encoder = read_format(options.format)
+        async with self._gateway.open(read_options(options, model.capabilities, call.caller)) as speech:
+            call.request_id = speech.request_id
+            call.context.set_trailing_metadata(((rpc.REQUEST_ID_KEY, speech.request_id),))
+            yield speech, new_encoder(speech.sample_rate)
+
+    async def _send(self, speech: Utterance, encoder: Encoder, call: _Call, response: _Response) -> None:
+        async for event in encode_events(speech, encoder, speech.sample_rate):
+            if call.fault:
+                raise call.fault
+            match event:
+                case Encoded():
+                    message = response(audio=write_audio(event, encoder))
+                case Flushed(dropped_chars):
+                    message = pb.SynthesizeLiveResponse(flushed=pb.Flushed(dropped_chars=dropped_chars))
+                case Words():
+                    message = response(words=write_words(event))
+                case Interrupted():
+                    call.idle.forget_audio()
+                    message = pb.SynthesizeLiveResponse(interrupted=pb.Interrupted())
+                case Finished(outcome, dropped_chars):
+                    finished = pb.Finished(
+                        outcome=OUTCOMES[outcome],
+                        samples=encoder.samples,
+                        seed=speech.seed,
+                        request_id=speech.request_id,
+                        dropped_chars=dropped_chars,
+                    )
+                    message = response(finished=finished)
+                case _:
+                    continue
+            audio_s = event.duration_s if isinstance(event, Encoded) else 0.0
+            try:
+                async with call.idle.waiting("read its audio", audio_s):
+                    await call.context.write(message)
+            except grpc.aio.InternalError:  # the client hung up while the write waited for it
+                return
+
+
+async def _decodable(
+    requests: AsyncIterator[pb.SynthesizeLiveRequest],
+) -> AsyncIterator[pb.SynthesizeLiveRequest]:
+    try:
+        async for request in requests:
+            yield request
+    except DecodeError:
+        raise InvalidRequestError("a message is not a valid SynthesizeLiveRequest") from None
+
+
+async def _read_live(
+    first: pb.SynthesizeLiveRequest,
+    rest: AsyncIterator[pb.SynthesizeLiveRequest],
+    speech: Utterance,
+    call: _Call,
+) -> None:
+    """Reads on past `end`, because a `cancel` or an `interrupt` may follow it."""
+    ended = False
+    try:
+        request = await anext(rest, None) if first.HasField("options") else first
+        while request is not None:
+            match request.WhichOneof("message"):
+                case "cancel":
+                    speech.cancel()
+                    return
+                case "interrupt":
+                    speech.interrupt()
+                case None:
+                    raise InvalidRequestError(
+                        "a message is empty, or of a kind that this server does not know"
+                    )
+                case "options":
+                    raise InvalidRequestError(
+                        "options must be the first message, and come once", param="options"
+                    )
+                case kind if ended:
+                    raise InvalidRequestError(f"{kind} came after end", param=kind)
+                case "text":
+                    speech.push(request.text)
+                case "flush":
+                    speech.flush()
+                case "end":
+                    ended = True
+                    speech.end()
+            request = await anext(rest, None)
+        if not ended:
+            speech.end()
+    except LegatoError as error:
+        call.fault = error
+        speech.cancel()

@@ -1,0 +1,98 @@
+"""/v1/audio/voices: list, upload and delete."""
+
+from typing import Any
+
+from fastapi import FastAPI, Request
+from pydantic import Json
+from starlette.datastructures import UploadFile
+
+from legato.errors import InvalidRequestError
+from legato_gateway.api.json_input import Message, parse
+from legato_gateway.api.server.scratch import needing_room
+from legato_gateway.gateway import Gateway
+from legato_gateway.voices.file import SHARED, StoredVoice
+
+
+class _Upload(Message):
+    name: str
+    consent: str
+    ref_text: str = ""
+    speaker_description: str = ""
+    speaker_embedding: Json[list[float]] | None = None
+    replace: bool = False
+    shared: bool = False
+
+
+def add_voice_routes(app: FastAPI, gateway: Gateway) -> None:
+    @app.get("/v1/audio/voices")
+    async def list_voices(request: Request) -> dict[str, Any]:
+        built_in = gateway.model.capabilities.voices
+        who = request.state.caller.identity
+        stored = await gateway.stored_voices(who)
+        return {
+            "voices": sorted({*built_in, *(voice.name for voice in stored)}, key=str.casefold),
+            "uploaded_voices": [_describe(voice) for voice in stored],
+            "languages": {name: language for name in built_in if (language := gateway.language_of(name))},
+            "key": who.name or None,
+            "admin": who.admin,
+        }
+
+    @app.post("/v1/audio/voices")
+    async def add_voice(request: Request) -> dict[str, Any]:
+        with needing_room("send a smaller file"):
+            upload, audio, mime_type = await _read_form(request)
+        if bool(audio) == bool(upload.speaker_embedding):
+            raise InvalidRequestError(
+                "send either a file as audio_sample or a list as speaker_embedding", param="audio_sample"
+            )
+        voice = await gateway.add_voice(
+            request.state.caller.identity,
+            upload.name,
+            replace=upload.replace,
+            shared=upload.shared,
+            audio=audio,
+            transcript=upload.ref_text,
+            speaker_embedding=upload.speaker_embedding or (),
+            description=upload.speaker_description,
+            consent=upload.consent,
+            mime_type=mime_type,
+        )
+        as_openai = {"id": voice.name, "name": voice.name, "created_at": voice.created_at}
+        as_openai |= {"object": "audio.voice", "type": "audio_sample"}
+        return {"success": True, "voice": _describe(voice), **as_openai}
+
+    @app.delete("/v1/audio/voices/{name:path}")
+    async def delete_voice(name: str, request: Request) -> dict[str, Any]:
+        await gateway.delete_voice(request.state.caller.identity, name)
+        return {"success": True, "message": f"deleted the voice {name!r}"}
+
+
+async def _read_form(request: Request) -> tuple[_Upload, bytes, str]:
+    """The fields, the recording and its media type."""
+    async with request.form(max_files=1, max_fields=16) as form:
+        upload = parse(
+            _Upload, {key: value for key, value in form.items() if isinstance(value, str) and value.strip()}
+        )
+        if isinstance(sample := form.get("audio_sample"), UploadFile):
+            if not (audio := await sample.read()) and not upload.speaker_embedding:
+                raise InvalidRequestError("audio_sample is empty", param="audio_sample")
+            return upload, audio, sample.content_type or ""
+    return upload, b"", ""
+
+
+def _describe(voice: StoredVoice) -> dict[str, Any]:
+    optional = {
+        "consent": voice.consent,
+        "ref_text": voice.transcript,
+        "speaker_description": voice.description,
+    }
+    return {
+        "name": voice.name,
+        "shared": voice.owner == SHARED,
+        "created_at": voice.created_at,
+        "file_size": voice.audio_size,
+        "mime_type": voice.mime_type,
+        "embedding_source": "direct" if voice.speaker_embedding else "audio",
+        "embedding_dim": len(voice.speaker_embedding) or None,
+        **{key: value for key, value in optional.items() if value},
+    }

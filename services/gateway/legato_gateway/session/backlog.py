@@ -1,0 +1,78 @@
+"""A turn's segments on their way through the two stages."""
+
+from collections import deque
+from dataclasses import dataclass, replace
+
+from legato.contract.frames import Frames
+from legato.contract.talker import TextTiming
+from legato.streaming.pacer import Position
+from legato.text.length import weight
+from legato.text.segment import Segment
+from legato.v1 import stages_pb2 as pb
+from legato_gateway.request import Flushed
+from legato_gateway.session.state import StreamState
+
+_LEAST_LEFT_S = 0.5  # of a segment that has outrun its estimate
+
+
+@dataclass(eq=False)
+class SegmentWork:
+    index: int
+    segment: Segment
+    seed: int
+    expected_s: float
+    frames: Frames
+    """All that the talker has made, kept so that either stage can be replaced."""
+    timings: tuple[TextTiming, ...] = ()
+    finish: int = pb.FINISH_UNSPECIFIED
+    decoded: int = 0
+    samples: int = 0
+    complete: bool = False
+    """All its audio is made."""
+
+
+class Backlog:
+    def __init__(self, stream: StreamState) -> None:
+        self._stream, self._spec = stream, stream.model.spec
+        self.items: deque[SegmentWork | Flushed] = deque()
+        """From the segment being decoded to the one being talked."""
+
+    @property
+    def untalked(self) -> SegmentWork | None:
+        last = self.items[-1] if self.items else None
+        return last if isinstance(last, SegmentWork) and not last.finish else None
+
+    @property
+    def undecoded(self) -> SegmentWork | None:
+        first = self.items[0] if self.items else None
+        return first if isinstance(first, SegmentWork) and not first.complete else None
+
+    def add(self, segment: Segment) -> None:
+        stream = self._stream
+        # Whether a pause comes apart from its sentence is down to timing, so it must not use up a seed.
+        seed = 0 if segment.is_pause else stream.next_seed()
+        work = SegmentWork(
+            stream.segments, segment, seed, stream.expected_s(weight(segment.text)), self._spec.no_frames()
+        )
+        if not segment.text:
+            work.finish, work.complete = pb.FINISH_STOPPED, True
+        stream.segments += 1
+        self.items.append(work)
+
+    def join_pause(self, pause: Segment) -> bool:
+        """Make it the ending of the last segment, unless that has gone out."""
+        if not self.items or not isinstance(last := self.items[-1], SegmentWork):
+            return False
+        last.segment = replace(last.segment, ending=pause.ending, break_s=pause.break_s)
+        return True
+
+    def position(self, slack_s: float | None, wanted: int) -> Position:
+        frame_s, undecoded, undecoded_s = self._spec.frame_s, 0, 0.0
+        for work in self.items:
+            if isinstance(work, SegmentWork) and not work.complete:
+                undecoded += len(work.frames) - work.decoded
+                undecoded_s += max(0.0, len(work.frames) * frame_s - work.samples / self._spec.sample_rate)
+        untalked_s = self._stream.expected_s(self._stream.inbox.pending_chars)
+        if talking := self.untalked:
+            untalked_s += max(talking.expected_s - len(talking.frames) * frame_s, _LEAST_LEFT_S)
+        return Position(slack_s, len(self.items), undecoded, undecoded_s, untalked_s, wanted)

@@ -1,0 +1,90 @@
+"""A turn's listener: the hold on its first audio, its clock, and what it heard."""
+
+import math
+import time
+
+from legato.streaming.playout import CONTINUOUS_UNDERRUN_S, Playout
+from legato_gateway import metrics
+from legato_gateway.request import Audio, Event
+from legato_gateway.session.outbox import ROOM_S
+from legato_gateway.session.state import StreamState
+
+
+class Playback:
+    def __init__(self, stream: StreamState, asked_at: float) -> None:
+        self._outbox, self.asked_at = stream.outbox, asked_at
+        self._listens, self._startup_buffer_s = not stream.options.whole_file, stream.options.startup_buffer_s
+        self._bytes_per_s = 2 * stream.model.spec.sample_rate
+        self.playout = Playout(self._startup_buffer_s)
+        self.first_audio_s: float | None = None
+        self.made_s = self.held_s = 0.0
+        self.hold_until = math.inf
+        self._held: list[Event] = []
+        self._room_s = ROOM_S
+        self._earlier_underrun_s = 0.0
+        self._audio_at = asked_at
+        self._in_gap = False
+
+    @property
+    def underrun_s(self) -> float:
+        return max(self.playout.underrun_s, self._earlier_underrun_s)
+
+    @property
+    def stalled(self) -> bool:
+        """The client must take some audio before more is made."""
+        return self.playout.started and self._outbox.queued_s > self._room_s
+
+    def slack(self, now: float) -> float | None:
+        """None before any audio. A hold does not count: it would delay the audio that may end it early."""
+        if self.playout.started:
+            return self.playout.slack(now)
+        return self.held_s + self._startup_buffer_s if self.held_s else None
+
+    def put(self, event: Event) -> None:
+        if isinstance(event, Audio):
+            self._count(len(event.pcm) / self._bytes_per_s, time.monotonic())
+        if self.playout.started:
+            self._outbox.put(event)
+        else:
+            self._held.append(event)
+
+    def release(self, now: float) -> None:
+        for event in self._held:
+            self._outbox.put(event)
+        if self.held_s:
+            self.playout.deliver(self.held_s, now)
+            self._room_s = ROOM_S + self.held_s  # what it needed in hand to start, it needs throughout
+            if self.first_audio_s is None:
+                self.first_audio_s = now - self.asked_at
+                if self._listens:
+                    metrics.FIRST_AUDIO.observe(self.first_audio_s)
+        self._held, self.held_s, self.hold_until = [], 0.0, math.inf
+
+    def note_gap(self, now: float, chunk_sent_at: float | None) -> None:
+        """Count a gap that has opened since the last audio against the stage that it waited for most."""
+        in_gap = self.playout.slack(now) < -CONTINUOUS_UNDERRUN_S
+        if in_gap and not self._in_gap and self._listens:
+            sent_at = chunk_sent_at or now
+            metrics.GAPS.labels("code2wav" if now - sent_at > sent_at - self._audio_at else "talker").inc()
+        self._in_gap = in_gap
+
+    def record(self, *, failed: bool) -> None:
+        if self.first_audio_s is not None and self._listens:
+            metrics.UNDERRUN.observe(self.underrun_s)
+            metrics.PLAYBACKS.labels(
+                str(self.underrun_s <= CONTINUOUS_UNDERRUN_S and not failed).lower()
+            ).inc()
+
+    def _count(self, audio_s: float, now: float) -> None:
+        if self.playout.paused(now) and not self._outbox.queued_s:
+            # The text came too late. Starting again is a start like any other, and may need a hold.
+            self._earlier_underrun_s, self.playout = self.underrun_s, Playout()
+        if self.playout.started:
+            if self._listens:
+                metrics.SLACK.observe(self.playout.slack(now))
+            self.playout.deliver(audio_s, now)
+        else:
+            self.held_s += audio_s
+        self.made_s += audio_s
+        self._audio_at = now
+        metrics.AUDIO.inc(audio_s)
