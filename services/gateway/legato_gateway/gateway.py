@@ -23,8 +23,8 @@ from legato_gateway.session.admission import RETRY_AFTER_S, Admission
 from legato_gateway.session.inbox import Inbox
 from legato_gateway.session.outbox import Outbox
 from legato_gateway.session.records import open_turn_log
-from legato_gateway.session.session import Session
 from legato_gateway.session.state import StreamState
+from legato_gateway.session.talk import Talk
 from legato_gateway.session.utterance import Utterance, count_request
 from legato_gateway.voices.file import StoredVoice
 from legato_gateway.voices.library import VoiceLibrary
@@ -119,11 +119,11 @@ class Gateway:
         await self._names(self.plan).check_plan()
 
     def open(self, options: SpeechOptions) -> AbstractAsyncContextManager[Utterance]:
-        return self._open(options, Session(lasting=False))
+        return self._open(options, Talk(lasting=False))
 
     @contextlib.asynccontextmanager
     async def conversation(self) -> AsyncIterator[Conversation]:
-        session = Session(lasting=True)
+        session = Talk(lasting=True)
         try:
             yield Conversation(lambda options: self._open(options, session))
         finally:
@@ -155,7 +155,7 @@ class Gateway:
             speech.stop(UnavailableError("the server stopped before the stream had finished"))
 
     @contextlib.asynccontextmanager
-    async def _open(self, options: SpeechOptions, session: Session) -> AsyncIterator[Utterance]:
+    async def _open(self, options: SpeechOptions, session: Talk) -> AsyncIterator[Utterance]:
         try:
             stream = self._stream(options, session)
         except LegatoError as error:
@@ -208,7 +208,7 @@ class Gateway:
             message = f"this key has its limit of {key.max_streams} streams open"
             raise RefusedError(message, reason="key_streams", retry_after_s=RETRY_AFTER_S)
 
-    def _stream(self, options: SpeechOptions, session: Session) -> StreamState:
+    def _stream(self, options: SpeechOptions, session: Talk) -> StreamState:
         self.keys.confirm(options.caller.identity)
         limits, model = self.plan.limits, self.model_of(options.voice)
         check_options(options, model.capabilities, self.plan)
@@ -228,7 +228,7 @@ class Gateway:
             ),
             plan=self.plan,
             model=model,
-            session=session,
+            talk=session,
             inbox=Inbox(limits.max_text_chars),
             outbox=Outbox(model.spec.sample_rate),
         )

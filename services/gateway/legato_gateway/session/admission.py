@@ -18,8 +18,8 @@ from legato_gateway.fleet.fleet import Fleet
 from legato_gateway.fleet.pool import Pool
 from legato_gateway.fleet.replica import Replica
 from legato_gateway.request import RefusedError
-from legato_gateway.session.session import Session
 from legato_gateway.session.state import StreamState
+from legato_gateway.session.talk import Talk
 
 RETRY_AFTER_S = 1.0
 SHORT_FILE_S = 30.0
@@ -60,7 +60,7 @@ class Admission:
     def __init__(self, plan: Plan, fleet: Fleet) -> None:
         self.policy = POLICIES[plan.code2wav.settings.scheduling]
         self.fleet = fleet
-        self.clients: set[Session] = set()
+        self.clients: set[Talk] = set()
         """Open streams, and admitted conversations that are between requests."""
         self.plan = plan
         self._listeners: list[Ticket] = []  # later turns before first ones, and then the oldest first
@@ -99,7 +99,7 @@ class Admission:
         if refusable and all(
             other in ticket.full for other in self._pool_of(replica).candidates(ticket.stream.model.id)
         ):
-            ticket.stream.session.share = None
+            ticket.stream.talk.share = None
             hint_s = self._hints.spaced(refusal.retry_after_s or RETRY_AFTER_S, time.monotonic())
             ticket.turn.fail(RefusedError(refusal.message, "memory", hint_s))
         else:
@@ -145,7 +145,7 @@ class Admission:
             # A generous budget is spent here.
             for ticket in [ticket for ticket in self._listeners if ticket.first]:
                 if now >= ticket.issued_at + ticket.stream.budget_s - LONGEST_START_S:
-                    ticket.stream.session.share = None
+                    ticket.stream.talk.share = None
                     hint_s = self._hints.spaced(misfit.delay_s, now)
                     ticket.turn.fail(RefusedError(misfit.message, misfit.reason, hint_s))
             return
@@ -173,8 +173,8 @@ class Admission:
             return decoder
         queue.remove(ticket)
         self._running.add(ticket)
-        session = ticket.stream.session
-        session.share = session.share or TalkingShare(now)
+        talk = ticket.stream.talk
+        talk.share = talk.share or TalkingShare(now)
         if not ticket.started:
             ticket.started = True
             later = not ticket.first and not ticket.stream.options.whole_file
@@ -210,7 +210,7 @@ class Admission:
 
     def _silent_shares(self, now: float) -> list[tuple[float, str]]:
         """Of the conversations that have been admitted and have no turn running, with their models' ids."""
-        speaking = {ticket.stream.session for ticket in self._running}
+        speaking = {ticket.stream.talk for ticket in self._running}
         return [
             (client.expected_share(now), client.model_id)
             for client in self.clients - speaking

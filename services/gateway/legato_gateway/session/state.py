@@ -8,7 +8,7 @@ from legato_gateway.fleet.models import ModelInfo
 from legato_gateway.request import SpeechOptions
 from legato_gateway.session.inbox import Inbox
 from legato_gateway.session.outbox import Outbox
-from legato_gateway.session.session import Session
+from legato_gateway.session.talk import Talk
 from legato_gateway.voices.resolver import ResolvedVoice
 
 
@@ -25,7 +25,7 @@ class StreamState:
     options: SpeechOptions
     plan: Plan
     model: ModelInfo
-    session: Session
+    talk: Talk
     inbox: Inbox
     outbox: Outbox
     voice: ResolvedVoice = field(default_factory=ResolvedVoice)

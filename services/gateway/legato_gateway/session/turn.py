@@ -55,7 +55,7 @@ class Turn:
         self._stalled_at: float | None = None
         self._record = TurnRecord(stream, self.playback)
         short = self._position(self._began_at).untalked_s <= SHORT_FILE_S
-        self._ticket = Ticket(self, stream, first=stream.session.share is None, short=short)
+        self._ticket = Ticket(self, stream, first=stream.talk.share is None, short=short)
 
     def begin(self) -> None:
         self._admission.enter(self._ticket)
@@ -86,7 +86,7 @@ class Turn:
         self._admission.leave(self._ticket)
         self.playback.record(failed=outcome == "error")
         self._record.close(outcome, error)
-        stream.session.runs_on = stream.inbox.ran_on_at > self._began_at
+        stream.talk.runs_on = stream.inbox.ran_on_at > self._began_at
         stream.inbox.asked_at = None
         self.ended.set_result(error)
 
@@ -109,7 +109,7 @@ class Turn:
         starting = first is not None and position.slack_s is None and not len(first.frames)
         prefill_s = first.expected_s if first and starting else 0.0
         audio_s = position.undecoded_s + position.untalked_s
-        share = self._stream.session.expected_share(now, max(0.0, position.slack_s or 0.0))
+        share = self._stream.talk.expected_share(now, max(0.0, position.slack_s or 0.0))
         return Demand(
             audio_s, share, position.slack_s, prefill_s, self._stream.stretch, runs_on=self._runs_on(now)
         )
@@ -118,9 +118,7 @@ class Turn:
         if self._is_file:
             return None
         if self.playback.stalled and self.playback.playout.paused(now):
-            return Demand(
-                share_after=self._stream.session.expected_share(now)
-            )  # its client has stopped reading
+            return Demand(share_after=self._stream.talk.expected_share(now))  # its client has stopped reading
         return self.need(now)
 
     def start(self, talker: Replica, decoder: Replica) -> None:
@@ -274,7 +272,7 @@ class Turn:
             self._record.waited("code2wav_s")
             playback.note_gap(now, self._decoding.sent_at)
         self._rendering.add(self._decoding.take(decoded), decoded.pcm)
-        if share := self._stream.session.share:
+        if share := self._stream.talk.share:
             share.add(playback.made_s - made_s, now)
         if playback.held_s and playback.made_s > made_s:
             playback.hold_until = now + self._hold_s(now)
@@ -314,7 +312,7 @@ class Turn:
 
     def _runs_on(self, now: float) -> bool:
         inbox = self._stream.inbox
-        has_run_on = self._stream.session.runs_on or inbox.ran_on_at > self._began_at
+        has_run_on = self._stream.talk.runs_on or inbox.ran_on_at > self._began_at
         return not inbox.ended and (has_run_on or not inbox.settled(now))
 
     def _decoder_pace(self, position: Position, now: float) -> pb.Pace:
@@ -324,7 +322,7 @@ class Turn:
         if self._is_file:
             return pb.Pace(slack_s=self._stream.outbox.total_s, remaining_s=remaining_s)
         playing = position.slack_s is not None
-        share = 1.0 if self._runs_on(now) else self._stream.session.expected_share(now)
+        share = 1.0 if self._runs_on(now) else self._stream.talk.expected_share(now)
         return pb.Pace(slack_s=slack_s, playing=playing, remaining_s=remaining_s, share_after=share)
 
     def _advance_in(self, delay_s: float) -> None:

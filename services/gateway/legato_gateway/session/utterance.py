@@ -91,7 +91,7 @@ class Utterance:
         self._inbox.flush()
 
     def end(self) -> None:
-        self._stream.session.ended = True
+        self._stream.talk.ended = True
         self._inbox.end()
 
     def interrupt(self) -> None:
@@ -116,7 +116,7 @@ class Utterance:
     def stop(self, ending: Finished | LegatoError) -> None:
         if self._outbox.ending is None:
             # A conversation's way to interrupt is to cancel one of its requests.
-            cancelled = "interrupted" if self._stream.session.lasting else "cancelled"
+            cancelled = "interrupted" if self._stream.talk.lasting else "cancelled"
             self._close_turn("error" if isinstance(ending, LegatoError) else cancelled)
             self._record(ending)
             self.task.cancel()
@@ -225,7 +225,7 @@ class Utterance:
 
     def _may_be_closed(self) -> bool:
         """A drain loses no text. A conversation's request runs to its end: its door closes the socket."""
-        return self._draining.is_set() and not (self._inbox.pending_chars or self._stream.session.lasting)
+        return self._draining.is_set() and not (self._inbox.pending_chars or self._stream.talk.lasting)
 
     def _wake(self) -> None:
         self._changes.notify()

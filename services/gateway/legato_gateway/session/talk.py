@@ -6,7 +6,7 @@ from legato.streaming.estimates import TalkingShare
 
 
 @dataclass(eq=False)
-class Session:
+class Talk:
     lasting: bool
     """The client may speak again after its text has ended, as on a socket."""
     share: TalkingShare | None = None
