@@ -14,12 +14,12 @@ from functools import partial
 
 import numpy as np
 
+from legato.cpu.cores import Cores
+from legato.cpu.kernels.code import Code, Pointer
+from legato.cpu.kernels.processor import Processor, host
+from legato.cpu.kernels.product import Sums
+from legato.cpu.program import Feeder, Program
 from legato.models.piper import PIPELINE
-from legato.models.piper.cores import Cores
-from legato.models.piper.kernels.code import Code, Pointer
-from legato.models.piper.kernels.processor import Processor, host
-from legato.models.piper.kernels.product import Sums
-from legato.models.piper.program import Feeder, Program
 from legato.models.piper.vocoder import build_vocoder, vocode
 from legato.models.piper.voice import find_voice
 

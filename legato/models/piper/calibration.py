@@ -11,11 +11,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from legato.models.piper.cores import Cores
+from legato.cpu.cores import Cores
+from legato.cpu.layers import Floats
+from legato.cpu.program import Feeder, Program
 from legato.models.piper.networks import Alignment, Delivery, Latents, Networks
-from legato.models.piper.program import Feeder, Program
 from legato.models.piper.vocoder import vocode
-from legato.models.piper.weights import Floats
 
 MAX_GAIN = 8.0
 _TYPICAL_PEAK = 0.93

@@ -8,14 +8,14 @@ import numpy as np
 from legato.contract.decoder import Decoded, Decoder, DecodeRequest, Feed
 from legato.contract.frames import FrameSpec
 from legato.contract.settings import StageSettings
+from legato.cpu.cores import Cores, shared_cores
+from legato.cpu.kernels.processor import Processor, host
+from legato.cpu.layers import Floats
+from legato.cpu.program import Feeder, Program, release_spare_memory
 from legato.errors import ConfigurationError
 from legato.models.piper.calibration import MAX_GAIN
-from legato.models.piper.cores import Cores, shared_cores
-from legato.models.piper.kernels.processor import Processor, host
-from legato.models.piper.program import Feeder, Program, release_spare_memory
 from legato.models.piper.vocoder import BLOCK_FRAMES, build_vocoder, vocode
 from legato.models.piper.voice import VoiceFiles, find_voice
-from legato.models.piper.weights import Floats
 
 _KNEE, _CEILING = 0.88, 0.99
 

@@ -5,11 +5,12 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from legato.models.piper.cores import Cores
-from legato.models.piper.graph import Graph, Signal
-from legato.models.piper.kernels.processor import Processor
-from legato.models.piper.program import Program
-from legato.models.piper.weights import Floats, VoiceWeights
+from legato.cpu.cores import Cores
+from legato.cpu.graph import Graph, Signal
+from legato.cpu.kernels.processor import Processor
+from legato.cpu.layers import Floats
+from legato.cpu.program import Program
+from legato.models.piper.weights import VoiceWeights
 
 Doubles = NDArray[np.float64]
 

@@ -5,10 +5,11 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from legato.models.piper.graph import Graph, Signal
-from legato.models.piper.kernels.processor import Processor
-from legato.models.piper.program import Program
-from legato.models.piper.weights import ConvLayer, Floats, VoiceWeights
+from legato.cpu.graph import Graph, Signal
+from legato.cpu.kernels.processor import Processor
+from legato.cpu.layers import ConvLayer, Floats
+from legato.cpu.program import Program
+from legato.models.piper.weights import VoiceWeights
 
 _PREFIX = "enc_p.encoder"
 _TILE = 2

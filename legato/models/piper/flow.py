@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from legato.models.piper.graph import Graph, Signal
-from legato.models.piper.weights import ConvLayer, VoiceWeights
+from legato.cpu.graph import Graph, Signal
+from legato.cpu.layers import ConvLayer
+from legato.models.piper.weights import VoiceWeights
 
 TILE = 4
 """Frames that its convolutions make together."""

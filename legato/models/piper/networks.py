@@ -7,14 +7,15 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from legato.cpu.cores import Cores
+from legato.cpu.kernels.processor import Processor
+from legato.cpu.layers import Floats
+from legato.cpu.program import Feeder, Program
 from legato.models.piper import flow, noise
-from legato.models.piper.cores import Cores
 from legato.models.piper.durations import DurationPredictor
 from legato.models.piper.encoder import PhonemeEncoder
-from legato.models.piper.kernels.processor import Processor
 from legato.models.piper.phonemes import Passage
-from legato.models.piper.program import Feeder, Program
-from legato.models.piper.weights import Floats, VoiceWeights
+from legato.models.piper.weights import VoiceWeights
 
 # Each run of the flow reads all its weights, which takes as long as multiplying some 100 frames by them.
 _BLOCK_FRAMES = 48 * flow.TILE

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from legato.models.piper.weights import Floats
+from legato.cpu.layers import Floats
 
 _DURATIONS, _LATENTS = range(2)
 _PAGE = 64  # frames that share a generator

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from legato.contract.frames import Frames
 from legato.contract.talker import Finish, Spoken, TalkRequest, TextTiming
-from legato.models.piper.cores import Cores
+from legato.cpu.cores import Cores
+from legato.cpu.layers import Floats
 from legato.models.piper.networks import Alignment, Delivery, Latents, Networks
 from legato.models.piper.vocoder import BLOCK_FRAMES
-from legato.models.piper.weights import Floats
 
 _ENCODING_SLICE = 2400  # ids times layers in one step: a long sentence
 _SILENT_FRAMES = 18

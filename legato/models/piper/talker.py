@@ -8,13 +8,13 @@ from typing import Any
 
 from legato.contract.settings import StageSettings
 from legato.contract.talker import Spoken, Talker, TalkRequest
+from legato.cpu.cores import Cores, shared_cores
+from legato.cpu.kernels.processor import Processor, host
+from legato.cpu.program import Program, release_spare_memory
 from legato.errors import ConfigurationError, InvalidRequestError
 from legato.models.piper.calibration import Calibrator
-from legato.models.piper.cores import Cores, shared_cores
-from legato.models.piper.kernels.processor import Processor, host
 from legato.models.piper.networks import Delivery, Networks
 from legato.models.piper.phonemes import load_phonemiser, sample_sentences
-from legato.models.piper.program import Program, release_spare_memory
 from legato.models.piper.reading import reading_of
 from legato.models.piper.segment import PiperPrompt, TalkerSlot
 from legato.models.piper.vocoder import build_vocoder

@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from legato.models.piper.graph import Graph, Signal
-from legato.models.piper.kernels.winograd import MAX_PRODUCTS
-from legato.models.piper.program import Feeder
-from legato.models.piper.weights import ConvLayer, Floats, VoiceWeights
+from legato.cpu.graph import Graph, Signal
+from legato.cpu.kernels.winograd import MAX_PRODUCTS
+from legato.cpu.layers import ConvLayer, Floats
+from legato.cpu.program import Feeder
+from legato.models.piper.weights import VoiceWeights
 
 BLOCK_FRAMES = 9
 """Tiles are chosen to fit this many frames, which at 22,050 Hz are the first 100 ms."""

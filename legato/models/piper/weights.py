@@ -5,39 +5,19 @@ keep their PyTorch names, so a convolution is known by its bias, and its geometr
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from itertools import count, takewhile
 from pathlib import Path
 
 import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
-from numpy.typing import NDArray
 from onnx import numpy_helper
 
+from legato.cpu.layers import ConvLayer, Floats
 from legato.errors import ConfigurationError
-
-Floats = NDArray[np.float32]
 
 _UNBIASED = "dec.conv_post"  # the only convolution with no bias to name it
 _FOLDED: dict[str, Callable[[Floats], Floats]] = {"Identity": np.asarray, "Neg": np.negative, "Exp": np.exp}
-
-
-@dataclass(frozen=True, eq=False)
-class ConvLayer:
-    kernel: Floats  # [taps, inputs, outputs]
-    bias: Floats  # [1 or speakers, outputs]
-    dilation: int = 1
-    stride: int = 1
-    """Above 1 for a transposed convolution, which makes this many rows of each."""
-
-    @property
-    def reach(self) -> int:
-        """Rows that it sees on each side, at a stride of 1."""
-        return (len(self.kernel) - 1) // 2 * self.dilation
-
-    def plus(self, bias: Floats) -> "ConvLayer":
-        return replace(self, bias=self.bias + bias)
 
 
 class VoiceWeights:

@@ -12,14 +12,14 @@ from llvmlite import binding as llvm
 from torch.nn import functional
 
 from legato.contract.talker import TalkRequest
-from legato.models.piper.cores import Cores
+from legato.cpu.cores import Cores
+from legato.cpu.kernels.processor import host, processor_for
+from legato.cpu.kernels.product import product
+from legato.cpu.layers import ConvLayer
+from legato.cpu.program import Feeder, Program
 from legato.models.piper.decoder import PiperDecoder
-from legato.models.piper.kernels.processor import host, processor_for
-from legato.models.piper.kernels.product import product
-from legato.models.piper.program import Feeder, Program
 from legato.models.piper.talker import PiperTalker
 from legato.models.piper.voice import find_voice
-from legato.models.piper.weights import ConvLayer
 from tests.support.piper import decibels, decode, talk
 
 PROCESSORS = {

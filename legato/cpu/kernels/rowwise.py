@@ -3,10 +3,10 @@
 import math
 from typing import NamedTuple
 
-from legato.models.piper.kernels.code import Code, Int, Pointer, Variable, Vector
-from legato.models.piper.kernels.convolution import leaky
-from legato.models.piper.kernels.processor import Processor
-from legato.models.piper.kernels.runner import Task
+from legato.cpu.kernels.code import Code, Int, Pointer, Variable, Vector
+from legato.cpu.kernels.convolution import leaky
+from legato.cpu.kernels.processor import Processor
+from legato.cpu.kernels.runner import Task
 
 ABREAST = 8
 """Steps of `to_one_channel` that share their loads and activations."""

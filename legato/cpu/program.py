@@ -9,12 +9,12 @@ from itertools import accumulate
 
 import numpy as np
 
-from legato.models.piper.cores import Cores
-from legato.models.piper.graph import Graph, KernelCall, Operand, Signal, Storage
-from legato.models.piper.kernels import runner
-from legato.models.piper.kernels.processor import Processor
-from legato.models.piper.kernels.product import LINE
-from legato.models.piper.weights import Floats
+from legato.cpu.cores import Cores
+from legato.cpu.graph import Graph, KernelCall, Operand, Signal, Storage
+from legato.cpu.kernels import runner
+from legato.cpu.kernels.processor import Processor
+from legato.cpu.kernels.product import LINE
+from legato.cpu.layers import Floats
 
 _RUNNER = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)  # the call lets go of the GIL
 _ENDLESS = 1 << 40

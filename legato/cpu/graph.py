@@ -9,9 +9,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from legato.models.piper.kernels import attention, convolution, rowwise
-from legato.models.piper.kernels.processor import Processor, Writer
-from legato.models.piper.weights import ConvLayer, Floats
+from legato.cpu.kernels import attention, convolution, rowwise
+from legato.cpu.kernels.processor import Processor, Writer
+from legato.cpu.layers import ConvLayer, Floats
 
 _BLOCK_FLOATS = 96 << 10  # a block's transformed input stays in the second level of cache
 _SMALL_MATRIX = 32 * 32  # weights that stay in cache, and so gain nothing from a tall block

@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from legato.models.piper.kernels.code import Code, Int, Pointer, Variable
-from legato.models.piper.kernels.processor import Processor
-from legato.models.piper.kernels.product import Sums
-from legato.models.piper.kernels.rowwise import exp
-from legato.models.piper.kernels.runner import Task
+from legato.cpu.kernels.code import Code, Int, Pointer, Variable
+from legato.cpu.kernels.processor import Processor
+from legato.cpu.kernels.product import Sums
+from legato.cpu.kernels.rowwise import exp
+from legato.cpu.kernels.runner import Task
 
 ROWS = 6
 """Of its products. Keys and offsets are read in whole groups of this many."""

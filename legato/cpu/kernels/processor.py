@@ -7,7 +7,7 @@ from functools import cache, cached_property
 
 from llvmlite import binding as llvm
 
-from legato.models.piper.kernels.code import Code
+from legato.cpu.kernels.code import Code
 
 Writer = Callable[..., None]
 """Writes a function, given the `Code`, the `Processor` and its own constants."""

@@ -4,7 +4,7 @@ import threading
 import psutil
 import pytest
 
-from legato.models.piper.cores import Cores, usable_cores
+from legato.cpu.cores import Cores, usable_cores
 
 
 @pytest.mark.parametrize(

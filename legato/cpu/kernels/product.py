@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from legato.models.piper.kernels.code import Code, Int, Pointer, Variable, Vector
-from legato.models.piper.kernels.processor import Processor
+from legato.cpu.kernels.code import Code, Int, Pointer, Variable, Vector
+from legato.cpu.kernels.processor import Processor
 
 LINE = 16
 """Floats in a cache line."""

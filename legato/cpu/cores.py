@@ -37,7 +37,7 @@ class Cores:
 
     def __init__(self, count: int) -> None:
         self.count = count
-        self._helpers = ThreadPoolExecutor(max(1, count - 1), thread_name_prefix="piper")
+        self._helpers = ThreadPoolExecutor(max(1, count - 1), thread_name_prefix="cpu")
         self._rows = 1
 
     def map(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:

@@ -15,11 +15,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from legato.models.piper.kernels import winograd
-from legato.models.piper.kernels.code import Code, Int, Pointer, Vector
-from legato.models.piper.kernels.processor import Processor
-from legato.models.piper.kernels.product import LINE, heights, product
-from legato.models.piper.kernels.runner import Task
+from legato.cpu.kernels import winograd
+from legato.cpu.kernels.code import Code, Int, Pointer, Vector
+from legato.cpu.kernels.processor import Processor
+from legato.cpu.kernels.product import LINE, heights, product
+from legato.cpu.kernels.runner import Task
 
 
 class Form(NamedTuple):

@@ -10,8 +10,8 @@ and after them slack. Rows that do not exist read as zeros, so no kernel knows o
 
 from typing import NamedTuple
 
-from legato.models.piper.kernels.code import Code, Int, Pointer
-from legato.models.piper.kernels.processor import Processor
+from legato.cpu.kernels.code import Code, Int, Pointer
+from legato.cpu.kernels.processor import Processor
 
 COUNTER_WORDS = 8
 """For each operation: tasks claimed, tasks done, and whether its output is ready. A cache line in all."""
