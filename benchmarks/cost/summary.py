@@ -12,7 +12,7 @@ from legato.deploy import Plan
 from legato.errors import ConfigurationError
 from legato.models.registry import PIPELINES
 from legato.nn.device import CUDA_CONTEXT_BYTES
-from legato.nn.graphs import doublings
+from legato.nn.ladders import doublings
 
 _LAUNCH_RANGE_S = (4e-6, 2e-6)
 _STAGES = ("talker", "code2wav")

@@ -13,7 +13,7 @@ from legato.contract.talker import Finish, Spoken, Talker
 from legato.contract.voices import Voice
 from legato.models.cosyvoice3 import geometry
 from legato.models.cosyvoice3.flow_scheduler import FlowScheduler
-from legato.nn.graphs import ladder, rung
+from legato.nn.ladders import ladder, rung
 
 _SPEECH_S_PER_CHAR = 0.078  # so that the load generator's sentences last 7.5 s, as those measured did
 _SAMPLE_RATE = 1000  # only lengths matter

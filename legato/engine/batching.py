@@ -22,7 +22,7 @@ from legato.engine.runner import PromptSlice, Runner
 from legato.engine.slot import Job, Slot
 from legato.engine.state import FirstStep, StepResults
 from legato.errors import InvalidRequestError, LegatoError, OverloadedError, SynthesisError
-from legato.nn.device import upload
+from legato.nn.transfer import upload
 
 _CPU_PREFILL_BESIDE_DECODE = 64
 """On a CPU, prefill takes time in proportion to its length. This much costs a few decode steps."""

@@ -14,8 +14,8 @@ from torch import Tensor
 from legato.contract.frames import Frames
 from legato.engine.head import Head, HeadInputs
 from legato.errors import OverloadedError
-from legato.nn.device import download, upload
 from legato.nn.state_pool import StatePool, StateRow
+from legato.nn.transfer import download, upload
 
 MOST_SEGMENTS = 2048
 """Segments that may be open at once. That is several times as many as one card can keep speaking."""

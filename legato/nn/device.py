@@ -1,13 +1,12 @@
 """Where a stage's model runs, in what precision, and within how much memory."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
 import psutil
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from legato.contract.settings import StageSettings
 from legato.errors import ConfigurationError
@@ -65,34 +64,6 @@ def place(settings: StageSettings, default_dtype: torch.dtype = torch.bfloat16) 
     total = torch.cuda.get_device_properties(device).total_memory
     ceiling = int(total * settings.memory_fraction) - CUDA_CONTEXT_BYTES
     return Placement(device, dtype, ceiling, settings.kv_cache_memory_bytes)
-
-
-def pinned(tensor: Tensor, device: torch.device) -> Tensor:
-    """`tensor`, where `device` can fetch it without the host waiting. PyTorch keeps the copy until then."""
-    return tensor.pin_memory() if device.type == "cuda" and tensor.is_cpu else tensor
-
-
-def upload(tensor: Tensor, device: torch.device, dtype: torch.dtype | None = None) -> Tensor:
-    """`tensor` on `device`. A plain copy would wait for all the work that is queued there."""
-    moved = pinned(tensor, device).to(device, non_blocking=True)
-    return moved if dtype is None else moved.to(dtype)
-
-
-def download(tensor: Tensor) -> Callable[[], Tensor]:
-    """Queues a copy to the host. The result waits for that copy, and for nothing that is queued later."""
-    if not tensor.is_cuda:
-        copy = tensor.to("cpu", copy=True)
-        return lambda: copy
-    copy = torch.empty(tensor.shape, dtype=tensor.dtype, device="cpu", pin_memory=True)
-    copy.copy_(tensor, non_blocking=True)
-    arrived = torch.cuda.Event()
-    arrived.record(torch.cuda.current_stream(tensor.device))
-
-    def wait() -> Tensor:
-        arrived.synchronize()
-        return copy
-
-    return wait
 
 
 def weight_bytes(*modules: nn.Module) -> int:

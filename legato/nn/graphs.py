@@ -1,41 +1,19 @@
-"""CUDA graphs around a plain function, and the ladders of sizes that keep them few."""
+"""Captures a plain function of tensors as CUDA graphs, and replays them."""
 
 import threading
-from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
-from itertools import pairwise
 from typing import Generic, TypeVar
 
 import torch
 from torch import Tensor
 
-from legato.nn.device import pinned, upload
+from legato.nn.transfer import pinned, upload
 
 Output = TypeVar("Output")
 
 _ONE_CAPTURE_AT_A_TIME = threading.Lock()
-_CALLS_PER_TIMING = 16
-_TIMINGS = 5
-
-
-def ladder(limit: int) -> tuple[int, ...]:
-    """Batch sizes 1, 2, 4, 8, 16 ... 64 by eights, then four to each doubling, ending at `limit`."""
-    sizes = [1]
-    while (size := sizes[-1]) < limit:
-        sizes.append(min(limit, size + (size if size < 8 else max(8, 1 << (size.bit_length() - 3)))))
-    return tuple(sizes)
-
-
-def doublings(start: int, limit: int) -> tuple[int, ...]:
-    """`start`, twice that and so on, ending at `limit`."""
-    return (start, *doublings(2 * start, limit)) if start < limit else (limit,)
-
-
-def rung(sizes: Sequence[int], size: int) -> int:
-    """The smallest of the ascending `sizes` that holds `size`."""
-    return sizes[bisect_left(sizes, size)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,30 +58,6 @@ class CudaRecorder:
 
 def recorder_for(device: torch.device) -> CudaRecorder | None:
     return CudaRecorder(device) if device.type == "cuda" else None
-
-
-def device_seconds(work: Callable[[], object], device: torch.device) -> float:
-    """The least of a few timings, on a GPU, of what `work` launches."""
-    stream = torch.cuda.current_stream(device)
-    marks = [torch.cuda.Event(enable_timing=True) for _ in range(_TIMINGS + 1)]
-    work()
-    marks[0].record(stream)
-    for mark in marks[1:]:
-        work()
-        mark.record(stream)
-    marks[-1].synchronize()
-    return min(start.elapsed_time(end) for start, end in pairwise(marks)) / 1000
-
-
-def replay_seconds(function: Callable[[], object], device: torch.device) -> float:
-    """How long a small `function` takes inside a graph, where launching it costs the host nothing."""
-
-    def repeated() -> None:
-        for _ in range(_CALLS_PER_TIMING):
-            function()
-
-    _, recording = CudaRecorder(device).record(repeated, ())
-    return device_seconds(recording.replay, device) / _CALLS_PER_TIMING
 
 
 class Graphed(Generic[Output]):

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import torch
 
-from legato.nn.graphs import device_seconds, doublings
+from legato.nn.ladders import doublings
+from legato.nn.timing import device_seconds
 
 logger = logging.getLogger(__name__)
 

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from legato.nn.graphs import Graphed, doublings, ladder, rung
+from legato.nn.graphs import Graphed
+from legato.nn.ladders import doublings, ladder, rung
 from tests.engine.toy import assert_same, mixed_requests, toy_talker
 from tests.support.graphs import imitated_graphs
 from tests.support.talking import talk, talk_alone

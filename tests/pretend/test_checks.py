@@ -6,9 +6,9 @@ import torch
 from torch.nn import functional
 
 from benchmarks.pretend import Device, FaultKind, pretend_cuda
-from legato.nn.device import upload
 from legato.nn.graphs import Graphed
 from legato.nn.kernels.swiglu import SiluGate
+from legato.nn.transfer import upload
 
 CUDA = torch.device("cuda", 0)
 

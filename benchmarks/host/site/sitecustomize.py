@@ -12,6 +12,8 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -74,14 +76,15 @@ def _sleep_until(moment: float) -> None:
 
 
 def _install(settings: dict[str, Any]) -> None:
-    from legato.nn import device, download, graphs
+    from legato.nn import graphs
 
     if not Path(graphs.__file__).is_relative_to(settings["checkout"]):
         sys.exit(f"the stage runs {graphs.__file__}, which is not in {settings['checkout']}")
     waiting = WaitingDevice(settings)
     vars(graphs).update(recorder_for=lambda _: waiting)
-    vars(device).update(download=waiting.download)
-    vars(download).update(downloads=waiting.downloads)
+    # An older checkout keeps these two functions in the last two modules.
+    for module in filter(find_spec, ("legato.nn.transfer", "legato.nn.device", "legato.nn.download")):
+        vars(import_module(module)).update(download=waiting.download, downloads=waiting.downloads)
 
 
 if sys.orig_argv[-1] in ("legato_talker", "legato_code2wav"):

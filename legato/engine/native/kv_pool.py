@@ -10,7 +10,8 @@ from torch import Tensor
 from legato.engine.head import Prefix
 from legato.errors import ConfigurationError
 from legato.nn.backbone import PAGE_SIZE, KvShape
-from legato.nn.device import GIB, upload
+from legato.nn.device import GIB
+from legato.nn.transfer import upload
 
 SCRATCH_PAGE = 0
 """Takes the writes of padding. No slot reads it."""

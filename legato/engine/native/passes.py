@@ -11,10 +11,11 @@ from legato.engine.native.kv_pool import SCRATCH_PAGE, Pages, cells_of, pages_fo
 from legato.engine.runner import PromptSlice
 from legato.engine.state import DeviceState
 from legato.nn.backbone import PAGE_SIZE, Backbone, PagedKv
-from legato.nn.device import upload
-from legato.nn.graphs import Graphed, doublings, ladder, rung
+from legato.nn.graphs import Graphed
 from legato.nn.kernels.paged_attention import PagedAttention, PageTable
+from legato.nn.ladders import doublings, ladder, rung
 from legato.nn.state_pool import StateRow
+from legato.nn.transfer import upload
 
 PREFILL_TILE = 16
 """A packed prefill is a batch whose rows each hold this many positions of one prompt."""

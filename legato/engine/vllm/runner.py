@@ -19,8 +19,10 @@ from legato.engine.vllm.architectures import describe, model_config, read_tensor
 from legato.engine.vllm.arguments import VERSION, vllm_arguments, vllm_environment
 from legato.engine.vllm.memory import gpu_memory_arguments
 from legato.errors import ConfigurationError
-from legato.nn.device import place, upload
-from legato.nn.graphs import Graphed, ladder, rung
+from legato.nn.device import place
+from legato.nn.graphs import Graphed
+from legato.nn.ladders import ladder, rung
+from legato.nn.transfer import upload
 
 if TYPE_CHECKING:
     from legato.engine.vllm.internals import VllmCore

@@ -18,7 +18,8 @@ from legato.models.cosyvoice3.geometry import (
     TOKENS_AHEAD,
     TOKENS_BEHIND,
 )
-from legato.nn.graphs import Graphed, doublings, ladder, rung
+from legato.nn.graphs import Graphed
+from legato.nn.ladders import doublings, ladder, rung
 from legato.nn.precision import tf32
 
 _FEWEST_PAGES = 8

@@ -12,9 +12,10 @@ from legato.contract.frames import Samples
 from legato.errors import OverloadedError
 from legato.models.cosyvoice3.geometry import BLOCK_FRAMES, MEL_BINS, SAMPLES_PER_FRAME
 from legato.models.cosyvoice3.hift import DELAY_SAMPLES, FRAMES_AHEAD, FRAMES_BEHIND, Hift
-from legato.nn.download import Download, downloads
-from legato.nn.graphs import Graphed, ladder, rung
+from legato.nn.graphs import Graphed
+from legato.nn.ladders import ladder, rung
 from legato.nn.state_pool import StatePool, StateRow
+from legato.nn.transfer import Download, downloads
 
 _WIDTH = BLOCK_FRAMES + FRAMES_AHEAD + 1  # a last block, with all that was held back
 _UNKNOWN_TOTAL = 2**40

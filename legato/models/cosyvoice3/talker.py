@@ -20,8 +20,9 @@ from legato.models.cosyvoice3.head import START, TASK, SpeechHead, head_inputs
 from legato.models.cosyvoice3.prompt import PromptBuilder
 from legato.models.cosyvoice3.reading import READING
 from legato.nn.checkpoint import find_checkpoint, read_json
-from legato.nn.device import place, upload
+from legato.nn.device import place
 from legato.nn.llama import FUSED, LlamaConfig, LlamaStack
+from legato.nn.transfer import upload
 from legato.nn.weights import Weights, load_module
 
 _QWEN_FOLDER = "CosyVoice-BlankEN"

@@ -39,10 +39,10 @@ from legato.models.indextts2.vocoder import Track, Vocoder
 from legato.models.indextts2.windows import MEL_PER_CODE, Window, WindowPlan, mel_frames
 from legato.nn import noise
 from legato.nn.decoder_steps import size_steps
-from legato.nn.device import Placement, place, upload
-from legato.nn.download import downloads
+from legato.nn.device import Placement, place
 from legato.nn.kernels.choice import choose_kernels
 from legato.nn.precision import tf32
+from legato.nn.transfer import downloads, upload
 from legato.nn.weights import Weights
 
 # Each is about 1.4 times the last, which a server that runs 1.5 times faster than real time keeps up with.

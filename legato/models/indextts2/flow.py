@@ -10,8 +10,8 @@ from torch import Tensor
 from legato.models.indextts2.config import MEL_BINS, STYLE_WIDTH
 from legato.models.indextts2.dit import Dit
 from legato.models.indextts2.flow_shapes import Shape, padded
-from legato.nn.device import upload
 from legato.nn.graphs import Graphed
+from legato.nn.transfer import upload
 
 _MOST_PADDING = 0.25  # of a row in a batch; beyond that, a batch of its own is cheaper
 

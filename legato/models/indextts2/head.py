@@ -12,7 +12,7 @@ from legato.engine.head import Emission, Head, HeadInputs
 from legato.engine.sampling import Sampler, draw_key, next_key, penalise_repeats
 from legato.models.indextts2.config import LATENT_WIDTH, GptConfig
 from legato.models.indextts2.files import s2mel_part
-from legato.nn.device import upload
+from legato.nn.transfer import upload
 from legato.nn.weights import Weights, load_module
 
 _DEFAULT_SAMPLING = {"temperature": 0.8, "top_k": 30, "top_p": 0.8, "repetition_penalty": 10.0}

@@ -14,8 +14,9 @@ from legato.contract.frames import Samples
 from legato.errors import ConfigurationError
 from legato.models.indextts2.bigvgan import BigVgan
 from legato.models.indextts2.config import MEL_BINS, MEL_HOP
-from legato.nn.download import Download
-from legato.nn.graphs import Graphed, rung
+from legato.nn.graphs import Graphed
+from legato.nn.ladders import rung
+from legato.nn.transfer import Download
 
 
 @dataclass(eq=False)

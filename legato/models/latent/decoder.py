@@ -17,10 +17,11 @@ from legato.errors import ConfigurationError, LegatoError, OverloadedError, Synt
 from legato.models.latent.flow import Latents
 from legato.nn.decoder_steps import size_steps
 from legato.nn.device import Placement
-from legato.nn.download import Download, downloads
-from legato.nn.graphs import Graphed, ladder, rung
+from legato.nn.graphs import Graphed
+from legato.nn.ladders import ladder, rung
 from legato.nn.precision import tf32, wants_tf32
 from legato.nn.state_pool import StatePool, StateRow
+from legato.nn.transfer import Download, downloads
 
 # Patches for each stream in one pass. Any backlog is a sum of these, so few shapes need a CUDA graph.
 _PASS_SIZES = (8, 4, 2, 1)

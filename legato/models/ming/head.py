@@ -17,9 +17,9 @@ from legato.models.latent.transformer import Shape, ShortTransformer, rope_frequ
 from legato.models.ming.backbone import embedding_key
 from legato.models.ming.config import SPEAKER_WIDTH, Config, FlowStack
 from legato.nn import noise
-from legato.nn.device import upload
 from legato.nn.kernels.noise import Uniform
 from legato.nn.linear import gelu_linear
+from legato.nn.transfer import upload
 from legato.nn.weights import Weights, load_module
 
 TIME_FEATURES = 256

@@ -29,8 +29,9 @@ from legato.models.ming.head import MingHead, Sampling, load_head
 from legato.models.ming.instructions import caption
 from legato.models.ming.reading import READING
 from legato.nn.checkpoint import find_checkpoint
-from legato.nn.device import place, upload
+from legato.nn.device import place
 from legato.nn.packing import pack_linears
+from legato.nn.transfer import upload
 from legato.nn.weights import Weights
 
 _FILES = ["config.json", "tokenizer.json", "campplus.onnx", "*.safetensors"]

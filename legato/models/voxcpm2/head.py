@@ -14,9 +14,9 @@ from legato.models.latent.transformer import Shape, ShortTransformer, rope_frequ
 from legato.models.voxcpm2.backbone import as_input
 from legato.models.voxcpm2.config import Config
 from legato.nn import noise
-from legato.nn.device import upload
 from legato.nn.kernels.noise import Uniform
 from legato.nn.llama import FUSED, LlamaConfig, SwiGlu
+from legato.nn.transfer import upload
 from legato.nn.weights import Weights, load_module
 
 _FIRST_STEP_THAT_MAY_STOP = 3

@@ -37,8 +37,9 @@ from legato.models.voxcpm2.text import (
     target_text,
 )
 from legato.nn.checkpoint import find_checkpoint
-from legato.nn.device import place, upload
+from legato.nn.device import place
 from legato.nn.packing import pack_linears
+from legato.nn.transfer import upload
 from legato.nn.weights import Weights
 
 _CLONE_MODES = ("reference", "continuation", "both")

@@ -13,8 +13,8 @@ import torch
 from torch import Tensor, nn
 
 from legato.errors import ConfigurationError
-from legato.nn.graphs import replay_seconds
 from legato.nn.kernels.op import Draw, Op
+from legato.nn.timing import replay_seconds
 
 logger = logging.getLogger(__name__)
 
