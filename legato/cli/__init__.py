@@ -2,7 +2,6 @@
 
 import signal
 import sys
-from importlib.metadata import version
 from typing import Annotated
 
 import typer
@@ -11,6 +10,7 @@ from legato.cli import bench, check, random_checkpoint, read, say, services, ver
 from legato.cli.server_options import drop_service_links
 from legato.errors import LegatoError
 from legato.process.logs import start_logging
+from legato.version import VERSION
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for _command in (
@@ -31,7 +31,7 @@ app.add_typer(voices.app, name="voices")
 
 def _print_version(asked: bool) -> None:
     if asked:
-        typer.echo(f"legato {version('legato')}")
+        typer.echo(f"legato {VERSION}")
         raise typer.Exit
 
 

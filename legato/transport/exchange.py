@@ -3,14 +3,14 @@
 import asyncio
 import hashlib
 from collections import deque
-from importlib.metadata import version
 from typing import Generic, TypeVar
 
 from legato.v1 import stages_pb2 as pb
+from legato.version import VERSION
 
 RELEASE_KEY = "legato-release"
 GATEWAY_KEY = "legato-gateway"
-RELEASE = f"{version('legato')}+{hashlib.sha256(pb.DESCRIPTOR.serialized_pb).hexdigest()[:8]}"
+RELEASE = f"{VERSION}+{hashlib.sha256(pb.DESCRIPTOR.serialized_pb).hexdigest()[:8]}"
 """The version, with a hash of `stages.proto`, because that file may change between versions too."""
 
 _BATCH_BYTES = 4 << 20

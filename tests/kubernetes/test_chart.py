@@ -2,13 +2,13 @@
 
 import re
 import subprocess
-from importlib.metadata import version
 from pathlib import Path
 
 import kubernetes_validate
 import pytest
 import yaml
 
+from legato.version import VERSION
 from tests.support.programs import ROOT, require
 
 CHART = ROOT / "deploy/kubernetes"
@@ -113,7 +113,8 @@ def test_several_gateways_need_a_shared_volume():
 
 
 def test_default_image_tag_is_the_packages_version():
-    assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] == version("legato")
+    chart = yaml.safe_load((CHART / "Chart.yaml").read_text())
+    assert chart["version"] == chart["appVersion"] == VERSION
 
 
 @pytest.mark.parametrize(

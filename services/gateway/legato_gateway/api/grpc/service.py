@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
-from importlib.metadata import version
 from typing import TypeAlias
 
 import grpc
@@ -15,6 +14,7 @@ from legato.errors import InvalidRequestError, LegatoError
 from legato.transport import rpc
 from legato.v1 import speech_pb2 as pb
 from legato.v1 import speech_pb2_grpc
+from legato.version import VERSION
 from legato_gateway.api.caller import bearer, client_request_id, read_caller
 from legato_gateway.api.delivery import Encoded, encode_events
 from legato_gateway.api.grpc.messages import (
@@ -47,7 +47,7 @@ class _Call:
 class SpeechService(speech_pb2_grpc.SpeechServicer):
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
-        self._version = version("legato")
+        self._version = VERSION
 
     async def Synthesize(self, request: pb.SynthesizeRequest, context: Context) -> None:
         async with (

@@ -1,9 +1,8 @@
 """What Home Assistant is told of this server."""
 
-from importlib.metadata import version
-
 from wyoming.info import Attribution, Info, TtsProgram, TtsVoice
 
+from legato.version import VERSION
 from legato_gateway.api.catalog import usable_voices
 from legato_gateway.gateway import Gateway
 from legato_gateway.request import Identity
@@ -29,7 +28,7 @@ async def describe_service(gateway: Gateway) -> Info:
         description="Legato",
         attribution=Attribution("Legato", url=""),
         installed=True,
-        version=version("legato"),
+        version=VERSION,
         voices=voices,
         supports_synthesize_streaming=True,
     )
