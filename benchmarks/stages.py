@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from legato.contract.decoder import Decoded, Decoder, DecodeRequest, Feed
+from legato.contract.decoder import Decoded, Decoder, DecodeRequest, Feed, finite
 from legato.contract.frames import Frames, Samples
 from legato.contract.pipeline import resolve
 from legato.contract.settings import StageSettings
@@ -101,7 +101,7 @@ class DrivenDecoder:
         """One call, for the `rows` unfinished segments that have had least audio."""
         batch = sorted((s for s in segments if not s.finished), key=lambda s: s.samples)[: self.rows]
         for segment, result in zip(batch, self.model.decode([s.feed() for s in batch]), strict=True):
-            segment.take(checked(result))
+            segment.take(checked(finite(result)))
 
     def play(self, segments: Sequence[Segment]) -> None:
         while not all(segment.finished for segment in segments):

@@ -7,10 +7,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Generic
 
+import numpy as np
+
 from legato.contract.frames import Frames, FrameSpec, Samples
 from legato.contract.model import Model, Slot
 from legato.contract.voices import Voice
-from legato.errors import LegatoError
+from legato.errors import LegatoError, SynthesisError
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +40,16 @@ class Feed(Generic[Slot]):
 
 @dataclass(frozen=True, eq=False)
 class Decoded:
-    samples: Samples  # [samples] in -1..1: those that follow the ones already returned, and are final
+    samples: Samples  # [samples]
+    """Those that follow the ones already returned. Code2wav clips them to -1..1."""
     finished: bool = False
+
+
+def finite(result: Decoded | LegatoError) -> Decoded | LegatoError:
+    """Turns a result whose samples overflowed into an error, so that no decoder needs its own check."""
+    if isinstance(result, Decoded) and not np.isfinite(result.samples).all():
+        return SynthesisError("code2wav made samples that are not finite; a wider dtype may help")
+    return result
 
 
 class Decoder(Model[Slot]):

@@ -6,7 +6,10 @@ import logging
 import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, ValidationError
 
 from legato.contract.pipeline import Lookalike
 from legato.errors import ConfigurationError
@@ -15,6 +18,7 @@ log = logging.getLogger(__name__)
 
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*(@[\w./-]+)?")
 
+Config = TypeVar("Config", bound=BaseModel)
 Glob = Callable[[str], Sequence[str]]
 """Gives the names of a checkpoint's files that match a pattern."""
 
@@ -74,6 +78,21 @@ def read_json(path: Path) -> dict[str, Any]:
     if not isinstance(content, dict):
         raise ConfigurationError(f"{path} must hold a JSON object")
     return content
+
+
+def read_config(kind: type[Config], path: Path, model_name: str) -> Config:
+    """Read a checkpoint's JSON or YAML configuration into `kind`. An error names the key at fault."""
+    try:
+        content = read_json(path) if path.suffix == ".json" else yaml.safe_load(path.read_bytes())
+        return kind.model_validate(content)
+    except (OSError, yaml.YAMLError) as error:
+        raise ConfigurationError(f"cannot read {path}: {error}") from error
+    except ValidationError as error:
+        fault = error.errors()[0]
+        key = ".".join(map(str, fault["loc"])) or "top level"
+        raise ConfigurationError(
+            f"{path} is not a config of {model_name} that Legato can run: {key}: {fault['msg']}"
+        ) from error
 
 
 def _list_folder(folder: Path) -> Glob:

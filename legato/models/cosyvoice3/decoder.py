@@ -5,11 +5,10 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-import numpy as np
 import torch
 
 from legato.contract.decoder import Decoded, Decoder, DecodeRequest, Feed
-from legato.contract.frames import FrameSpec, Samples
+from legato.contract.frames import FrameSpec
 from legato.contract.model import MemoryUse
 from legato.contract.settings import StageSettings
 from legato.errors import (
@@ -17,7 +16,6 @@ from legato.errors import (
     InvalidRequestError,
     LegatoError,
     OverloadedError,
-    SynthesisError,
 )
 from legato.models.cosyvoice3.flow import Flow
 from legato.models.cosyvoice3.flow_cache import FlowCache
@@ -141,7 +139,7 @@ class CosyVoice3Decoder(Decoder[Slot]):
             slot.hift.ended = slot.flow.solved
         audio = self._hift([slot.hift for slot in slots.values()])
         for slot, samples in zip(slots.values(), audio, strict=True):
-            results[slot] = _result(slot, samples)
+            results[slot] = Decoded(samples, finished=slot.flow.solved)
         return [results[feed.slot] for feed in work]
 
     def close(self, slot: Slot) -> None:
@@ -173,12 +171,6 @@ def _unmeasured_bytes(flow: Flow, hift: Hift, placement: Placement, rows: int) -
     streams = placement.state_bytes(flow, hift) // page.nbytes(placement.dtype)
     gathered = rows * MOST_PAGES_CAPTURED * math.prod(page.kv[1:]) * placement.dtype.itemsize
     return streams * sum(part.nbytes for part in hift.blank_state()) + gathered * gathers_pages(flow)
-
-
-def _result(slot: Slot, samples: Samples) -> Decoded | LegatoError:
-    if not np.isfinite(samples).all():
-        return SynthesisError("code2wav made samples that are not finite; try a wider dtype")
-    return Decoded(samples, finished=slot.flow.solved)
 
 
 def load(settings: StageSettings) -> CosyVoice3Decoder:

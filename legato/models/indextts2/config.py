@@ -1,12 +1,8 @@
 """The sizes in a checkpoint's configuration files, under their own names. Defaults are the release's."""
 
-from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated
 
-import yaml
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
-
-from legato.errors import ConfigurationError
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt
 
 SAMPLE_RATE = 22_050
 MEL_BINS = 80
@@ -111,19 +107,3 @@ class VocoderConfig(Section):
 
 
 RELEASE = Config(gpt=GptConfig(), semantic_codec=CodecConfig(), s2mel=FlowConfig())
-
-Kind = TypeVar("Kind", bound=Section)
-
-
-def read_config(path: Path, kind: type[Kind]) -> Kind:
-    """Read a YAML or JSON file, ignoring the keys that only training uses."""
-    try:
-        if path.suffix == ".json":
-            return kind.model_validate_json(path.read_bytes())
-        return kind.model_validate(yaml.safe_load(path.read_bytes()))
-    except ValidationError as error:
-        fault = error.errors()[0]
-        where = ".".join(map(str, fault["loc"])) or "top level"
-        raise ConfigurationError(f"{path} is not IndexTTS2's ({where}: {fault['msg']})") from error
-    except (OSError, yaml.YAMLError) as error:
-        raise ConfigurationError(f"cannot read {path}: {error}") from error

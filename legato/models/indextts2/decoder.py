@@ -19,7 +19,7 @@ from legato.contract.decoder import Decoded, Decoder, DecodeRequest, Feed
 from legato.contract.frames import Frames, FrameSpec, Samples
 from legato.contract.settings import StageSettings
 from legato.contract.voices import Voice
-from legato.errors import ConfigurationError, InvalidRequestError, LegatoError, SynthesisError
+from legato.errors import ConfigurationError, InvalidRequestError
 from legato.models.indextts2 import files
 from legato.models.indextts2.bigvgan import load_bigvgan
 from legato.models.indextts2.config import (
@@ -29,7 +29,6 @@ from legato.models.indextts2.config import (
     SAMPLE_RATE,
     Config,
     VocoderConfig,
-    read_config,
 )
 from legato.models.indextts2.dit import load_dit
 from legato.models.indextts2.flow import Flow, Solve
@@ -38,6 +37,7 @@ from legato.models.indextts2.regulator import ContentEncoder, load_content_encod
 from legato.models.indextts2.vocoder import Track, Vocoder
 from legato.models.indextts2.windows import MEL_PER_CODE, Window, WindowPlan, mel_frames
 from legato.nn import noise
+from legato.nn.checkpoint import read_config
 from legato.nn.decoder_steps import size_steps
 from legato.nn.device import Placement, place
 from legato.nn.kernels.choice import choose_kernels
@@ -106,7 +106,7 @@ class IndexDecoder(Decoder[Slot]):
         return 1 if window is None else max(1, window.codes - len(slot.frames))
 
     @torch.inference_mode()
-    def decode(self, work: Sequence[Feed[Slot]]) -> Sequence[Decoded | LegatoError]:
+    def decode(self, work: Sequence[Feed[Slot]]) -> Sequence[Decoded]:
         for feed in work:
             if len(feed.frames):
                 feed.slot.frames = Frames.join([feed.slot.frames, feed.frames])
@@ -167,11 +167,9 @@ class IndexDecoder(Decoder[Slot]):
         return upload(torch.tensor(array), self._device)
 
 
-def _result(track: Track, samples: Samples | None) -> Decoded | LegatoError:
+def _result(track: Track, samples: Samples | None) -> Decoded:
     if samples is None:
         samples = np.empty(0, np.float32)
-    if not np.isfinite(samples).all():
-        return SynthesisError("IndexTTS2's decoder made samples that are not finite")
     return Decoded(samples, finished=track.complete and track.released == len(track.mel))
 
 
@@ -181,7 +179,7 @@ def load(settings: StageSettings) -> IndexDecoder:
     chunks = _sizes(options, "s2mel_stream_chunk_codes", _CHUNK_CODES)
     vocoder_sizes = _sizes(options, "s2mel_vocoder_capture_sizes", _VOCODER_SIZES)
     main = files.find_main(settings.model, [files.S2MEL])
-    config = read_config(main / files.CONFIG, Config)
+    config = read_config(Config, main / files.CONFIG, "IndexTTS2")
     codec_file, bigvgan_file = (part.weights_file(main, options) for part in (files.CODEC, files.BIGVGAN))
 
     s2mel = Weights.open(main / files.S2MEL)
@@ -194,7 +192,7 @@ def load(settings: StageSettings) -> IndexDecoder:
         precision(placement, options.get("s2mel_dit_bf16")),
     )
     bigvgan = load_bigvgan(
-        read_config(bigvgan_file.with_name("config.json"), VocoderConfig),
+        read_config(VocoderConfig, bigvgan_file.with_name("config.json"), "BigVGAN"),
         Weights.open(bigvgan_file),
         placement.device,
         precision(placement, options.get("s2mel_vocoder_bf16")),

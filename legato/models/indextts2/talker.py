@@ -13,13 +13,14 @@ from legato.engine.head import EmbeddedPrompt, StockBackbone
 from legato.engine.talker import EngineTalker, start_engine
 from legato.errors import InvalidRequestError
 from legato.models.indextts2 import files, gpt
-from legato.models.indextts2.config import STYLE_WIDTH, Config, read_config
+from legato.models.indextts2.config import STYLE_WIDTH, Config
 from legato.models.indextts2.emotion import EMOTION_AUDIO, EmotionParams, EmotionTable, Vector
 from legato.models.indextts2.emotion_text import EmotionReader
 from legato.models.indextts2.head import CodeHead, load_head
 from legato.models.indextts2.reading import READING
 from legato.models.indextts2.text import TextEncoder
 from legato.models.indextts2.voice import VoicePreparer
+from legato.nn.checkpoint import read_config
 from legato.nn.device import place
 from legato.nn.weights import Weights
 
@@ -97,7 +98,7 @@ def load(settings: StageSettings) -> IndexTalker:
     required = [*_FILES, *([f"{files.EMOTION_TEXT_MODEL}/*.safetensors"] if reads_emotion else [])]
     optional = [] if reads_emotion is False else [f"{files.EMOTION_TEXT_MODEL}/*"]
     main = files.find_main(settings.model, required, optional)
-    config, weights = read_config(main / files.CONFIG, Config), files.open_gpt(main)
+    config, weights = read_config(Config, main / files.CONFIG, "IndexTTS2"), files.open_gpt(main)
 
     head = load_head(config.gpt, weights, Weights.open(main / files.S2MEL), settings.sampling, device, dtype)
     voices = VoicePreparer(main, config, weights, device, settings.options)

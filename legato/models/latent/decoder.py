@@ -13,7 +13,7 @@ from legato.contract.decoder import Decoded, Decoder, DecodeRequest, Feed
 from legato.contract.frames import FrameSpec, Samples
 from legato.contract.model import MemoryUse
 from legato.contract.settings import StageSettings
-from legato.errors import ConfigurationError, LegatoError, OverloadedError, SynthesisError
+from legato.errors import ConfigurationError, OverloadedError
 from legato.models.latent.flow import Latents
 from legato.nn.decoder_steps import size_steps
 from legato.nn.device import Placement
@@ -105,7 +105,7 @@ class PatchDecoder(Decoder[PatchSlot]):
     def wanted(self, slot: PatchSlot) -> int:
         return 0 if len(slot.waiting) else 1
 
-    def decode(self, work: Sequence[Feed[PatchSlot]]) -> Sequence[Decoded | LegatoError]:
+    def decode(self, work: Sequence[Feed[PatchSlot]]) -> Sequence[Decoded]:
         for feed in work:
             self._take(feed)
         with downloads(self._device) as download:
@@ -168,9 +168,7 @@ def _run_vae(vae: StreamingVae, pool: StatePool, in_tf32: bool, patches: Tensor,
     return samples
 
 
-def _release(slot: PatchSlot) -> Decoded | LegatoError:
+def _release(slot: PatchSlot) -> Decoded:
     samples = np.concatenate([np.empty(0, np.float32), *slot.ready])
     slot.ready.clear()
-    if not np.isfinite(samples).all():
-        return SynthesisError("the VAE's numbers overflowed")
-    return Decoded(samples.clip(-1, 1, out=samples), finished=slot.ended and not len(slot.waiting))
+    return Decoded(samples, finished=slot.ended and not len(slot.waiting))

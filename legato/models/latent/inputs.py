@@ -1,32 +1,16 @@
-"""Checked reading of a checkpoint's files, and of a request's voice and `extra_params`."""
+"""Checked reading of a checkpoint's tokenizer and weights, and of a request's voice and `extra_params`."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ValidationError
 from tokenizers import Tokenizer
 
 from legato.contract.voices import Voice
 from legato.errors import ConfigurationError, InvalidRequestError
-from legato.nn.checkpoint import read_json
 from legato.nn.weights import Weights
-
-Config = TypeVar("Config", bound=BaseModel)
-
-
-def read_config(kind: type[Config], folder: Path, model_name: str) -> Config:
-    path = folder / "config.json"
-    try:
-        return kind.model_validate(read_json(path))
-    except ValidationError as error:
-        fault = error.errors()[0]
-        key = ".".join(str(part) for part in fault["loc"])
-        raise ConfigurationError(
-            f"{path} is not a {model_name} config that Legato can run: {key}: {fault['msg']}"
-        ) from error
 
 
 def read_tokenizer(folder: Path) -> Tokenizer:

@@ -14,10 +14,9 @@ from torch.nn import functional
 from legato.contract.frames import FrameSpec
 from legato.contract.settings import StageSettings
 from legato.models.latent.decoder import PatchDecoder, State, StreamingVae
-from legato.models.latent.inputs import read_config
 from legato.models.ming.config import Config
 from legato.models.ming.window import WindowAttention, blank_cache
-from legato.nn.checkpoint import find_checkpoint
+from legato.nn.checkpoint import find_checkpoint, read_config
 from legato.nn.device import place
 from legato.nn.kernels.choice import choose_kernels
 from legato.nn.llama import FUSED, LlamaStack
@@ -127,7 +126,7 @@ def load_decoder(config: Config, weights: Weights, device: torch.device, dtype: 
 def load(settings: StageSettings) -> PatchDecoder:
     placement = place(settings)
     folder = find_checkpoint(settings.model, ["config.json", "*.safetensors"], ["*.safetensors.index.json"])
-    config = read_config(Config, folder, "Ming-omni-tts")
+    config = read_config(Config, folder / "config.json", "Ming-omni-tts")
     decoder = load_decoder(config, Weights.open(folder), placement.device, placement.dtype)
     choose_kernels(settings.kernels, placement.device, placement.dtype, decoder)
     return PatchDecoder(pack_linears(decoder), placement, settings)

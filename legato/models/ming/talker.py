@@ -17,7 +17,6 @@ from legato.models.common.speaker import SpeakerEncoder
 from legato.models.latent.inputs import (
     choice_param,
     number_param,
-    read_config,
     read_tokenizer,
     voice_rows,
     voice_text,
@@ -28,7 +27,7 @@ from legato.models.ming.config import SPEAKER_WIDTH, Config
 from legato.models.ming.head import MingHead, Sampling, load_head
 from legato.models.ming.instructions import caption
 from legato.models.ming.reading import READING
-from legato.nn.checkpoint import find_checkpoint
+from legato.nn.checkpoint import find_checkpoint, read_config
 from legato.nn.device import place
 from legato.nn.packing import pack_linears
 from legato.nn.transfer import upload
@@ -109,7 +108,7 @@ def load(settings: StageSettings) -> MingTalker:
     placement = place(settings)
     device, dtype = placement.device, placement.dtype
     folder = find_checkpoint(settings.model, _FILES, ["*.safetensors.index.json"])
-    config = read_config(Config, folder, "Ming-omni-tts")
+    config = read_config(Config, folder / "config.json", "Ming-omni-tts")
     build_prompt = prompt.PromptBuilder(read_tokenizer(folder), prompt.MOE if config.is_moe else prompt.DENSE)
     weights = Weights.open(folder)
     head = pack_linears(load_head(config, weights, device, dtype))

@@ -9,11 +9,11 @@ import torch
 from legato.contract.decoder import DecodeRequest, Feed
 from legato.contract.settings import StageSettings
 from legato.models.latent.decoder import PatchDecoder, PatchSlot
-from legato.models.latent.inputs import read_config, voice_rows
+from legato.models.latent.inputs import voice_rows
 from legato.models.voxcpm2 import vae, with_graph_options
 from legato.models.voxcpm2.config import Config
 from legato.models.voxcpm2.voice import LEAD_IN
-from legato.nn.checkpoint import find_checkpoint
+from legato.nn.checkpoint import find_checkpoint, read_config
 from legato.nn.device import place
 from legato.nn.kernels.choice import choose_kernels
 from legato.nn.packing import pack_linears
@@ -40,7 +40,7 @@ class VoxCpmDecoder(PatchDecoder):
 def load(settings: StageSettings) -> VoxCpmDecoder:
     placement = place(settings)
     folder = find_checkpoint(settings.model, ["config.json", vae.FILES])
-    decoder = vae.VaeDecoder(read_config(Config, folder, "VoxCPM2"), vae.open_weights(folder))
+    decoder = vae.VaeDecoder(read_config(Config, folder / "config.json", "VoxCPM2"), vae.open_weights(folder))
     pack_linears(decoder.to(placement.device))
     choose_kernels(settings.kernels, placement.device, torch.float32, decoder)
     return VoxCpmDecoder(decoder, placement, with_graph_options(settings))

@@ -16,7 +16,6 @@ from legato.errors import InvalidRequestError
 from legato.models.latent.inputs import (
     choice_param,
     number_param,
-    read_config,
     read_tokenizer,
     refuse_unused,
     voice_rows,
@@ -36,7 +35,7 @@ from legato.models.voxcpm2.text import (
     leading_description,
     target_text,
 )
-from legato.nn.checkpoint import find_checkpoint
+from legato.nn.checkpoint import find_checkpoint, read_config
 from legato.nn.device import place
 from legato.nn.packing import pack_linears
 from legato.nn.transfer import upload
@@ -128,7 +127,7 @@ def load(settings: StageSettings) -> VoxCpmTalker:
     folder = find_checkpoint(
         settings.model, ["config.json", "tokenizer.json", "model.safetensors", vae.FILES]
     )
-    config = read_config(Config, folder, "VoxCPM2")
+    config = read_config(Config, folder / "config.json", "VoxCPM2")
     encode_text = TextEncoder(read_tokenizer(folder))
     solver = Solver(
         steps=settings.options.get(RUNTIME + "inference_timesteps", Solver.steps),

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from legato.contract.decoder import Decoded, Decoder, Feed
+from legato.contract.decoder import Decoded, Decoder, Feed, finite
 from legato.contract.pipeline import resolve
 from legato.contract.settings import StageSettings
-from legato.errors import LegatoError, SynthesisError
+from legato.errors import LegatoError
 from legato.models.registry import find_pipeline
 from legato.stage.role import Role
 from legato.streaming.costs import Costs
@@ -37,14 +37,12 @@ class Code2WavRole(Role):
 
     def step(self, rows: Sequence[tuple[Any, Piece | None]]) -> Sequence[Played | LegatoError]:
         feeds = [Feed(slot, *piece) for slot, piece in rows if piece]
-        results = iter(self.model.decode(feeds) if feeds else ())
+        results = map(finite, self.model.decode(feeds) if feeds else ())
         nothing = Decoded(np.empty(0, np.float32))
         return [self._played(slot, next(results) if piece else nothing) for slot, piece in rows]
 
     def _played(self, slot: Any, result: Decoded | LegatoError) -> Played | LegatoError:
         if isinstance(result, LegatoError):
             return result
-        if not np.isfinite(result.samples).all():
-            return SynthesisError("the decoder made samples that are not finite")
         pcm = np.rint(np.clip(result.samples, -1, 1) * 32767).astype("<i2").tobytes()
         return Played(pcm, result.finished, 0 if result.finished else self.model.wanted(slot))

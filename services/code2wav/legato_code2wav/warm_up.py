@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
-from legato.contract.decoder import Decoder, DecodeRequest, Feed
+from legato.contract.decoder import Decoder, DecodeRequest, Feed, finite
 from legato.contract.frames import Frames
 from legato.contract.voices import Voice
 from legato.errors import InvalidRequestError, SynthesisError
@@ -61,9 +61,8 @@ def _trial(decoder: Decoder[Any], request: DecodeRequest, frames: Frames, rows: 
             wanted = decoder.wanted(active[0])
             new = frames[fed : fed + (decoder.spec.whole_blocks(piece, wanted) if wanted else 0)]
             fed += len(new)
-            results = [
-                checked(r) for r in decoder.decode([Feed(slot, new, fed == len(frames)) for slot in active])
-            ]
+            feeds = [Feed(slot, new, fed == len(frames)) for slot in active]
+            results = [checked(finite(result)) for result in decoder.decode(feeds)]
             steps += 1
             samples += sum(len(result.samples) for result in results)
             active = [slot for slot, result in zip(active, results, strict=True) if not result.finished]

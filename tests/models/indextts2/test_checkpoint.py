@@ -93,7 +93,7 @@ def test_training_wrappers_around_the_weights_are_accepted(tiny, tiny_talker, vo
 @pytest.mark.parametrize(
     ("file", "content", "message"),
     [
-        (files.CONFIG, b"gpt: {}", "not IndexTTS2's .semantic_codec"),
+        (files.CONFIG, b"gpt: {}", "not a config of IndexTTS2 .*: semantic_codec"),
         (files.CONFIG, b"!!python/object/apply:os.getcwd []", "cannot read"),
         (files.S2MEL, {"net": {}}, "is missing"),
         (files.TOKENIZER, b"nonsense", "cannot read"),

@@ -6,7 +6,7 @@ import torch
 
 from legato.contract.decoder import DecodeRequest, Feed
 from legato.contract.frames import Frames
-from legato.errors import ConfigurationError, InvalidRequestError, SynthesisError
+from legato.errors import ConfigurationError, InvalidRequestError
 from legato.models.indextts2.bigvgan import BigVgan
 from legato.models.indextts2.decoder import precision
 from legato.models.indextts2.dit import Dit
@@ -206,12 +206,12 @@ def test_a_step_across_a_seam_is_no_larger_than_the_steps_around_it(small):
         assert steps[seam] <= np.delete(steps[seam - 256 : seam + 257], 256).max()
 
 
-def test_one_stream_s_bad_frames_fail_only_that_stream(decoders):
+def test_one_stream_s_bad_frames_spoil_only_that_stream(decoders):
     decoder, frames = decoders[False], random_frames(20)
     slots = [decoder.open(DecodeRequest(1, VOICE)) for _ in range(2)]
     poisoned = Frames(frames.tokens, np.full_like(frames.latents, np.nan))
     bad, good = decoder.decode([Feed(slots[0], poisoned, True), Feed(slots[1], frames, True)])
-    assert isinstance(bad, SynthesisError)
+    assert np.isnan(bad.samples).any()
     assert decibels(good.samples, decode_alone(decoder, VOICE, frames)) > 80
 
 

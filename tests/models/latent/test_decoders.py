@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 
-from legato.contract.decoder import DecodeRequest, Feed
+from legato.contract.decoder import DecodeRequest
+from legato.contract.settings import StageSettings
 from legato.errors import OverloadedError, SynthesisError
+from legato_code2wav.role import Code2WavRole
 from tests.support.graphs import imitated_graphs
 from tests.support.latent import assert_close, feed, load_decoder, play, play_together, random_frames
 
@@ -73,15 +75,15 @@ def test_a_pass_obeys_the_rules_of_a_cuda_graph(pipeline, folder, decoder):
         assert_close(together, play(decoder, segment))
 
 
-def test_bad_latents_fail_their_own_stream_only(decoder, frames):
+def test_bad_latents_fail_their_own_segment_only(pipeline, folder, decoder, frames):
+    role = Code2WavRole(StageSettings(pipeline=pipeline, model=str(folder)))
     bad = random_frames(decoder, 1)
     bad.latents[0, 0] = np.nan
-    slots = [decoder.open(DecodeRequest(0)) for _ in range(2)]
-    failed, spared = decoder.decode([Feed(slots[0], bad, True), Feed(slots[1], frames[:1], True)])
-    for slot in slots:
-        decoder.close(slot)
+    slots = [role.model.open(DecodeRequest(0)) for _ in range(2)]
+    failed, spared = role.step([(slots[0], (bad, True)), (slots[1], (frames[:1], True))])
     assert isinstance(failed, SynthesisError)
-    assert_close(spared.samples, play(decoder, frames[:1]))
+    expected = 32767 * play(decoder, frames[:1]).clip(-1, 1)
+    assert np.abs(np.frombuffer(spared.pcm, "<i2") - expected).max() <= 1
 
 
 def test_streams_are_refused_once_memory_is_full(pipeline, folder):

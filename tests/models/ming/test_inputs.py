@@ -10,9 +10,9 @@ import pytest
 from tokenizers import Tokenizer
 
 from legato.contract.voices import Voice
-from legato.models.latent.inputs import read_config
 from legato.models.ming.backbone import embedding_key
 from legato.models.ming.config import Config
+from legato.nn.checkpoint import read_config
 from legato.nn.weights import Weights
 from tests.support.latent import clip, voices
 from tests.support.model_inputs import requests, segments, token_ids
@@ -90,7 +90,7 @@ def expected(pipeline, folder):
 
 @pytest.fixture(scope="module")
 def ours(talker, folder):
-    table = Weights.open(folder).take(embedding_key(read_config(Config, folder, "Ming")))
+    table = Weights.open(folder).take(embedding_key(read_config(Config, folder / "config.json", "Ming")))
 
     def prompt(text, **fields):
         (request,) = requests(talker.capabilities, text, **fields)

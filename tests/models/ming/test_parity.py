@@ -11,7 +11,6 @@ from legato.contract.talker import Finish, TalkRequest
 from legato.contract.voices import Voice
 from legato.models.common.features import resample
 from legato.models.common.speaker import SpeakerEncoder
-from legato.models.latent.inputs import read_config
 from legato.models.ming import backbone
 from legato.models.ming.config import Config
 from legato.models.ming.head import Sampling, load_head
@@ -19,6 +18,7 @@ from legato.models.ming.instructions import caption
 from legato.models.ming.prompt import TASKS
 from legato.models.ming.vae_encoder import load_encoder
 from legato.models.ming.window import WindowAttention, blank_cache
+from legato.nn.checkpoint import read_config
 from legato.nn.weights import Weights
 from tests.support.latent import SENTENCE, assert_close, clip, load_decoder, play, voices
 from tests.support.ming import ReferenceMing, our_noise
@@ -37,7 +37,7 @@ def theirs(folder):
 
 @pytest.fixture(scope="module")
 def config(folder):
-    return read_config(Config, folder, "Ming")
+    return read_config(Config, folder / "config.json", "Ming")
 
 
 @pytest.fixture(scope="module")

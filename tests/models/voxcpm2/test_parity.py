@@ -7,12 +7,13 @@ import torch
 from legato.contract.frames import Frames
 from legato.contract.talker import Finish, TalkRequest
 from legato.contract.voices import Voice
-from legato.models.latent.inputs import read_config, read_tokenizer
+from legato.models.latent.inputs import read_tokenizer
 from legato.models.voxcpm2 import RUNTIME, vae
 from legato.models.voxcpm2.backbone import as_input, load_backbone
 from legato.models.voxcpm2.config import Config
 from legato.models.voxcpm2.head import Solver, load_head
 from legato.models.voxcpm2.text import TextEncoder
+from legato.nn.checkpoint import read_config
 from legato.nn.weights import Weights
 from tests.support.latent import SENTENCE, assert_close, clip, load_talker, play, voices
 from tests.support.talking import talk, talk_alone
@@ -38,7 +39,7 @@ def makers(folder):
 
 @pytest.fixture(scope="module")
 def config(folder):
-    return read_config(Config, folder, "VoxCPM2")
+    return read_config(Config, folder / "config.json", "VoxCPM2")
 
 
 def head_of(folder, config, solver, dtype=torch.float32):
