@@ -67,6 +67,8 @@ talker:
   tag: ""
   # For each pod. 0 runs it on the CPU; above 1 is for tensor_parallel_size.
   gpus: 0
+  # `nvidia` where that is not the default runtime, as on k3s.
+  runtimeClassName: ""
   resources:
     requests: {cpu: "2", memory: 512Mi}
   autoscaling:
@@ -85,6 +87,7 @@ code2wav:
   replicas: 1
   tag: ""
   gpus: 0
+  runtimeClassName: ""
   resources:
     requests: {cpu: "2", memory: 512Mi}
   autoscaling:

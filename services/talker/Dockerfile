@@ -26,6 +26,9 @@ RUN if pip show -q triton 2>/dev/null; then \
         apt-get update && apt-get install -y --no-install-recommends g++ && rm -rf /var/lib/apt/lists/*; \
     fi
 ENV TRITON_CACHE_DIR=/var/lib/legato/models/triton VLLM_CACHE_ROOT=/var/lib/legato/models/vllm
+# GKE mounts the driver here, and tells neither the loader nor the shell.
+ENV LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}/usr/local/nvidia/lib64 \
+    PATH=$PATH:/usr/local/nvidia/bin
 
 COPY . .
 RUN pip install --no-deps .

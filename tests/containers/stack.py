@@ -4,6 +4,7 @@ import contextlib
 import io
 import json
 import os
+import re
 import subprocess
 import tarfile
 import uuid
@@ -17,6 +18,7 @@ from tests.support.programs import ROOT
 SERVICES = ("gateway", "talker", "code2wav")
 USER_ID = 10001
 _INHERITED = ("LEGATO_BASE_IMAGE", "LEGATO_PROMETHEUS_IMAGE")
+_SETTINGS = re.compile("^(LEGATO|HF|OTEL|SSL)_|(?i:_proxy)$")
 
 
 def default_voice_files():
@@ -29,7 +31,7 @@ class Stack:
     def __init__(self, **variables):
         self.name = f"legato-test-{uuid.uuid4().hex[:8]}"
         self.engine = docker.from_env()
-        inherited = {k: v for k, v in os.environ.items() if not k.startswith("LEGATO_") or k in _INHERITED}
+        inherited = {k: v for k, v in os.environ.items() if k in _INHERITED or not _SETTINGS.search(k)}
         self._environment = inherited | {"LEGATO_GRPC_PORT": "0", "LEGATO_HTTP_PORT": "0"} | variables
 
     def compose(self, *arguments):

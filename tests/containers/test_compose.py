@@ -2,8 +2,11 @@
 
 import json
 import shutil
+import socket
 import time
+from pathlib import Path
 
+import certifi
 import numpy as np
 import pytest
 
@@ -41,7 +44,8 @@ def wait_for_replicas(stack, count):
 
 @pytest.fixture(scope="module")
 def stack():
-    with Stack().created(*SERVICES, "prometheus") as stack:
+    settings = {"HF_HUB_OFFLINE": "1", "LEGATO_WYOMING_PORT": "0", "SSL_CERT_FILE": certifi.where()}
+    with Stack(**settings).created(*SERVICES, "prometheus") as stack:
         stack.seed_default_voice()
         stack.compose("up", "--detach", "--no-recreate", "--no-build", *SERVICES, "prometheus")
         wait_until_healthy(stack)
@@ -67,6 +71,24 @@ def test_images_are_not_root_and_the_gateway_has_no_torch(stack):
         assert stack.python(stack.containers(service)[0], "import os; print(os.getuid())") == str(USER_ID)
     script = "import importlib.util as u; print(u.find_spec('torch'))"
     assert stack.python(stack.containers("gateway")[0], script) == "None"
+
+
+def test_the_shells_settings_reach_the_containers(stack):
+    script = "import os; e = os.environ; print(e['HF_HUB_OFFLINE'], os.path.getsize(e['SSL_CERT_FILE']))"
+    assert stack.python(stack.containers("talker")[0], script) == f"1 {Path(certifi.where()).stat().st_size}"
+    script = "import os; print(os.environ['LD_LIBRARY_PATH'], 'https_proxy' in os.environ)"
+    assert stack.python(stack.containers("code2wav")[0], script) == "/usr/local/nvidia/lib64 False"
+    with socket.create_connection(stack.published(10200).split(":"), timeout=20) as wyoming:
+        wyoming.sendall(b'{"type": "ping"}\n')
+        assert json.loads(wyoming.makefile().readline())["type"] == "pong"
+
+
+def test_wyoming_is_off_unless_asked_for_and_is_not_widened_with_the_other_ports():
+    gateway = json.loads(Stack(LEGATO_BIND="0.0.0.0").compose("config", "--format", "json"))["services"][
+        "gateway"
+    ]
+    assert gateway["environment"].get("LEGATO_WYOMING_PORT") is None
+    assert [port["host_ip"] for port in gateway["ports"] if port["target"] == 10200] == ["127.0.0.1"]
 
 
 def test_a_stage_refuses_a_caller_without_the_token(stack):

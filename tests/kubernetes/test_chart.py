@@ -26,6 +26,7 @@ EVERYTHING = {
     "talker": {
         "gpus": 2,
         "tag": "vllm",
+        "runtimeClassName": "nvidia",
         "autoscaling": {"enabled": True},
         "nodeSelector": {"gpu": "large"},
         "tolerations": [{"key": "nvidia.com/gpu", "operator": "Exists"}],
@@ -102,6 +103,8 @@ def test_gpus_autoscaling_and_the_deploy_file():
     assert environment(objects, "code2wav")["LEGATO_DEVICE"] == "cuda:0"
     assert environment(render({}), "talker")["LEGATO_DEVICE"] == "cpu"
     assert "replicas" not in objects["Deployment", "talker"]["spec"]
+    pods = [objects["Deployment", stage]["spec"]["template"]["spec"] for stage in ("talker", "code2wav")]
+    assert [pod.get("runtimeClassName") for pod in pods] == ["nvidia", None]
     metric = objects["HorizontalPodAutoscaler", "talker"]["spec"]["metrics"][0]["pods"]["metric"]["name"]
     assert f'"{metric}"' in (ROOT / "legato/stage/metrics.py").read_text()
     file_name = Path(environment(objects, "gateway")["LEGATO_DEPLOY"]).name

@@ -66,7 +66,7 @@ securityContext:
 imagePullSecrets:
   {{- toYaml . | nindent 2 }}
 {{- end }}
-{{- range $key, $value := pick (get .root.Values .component) "nodeSelector" "tolerations" "affinity" }}
+{{- range $key, $value := pick (get .root.Values .component) "runtimeClassName" "nodeSelector" "tolerations" "affinity" }}
 {{- if $value }}
 {{ $key }}:
   {{- toYaml $value | nindent 2 }}
