@@ -10,6 +10,9 @@ lint:
 breaking:
   use:
     - FILE
+  except:
+    # Earlier releases had none, so their Go users chose one with protoc's `M` flag, which still wins.
+    - FILE_SAME_GO_PACKAGE
   ignore:
     # Internal: the gateway and the stages at its two ends are always of one release.
     - protos/legato/v1/stages.proto

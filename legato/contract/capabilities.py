@@ -34,8 +34,15 @@ class Capabilities:
     """Markup of the model's own, such as `[breath]`, that text clean-up must leave."""
     language: str = ""
     """The one language that the model speaks, such as `en`; empty if it speaks several."""
+    languages: tuple[str, ...] = ()
+    """If it speaks several, those that its makers list. It is offered for these, and refuses no other."""
     segment_gap_s: float = 0.0
     """The pause that the model's makers put between sentences; 0 takes Legato's default."""
     invents_voice: bool = False
     """Given no voice, the model makes up another for each segment, so the gateway makes few cuts."""
     text: TextNeeds = field(default_factory=TextNeeds)
+
+    @property
+    def spoken_languages(self) -> tuple[str, ...]:
+        """Its one language or its several. Empty if it declares none."""
+        return (self.language,) if self.language else self.languages

@@ -24,13 +24,14 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14legato/v1/text.proto\x12\tlegato.v1\"\xbc\x03\n\tTextNeeds\x12\x0b\n\x03ipa\x18\x01 \x01(\x08\x12\x0c\n\x04tags\x18\x02 \x03(\t\x12\x14\n\x0ctag_patterns\x18\x03 \x03(\t\x12\x16\n\x0epronunciations\x18\x04 \x03(\t\x12\x10\n\x08speakers\x18\x05 \x03(\t\x12\x34\n\x0c\x64\x65scriptions\x18\x06 \x03(\x0b\x32\x1e.legato.v1.TextNeeds.Enclosure\x12\x19\n\x11keeps_punctuation\x18\x07 \x01(\x08\x12\x11\n\tmin_chars\x18\x08 \x01(\r\x12\x18\n\x10\x61ssumed_language\x18\t \x01(\t\x12\x32\n\nwhole_when\x18\n \x03(\x0b\x32\x1e.legato.v1.TextNeeds.Condition\x12\x35\n\rverbatim_when\x18\x0b \x03(\x0b\x32\x1e.legato.v1.TextNeeds.Condition\x12\x0e\n\x06region\x18\x0c \x01(\t\x1a-\n\tEnclosure\x12\x0f\n\x07opening\x18\x01 \x01(\t\x12\x0f\n\x07\x63losing\x18\x02 \x01(\t\x1a,\n\tCondition\x12\x0e\n\x06option\x18\x01 \x01(\t\x12\x0f\n\x07pattern\x18\x02 \x01(\tb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14legato/v1/text.proto\x12\tlegato.v1\"\xbc\x03\n\tTextNeeds\x12\x0b\n\x03ipa\x18\x01 \x01(\x08\x12\x0c\n\x04tags\x18\x02 \x03(\t\x12\x14\n\x0ctag_patterns\x18\x03 \x03(\t\x12\x16\n\x0epronunciations\x18\x04 \x03(\t\x12\x10\n\x08speakers\x18\x05 \x03(\t\x12\x34\n\x0c\x64\x65scriptions\x18\x06 \x03(\x0b\x32\x1e.legato.v1.TextNeeds.Enclosure\x12\x19\n\x11keeps_punctuation\x18\x07 \x01(\x08\x12\x11\n\tmin_chars\x18\x08 \x01(\r\x12\x18\n\x10\x61ssumed_language\x18\t \x01(\t\x12\x32\n\nwhole_when\x18\n \x03(\x0b\x32\x1e.legato.v1.TextNeeds.Condition\x12\x35\n\rverbatim_when\x18\x0b \x03(\x0b\x32\x1e.legato.v1.TextNeeds.Condition\x12\x0e\n\x06region\x18\x0c \x01(\t\x1a-\n\tEnclosure\x12\x0f\n\x07opening\x18\x01 \x01(\t\x12\x0f\n\x07\x63losing\x18\x02 \x01(\t\x1a,\n\tCondition\x12\x0e\n\x06option\x18\x01 \x01(\t\x12\x0f\n\x07pattern\x18\x02 \x01(\tB\x14Z\x12legato/v1;legatov1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'legato.v1.text_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
-  DESCRIPTOR._loaded_options = None
+  _globals['DESCRIPTOR']._loaded_options = None
+  _globals['DESCRIPTOR']._serialized_options = b'Z\022legato/v1;legatov1'
   _globals['_TEXTNEEDS']._serialized_start=36
   _globals['_TEXTNEEDS']._serialized_end=480
   _globals['_TEXTNEEDS_ENCLOSURE']._serialized_start=389

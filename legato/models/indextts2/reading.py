@@ -4,7 +4,11 @@ from legato.contract.capabilities import Capabilities
 from legato.contract.settings import StageSettings
 from legato.models.indextts2.text import NEEDS
 
-READING = Capabilities(max_segment_chars=240, text=NEEDS)  # about 20 s, well inside the cap on codes
+READING = Capabilities(
+    max_segment_chars=240,  # about 20 s, well inside the cap on codes
+    languages=("en", "zh"),
+    text=NEEDS,
+)
 
 
 def describe(settings: StageSettings) -> Capabilities:

@@ -9,6 +9,7 @@ _DESCRIBES_SOUND = Condition("task", "music|sound")
 
 READING = Capabilities(
     max_segment_chars=500,
+    languages=("en", "zh"),
     invents_voice=True,
     text=TextNeeds(
         speakers=dialogue.TAGS,

@@ -4,7 +4,10 @@ from legato.contract.capabilities import Capabilities
 from legato.contract.settings import StageSettings
 from legato.models.voxcpm2.text import NEEDS
 
-READING = Capabilities(max_segment_chars=500, invents_voice=True, text=NEEDS)
+_LANGUAGES = "en zh ar da de el es fi fr he hi id it ja km ko lo ms my nb nl pl pt ru sv sw th tl tr vi"
+READING = Capabilities(
+    max_segment_chars=500, languages=tuple(_LANGUAGES.split()), invents_voice=True, text=NEEDS
+)
 
 
 def describe(settings: StageSettings) -> Capabilities:
