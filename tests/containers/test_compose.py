@@ -13,7 +13,7 @@ import pytest
 from legato import Client, Outcome
 from tests.containers.stack import SERVICES, USER_ID, Stack, address_of
 from tests.support.command import legato
-from tests.support.programs import ROOT
+from tests.support.outside import omni_file
 from tests.support.servers import scrape, wait_for
 
 pytestmark = [pytest.mark.containers, pytest.mark.timeout(3600)]
@@ -152,8 +152,7 @@ def test_the_gpu_overlay_gives_both_stages_torch_and_every_gpu():
 def test_cosyvoice3_from_a_tiny_checkpoint_keeps_its_voices(stack, tmp_path):
     with Client(stack.published(50051)) as piper:
         reference = piper.synthesize(SENTENCE, format="wav", whole_file=True).read()
-    omni_file = ROOT.parent / "shared/vllm-omni-deploy/cosyvoice3.yaml"
-    shutil.copy(omni_file if omni_file.exists() else ROOT / "deploy/cosyvoice3.yaml", tmp_path / "mine.yaml")
+    shutil.copy(omni_file("cosyvoice3"), tmp_path / "mine.yaml")
     legato("random-checkpoint", "cosyvoice3", tmp_path / "checkpoint")
     for path in [tmp_path, *tmp_path.rglob("*")]:
         path.chmod(0o755)

@@ -1,9 +1,8 @@
-from pathlib import Path
 from textwrap import dedent
 
 import pytest
 
-OMNI_FILES = Path(__file__).resolve().parents[3] / "shared" / "vllm-omni-deploy"
+from tests.support.outside import omni_file
 
 
 @pytest.fixture
@@ -17,9 +16,7 @@ def write(tmp_path):
     return write
 
 
-@pytest.fixture
-def omni():
-    """The path of one of vLLM-Omni's own deploy files."""
-    if not OMNI_FILES.is_dir():
-        pytest.skip("vLLM-Omni's deploy files are not beside the checkout")
-    return lambda name: str(OMNI_FILES / f"{name}.yaml")
+@pytest.fixture(params=["ours", "theirs"])
+def omni(request):
+    """Gives the path of a deploy file in vLLM-Omni's style: ours, and then their own."""
+    return lambda name: omni_file(name, theirs=request.param == "theirs")

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -23,7 +24,8 @@ def test_json_holds_the_plan_and_every_flag_shapes_it(omni):
     assert (report["pipeline"], report["model"], report["async_chunk"]) == ("cosyvoice3", "a/b", False)
     assert [(s["stage_id"], s["devices"]) for s in report["stages"]] == [(0, ["cpu"]), (1, ["cpu", "cpu"])]
     key = next(key for key in report["keys"] if key["key"] == "stages[0].devices")
-    assert (key["line"], key["status"], key["effect"]) == (48, "no_effect", "replaced by --device")
+    line = Path(omni("cosyvoice3")).read_text().splitlines().index('    devices: "0"') + 1
+    assert (key["line"], key["status"], key["effect"]) == (line, "no_effect", "replaced by --device")
 
 
 def test_text_shows_the_engine_why_and_its_arguments(write):

@@ -48,18 +48,3 @@ def test_a_file_that_lists_stages_inherits_nothing_and_its_rows_are_auto(write):
     assert (talker.auto_max_num_seqs, code2wav.auto_max_num_seqs, code2wav.max_num_seqs) == (True, False, 3)
     assert talker.options == {}
     assert load_plan(write(f"pipeline: piper\n{stages}")).talker.settings.max_num_seqs == 8
-
-
-@pytest.mark.parametrize(
-    ("name", "rows"),
-    [
-        ("cosyvoice3", [8, 8]),
-        ("indextts2_low_latency", [16, 4]),
-        ("ming_tts_moe", [1, 1]),
-        ("voxcpm2", [8, 8]),
-    ],
-)
-def test_vllm_omnis_files_keep_their_rows(omni, name, rows):
-    report = describe(load_deployment(omni(name)))
-    assert [stage["max_num_seqs"] for stage in report["stages"]] == rows
-    assert report["profile"] is None

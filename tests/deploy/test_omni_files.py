@@ -1,4 +1,4 @@
-"""vLLM-Omni's files, unchanged, and as other editors would save them."""
+"""vLLM-Omni's files, and ours with the same keys: unchanged, and as other editors would save them."""
 
 import re
 from pathlib import Path
@@ -9,6 +9,8 @@ import yaml
 from legato.deploy import load_deployment, load_plan
 from legato.deploy.bundle import bundled_profiles
 from legato.deploy.effects import Status
+from legato.deploy.report import describe
+from tests.support.outside import omni_file
 
 NAMES = ["cosyvoice3", "indextts2_low_latency", "ming_tts_moe", "voxcpm2"]
 RESAVED = {
@@ -32,10 +34,34 @@ def key_paths(value, path=""):
     return [path]
 
 
+def written(path):
+    """A file's stages, and its connector's settings, as PyYAML reads them."""
+    file = yaml.safe_load(Path(path).read_text())
+    extras = [connector["extra"] for connector in file.get("connectors", {}).values()]
+    return *file["stages"], *extras
+
+
 def assert_every_key_is_explained(path, **flags):
     effects = [e for e in load_deployment(path, **flags).effects if e.node.source == path]
     assert sorted(e.node.key for e in effects) == sorted(key_paths(yaml.safe_load(Path(path).read_text())))
     assert all(e.detail for e in effects)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_our_files_have_the_keys_of_theirs(name):
+    def keys(theirs):
+        text = Path(omni_file(name, theirs)).read_text().replace("connector_of_shared_memory", "link")
+        return sorted(key_paths(yaml.safe_load(text)))
+
+    assert keys(theirs=False) == keys(theirs=True)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_file_keeps_its_rows_and_inherits_no_profile(omni, name):
+    report = describe(load_deployment(omni(name)))
+    rows = [stage["max_num_seqs"] for stage in written(omni(name))[:2]]
+    assert [stage["max_num_seqs"] for stage in report["stages"]] == [rows[0], rows[-1]]
+    assert report["profile"] is None
 
 
 @pytest.mark.parametrize("flags", [{}, {"device": "cpu"}, {"async_chunk": False}])
@@ -58,27 +84,23 @@ def test_resaved_file_gives_the_same_plan(omni, write, name, style):
 
 
 def test_cosyvoice3(omni):
-    plan = load_plan(omni("cosyvoice3"))
-    talker, code2wav = plan.talker.settings, plan.code2wav.settings
-    assert (plan.chunks.frames, plan.chunks.left_context_frames, plan.chunks.streaming) == (15, 25, True)
-    assert (talker.device, talker.memory_fraction, talker.enforce_eager) == ("cuda:0", 0.4, False)
-    assert (code2wav.device, code2wav.memory_fraction, code2wav.enforce_eager) == ("cuda:0", 0.2, True)
-    assert talker.sampling == {"max_tokens": 2048, "top_k": 25, "top_p": 0.8, "repetition_penalty": 1.0001}
+    plan, (*stages, link) = load_plan(omni("cosyvoice3")), written(omni("cosyvoice3"))
+    assert plan.chunks.streaming and plan.chunks.frames == link["codec_chunk_frames"]
+    assert plan.chunks.left_context_frames == link["codec_left_context_frames"]
+    for stage, keys, eager in zip((plan.talker, plan.code2wav), stages, (False, True), strict=True):
+        assert (stage.settings.device, stage.settings.enforce_eager) == ("cuda:0", eager)
+        assert stage.settings.memory_fraction == keys["gpu_memory_utilization"]
+    assert plan.talker.settings.sampling == stages[0]["default_sampling_params"]
 
 
 def test_indextts2_is_inferred_and_does_not_stream(omni):
     plan = load_plan(omni("indextts2_low_latency"))
+    talker, code2wav, _ = written(omni("indextts2_low_latency"))
     assert plan.pipeline == "indextts2"
     assert not plan.chunks.streaming and not plan.code2wav.settings.streaming
     assert plan.talker.settings.options == plan.code2wav.settings.options
-    assert plan.code2wav.settings.options["diffusion_steps"] == 12
-    assert plan.talker.settings.engine_args["compilation_config"]["cudagraph_capture_sizes"] == [
-        1,
-        2,
-        4,
-        8,
-        16,
-    ]
+    assert plan.code2wav.settings.options["diffusion_steps"] == code2wav["hf_overrides"]["diffusion_steps"]
+    assert plan.talker.settings.engine_args["compilation_config"] == talker["compilation_config"]
 
 
 def test_a_key_that_one_decoder_reads_is_applied_only_there(omni):
@@ -90,17 +112,23 @@ def test_a_key_that_one_decoder_reads_is_applied_only_there(omni):
 
 
 def test_ming_takes_top_level_engine_keys_and_latent_chunks(omni):
-    plan = load_plan(omni("ming_tts_moe"))
+    plan, link = load_plan(omni("ming_tts_moe")), written(omni("ming_tts_moe"))[-1]
     assert plan.talker.settings.dtype == plan.code2wav.settings.dtype == "bfloat16"
-    assert (plan.chunks.initial_frames, plan.chunks.frames, plan.chunks.left_context_frames) == (4, 25, 0)
+    assert plan.chunks.initial_frames == link["initial_latent_chunk_size"]
+    assert plan.chunks.frames == link["latent_chunk_size"]
+    assert plan.chunks.left_context_frames == link["latent_left_context"]
 
 
 def test_one_stage_file_shares_its_device_and_budget_and_streams(omni):
     plan = load_plan(omni("voxcpm2"), stage_overrides='{"0": {"devices": 3}}')
     talker, code2wav = plan.talker.settings, plan.code2wav.settings
+    [keys] = written(omni("voxcpm2"))
+    chunk = keys["engine_extras"]["hf_overrides"]["voxcpm2_runtime_config"]["vae_decode_every"]
     assert plan.pipeline == "voxcpm2"
     assert talker.device == code2wav.device == "cuda:3"
-    assert talker.memory_fraction + code2wav.memory_fraction == pytest.approx(0.9)
-    assert (talker.kv_cache_memory_bytes, code2wav.kv_cache_memory_bytes) == (6 << 30, None)
-    assert (plan.chunks.streaming, plan.chunks.frames, plan.default_seed) == (True, 3, 42)
+    assert talker.memory_fraction + code2wav.memory_fraction == pytest.approx(keys["gpu_memory_utilization"])
+    assert talker.kv_cache_memory_bytes == keys["kv_cache_memory_bytes"]
+    assert code2wav.kv_cache_memory_bytes is None
+    assert (plan.chunks.streaming, plan.chunks.frames) == (True, chunk)
+    assert plan.default_seed == keys["default_sampling_params"]["seed"]
     assert not load_plan(omni("voxcpm2"), async_chunk=False).chunks.streaming

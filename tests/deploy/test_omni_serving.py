@@ -6,6 +6,7 @@ import pytest
 
 from legato import Client
 from tests.support.deployments import agreement_db, voice_clip
+from tests.support.outside import omni_file
 from tests.support.servers import start
 
 pytestmark = pytest.mark.kernels
@@ -20,9 +21,9 @@ LIST_IMPORTS = {"PYTHONPROFILEIMPORTTIME": "1"}
 
 
 @pytest.mark.parametrize("name", FILES)
-def test_triton_sounds_as_torch_does(omni, tiny_checkpoint, name):
+def test_triton_sounds_as_torch_does(tiny_checkpoint, name):
     pipeline, frames = FILES[name]
-    command = ["serve", omni(name), "--model", tiny_checkpoint(pipeline), "--device", "cpu"]
+    command = ["serve", omni_file(name), "--model", tiny_checkpoint(pipeline), "--device", "cpu"]
     ports = ["--grpc-port", 0, "--http-port", 0]
     options = {"seed": 3, "max_new_tokens": frames, "ref_audio": voice_clip(1), "ref_text": "A voice."}
 

@@ -1,4 +1,4 @@
-"""The makers' own `config.json` files, which are kept beside the repository, and the pinned revisions."""
+"""The makers' own `config.json` files, and the pinned revisions."""
 
 import json
 import math
@@ -9,14 +9,12 @@ from legato.deploy import load_plan
 from legato.models.ming.config import Config as MingConfig
 from legato.models.voxcpm2.config import Config as VoxConfig
 from legato.synthetic import ming, voxcpm2
-from tests.support.manifests import FOLDER, manifest
+from tests.support.manifests import manifest
+from tests.support.outside import outside_file
 
 
 def published(name):
-    path = FOLDER / "real" / f"{name}.config.json"
-    if not path.exists():
-        pytest.skip(f"no published config at {path}")
-    return json.loads(path.read_text())
+    return json.loads(outside_file(f"models/real/{name}.config.json").read_text())
 
 
 def test_voxcpm2s_config_gives_the_official_layout():

@@ -1,25 +1,24 @@
-"""The key and shape lists of the official checkpoints, which are kept beside the repository."""
+"""The keys and shapes of the official checkpoints, from `tests/models/keys`.
+
+They are the state dicts of the makers' classes at the published sizes, and were not read from the files.
+A `/` in a key is one level of nesting, and `repository:file` names an auxiliary model's file.
+"""
 
 import json
 import re
 from pathlib import Path
 
-import pytest
-
 from legato.nn.weights import Weights
 
-FOLDER = Path(__file__).resolve().parents[3] / "shared" / "models"
+FOLDER = Path(__file__).resolve().parents[1] / "models/keys"
 _RANGE = re.compile(r"\{(\d+)\.\.(\d+)\}")
 
 
 def manifest(model):
-    """`{file: {key: shape}}`, with ranges such as `{0..63}` written out. Skips the test if there is none."""
-    path = FOLDER / f"{model}.keys.json"
-    if not path.exists():
-        pytest.skip(f"no manifest at {path}")
+    """`{file: {key: shape}}`, with ranges such as `{0..63}` written out."""
     return {
         file: {key: tuple(shape) for pattern, shape in shapes.items() for key in _expand(pattern)}
-        for file, shapes in json.loads(path.read_text()).items()
+        for file, shapes in json.loads((FOLDER / f"{model}.json").read_text()).items()
     }
 
 
@@ -32,4 +31,5 @@ def _expand(key):
     match = _RANGE.search(key)
     if match is None:
         return [key]
-    return [key.replace(match[0], str(index)) for index in range(int(match[1]), int(match[2]) + 1)]
+    indices = range(int(match[1]), int(match[2]) + 1)
+    return [each for index in indices for each in _expand(key.replace(match[0], str(index), 1))]
