@@ -19,6 +19,7 @@ def check(
 ) -> None:
     """Print the resolved plan and what each key did, and check its models and voices. Loads no model."""
     from legato.deploy import load_deployment
+    from legato.deploy.placement import overbooked_gpus
     from legato.deploy.report import describe, render
     from legato.deploy.voice_names import check_voice_names
     from legato.deploy.weights import check_weights, doubtful_paths
@@ -31,7 +32,11 @@ def check(
         stage_overrides=stage_overrides,
     )
     check_weights(deployment.plan)
-    warnings = [*doubtful_paths(deployment.plan), *check_voice_names(deployment)]
+    warnings = [
+        *doubtful_paths(deployment.plan),
+        *overbooked_gpus(deployment.plan),
+        *check_voice_names(deployment),
+    ]
     report = describe(deployment) | {"warnings": warnings}
     typer.echo(json.dumps(report, indent=2) if as_json else render(report))
     for warning in warnings:

@@ -41,6 +41,12 @@ def say(
             envvar="LEGATO_SERVER", metavar="HOST:PORT", help="Without it, a private one is started."
         ),
     ] = None,
+    model: Annotated[
+        str | None, typer.Option(help="One of the server's models. Without --server, a hub id or a folder.")
+    ] = None,
+    overflow: Annotated[
+        bool, typer.Option(help="Let the server's overflow model speak if it is full.")
+    ] = True,
     voice: flags.VoiceName = None,
     seed: Annotated[int | None, typer.Option(help="One text and one seed give one audio.")] = None,
     speed: Annotated[float, typer.Option(min=0.25, max=4.0, help="How fast to speak.")] = 1.0,
@@ -61,7 +67,6 @@ def say(
     deploy: Annotated[
         str | None, typer.Option(help="A deploy file, or a bundled profile's name.", rich_help_panel=_PRIVATE)
     ] = None,
-    model: Annotated[str | None, typer.Option(help="A hub id or a folder.", rich_help_panel=_PRIVATE)] = None,
     device: Annotated[str | None, typer.Option(help="cpu or cuda:N.", rich_help_panel=_PRIVATE)] = None,
 ) -> None:
     """Speak a text into a file, and print the time to first audio."""
@@ -69,6 +74,8 @@ def say(
     to_stdout = output == Path("-")
     format = cast(Format, audio_format or ("wav" if to_stdout else format_of(output)))
     options = Options(
+        model=model if server else None,
+        overflow=overflow,
         voice=voice,
         seed=seed,
         speed=speed,
@@ -80,10 +87,8 @@ def say(
         language=language,
         word_timestamps=True,  # they tell how far the speech has got
     )
-    if server and (deploy or model or device):
-        raise InvalidRequestError(
-            "--deploy, --model and --device set up a private server: leave out --server"
-        )
+    if server and (deploy or device):
+        raise InvalidRequestError("--deploy and --device set up a private server: leave out --server")
     # A private server takes seconds or minutes to start, so everything that can be checked is checked first.
     whole_request(text or "", options)
     _check_output(None if to_stdout else output, format)

@@ -44,7 +44,11 @@ def list_voices(
             ]
             for voice in voices
         ]
-        print_table(["Voice", "Kind", "Language", "Clip", "Description"], rows)
+        headings = ["Voice", "Kind", "Language", "Clip", "Description"]
+        if len({voice.model for voice in voices}) > 1:
+            headings.append("Model")
+            rows = [[*row, voice.model] for row, voice in zip(rows, voices, strict=True)]
+        print_table(headings, rows)
 
 
 @app.command()

@@ -192,8 +192,9 @@ class AsyncClient:
         """Speak into a file, in the format of its extension. A busy server queues the request."""
         return await self.synthesize(text, **options_for_file(path, options)).save(path)
 
-    async def info(self) -> Info:
-        return info_from_message(await self._ask(self._stub.GetInfo, pb.GetInfoRequest()))
+    async def info(self, model: str | None = None) -> Info:
+        """Describe one of the server's models, by default the first."""
+        return info_from_message(await self._ask(self._stub.GetInfo, requests.info_request(model)))
 
     async def voices(self) -> list[Voice]:
         response = await self._ask(self._stub.ListVoices, pb.ListVoicesRequest())

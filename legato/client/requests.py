@@ -28,6 +28,10 @@ _SPLITS = {
 class Options(TypedDict, total=False):
     """The keyword arguments of `synthesize`, `live` and `save`. `None` means the default."""
 
+    model: str | None
+    """One of the server's models. By default the voice chooses."""
+    overflow: bool | None
+    """False: be refused rather than spoken by the server's overflow model."""
     voice: str | None
     """A built-in or stored voice."""
     ref_audio: AudioFile | None
@@ -96,6 +100,11 @@ def text_request(text: str) -> pb.SynthesizeLiveRequest:
 def add_voice_request(name: str, reference: Reference, **fields: Any) -> pb.AddVoiceRequest:
     with _blaming("voice"):
         return pb.AddVoiceRequest(name=name, reference=_reference(reference, "audio"), **fields)
+
+
+def info_request(model: str | None) -> pb.GetInfoRequest:
+    with _blaming("model"):
+        return pb.GetInfoRequest(model=model)
 
 
 def delete_voice_request(name: str) -> pb.DeleteVoiceRequest:

@@ -38,6 +38,7 @@ class StreamState:
         self._text_at: float | None = time.perf_counter()
         self._first_audio_s: float | None = None
         self._sample_rate = 0
+        self._model: str | None = None
         self._samples = 0
         self._flushes_heard = self._dropped_chars = 0
         self._interrupts: deque[int] = deque()  # each unanswered one, as the number of flushes before it
@@ -71,7 +72,11 @@ class StreamState:
 
     def cancel(self) -> None:
         """Stop at once: no further chunk is yielded. Does nothing to a stream that has ended."""
-        self._settle(Result(Outcome.CANCELLED, self._samples, self._sample_rate, self._first_audio_s))
+        self._settle(
+            Result(
+                Outcome.CANCELLED, self._samples, self._sample_rate, self._first_audio_s, model=self._model
+            )
+        )
 
     def _timed(self) -> Transcript:
         if self._transcript is None:
@@ -95,6 +100,7 @@ class StreamState:
     def _receive(self, response: Response) -> Chunk | None:
         if self._end is not None:
             return None
+        self._model = self._model or response.audio.model or None
         match response.WhichOneof("event"):
             # Only bare samples can be skipped: the pieces of a file depend on each other.
             case "audio" if self._interrupts and self._format in _BYTES_PER_SAMPLE:
@@ -131,7 +137,7 @@ class StreamState:
             self._first_audio_s = time.perf_counter() - self._text_at
         format = _FORMATS.get(audio.format.encoding, self._format)
         offset = audio.sample_offset - self._skipped_samples
-        chunk = Chunk(audio.data, format, audio.format.sample_rate, offset, audio.segment)
+        chunk = Chunk(audio.data, format, audio.format.sample_rate, offset, audio.segment, self._model)
         width = _BYTES_PER_SAMPLE.get(format)
         self._sample_rate = chunk.sample_rate
         self._samples = chunk.offset + (len(chunk.data) // width if width else 0)
@@ -158,6 +164,7 @@ class StreamState:
             finished.seed,
             finished.request_id,
             dropped_chars=finished.dropped_chars,
+            model=finished.model or None,
         )
 
 

@@ -153,8 +153,9 @@ class Client:
         """Speak into a file, in the format of its extension. A busy server queues the request."""
         return self.synthesize(text, **options_for_file(path, options)).save(path)
 
-    def info(self) -> Info:
-        return info_from_message(self._ask(self._stub.GetInfo, pb.GetInfoRequest()))
+    def info(self, model: str | None = None) -> Info:
+        """Describe one of the server's models, by default the first."""
+        return info_from_message(self._ask(self._stub.GetInfo, requests.info_request(model)))
 
     def voices(self) -> list[Voice]:
         response = self._ask(self._stub.ListVoices, pb.ListVoicesRequest())

@@ -33,6 +33,8 @@ class Chunk:
     """Samples that went into the chunks before this one."""
     segment: int
     """Which sentence or clause of the text this belongs to."""
+    model: str | None = None
+    """The name of the model that speaks."""
 
     @property
     def pcm(self) -> bytes:
@@ -84,6 +86,8 @@ class Result:
     """Names the request in the logs of all three services."""
     dropped_chars: int = 0
     """Characters that were not spoken, because they lay in a hidden block, such as `<think>`, left open."""
+    model: str | None = None
+    """The name of the model that spoke."""
 
     @property
     def capped(self) -> bool:
@@ -96,6 +100,8 @@ class Result:
 
 @dataclass(frozen=True)
 class Voice:
+    """A built-in or stored voice of the server."""
+
     name: str
     built_in: bool
     transcript: str
@@ -106,6 +112,8 @@ class Voice:
     """Such as `en-GB`; empty if the voice speaks several."""
     shared: bool = False
     """It is stored, and every key may use it."""
+    model: str = ""
+    """The name of the model that speaks it, if a request names none."""
 
 
 @dataclass(frozen=True)
@@ -122,6 +130,8 @@ class Info:
     takes_instructions: bool
     extra_params: tuple[str, ...]
     """The keys that a request's `extra_params` may hold."""
+    models: tuple[str, ...] = ()
+    """The names of all the server's models, the first one first."""
 
 
 def voice_from_message(voice: pb.Voice) -> Voice:
@@ -134,6 +144,7 @@ def voice_from_message(voice: pb.Voice) -> Voice:
         duration_s=voice.duration_s,
         language=voice.language,
         shared=voice.shared,
+        model=voice.model,
     )
 
 
@@ -148,4 +159,5 @@ def info_from_message(info: pb.GetInfoResponse) -> Info:
         needs_reference=info.needs_reference,
         takes_instructions=info.takes_instructions,
         extra_params=tuple(info.extra_params),
+        models=tuple(info.models),
     )

@@ -56,5 +56,6 @@ def _fix_name(name: str) -> str:
 def _keys(node: Node) -> Iterator[str]:
     if isinstance(node.value, dict):
         for name, entry in node.value.items():
-            yield name
-            yield from _keys(entry)
+            if name != "models":  # those keys tell of other pipelines
+                yield name
+                yield from _keys(entry)

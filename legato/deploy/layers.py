@@ -38,7 +38,12 @@ def merge(base: Node, over: Node, depths: Depths | float, ledger: Ledger) -> Nod
 
 def read_document(path: Path, ledger: Ledger, children: tuple[Path, ...] = ()) -> Node:
     """The file on top of its `base_config` chain. Each list of stages becomes a map by id."""
-    root = _index_stages(interpolate(read_file(path)), ledger)
+    return with_base(interpolate(read_file(path)), ledger, children)
+
+
+def with_base(root: Node, ledger: Ledger, children: tuple[Path, ...] = ()) -> Node:
+    """As `read_document`, for keys that have been read already."""
+    root, path = _index_stages(root, ledger), Path(root.source)
     base_name = root.get("base_config")
     if base_name is None:
         return root

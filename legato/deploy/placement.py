@@ -1,10 +1,12 @@
 """Which engine a stage runs on, and which devices each of its replicas gets."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from legato.contract.pipeline import Pipeline
 from legato.deploy import schema
 from legato.deploy.effects import Ledger
+from legato.deploy.plan import Plan
 from legato.deploy.tree import Node
 from legato.deploy.validation import parse_value
 
@@ -82,6 +84,20 @@ def place_replicas(
     names = tuple(_name(share) for share in shares)
     ledger.applied(written, f"runs on {' and '.join(dict.fromkeys(names))}")
     return names
+
+
+def overbooked_gpus(plan: Plan) -> list[str]:
+    """Warn of each GPU whose replicas, of all models, may together take more memory than it has."""
+    shares: defaultdict[str, float] = defaultdict(float)
+    for stage in (stage for model in plan.served for stage in (model.talker, model.code2wav)):
+        for device in stage.devices:
+            for gpu in filter(None, device.partition(":")[2].split(",")):
+                shares[gpu] += stage.settings.memory_fraction
+    return [
+        f"the stages on GPU {gpu} may take {share:.0%} of its memory: lower their gpu_memory_utilization"
+        for gpu, share in shares.items()
+        if round(share, 3) > 1 and plan.models
+    ]
 
 
 def _name(gpus: Sequence[int]) -> str:

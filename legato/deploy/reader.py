@@ -1,11 +1,11 @@
-"""YAML text to a `Node` tree. No tag is constructed, and aliases are weighed before they are expanded."""
+"""YAML text to a `Node` tree. No tag is constructed, and aliases may not expand past the size limit."""
 
 import codecs
 import json
 import os
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -16,8 +16,7 @@ SIZE_VARIABLE = "LEGATO_MAX_DEPLOY_BYTES"
 MAX_DEPTH = 32
 _NULLS = ("", "~", "null", "Null", "NULL")
 _HARMLESS_TAGS = {
-    None,
-    *(f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "null", "seq", "map")),
+    f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "null", "seq", "map")
 }
 
 
@@ -68,7 +67,7 @@ def _decode(data: bytes, source: str) -> str:
 
 def _parse(text: str, source: str, numbered: bool = True) -> Node:
     try:
-        root = _Composer(yaml.parse(text, yaml.SafeLoader), source, numbered).document()
+        root = _Loader(text, source, numbered).document()
     except yaml.MarkedYAMLError as error:
         raise _syntax_fault(error, source) from error
     except yaml.reader.ReaderError as error:
@@ -93,8 +92,7 @@ def _syntax_fault(error: yaml.MarkedYAMLError, source: str) -> ConfigurationErro
 
 def label(node: Node, key: str, depth: int = 0) -> Node:
     """A copy in which every node knows its path, and none is shared."""
-    if depth > MAX_DEPTH:
-        raise node.fault(f"nested more than {MAX_DEPTH} levels deep")
+    _check_depth(node, depth)
     value = node.value
     if isinstance(value, dict):
         value = {name: label(entry, join_key(key, name), depth + 1) for name, entry in value.items()}
@@ -103,22 +101,17 @@ def label(node: Node, key: str, depth: int = 0) -> Node:
     return Node(value, node.source, node.line, key)
 
 
-class _Composer:
-    def __init__(self, events: Iterator[yaml.Event], source: str, numbered: bool) -> None:
-        self._events = events
-        self._source = source
-        self._numbered = numbered
-        self._anchors: dict[str, tuple[Node, int]] = {}
-        self._limit = size_limit()
-        self._size = 0
-        """Bytes so far, had every alias been written out."""
+class _Loader(yaml.BaseLoader):
+    """PyYAML composes the document's nodes, and this class converts them to ours."""
+
+    def __init__(self, text: str, source: str, numbered: bool) -> None:
+        super().__init__(text)
+        self._source, self._numbered = source, numbered
+        self._bytes_left = size_limit()
+        self._depth = 0
 
     def document(self) -> Node:
-        roots = [
-            self._node(next(self._events), 0)
-            for event in self._events
-            if isinstance(event, yaml.DocumentStartEvent)
-        ]
+        roots = [self._convert(self.get_node(), 0) for _ in iter(self.check_node, False)]
         roots = [root for root in roots if root.value is not None]
         if not roots:
             raise Node(None, self._source).fault("is empty; the shortest deploy file is `pipeline: NAME`")
@@ -126,55 +119,56 @@ class _Composer:
             raise roots[1].fault("a second YAML document starts here; remove the `---` above it")
         return roots[0]
 
-    def _node(self, event: yaml.Event, depth: int) -> Node:
-        line = event.start_mark.line + 1 if self._numbered and event.start_mark else None
-        node = Node(None, self._source, line)
-        if isinstance(event, yaml.AliasEvent):
-            return self._alias(str(event.anchor), node)
-        assert isinstance(event, yaml.ScalarEvent | yaml.CollectionStartEvent)
-        if event.tag not in _HARMLESS_TAGS:
-            raise node.fault(f"the YAML tag '{event.tag}' is not allowed; write a plain value")
-        if depth > MAX_DEPTH:
-            raise node.fault(f"nested more than {MAX_DEPTH} levels deep")
-        size_before = self._size
-        if isinstance(event, yaml.ScalarEvent):
-            self._size += len(event.value.encode(errors="replace"))
-            if event.style or event.value not in _NULLS:
-                node = node.holding(event.value.strip())
-        elif isinstance(event, yaml.SequenceStartEvent):
-            node = node.holding(list(self._children(depth)))
+    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+        """PyYAML alone would allow a value that contains itself, and would recurse without a limit."""
+        event = self.peek_event()  # type: ignore[no-untyped-call]
+        if not isinstance(event, yaml.AliasEvent):
+            self.anchors.pop(event.anchor, None)  # YAML allows a name to be used again
+        elif event.anchor not in self.anchors or self.anchors[event.anchor].end_mark is None:
+            raise self._place(event).fault(
+                f"the alias *{event.anchor} must come after the whole of the value marked &{event.anchor}"
+            )
+        _check_depth(self._place(event), self._depth)
+        self._depth += 1
+        node = super().compose_node(parent, index)
+        self._depth -= 1
+        return node
+
+    def _place(self, written: Any) -> Node:
+        return Node(None, self._source, written.start_mark.line + 1 if self._numbered else None)
+
+    def _convert(self, written: Any, depth: int) -> Node:
+        node, value = self._place(written), written.value
+        if written.tag not in _HARMLESS_TAGS:
+            raise node.fault(f"the YAML tag '{written.tag}' is not allowed; write a plain value")
+        _check_depth(node, depth)
+        self._bytes_left -= 1 + (len(value) if isinstance(value, str) else 0)
+        if self._bytes_left < 0:
+            raise too_large(node, " once its aliases are expanded")
+        if isinstance(written, yaml.ScalarNode):
+            return node.holding(value.strip()) if written.style or value not in _NULLS else node
+        if isinstance(written, yaml.SequenceNode):
+            return node.holding([self._convert(item, depth + 1) for item in value])
+        return node.holding(_mapping([[self._convert(part, depth + 1) for part in pair] for pair in value]))
+
+
+def _check_depth(node: Node, depth: int) -> None:
+    if depth > MAX_DEPTH:
+        raise node.fault(f"nested more than {MAX_DEPTH} levels deep")
+
+
+def _mapping(pairs: list[list[Node]]) -> dict[str, Node]:
+    merged: dict[str, Node] = {}
+    entries: dict[str, Node] = {}
+    for key, value in pairs:
+        if not isinstance(key.value, str):
+            raise key.fault("a key must be a plain word")
+        if key.value == "<<":
+            for other in value.value if isinstance(value.value, list) else [value]:
+                merged = other.entries() | merged
+        elif key.value in entries:
+            first = entries[key.value].line
+            raise replace(key, key=key.value).fault(f"already set on line {first}; remove one of the two")
         else:
-            node = node.holding(self._mapping(self._children(depth)))
-        self._size += 1
-        if event.anchor:
-            self._anchors[event.anchor] = node, self._size - size_before
-        return node
-
-    def _alias(self, anchor: str, here: Node) -> Node:
-        if anchor not in self._anchors:
-            raise here.fault(f"the alias *{anchor} must come after the whole of the value marked &{anchor}")
-        node, size = self._anchors[anchor]
-        self._size += size
-        if self._size > self._limit:
-            raise too_large(here, " once its aliases are expanded")
-        return node
-
-    def _children(self, depth: int) -> Iterator[Node]:
-        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
-            yield self._node(event, depth + 1)
-
-    def _mapping(self, children: Iterator[Node]) -> dict[str, Node]:
-        merged: dict[str, Node] = {}
-        entries: dict[str, Node] = {}
-        for key, value in zip(children, children, strict=True):
-            if not isinstance(key.value, str):
-                raise key.fault("a key must be a plain word")
-            if key.value == "<<":
-                for other in value.value if isinstance(value.value, list) else [value]:
-                    merged = other.entries() | merged
-            elif key.value in entries:
-                first = entries[key.value].line
-                raise replace(key, key=key.value).fault(f"already set on line {first}; remove one of the two")
-            else:
-                entries[key.value] = replace(value, line=key.line)
-        return merged | entries
+            entries[key.value] = replace(value, line=key.line)
+    return merged | entries

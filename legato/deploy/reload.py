@@ -20,7 +20,11 @@ _WHOLE_FILE = ("pipeline", "model", "async_chunk", "scheduling", "hf_overrides")
 
 def check_reload(old: Plan, new: Plan) -> None:
     """Raises, naming the keys, if `new` differs in what the stages have loaded or in the voice store."""
-    keys = [*_stage_changes(0, old.talker, new.talker), *_stage_changes(1, old.code2wav, new.code2wav)]
+    keys, wanted = _model_changes(old, new), {plan.name: plan for plan in new.models}
+    if wanted.keys() != {plan.name for plan in old.models}:
+        keys.append("the names under `models`")
+    for plan in old.models:
+        keys += [f"{key} of models.{plan.name}" for key in _model_changes(plan, wanted.get(plan.name, plan))]
     if old.voices_dir != new.voices_dir:
         keys.append("voices_dir")
     if keys:
@@ -33,6 +37,10 @@ def changed_keys(old: StageSettings, new: StageSettings) -> list[str]:
     if "engine_args" in names and len(names) > 1:
         names.remove("engine_args")  # it repeats the others
     return list(dict.fromkeys(_FILE_KEYS.get(name, name) for name in names))
+
+
+def _model_changes(old: Plan, new: Plan) -> list[str]:
+    return [*_stage_changes(0, old.talker, new.talker), *_stage_changes(1, old.code2wav, new.code2wav)]
 
 
 def _stage_changes(stage_id: int, old: StagePlan, new: StagePlan) -> list[str]:

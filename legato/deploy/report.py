@@ -6,7 +6,7 @@ from typing import Any
 
 from legato.deploy.effects import Status
 from legato.deploy.plan import StagePlan
-from legato.deploy.resolve import Deployment
+from legato.deploy.resolve import ResolvedFile
 from legato.deploy.weights import list_downloads
 from legato.engine.vllm.arguments import vllm_arguments
 
@@ -17,10 +17,11 @@ _HEADINGS = {
 }
 
 
-def describe(deployment: Deployment) -> dict[str, Any]:
+def describe(deployment: ResolvedFile) -> dict[str, Any]:
     """The JSON form. Its keys are public: add to them, and never rename one."""
     plan, chunks = deployment.plan, deployment.plan.chunks
     return {
+        "name": plan.name,
         "source": deployment.root.source,
         "profile": deployment.profile,
         "pipeline": plan.pipeline,
@@ -51,6 +52,8 @@ def describe(deployment: Deployment) -> dict[str, Any]:
         "api_keys": {name: {"max_streams": key.max_streams} for name, key in plan.api_keys.items()},
         "lexicon": plan.lexicon,
         "pauses": asdict(plan.pauses),
+        "overflow": plan.overflow and asdict(plan.overflow),
+        "models": {model.plan.name: describe(model) for model in deployment.models},
         "options": plan.talker.settings.options,
         "stages": [
             _describe_stage(0, "talker", plan.talker, deployment.engine_reason),
@@ -98,12 +101,12 @@ def _describe_stage(stage_id: int, role: str, stage: StagePlan, engine_reason: s
     }
 
 
-def render(report: dict[str, Any]) -> str:
-    shown_apart = ("weights", "stages", "keys", "options", "warnings")
+def render(report: dict[str, Any], title: str = "Plan") -> str:
+    shown_apart = ("name", "weights", "stages", "keys", "options", "warnings", "models")
     top = {name: value for name, value in report.items() if name not in shown_apart}
     if top["checkpoint"] == top["model"]:
         del top["checkpoint"]
-    sections = [_section("Plan", _rows(top)), _section("Weights", _weights_rows(report["weights"]))]
+    sections = [_section(title, _rows(top)), _section("Weights", _weights_rows(report["weights"]))]
     for stage in report["stages"]:
         rest = {name: value for name, value in stage.items() if name not in ("stage_id", "role")}
         if rest.pop("auto_max_num_seqs"):
@@ -115,6 +118,8 @@ def render(report: dict[str, Any]) -> str:
             sections.append(
                 _section(heading, [(_key_label(key, report["source"]), key["effect"]) for key in keys])
             )
+    for name, model in report["models"].items():
+        sections.append(render(model | {"limits": None, "api_keys": None}, f"Plan of models.{name}"))
     return "\n\n".join(sections)
 
 

@@ -1,6 +1,7 @@
 """Resolves a deploy file and the command line's flags into a `Plan`."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from legato.contract.settings import StageSettings
@@ -9,15 +10,16 @@ from legato.deploy.api_keys import read_api_keys
 from legato.deploy.bundle import bundled_profiles, find_profile
 from legato.deploy.effects import Effect, Ledger
 from legato.deploy.inference import choose_pipeline, pipeline_of_model, refuse_lookalikes
-from legato.deploy.layers import read_document, with_profile
+from legato.deploy.layers import read_document, with_base, with_profile
 from legato.deploy.link import find_link, plan_chunks
 from legato.deploy.placement import parse_device_flag
-from legato.deploy.plan import Limits, Pauses, Plan
+from legato.deploy.plan import Limits, Overflow, Pauses, Plan
 from legato.deploy.reader import read_json
 from legato.deploy.stages import StageNodes, gather_stages, plan_stages
 from legato.deploy.tree import Node, closest, suggest
 from legato.deploy.validation import parse, parse_value
 from legato.deploy.voices import read_voices
+from legato.errors import ConfigurationError
 from legato.models.registry import PIPELINES
 
 _DEFAULT_PIPELINE = next(iter(PIPELINES.values()))
@@ -29,11 +31,12 @@ _APPLIED = {
     "limits": "a limit of the gateway",
     "default_voice": "the voice of a request that names none",
     "voice_aliases": "another name for a voice",
-    "model_aliases": "further names that the HTTP `model` field may hold",
+    "model_aliases": "further names that a request's `model` may hold",
     "voices_dir": "where uploaded voices are kept, unless --voices-dir is given",
     "api_keys": "a key that clients may send",
     "lexicon": "how a word or phrase is said",
     "pauses": "the least silence after a sentence or a paragraph",
+    "overflow": "who speaks when a request's first choice has no room",
 }
 _INERT = {
     "active_stream_window": "admission decides how many streams run",
@@ -44,11 +47,14 @@ _INERT = {
     "model_runner": "Legato chooses vLLM's model runner itself",
     "session_mode": "every connection can already stream text in and audio out",
 }
+_GATEWAY_KEYS = ("limits", "voices_dir", "api_keys")
+"""The main file decides these for every model."""
 _SPARE_PREFIX = "x-"
+_MODEL_NAME = re.compile(r"\w[\w.-]{0,63}", re.ASCII)  # it goes into a header, a label and a flag
 
 
 @dataclass(frozen=True)
-class Deployment:
+class ResolvedFile:
     """A plan, with the reasons that `legato check` prints."""
 
     plan: Plan
@@ -59,6 +65,7 @@ class Deployment:
     pipeline_reason: str
     engine_reason: str
     effects: tuple[Effect, ...]
+    models: tuple["ResolvedFile", ...] = ()
 
 
 def load_plan(
@@ -82,9 +89,80 @@ def load_deployment(
     device: str | None = None,
     async_chunk: bool | None = None,
     stage_overrides: str | None = None,
-) -> Deployment:
+) -> ResolvedFile:
+    """`device` holds for every model. The other flags are the first model's."""
     ledger = Ledger()
     root = _read_root(deploy, model, ledger)
+    for entry in root["models"].entries().values():
+        if isinstance(entry.value, str):
+            ledger.applied(entry, "a further model")
+    first = _resolve(root, ledger, device, model, async_chunk, stage_overrides)
+    models: list[ResolvedFile] = []
+    for name, entry in root["models"].entries().items():
+        if not _MODEL_NAME.fullmatch(name):
+            raise entry.fault("a model's name is at most 64 letters, digits, dots, dashes and underscores")
+        if name.lower() in (other.plan.name.lower() for other in (first, *models)):
+            raise entry.fault("that name is taken, whatever its case; the first model has its pipeline's")
+        models.append(_resolve_further(name, entry, first.plan, device))
+    plan = replace(first.plan, models=tuple(one.plan for one in models))
+    plan = replace(plan, overflow=_read_overflow(root["overflow"], plan))
+    return replace(first, plan=plan, models=tuple(models))
+
+
+def _resolve_further(name: str, entry: Node, first: Plan, device: str | None) -> ResolvedFile:
+    """An entry of `models`: a profile, a file, or the keys of a file."""
+    ledger = Ledger()
+    if not entry.value:
+        raise entry.fault(f"names no model; write `{name}: piper`, a file's path, or that file's keys")
+    if isinstance(entry.value, str):
+        try:
+            root = _read_root(entry.value, None, ledger, Path(entry.source).parent)
+        except ConfigurationError as error:
+            raise entry.fault(error.message) from error
+    else:
+        root = with_base(entry, ledger)
+    if nested := root.get("models") or root.get("overflow"):
+        raise nested.fault("belongs at the top of the main file, not within one of its `models`")
+    if (keys := root.get("api_keys")) and read_api_keys(keys) != first.api_keys:
+        raise keys.fault("a key opens every model, so it belongs at the top of the main file")
+    for key in _GATEWAY_KEYS:
+        ledger.no_effect(root[key], "the main file decides this for every model")
+    own = {key: node for key, node in root.entries().items() if key not in _GATEWAY_KEYS}
+    resolved = _resolve(root.holding(own), ledger, device, is_further=True)
+    plan = replace(
+        resolved.plan,
+        name=name,
+        limits=first.limits,
+        api_keys=first.api_keys,
+        lexicon=first.lexicon | resolved.plan.lexicon,
+        pauses=resolved.plan.pauses if root.get("pauses") else first.pauses,
+    )
+    return replace(resolved, plan=plan)
+
+
+def _read_overflow(node: Node, plan: Plan) -> Overflow | None:
+    if node.value is None:
+        return None
+    section = parse(schema.OverflowSection, node)
+    if not plan.models:
+        raise node.fault("there is no other model to overflow to; add one under `models`")
+    if (target := plan.find_model(section.to)) is None:
+        fix = suggest(section.to, (one.name for one in plan.served))
+        raise node["to"].fault(f"there is no model '{section.to}'; {fix}")
+    return Overflow(target.name, {name.casefold(): voice for name, voice in section.voices.items()})
+
+
+def _resolve(
+    root: Node,
+    ledger: Ledger,
+    device: str | None,
+    model: str | None = None,
+    async_chunk: bool | None = None,
+    stage_overrides: str | None = None,
+    *,
+    is_further: bool = False,
+) -> ResolvedFile:
+    """One model's keys."""
     _refuse_unknown_keys(root)
     pipeline, pipeline_reason = choose_pipeline(root, _choose_model(root, model, ledger))
     profile = None if root["stages"].entries() else bundled_profiles().get(pipeline.name)
@@ -93,7 +171,8 @@ def load_deployment(
     top = _read_top_level(root, ledger)
     model = _choose_model(root, model, ledger) or pipeline.default_model
     refuse_lookalikes(model)
-    forced = parse_device_flag(device, pipeline)
+    among_several = is_further or root.get("models")
+    forced = parse_device_flag(None if pipeline.cpu_only and among_several else device, pipeline)
     overrides = read_json(stage_overrides or "{}", "--stage-overrides")
     nodes = gather_stages(root, overrides, not pipeline.cpu_only and forced != (), ledger)
     extra = find_link(root, nodes.talker, nodes.code2wav, ledger)
@@ -106,6 +185,7 @@ def load_deployment(
     stages = plan_stages(nodes, base, pipeline, forced, ledger)
     talker = stages.talker.settings
     plan = Plan(
+        name=pipeline.name,
         pipeline=pipeline.name,
         model=model,
         talker=stages.talker,
@@ -126,13 +206,13 @@ def load_deployment(
         pauses=Pauses(**parse(schema.PausesSection, root["pauses"]).model_dump()),
     )
     profile_name = profile.stem if profile else None
-    return Deployment(plan, root, profile_name, pipeline_reason, stages.engine_reason, ledger.effects())
+    return ResolvedFile(plan, root, profile_name, pipeline_reason, stages.engine_reason, ledger.effects())
 
 
-def _read_root(deploy: str | None, model: str | None, ledger: Ledger) -> Node:
+def _read_root(deploy: str | None, model: str | None, ledger: Ledger, folder: Path = Path()) -> Node:
     if deploy:
         if deploy not in PIPELINES or deploy in bundled_profiles():
-            return read_document(find_profile(deploy), ledger)
+            return read_document(find_profile(deploy, folder), ledger)
         source = f"the defaults of {deploy}"
         return Node({"pipeline": Node(deploy, source, key="pipeline")}, source)
     name = ((model and pipeline_of_model(model)) or _DEFAULT_PIPELINE).name

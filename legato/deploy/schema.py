@@ -93,6 +93,16 @@ class PausesSection(Section):
     paragraph_s: PauseSeconds | None = None
 
 
+class OverflowSection(Section):
+    to: Name
+    voices: Annotated[
+        dict[str, Name],
+        BeforeValidator(
+            lambda names: dict.fromkeys(map(str, names), "default") if isinstance(names, list) else names
+        ),
+    ] = {}
+
+
 class TopLevel(Section):
     """The top level's plain values. Its maps and `SHARED_KEYS` are checked where they are used."""
 
@@ -116,6 +126,8 @@ STRUCTURE_KEYS = (
     "base_config",
     "connectors",
     "limits",
+    "models",
+    "overflow",
     "pauses",
     "platforms",
     "stages",

@@ -20,6 +20,7 @@ _EXPECTED = {
     "string": "must be a single value",
     "dict": "must be a map of `key: value` lines",
     "model": "must be a map of `key: value` lines",
+    "missing": "must be given",
     "list": "must be a list, such as [a, b]",
 }
 

@@ -1,9 +1,11 @@
-"""Checks that `default_voice` and `voice_aliases` name voices, without loading the model."""
+"""Checks that `default_voice`, `voice_aliases` and `overflow` name voices, without loading a model."""
 
 import re
+from collections.abc import Sequence
 
 from legato.contract.pipeline import resolve
-from legato.deploy.resolve import Deployment
+from legato.deploy.plan import Plan
+from legato.deploy.resolve import ResolvedFile
 from legato.deploy.tree import Node, suggest
 from legato.errors import ConfigurationError
 from legato.models.registry import find_pipeline
@@ -25,30 +27,42 @@ def means_default(name: str, *, stores_voices: bool) -> bool:
     return name.lower() in _DEFAULT_NAMES or (not stores_voices and bool(UUID.fullmatch(name)))
 
 
-def check_voice_names(deployment: Deployment) -> list[str]:
+def check_voice_names(main: ResolvedFile) -> list[str]:
     """Raise if a name can never be a voice. Return a warning for each that cannot be settled yet."""
-    plan = deployment.plan
-    pipeline = find_pipeline(plan.pipeline)
-    further = {name.casefold() for name in plan.voices}
-    targets = _targets(deployment.root, stores_voices=pipeline.list_voices is None)
-    targets = [node for node in targets if node.text().casefold() not in further]
-    if not targets:
-        return []
-    if pipeline.list_voices is None:
-        return _warnings(
-            targets, "must be a shared voice in the store; if it is not, use `legato voices add`"
-        )
-    try:
-        built_in = resolve(pipeline.list_voices)(plan.model)
-    except ConfigurationError as error:
-        return _warnings(targets, f"can only be checked at start-up ({error.message})")
-    known = [*built_in, *plan.voices]
-    for node in targets:
-        if node.text().casefold() not in map(str.casefold, known):
-            shown = ", ".join(known[:_NAMES_SHOWN]) + (", ..." if len(known) > _NAMES_SHOWN else "")
-            fix = suggest(node.text(), known, f"choose from {shown}, or add it under `voices`")
-            raise node.fault(f"there is no voice '{node.text()}'; {fix}")
-    return []
+    warnings = []
+    for file in (main, *main.models):
+        plan = file.plan
+        targets = _targets(file.root, stores_voices=find_pipeline(plan.pipeline).list_voices is None)
+        warnings += _check(targets, plan.served)  # the main file may name a voice of any model
+        if main.plan.overflow and main.plan.overflow.to == plan.name:
+            stand_ins = main.root["overflow"]["voices"]
+            targets = list(stand_ins.value.values()) if isinstance(stand_ins.value, dict) else []
+            warnings += _check([node for node in targets if node.value not in (None, "default")], [plan])
+    return warnings
+
+
+def _check(targets: list[Node], plans: Sequence[Plan]) -> list[str]:
+    known, doubt = [name for plan in plans for name in plan.voices], ""
+    for plan in plans:
+        if not _unknown(targets, known):
+            break
+        if (list_voices := find_pipeline(plan.pipeline).list_voices) is None:
+            doubt = "must be a shared voice in the store; if it is not, use `legato voices add`"
+            continue
+        try:
+            known = [*resolve(list_voices)(plan.model), *known]
+        except ConfigurationError as error:
+            doubt = f"can only be checked at start-up ({error.message})"
+    targets = _unknown(targets, known)
+    if targets and not doubt:
+        shown = ", ".join(known[:_NAMES_SHOWN]) + (", ..." if len(known) > _NAMES_SHOWN else "")
+        fix = suggest(targets[0].text(), known, f"choose from {shown}, or add it under `voices`")
+        raise targets[0].fault(f"there is no voice '{targets[0].text()}'; {fix}")
+    return [node.fault(f"'{node.text()}' {doubt}").message for node in targets]
+
+
+def _unknown(targets: list[Node], known: list[str]) -> list[Node]:
+    return [node for node in targets if node.text().casefold() not in map(str.casefold, known)]
 
 
 def _targets(root: Node, *, stores_voices: bool) -> list[Node]:
@@ -57,7 +71,3 @@ def _targets(root: Node, *, stores_voices: bool) -> list[Node]:
     targets = [node for node in aliases if not means_default(node.text(), stores_voices=stores_voices)]
     default = root.get("default_voice")
     return [default, *targets] if default and default.text().lower() not in ("", "default") else targets
-
-
-def _warnings(targets: list[Node], problem: str) -> list[str]:
-    return [node.fault(f"'{node.text()}' {problem}").message for node in targets]

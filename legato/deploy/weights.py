@@ -15,6 +15,8 @@ def check_weights(plan: Plan) -> None:
 
     It looks at this machine's disk, so it is not for a gateway whose stages may run elsewhere.
     """
+    for further in plan.models:
+        check_weights(further)
     pipeline = find_pipeline(plan.pipeline)
     if not pipeline.files:
         return
@@ -41,7 +43,8 @@ def doubtful_paths(plan: Plan) -> list[str]:
     """Warn of each model that reads as a hub id, but is more likely a mistyped relative path."""
     return [
         f"there is no folder '{model}', so it is taken for a hub id"
-        for model in _models(plan)
+        for one in plan.served
+        for model in _models(one)
         if is_hub_id(model) and Path(model.partition("/")[0]).is_dir()
     ]
 

@@ -67,7 +67,7 @@ class Reference(_message.Message):
     def __init__(self, audio: _Optional[bytes] = ..., transcript: _Optional[str] = ...) -> None: ...
 
 class SpeechOptions(_message.Message):
-    __slots__ = ("voice", "references", "speaker_embedding", "instructions", "speed", "seed", "format", "max_new_tokens", "extra_params", "split", "verbatim", "whole_file", "startup_buffer_s", "first_audio_budget_s", "initial_chunk_frames", "language", "word_timestamps")
+    __slots__ = ("voice", "references", "speaker_embedding", "instructions", "speed", "seed", "format", "max_new_tokens", "extra_params", "split", "verbatim", "whole_file", "startup_buffer_s", "first_audio_budget_s", "initial_chunk_frames", "language", "word_timestamps", "model", "overflow")
     VOICE_FIELD_NUMBER: _ClassVar[int]
     REFERENCES_FIELD_NUMBER: _ClassVar[int]
     SPEAKER_EMBEDDING_FIELD_NUMBER: _ClassVar[int]
@@ -85,6 +85,8 @@ class SpeechOptions(_message.Message):
     INITIAL_CHUNK_FRAMES_FIELD_NUMBER: _ClassVar[int]
     LANGUAGE_FIELD_NUMBER: _ClassVar[int]
     WORD_TIMESTAMPS_FIELD_NUMBER: _ClassVar[int]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    OVERFLOW_FIELD_NUMBER: _ClassVar[int]
     voice: str
     references: _containers.RepeatedCompositeFieldContainer[Reference]
     speaker_embedding: _containers.RepeatedScalarFieldContainer[float]
@@ -102,19 +104,23 @@ class SpeechOptions(_message.Message):
     initial_chunk_frames: int
     language: str
     word_timestamps: bool
-    def __init__(self, voice: _Optional[str] = ..., references: _Optional[_Iterable[_Union[Reference, _Mapping]]] = ..., speaker_embedding: _Optional[_Iterable[float]] = ..., instructions: _Optional[str] = ..., speed: _Optional[float] = ..., seed: _Optional[int] = ..., format: _Optional[_Union[AudioFormat, _Mapping]] = ..., max_new_tokens: _Optional[int] = ..., extra_params: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., split: _Optional[_Union[Split, str]] = ..., verbatim: bool = ..., whole_file: bool = ..., startup_buffer_s: _Optional[float] = ..., first_audio_budget_s: _Optional[float] = ..., initial_chunk_frames: _Optional[int] = ..., language: _Optional[str] = ..., word_timestamps: bool = ...) -> None: ...
+    model: str
+    overflow: bool
+    def __init__(self, voice: _Optional[str] = ..., references: _Optional[_Iterable[_Union[Reference, _Mapping]]] = ..., speaker_embedding: _Optional[_Iterable[float]] = ..., instructions: _Optional[str] = ..., speed: _Optional[float] = ..., seed: _Optional[int] = ..., format: _Optional[_Union[AudioFormat, _Mapping]] = ..., max_new_tokens: _Optional[int] = ..., extra_params: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., split: _Optional[_Union[Split, str]] = ..., verbatim: bool = ..., whole_file: bool = ..., startup_buffer_s: _Optional[float] = ..., first_audio_budget_s: _Optional[float] = ..., initial_chunk_frames: _Optional[int] = ..., language: _Optional[str] = ..., word_timestamps: bool = ..., model: _Optional[str] = ..., overflow: bool = ...) -> None: ...
 
 class Audio(_message.Message):
-    __slots__ = ("data", "format", "sample_offset", "segment")
+    __slots__ = ("data", "format", "sample_offset", "segment", "model")
     DATA_FIELD_NUMBER: _ClassVar[int]
     FORMAT_FIELD_NUMBER: _ClassVar[int]
     SAMPLE_OFFSET_FIELD_NUMBER: _ClassVar[int]
     SEGMENT_FIELD_NUMBER: _ClassVar[int]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
     data: bytes
     format: AudioFormat
     sample_offset: int
     segment: int
-    def __init__(self, data: _Optional[bytes] = ..., format: _Optional[_Union[AudioFormat, _Mapping]] = ..., sample_offset: _Optional[int] = ..., segment: _Optional[int] = ...) -> None: ...
+    model: str
+    def __init__(self, data: _Optional[bytes] = ..., format: _Optional[_Union[AudioFormat, _Mapping]] = ..., sample_offset: _Optional[int] = ..., segment: _Optional[int] = ..., model: _Optional[str] = ...) -> None: ...
 
 class Flushed(_message.Message):
     __slots__ = ("dropped_chars",)
@@ -149,18 +155,20 @@ class Words(_message.Message):
     def __init__(self, words: _Optional[_Iterable[_Union[Word, _Mapping]]] = ...) -> None: ...
 
 class Finished(_message.Message):
-    __slots__ = ("outcome", "samples", "seed", "request_id", "dropped_chars")
+    __slots__ = ("outcome", "samples", "seed", "request_id", "dropped_chars", "model")
     OUTCOME_FIELD_NUMBER: _ClassVar[int]
     SAMPLES_FIELD_NUMBER: _ClassVar[int]
     SEED_FIELD_NUMBER: _ClassVar[int]
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
     DROPPED_CHARS_FIELD_NUMBER: _ClassVar[int]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
     outcome: Outcome
     samples: int
     seed: int
     request_id: str
     dropped_chars: int
-    def __init__(self, outcome: _Optional[_Union[Outcome, str]] = ..., samples: _Optional[int] = ..., seed: _Optional[int] = ..., request_id: _Optional[str] = ..., dropped_chars: _Optional[int] = ...) -> None: ...
+    model: str
+    def __init__(self, outcome: _Optional[_Union[Outcome, str]] = ..., samples: _Optional[int] = ..., seed: _Optional[int] = ..., request_id: _Optional[str] = ..., dropped_chars: _Optional[int] = ..., model: _Optional[str] = ...) -> None: ...
 
 class SynthesizeRequest(_message.Message):
     __slots__ = ("text", "options")
@@ -227,11 +235,13 @@ class SynthesizeLiveResponse(_message.Message):
     def __init__(self, audio: _Optional[_Union[Audio, _Mapping]] = ..., finished: _Optional[_Union[Finished, _Mapping]] = ..., flushed: _Optional[_Union[Flushed, _Mapping]] = ..., interrupted: _Optional[_Union[Interrupted, _Mapping]] = ..., words: _Optional[_Union[Words, _Mapping]] = ...) -> None: ...
 
 class GetInfoRequest(_message.Message):
-    __slots__ = ()
-    def __init__(self) -> None: ...
+    __slots__ = ("model",)
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    def __init__(self, model: _Optional[str] = ...) -> None: ...
 
 class GetInfoResponse(_message.Message):
-    __slots__ = ("version", "pipeline", "model", "sample_rate", "max_text_chars", "can_clone", "needs_reference", "takes_instructions", "extra_params")
+    __slots__ = ("version", "pipeline", "model", "sample_rate", "max_text_chars", "can_clone", "needs_reference", "takes_instructions", "extra_params", "models")
     VERSION_FIELD_NUMBER: _ClassVar[int]
     PIPELINE_FIELD_NUMBER: _ClassVar[int]
     MODEL_FIELD_NUMBER: _ClassVar[int]
@@ -241,6 +251,7 @@ class GetInfoResponse(_message.Message):
     NEEDS_REFERENCE_FIELD_NUMBER: _ClassVar[int]
     TAKES_INSTRUCTIONS_FIELD_NUMBER: _ClassVar[int]
     EXTRA_PARAMS_FIELD_NUMBER: _ClassVar[int]
+    MODELS_FIELD_NUMBER: _ClassVar[int]
     version: str
     pipeline: str
     model: str
@@ -250,10 +261,11 @@ class GetInfoResponse(_message.Message):
     needs_reference: bool
     takes_instructions: bool
     extra_params: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, version: _Optional[str] = ..., pipeline: _Optional[str] = ..., model: _Optional[str] = ..., sample_rate: _Optional[int] = ..., max_text_chars: _Optional[int] = ..., can_clone: bool = ..., needs_reference: bool = ..., takes_instructions: bool = ..., extra_params: _Optional[_Iterable[str]] = ...) -> None: ...
+    models: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, version: _Optional[str] = ..., pipeline: _Optional[str] = ..., model: _Optional[str] = ..., sample_rate: _Optional[int] = ..., max_text_chars: _Optional[int] = ..., can_clone: bool = ..., needs_reference: bool = ..., takes_instructions: bool = ..., extra_params: _Optional[_Iterable[str]] = ..., models: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Voice(_message.Message):
-    __slots__ = ("name", "built_in", "transcript", "description", "created_at", "duration_s", "language", "shared")
+    __slots__ = ("name", "built_in", "transcript", "description", "created_at", "duration_s", "language", "shared", "model")
     NAME_FIELD_NUMBER: _ClassVar[int]
     BUILT_IN_FIELD_NUMBER: _ClassVar[int]
     TRANSCRIPT_FIELD_NUMBER: _ClassVar[int]
@@ -262,6 +274,7 @@ class Voice(_message.Message):
     DURATION_S_FIELD_NUMBER: _ClassVar[int]
     LANGUAGE_FIELD_NUMBER: _ClassVar[int]
     SHARED_FIELD_NUMBER: _ClassVar[int]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
     name: str
     built_in: bool
     transcript: str
@@ -270,7 +283,8 @@ class Voice(_message.Message):
     duration_s: float
     language: str
     shared: bool
-    def __init__(self, name: _Optional[str] = ..., built_in: bool = ..., transcript: _Optional[str] = ..., description: _Optional[str] = ..., created_at: _Optional[int] = ..., duration_s: _Optional[float] = ..., language: _Optional[str] = ..., shared: bool = ...) -> None: ...
+    model: str
+    def __init__(self, name: _Optional[str] = ..., built_in: bool = ..., transcript: _Optional[str] = ..., description: _Optional[str] = ..., created_at: _Optional[int] = ..., duration_s: _Optional[float] = ..., language: _Optional[str] = ..., shared: bool = ..., model: _Optional[str] = ...) -> None: ...
 
 class ListVoicesRequest(_message.Message):
     __slots__ = ()

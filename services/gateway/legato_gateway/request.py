@@ -60,6 +60,10 @@ class Caller:
 
 @dataclass(frozen=True)
 class SpeechOptions:
+    model: str = ""
+    """As the client wrote it. If it is no model's name, as OpenAI's `tts-1` is not, the voice chooses."""
+    overflow: bool = True
+    """False: be refused rather than spoken by the overflow model."""
     voice: str = ""
     references: tuple[Reference, ...] = ()
     """Speaker references win over `voice`."""
