@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import math
+from collections.abc import Mapping
 from typing import Any, TypeVar, get_args, get_type_hints
 
 import numpy as np
@@ -165,5 +166,7 @@ def _fields(message: Message) -> dict[str, Any]:
         value = getattr(message, field.name)
         if field.has_presence and not message.HasField(field.name):
             value = None
-        fields[field.name] = value if isinstance(value, str | int | float | Message | None) else tuple(value)
+        if not isinstance(value, str | int | float | Message | None):
+            value = dict(value) if isinstance(value, Mapping) else tuple(value)
+        fields[field.name] = value
     return fields

@@ -132,7 +132,21 @@ class FrameSpec(_message.Message):
     def __init__(self, token_width: _Optional[int] = ..., latent_width: _Optional[int] = ..., sample_rate: _Optional[int] = ..., samples_per_frame: _Optional[float] = ..., lookahead: _Optional[int] = ..., reach: _Optional[int] = ..., alignment: _Optional[int] = ..., vocab_size: _Optional[int] = ...) -> None: ...
 
 class Capabilities(_message.Message):
-    __slots__ = ("max_segment_chars", "voices", "open_voice_names", "max_speaker_clips", "needs_reference", "speaker_embedding_width", "instructions", "native_speed", "params", "audio_params", "tags", "language", "segment_gap_s", "invents_voice", "text", "fastest_native_speed", "languages")
+    __slots__ = ("max_segment_chars", "voices", "open_voice_names", "max_speaker_clips", "needs_reference", "speaker_embedding_width", "instructions", "native_speed", "params", "audio_params", "tags", "language", "segment_gap_s", "invents_voice", "text", "fastest_native_speed", "languages", "voice_languages", "refused_voices", "blends_voices")
+    class VoiceLanguagesEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    class RefusedVoicesEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
     MAX_SEGMENT_CHARS_FIELD_NUMBER: _ClassVar[int]
     VOICES_FIELD_NUMBER: _ClassVar[int]
     OPEN_VOICE_NAMES_FIELD_NUMBER: _ClassVar[int]
@@ -150,6 +164,9 @@ class Capabilities(_message.Message):
     TEXT_FIELD_NUMBER: _ClassVar[int]
     FASTEST_NATIVE_SPEED_FIELD_NUMBER: _ClassVar[int]
     LANGUAGES_FIELD_NUMBER: _ClassVar[int]
+    VOICE_LANGUAGES_FIELD_NUMBER: _ClassVar[int]
+    REFUSED_VOICES_FIELD_NUMBER: _ClassVar[int]
+    BLENDS_VOICES_FIELD_NUMBER: _ClassVar[int]
     max_segment_chars: int
     voices: _containers.RepeatedScalarFieldContainer[str]
     open_voice_names: bool
@@ -167,7 +184,10 @@ class Capabilities(_message.Message):
     text: _text_pb2.TextNeeds
     fastest_native_speed: float
     languages: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, max_segment_chars: _Optional[int] = ..., voices: _Optional[_Iterable[str]] = ..., open_voice_names: bool = ..., max_speaker_clips: _Optional[int] = ..., needs_reference: bool = ..., speaker_embedding_width: _Optional[int] = ..., instructions: bool = ..., native_speed: bool = ..., params: _Optional[_Iterable[str]] = ..., audio_params: _Optional[_Iterable[str]] = ..., tags: _Optional[_Iterable[str]] = ..., language: _Optional[str] = ..., segment_gap_s: _Optional[float] = ..., invents_voice: bool = ..., text: _Optional[_Union[_text_pb2.TextNeeds, _Mapping]] = ..., fastest_native_speed: _Optional[float] = ..., languages: _Optional[_Iterable[str]] = ...) -> None: ...
+    voice_languages: _containers.ScalarMap[str, str]
+    refused_voices: _containers.ScalarMap[str, str]
+    blends_voices: bool
+    def __init__(self, max_segment_chars: _Optional[int] = ..., voices: _Optional[_Iterable[str]] = ..., open_voice_names: bool = ..., max_speaker_clips: _Optional[int] = ..., needs_reference: bool = ..., speaker_embedding_width: _Optional[int] = ..., instructions: bool = ..., native_speed: bool = ..., params: _Optional[_Iterable[str]] = ..., audio_params: _Optional[_Iterable[str]] = ..., tags: _Optional[_Iterable[str]] = ..., language: _Optional[str] = ..., segment_gap_s: _Optional[float] = ..., invents_voice: bool = ..., text: _Optional[_Union[_text_pb2.TextNeeds, _Mapping]] = ..., fastest_native_speed: _Optional[float] = ..., languages: _Optional[_Iterable[str]] = ..., voice_languages: _Optional[_Mapping[str, str]] = ..., refused_voices: _Optional[_Mapping[str, str]] = ..., blends_voices: bool = ...) -> None: ...
 
 class ConfigureRequest(_message.Message):
     __slots__ = ("stage", "settings", "planned_devices", "voices")
