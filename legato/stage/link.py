@@ -71,14 +71,10 @@ class Link:
             await write(pb.ExchangeResponse(replies=await self._replies.take()))
 
     async def _beat(self) -> None:
-        with self._replica.connected(self._gateway_id) as others_turns:
+        with self._replica.connected(self._gateway_id, self._replies):
             while True:
-                others_turns.clear()
                 self._replies.put(pb.Reply(status=self._replica.status(self._gateway_id)))
-                # Another gateway's new turn is reported at once, so that both do not count on the same room.
-                timer = asyncio.get_running_loop().call_later(HEARTBEAT_S, others_turns.set)
-                await others_turns.wait()
-                timer.cancel()
+                await asyncio.sleep(HEARTBEAT_S)
 
     def _obey(self, command: pb.Command) -> None:
         match command.WhichOneof("message"):
@@ -107,7 +103,7 @@ class Link:
         span = Span(self._replica.stage, opening.traceparent, request_id=call.request_id)
         self._turns[number] = _Turn(call, loop, span, needs_voice=arrays is None)
         self._reply(number, opened=pb.Opened(needs_voice=arrays is None))
-        self._replica.announce_turn(self._gateway_id)
+        self._replica.announce_turn(call)
 
     def _give(self, turn: _Turn, command: pb.Command) -> None:
         call = turn.call

@@ -16,7 +16,7 @@ from legato.stage.metrics import StageMetrics
 from legato.stage.role import Role
 from legato.streaming.costs import CostLearner, Costs, Work
 from legato.streaming.estimates import Throughput
-from legato.streaming.forecast import Capacity, Forecast, Neighbour
+from legato.streaming.forecast import Capacity, Demand, Forecast, Neighbour
 from legato.streaming.policy import Policy
 from legato.streaming.scheduler import Pressure, expected_wait, is_pressed
 from legato.transport import wire
@@ -29,6 +29,7 @@ _STUCK_AFTER_STEPS = 50
 _MEMORY_RETRY_S = 1.0
 _LOAD_HORIZON_S = 5.0
 _PUT_OFF_S = 0.02
+_PEAK_KEPT = 0.999  # from one step to the next
 
 
 @dataclass
@@ -68,7 +69,8 @@ class StepLoop:
         self.neighbour: Neighbour | None = None
         """The other stage, if it runs on the same device."""
         self._recent_step_s = costs.shortest_step()
-        self._memory_share = 0.0
+        self._memory_share = self._slot_memory = 0.0
+        self._memory_is_limited = role.model.memory().limit_bytes > 0
         self._heard = Throughput()
 
     def __len__(self) -> int:
@@ -102,14 +104,15 @@ class StepLoop:
             self._slots.release(call)
         self._wakeup.set()
 
+    def demand(self, call: Call, now: float) -> Demand | None:
+        """What a listener's turn will ask of this replica, weighted by its voice."""
+        if (demand := call.demand(now)) and call.model_id:
+            return demand._replace(weight=self._learners[call.model_id].costs.times(self._learners[""].costs))
+        return demand
+
     def report(self, status: pb.Status, gateway_id: str | None) -> None:
         now, costs = time.monotonic(), self._learners[""].costs
-        weights = {name: learner.costs.times(costs) for name, learner in self._learners.items()}
-        demands = {
-            call: demand._replace(weight=weights[call.model_id])
-            for call in self._calls
-            if (demand := call.demand(now))
-        }
+        demands = {call: demand for call in self._calls if (demand := self.demand(call, now))}
         status.streams = len(self._calls)
         status.batched_cost = costs.per_audio_second(len(self._calls))
         status.busy = min(1.0, sum(learner.busy(now) for learner in self._learners.values()))
@@ -122,11 +125,15 @@ class StepLoop:
         # Unlike utilisation, running ahead does not raise it. Listeners whose audio is all made are no longer
         # here, but will ask again, so what was made lately counts as well as what is promised.
         capacity, heard = Capacity(costs, busy=status.busy, neighbour=self.neighbour), self._heard.at(now)
-        promised = Forecast(capacity, [*demands.values()]).work_s(_LOAD_HORIZON_S) / _LOAD_HORIZON_S
-        status.load = max(promised, heard * capacity.cost(heard))
-        for call, demand in demands.items():
+        promised_s = Forecast.of(demands.values(), now, costs.block_s).work_s(capacity, _LOAD_HORIZON_S)
+        status.load = max(promised_s / _LOAD_HORIZON_S, heard * capacity.cost(heard))
+        # Until a turn has shown how much of a limited memory it takes, it might take all.
+        status.slot_memory = self._slot_memory or float(self._memory_is_limited)
+        for call in self._calls:
             if gateway_id not in (None, call.gateway_id):
-                status.others.add(**demand._asdict())
+                status.others_offline += call.whole_file
+                if call in demands:
+                    status.others.append(wire.pack_demand(demands[call], now))
 
     async def run(self) -> None:
         """Runs until cancelled, or until the model fails in a way that is no single turn's fault."""
@@ -147,6 +154,8 @@ class StepLoop:
                 row.call.slot = row.slot
                 if row.opener and row.slot is not None:
                     self._slots.opened(row.call)
+            if slots := len(self._calls):
+                self._slot_memory = max(_PEAK_KEPT * self._slot_memory, self._memory_share / slots)
             for row in rows:
                 self._settle(row)
             await asyncio.sleep(0)  # the results leave before the next step is planned, and count as its cost

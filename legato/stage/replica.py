@@ -8,6 +8,7 @@ import logging
 import os
 import socket
 import sys
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from pathlib import Path
@@ -18,6 +19,7 @@ from legato.contract.settings import StageSettings
 from legato.contract.voices import Arrays
 from legato.deploy.reload import changed_keys
 from legato.errors import ConfigurationError, InvalidRequestError, LegatoError, UnavailableError
+from legato.stage.call import Call
 from legato.stage.loop import StepLoop
 from legato.stage.metrics import StageMetrics
 from legato.stage.role import Role
@@ -26,6 +28,7 @@ from legato.stage.voices import VoiceModels
 from legato.streaming.forecast import Neighbour
 from legato.streaming.policy import POLICIES
 from legato.transport import wire
+from legato.transport.exchange import Batches
 from legato.transport.launch import StageLaunch
 from legato.v1 import stages_pb2 as pb
 
@@ -58,7 +61,7 @@ class Replica:
         self._warm_ups: dict[str, pb.WarmUpResponse] = {}
         self._owners: set[str] = set()
         self._device_id = ""
-        self._gateways: dict[asyncio.Event, str] = {}
+        self._gateways: dict[Batches[pb.Reply], str] = {}  # each link's outgoing queue, and its gateway's id
 
     @property
     def streams(self) -> int:
@@ -117,18 +120,20 @@ class Replica:
             await asyncio.wrap_future(self._thread.submit(role.model.shutdown))
 
     @contextlib.contextmanager
-    def connected(self, gateway_id: str) -> Iterator[asyncio.Event]:
-        """Lasts as long as that gateway's stream. The event is set when any other gateway opens a turn."""
-        self._gateways[others_turns := asyncio.Event()] = gateway_id
+    def connected(self, gateway_id: str, replies: Batches[pb.Reply]) -> Iterator[None]:
+        """Lasts as long as that gateway's stream."""
+        self._gateways[replies] = gateway_id
         try:
-            yield others_turns
+            yield
         finally:
-            del self._gateways[others_turns]
+            del self._gateways[replies]
 
-    def announce_turn(self, gateway_id: str) -> None:
-        for others_turns, other_id in self._gateways.items():
-            if other_id != gateway_id:
-                others_turns.set()
+    def announce_turn(self, call: Call) -> None:
+        """Tell the other gateways of a new turn."""
+        now = time.monotonic()
+        for replies, gateway_id in self._gateways.items():
+            if gateway_id != call.gateway_id and self._loop and (demand := self._loop.demand(call, now)):
+                replies.put(pb.Reply(other_turn=wire.pack_demand(demand, now)))
 
     def meet(self, neighbour: Neighbour | None) -> None:
         if self._loop is not None:
@@ -194,7 +199,6 @@ class Replica:
             lambda voice: self._set_up(f"load {voice.model}", self._side_thread, self._role_type, voice),
         )
         self._settings, self._description = settings, self._role.describe()
-        self._description.max_num_seqs = self._role.max_rows
         self._device_id = _device_id(settings.device)
 
     async def _set_up(

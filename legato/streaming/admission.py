@@ -1,7 +1,9 @@
-"""Whether a replica can take one more turn and still feed every listener."""
+"""The admission test: whether a replica has the time for one more turn, and can still feed every listener.
+
+Each function returns 0 if the turn fits, and otherwise about how long it will be until it might.
+"""
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 
 from legato.streaming.forecast import GUARD_S, Capacity, Demand, Forecast
@@ -10,48 +12,39 @@ LONGEST_START_S = 1.0
 """No turn queues for longer inside a stage. One with a larger budget waits at the gateway."""
 
 _RESERVE_DEVIATIONS = 0.5
-"""Room that is kept for more conversations speaking at once than do on average."""
-_LONGEST_LAG_S = 0.04
-"""Beyond this the host is full, whatever room the device has."""
+"""Room that is kept for more sessions speaking at once than do on average."""
 _RETRY_RANGE_S = (0.25, 2.0)
 _RETRY_SPACING_S = 0.12
 _LONGEST_RETRY_S = 4.0
 
 
-def delay_for_turn(turn: Demand, others: Sequence[Demand], capacity: Capacity, budget_s: float) -> float:
-    """0 to admit a conversation's later turn. Otherwise, about how long until it might fit."""
-    if not others:
-        return 0.0  # however slow the device is: the start hold sees to that
-    return _delay(Forecast(capacity, [*others, turn]), turn, capacity, max(budget_s, GUARD_S), 0.0)
+def delay_for_later_turn(turn: Demand, running: Forecast, capacity: Capacity, budget_s: float) -> float:
+    """For a session that has been admitted. `running` includes the turn."""
+    return _delay(running, turn, capacity, max(budget_s, GUARD_S), 0.0)
 
 
-def delay_for_stream(
-    turn: Demand, others: Sequence[Demand], silent: Sequence[Demand], capacity: Capacity, budget_s: float
+def delay_for_first_turn(
+    turn: Demand, running: Forecast, silent: Forecast, capacity: Capacity, budget_s: float, *, alone: bool
 ) -> float:
-    """The same for a new stream, which must also leave room for the `silent` conversations' shares."""
-    if not others and Forecast(capacity, silent).lasting_load() < 1 / 2:
-        return 0.0
-    if others and capacity.lag_s > _LONGEST_LAG_S:
-        return _RETRY_RANGE_S[1]
-    if others and (delay_s := _delay(Forecast(capacity, [*others, turn]), turn, capacity, budget_s, 0.0)):
+    """For a new session, which must also leave room for the `silent` ones to speak again."""
+    if alone and silent.lasting_load(capacity) < 1 / 2:
+        return 0.0  # however slow the device is: the start delay sees to that
+    delay_s = 0.0 if alone else _delay(running, turn, capacity, budget_s, 0.0)
+    if delay_s or not silent:
         return delay_s
-    if not silent:
-        return 0.0
     # Too little room here makes a later turn wait, and never stutter. So it goes by averages, with no margin.
-    usual = [*silent, *(demand._replace(runs_on=False) for demand in (*others, turn))]
-    deviation = math.sqrt(sum(d.weight**2 * d.share_after * (1 - d.share_after) for d in usual))
-    forecast = Forecast(replace(capacity, error=0.0), usual)
-    return _delay(forecast, turn, capacity, budget_s, _RESERVE_DEVIATIONS * deviation)
+    usual = (running + silent).usual()
+    return _delay(usual, turn, replace(capacity, error=0.0), budget_s, _RESERVE_DEVIATIONS * usual.deviation)
 
 
 def _delay(
     forecast: Forecast, turn: Demand, capacity: Capacity, budget_s: float, spare_turns: float
 ) -> float:
-    if forecast.lasting_load(spare_turns) > 1:
+    if forecast.lasting_load(capacity, spare_turns) > 1:
         return _RETRY_RANGE_S[1]
     # The budget is for the delay that load causes, on top of the time that the turn needs alone.
     start_s = min(budget_s, LONGEST_START_S) + turn.weight * capacity.costs.shortest_step(turn.prefill_s)
-    return max(0.0, forecast.lateness_s(start_s))
+    return max(0.0, forecast.lateness_s(capacity, start_s))
 
 
 class RetryHints:

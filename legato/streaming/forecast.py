@@ -1,43 +1,45 @@
-"""What work falls due on a replica, and when. Admission, the start hold and chunk sizes all ask this.
+"""The forecast: how much work falls due on a replica, and by when. Admission and the start delay use it.
 
-Serving the least slack first meets every deadline exactly when, for every horizon, the work that falls due
-within it fits in it. A turn's work falls due at playback speed, from when its slack is spent until its audio
-is complete, so a replica may carry more turns than it could sustain while some are far ahead.
+Earliest deadline first meets every deadline exactly when, for every horizon, the work that falls due within
+it can be done in it. A turn's work falls due at playback speed, from when its listener would run dry until
+its audio is complete. So a replica may carry more turns than it could sustain while some are far ahead.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+import math
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from legato.streaming.costs import Costs
 
 GUARD_S = 0.35
-"""Audio is due this long before it plays. So a turn with less slack goes before a newcomer."""
+"""Audio is due this long before it plays. So a turn with less slack goes before a new one."""
+
+_HORIZONS_S = np.array([0.0, *np.geomspace(0.1, 600, 63)])
 
 
 class Demand(NamedTuple):
-    """What one turn, or one silent conversation, will ask of a replica."""
+    """What one turn, or one silent session, will ask of a replica."""
 
     audio_s: float = 0.0
-    """Still to be made of the text that has come."""
+    """The audio that is still to be made for the text that has come."""
     share_after: float = 0.0
-    """The share of the time that it will speak after that, going by its past. 0 if it has ended."""
-    slack_s: float | None = None
-    """None until its listener's clock runs."""
+    """The fraction of time that the session is expected to speak once that text ends."""
+    dry_at: float = -math.inf
+    """When the listener runs dry, if it has begun to play."""
     prefill_s: float = 0.0
     """The length of a first segment that is yet to begin."""
     playback_rate: float = 1.0
     """Above 1 when the gateway speeds the audio up."""
     weight: float = 1.0
-    """What its voice costs, in times the replica's first model."""
+    """What its voice costs, as a multiple of what the replica's first model does."""
     runs_on: bool = False
-    """More text may follow without a break, so it must be allowed for as if it never ended."""
-
-    @property
-    def allowance(self) -> float:
-        return 1.0 if self.runs_on else self.share_after
+    """More text may follow without a break, so the turn must be allowed for as if it never ended."""
 
 
 class Neighbour(NamedTuple):
@@ -46,15 +48,16 @@ class Neighbour(NamedTuple):
     costs: Costs
     busy: float
     pressed: bool = False
-    """It must finish turns as fast as it can."""
+    """It must finish turns as fast as it can, to free memory."""
 
 
 @dataclass(frozen=True)
 class Capacity:
-    """What a replica has measured of itself."""
+    """What a replica has measured of its own speed."""
 
     costs: Costs
     error: float = 0.0
+    """How far `costs` has lately been wrong, as a fraction. It is added to every forecast as a margin."""
     busy: float = 0.0
     """The share of the last seconds that it spent in steps."""
     wait_s: float = 0.0
@@ -62,11 +65,6 @@ class Capacity:
     neighbour: Neighbour | None = None
     lag_s: float = 0.0
     """What busy event loops add to a round trip from the gateway."""
-
-    @property
-    def margin(self) -> float:
-        """Every forecast of work is multiplied by this."""
-        return 1 + self.error
 
     def cost(self, turns: float) -> float:
         """Seconds of the device for a second of audio, with the margin."""
@@ -79,47 +77,77 @@ class Capacity:
         """Stages on one device are one resource, so their work adds up. But each one's timings include
         waiting for the other: while both are busy, each has half of the device."""
         if (other := self.neighbour) is None:
-            return self.margin * seconds(self.costs)
+            return (1 + self.error) * seconds(self.costs)
         own_s, others_s = (
             seconds(self.costs) * (1 - other.busy / 2),
             seconds(other.costs) * (1 - self.busy / 2),
         )
-        return self.margin * (own_s + others_s)
+        return (1 + self.error) * (own_s + others_s)
 
 
 class Forecast:
-    def __init__(self, capacity: Capacity, demands: Sequence[Demand]) -> None:
-        self._capacity, self._demands = capacity, demands
-        self._cost = capacity.cost(sum(1 if demand.audio_s else demand.allowance for demand in demands))
-        self._prefills_s = capacity.prefill(sum(demand.weight * demand.prefill_s for demand in demands))
+    """The sum of any number of demands, in a fixed size. Forecasts can be added and subtracted."""
 
-    def work_s(self, horizon_s: float) -> float:
+    def __init__(self, sums: NDArray[np.float64]) -> None:
+        # [2, 6 + horizons]: six totals, then the audio that falls due within each horizon. The first row
+        # allows for turns that run on, and the second takes every session at its usual share.
+        self._sums = sums
+
+    @staticmethod
+    def of(demands: Collection[Demand], now: float, block_s: float = 0.0) -> Forecast:
+        """`block_s` is the length of the blocks in which the replica makes audio, if it has any."""
+        if not demands:
+            return Forecast(np.zeros((2, 6 + len(_HORIZONS_S))))
+        audio_s, share, dry_at, prefill_s, speed, weight, runs_on = np.array([*demands], float).T  # [demands]
+        # A block is owed whole before it plays: on average, half a block sooner than its samples are.
+        begin_s = (np.maximum(dry_at - now, 0.0) - GUARD_S - block_s / 2 / speed) * (dry_at > -math.inf)
+        since_begin_s = np.maximum(_HORIZONS_S - begin_s[:, None], 0.0)  # [demands, horizons]
+        since_end_s = np.maximum(since_begin_s - (audio_s / speed)[:, None], 0.0)
+        shares, rate = np.array([np.maximum(share, runs_on), share]), weight * speed  # [2, demands]
+        sums = np.empty((2, 6 + len(_HORIZONS_S)))
+        sums[:, :3] = len(demands), weight @ prefill_s, weight**2 @ (share * (1 - share))
+        sums[:, 3] = np.maximum(shares, audio_s > 0).sum(1)
+        sums[:, 4], sums[:, 5] = shares.sum(1), shares @ rate
+        sums[:, 6:] = rate @ since_begin_s + ((shares - 1) * rate) @ since_end_s
+        return Forecast(sums)
+
+    def __add__(self, other: Forecast) -> Forecast:
+        return Forecast(self._sums + other._sums)
+
+    def __sub__(self, other: Forecast) -> Forecast:
+        return Forecast(self._sums - other._sums)
+
+    def __truediv__(self, replicas: int) -> Forecast:
+        return Forecast(self._sums / replicas)
+
+    def __bool__(self) -> bool:
+        """Whether it has any demand."""
+        return bool(self._sums[0, 0] > 0)
+
+    @property
+    def deviation(self) -> float:
+        """The standard deviation of the number of sessions that speak at once, later on."""
+        return math.sqrt(max(0.0, self._sums[0, 2]))
+
+    def usual(self) -> Forecast:
+        """The same demands, if no turn runs on and every session speaks for its usual share of the time."""
+        return Forecast(self._sums[1:])
+
+    def work_s(self, capacity: Capacity, horizon_s: float) -> float:
         """The work that falls due within this time."""
-        audio_s = sum(change * (horizon_s - at_s) for at_s, change in self._changes() if at_s < horizon_s)
-        return self._prefills_s + self._cost * audio_s
+        return float(np.interp(horizon_s, _HORIZONS_S, self._work_s(capacity)))
 
-    def lateness_s(self, from_s: float) -> float:
-        """The most by which work overruns a horizon of `from_s` or more, until all known audio is made."""
-        overruns, audio_s, rate, previous_s = [], 0.0, 0.0, 0.0
-        for horizon_s, change in sorted([(from_s, 0.0), *self._changes()]):
-            audio_s += rate * (horizon_s - previous_s)
-            rate, previous_s = rate + change, horizon_s
-            if horizon_s >= from_s:
-                overruns.append(self._prefills_s + self._cost * audio_s - horizon_s)
-        return max(overruns)
+    def lateness_s(self, capacity: Capacity, from_s: float) -> float:
+        """The most by which the work overruns any horizon of `from_s` or more."""
+        overruns_s = self._work_s(capacity) - _HORIZONS_S
+        first_s = np.interp(from_s, _HORIZONS_S, overruns_s)
+        return float(overruns_s[_HORIZONS_S.searchsorted(from_s) :].max(initial=first_s))
 
-    def lasting_load(self, extra_turns: float = 0.0) -> float:
-        """The share of the device that is taken after that, with this many more turns that never end."""
-        turns = extra_turns + sum(demand.allowance for demand in self._demands)
-        rate = extra_turns + sum(d.weight * d.allowance * d.playback_rate for d in self._demands)
-        return self._capacity.cost(turns) * rate
+    def lasting_load(self, capacity: Capacity, extra_turns: float = 0.0) -> float:
+        """The share of the device that is needed after all known text, with so many more endless turns."""
+        turns, rate = self._sums[0, 4:6].tolist()
+        return capacity.cost(turns + extra_turns) * (rate + extra_turns)
 
-    def _changes(self) -> Iterator[tuple[float, float]]:
-        """When audio begins to fall due faster or slower, and by how much."""
-        # A decoder that works in blocks owes each one whole before it plays: on average, half a block sooner.
-        early_s = self._capacity.costs.block_s / 2
-        for demand in self._demands:
-            rate, slack_s = demand.playback_rate, demand.slack_s
-            begin_s = 0.0 if slack_s is None else max(slack_s, 0.0) - GUARD_S - early_s / rate
-            yield begin_s, demand.weight * rate
-            yield begin_s + demand.audio_s / rate, (demand.allowance - 1) * demand.weight * rate
+    def _work_s(self, capacity: Capacity) -> NDArray[np.float64]:
+        _, prefill_s, _, turns = self._sums[0, :4].tolist()
+        return capacity.prefill(prefill_s) + capacity.cost(turns) * self._sums[0, 6:]

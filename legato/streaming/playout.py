@@ -10,7 +10,7 @@ class Playout:
     def __init__(self, startup_buffer_s: float = 0.0) -> None:
         self._startup_buffer_s = startup_buffer_s
         self._dry_at: float | None = None
-        self._excused = False
+        self._may_pause = False
         self.underrun_s = 0.0
         """The worst negative slack so far."""
 
@@ -26,27 +26,27 @@ class Playout:
         """Audio delivered less audio played. Zero before the start."""
         if self._dry_at is None:
             return 0.0
-        return max(0.0, self._dry_at - now) if self._excused else self._dry_at - now
+        return max(0.0, self._dry_at - now) if self._may_pause else self._dry_at - now
 
     def deliver(self, audio_s: float, now: float) -> None:
         if self._dry_at is None:
             self._dry_at = now + self._startup_buffer_s
         self.observe(now)
         self._dry_at = now + self.slack(now) + audio_s
-        self._excused = False
+        self._may_pause = False
 
     def paused(self, now: float) -> bool:
-        """Whether the player has run dry with an excuse."""
-        return self._excused and self.slack(now) <= 0
+        """Whether the player has run dry while it waited for the client."""
+        return self._may_pause and self.slack(now) <= 0
 
     def observe(self, now: float) -> None:
         """Count the wait up to now, as when a listener hangs up during a gap."""
         self.underrun_s = max(self.underrun_s, -self.slack(now))
 
-    def excuse(self) -> None:
+    def allow_pause(self) -> None:
         """The wait for the next audio is the client's doing, so the player pauses if it runs dry."""
-        self._excused = True
+        self._may_pause = True
 
-    def expect(self) -> None:
-        """Take back an excuse: the client did its part in good time after all."""
-        self._excused = False
+    def forbid_pause(self) -> None:
+        """Count underruns again: the next text arrived in time."""
+        self._may_pause = False

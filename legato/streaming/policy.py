@@ -1,19 +1,20 @@
 """What `scheduling` chooses. The services ask a policy, and never which one it is."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 
-from legato.streaming import admission, scheduler
+from legato.streaming import scheduler
 from legato.streaming.costs import Costs, Work
-from legato.streaming.forecast import Capacity, Demand
 from legato.streaming.pacer import DeadlinePacer, Pacer
 from legato.streaming.scheduler import Job, Pressure, Step
 
 
 @dataclass(frozen=True)
 class Policy:
-    delay_for_stream: Callable[[Demand, Sequence[Demand], Sequence[Demand], Capacity, float], float]
-    delay_for_turn: Callable[[Demand, Sequence[Demand], Capacity, float], float]
+    """One way to admit, pace and schedule turns."""
+
+    checks_time: bool
+    """Whether a turn is admitted only if the forecast has time for it."""
     pacer: type[Pacer]
     urgency: Callable[[Job, float], tuple[bool, float]]
     """Least first. Only turns of one model can share a step, and this picks the model."""
@@ -28,8 +29,7 @@ def _no_delay(*_: object) -> float:
 
 POLICIES = {
     "deadline": Policy(
-        admission.delay_for_stream,
-        admission.delay_for_turn,
+        True,
         DeadlinePacer,
         lambda job, now: (job.whole_file, job.slack(now)),
         scheduler.plan_by_deadline,
@@ -37,8 +37,7 @@ POLICIES = {
         scheduler.rest_after,
     ),
     "fifo": Policy(
-        _no_delay,
-        _no_delay,
+        False,
         Pacer,
         lambda job, _: (False, job.ready_at),
         scheduler.plan_in_order,

@@ -82,9 +82,9 @@ class Job:
         idle_s = 0.0 if self.ready_s else now - (self.due_at if self.playing else self.ready_at + self.lead_s)
         if self.whole_file or idle_s > _IDLE_AFTER_S:
             return None
-        slack_s, prefill_s = (self.due_at - now, 0.0) if self.playing else (None, self.begin_s)
+        dry_at, prefill_s = (self.due_at, 0.0) if self.playing else (-math.inf, self.begin_s)
         audio_s = max(self.remaining_s, self.ready_s)
-        return Demand(audio_s, self.share_after, slack_s, prefill_s, self.playback_rate)
+        return Demand(audio_s, self.share_after, dry_at, prefill_s, self.playback_rate)
 
 
 Step = list[tuple[Job, float]]

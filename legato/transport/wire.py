@@ -135,8 +135,27 @@ def unpack_error(failure: pb.Failure) -> LegatoError:
     return _ERRORS.get(fields.pop("kind"), SynthesisError)(**fields)
 
 
-def unpack_demand(message: pb.Demand) -> Demand:
-    return Demand(**_fields(message))
+def pack_demand(demand: Demand, now: float) -> pb.Demand:
+    audio_s, share, dry_at, prefill_s, rate, weight, _ = demand
+    return pb.Demand(
+        audio_s=audio_s,
+        share_after=share,
+        slack_s=dry_at - now,
+        prefill_s=prefill_s,
+        playback_rate=rate,
+        weight=weight,
+    )
+
+
+def unpack_demand(message: pb.Demand, now: float) -> Demand:
+    return Demand(
+        message.audio_s,
+        message.share_after,
+        now + message.slack_s,
+        message.prefill_s,
+        message.playback_rate,
+        message.weight,
+    )
 
 
 def unpack_json(text: str) -> dict[str, Any]:

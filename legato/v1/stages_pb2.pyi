@@ -217,7 +217,7 @@ class VoiceModel(_message.Message):
     def __init__(self, model: _Optional[str] = ..., options_json: _Optional[str] = ...) -> None: ...
 
 class ConfigureResponse(_message.Message):
-    __slots__ = ("configuration_id", "capabilities", "spec", "max_num_seqs", "voices")
+    __slots__ = ("configuration_id", "capabilities", "spec", "voices")
     class VoicesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -228,14 +228,12 @@ class ConfigureResponse(_message.Message):
     CONFIGURATION_ID_FIELD_NUMBER: _ClassVar[int]
     CAPABILITIES_FIELD_NUMBER: _ClassVar[int]
     SPEC_FIELD_NUMBER: _ClassVar[int]
-    MAX_NUM_SEQS_FIELD_NUMBER: _ClassVar[int]
     VOICES_FIELD_NUMBER: _ClassVar[int]
     configuration_id: str
     capabilities: Capabilities
     spec: FrameSpec
-    max_num_seqs: int
     voices: _containers.MessageMap[str, ConfigureResponse]
-    def __init__(self, configuration_id: _Optional[str] = ..., capabilities: _Optional[_Union[Capabilities, _Mapping]] = ..., spec: _Optional[_Union[FrameSpec, _Mapping]] = ..., max_num_seqs: _Optional[int] = ..., voices: _Optional[_Mapping[str, ConfigureResponse]] = ...) -> None: ...
+    def __init__(self, configuration_id: _Optional[str] = ..., capabilities: _Optional[_Union[Capabilities, _Mapping]] = ..., spec: _Optional[_Union[FrameSpec, _Mapping]] = ..., voices: _Optional[_Mapping[str, ConfigureResponse]] = ...) -> None: ...
 
 class Sample(_message.Message):
     __slots__ = ("frames", "voice")
@@ -262,7 +260,7 @@ class WarmUpResponse(_message.Message):
     def __init__(self, sample: _Optional[_Union[Sample, _Mapping]] = ...) -> None: ...
 
 class Status(_message.Message):
-    __slots__ = ("state", "configuration_id", "device_id", "streams", "load", "batched_cost", "wait_s", "busy", "costs", "cost_error", "others", "voice_costs", "pressed")
+    __slots__ = ("state", "configuration_id", "device_id", "streams", "load", "batched_cost", "wait_s", "busy", "costs", "cost_error", "others", "voice_costs", "pressed", "slot_memory", "others_offline")
     class VoiceCostsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -283,6 +281,8 @@ class Status(_message.Message):
     OTHERS_FIELD_NUMBER: _ClassVar[int]
     VOICE_COSTS_FIELD_NUMBER: _ClassVar[int]
     PRESSED_FIELD_NUMBER: _ClassVar[int]
+    SLOT_MEMORY_FIELD_NUMBER: _ClassVar[int]
+    OTHERS_OFFLINE_FIELD_NUMBER: _ClassVar[int]
     state: ReplicaState
     configuration_id: str
     device_id: str
@@ -296,7 +296,9 @@ class Status(_message.Message):
     others: _containers.RepeatedCompositeFieldContainer[Demand]
     voice_costs: _containers.MessageMap[str, Costs]
     pressed: bool
-    def __init__(self, state: _Optional[_Union[ReplicaState, str]] = ..., configuration_id: _Optional[str] = ..., device_id: _Optional[str] = ..., streams: _Optional[int] = ..., load: _Optional[float] = ..., batched_cost: _Optional[float] = ..., wait_s: _Optional[float] = ..., busy: _Optional[float] = ..., costs: _Optional[_Union[Costs, _Mapping]] = ..., cost_error: _Optional[float] = ..., others: _Optional[_Iterable[_Union[Demand, _Mapping]]] = ..., voice_costs: _Optional[_Mapping[str, Costs]] = ..., pressed: bool = ...) -> None: ...
+    slot_memory: float
+    others_offline: int
+    def __init__(self, state: _Optional[_Union[ReplicaState, str]] = ..., configuration_id: _Optional[str] = ..., device_id: _Optional[str] = ..., streams: _Optional[int] = ..., load: _Optional[float] = ..., batched_cost: _Optional[float] = ..., wait_s: _Optional[float] = ..., busy: _Optional[float] = ..., costs: _Optional[_Union[Costs, _Mapping]] = ..., cost_error: _Optional[float] = ..., others: _Optional[_Iterable[_Union[Demand, _Mapping]]] = ..., voice_costs: _Optional[_Mapping[str, Costs]] = ..., pressed: bool = ..., slot_memory: _Optional[float] = ..., others_offline: _Optional[int] = ...) -> None: ...
 
 class Costs(_message.Message):
     __slots__ = ("fixed_s", "per_audio", "per_start", "quantum_s", "max_rows", "block_s", "autoregressive")
@@ -327,22 +329,20 @@ class Neighbour(_message.Message):
     def __init__(self, costs: _Optional[_Union[Costs, _Mapping]] = ..., busy: _Optional[float] = ..., pressed: bool = ...) -> None: ...
 
 class Demand(_message.Message):
-    __slots__ = ("audio_s", "share_after", "slack_s", "prefill_s", "playback_rate", "weight", "runs_on")
+    __slots__ = ("audio_s", "share_after", "slack_s", "prefill_s", "playback_rate", "weight")
     AUDIO_S_FIELD_NUMBER: _ClassVar[int]
     SHARE_AFTER_FIELD_NUMBER: _ClassVar[int]
     SLACK_S_FIELD_NUMBER: _ClassVar[int]
     PREFILL_S_FIELD_NUMBER: _ClassVar[int]
     PLAYBACK_RATE_FIELD_NUMBER: _ClassVar[int]
     WEIGHT_FIELD_NUMBER: _ClassVar[int]
-    RUNS_ON_FIELD_NUMBER: _ClassVar[int]
     audio_s: float
     share_after: float
     slack_s: float
     prefill_s: float
     playback_rate: float
     weight: float
-    runs_on: bool
-    def __init__(self, audio_s: _Optional[float] = ..., share_after: _Optional[float] = ..., slack_s: _Optional[float] = ..., prefill_s: _Optional[float] = ..., playback_rate: _Optional[float] = ..., weight: _Optional[float] = ..., runs_on: bool = ...) -> None: ...
+    def __init__(self, audio_s: _Optional[float] = ..., share_after: _Optional[float] = ..., slack_s: _Optional[float] = ..., prefill_s: _Optional[float] = ..., playback_rate: _Optional[float] = ..., weight: _Optional[float] = ...) -> None: ...
 
 class Pace(_message.Message):
     __slots__ = ("slack_s", "playing", "remaining_s", "share_after")
@@ -569,7 +569,7 @@ class Command(_message.Message):
     def __init__(self, turn: _Optional[int] = ..., open: _Optional[_Union[Open, _Mapping]] = ..., voice: _Optional[_Union[Conditioning, _Mapping]] = ..., talk: _Optional[_Union[TalkSegment, _Mapping]] = ..., credit: _Optional[_Union[Credit, _Mapping]] = ..., decode: _Optional[_Union[DecodeSegment, _Mapping]] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ..., close: _Optional[_Union[Close, _Mapping]] = ..., neighbour: _Optional[_Union[Neighbour, _Mapping]] = ..., ping: _Optional[float] = ...) -> None: ...
 
 class Reply(_message.Message):
-    __slots__ = ("turn", "opened", "spoken", "decoded", "failure", "status", "pong")
+    __slots__ = ("turn", "opened", "spoken", "decoded", "failure", "status", "pong", "other_turn")
     TURN_FIELD_NUMBER: _ClassVar[int]
     OPENED_FIELD_NUMBER: _ClassVar[int]
     SPOKEN_FIELD_NUMBER: _ClassVar[int]
@@ -577,6 +577,7 @@ class Reply(_message.Message):
     FAILURE_FIELD_NUMBER: _ClassVar[int]
     STATUS_FIELD_NUMBER: _ClassVar[int]
     PONG_FIELD_NUMBER: _ClassVar[int]
+    OTHER_TURN_FIELD_NUMBER: _ClassVar[int]
     turn: int
     opened: Opened
     spoken: Spoken
@@ -584,7 +585,8 @@ class Reply(_message.Message):
     failure: Failure
     status: Status
     pong: float
-    def __init__(self, turn: _Optional[int] = ..., opened: _Optional[_Union[Opened, _Mapping]] = ..., spoken: _Optional[_Union[Spoken, _Mapping]] = ..., decoded: _Optional[_Union[Decoded, _Mapping]] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., status: _Optional[_Union[Status, _Mapping]] = ..., pong: _Optional[float] = ...) -> None: ...
+    other_turn: Demand
+    def __init__(self, turn: _Optional[int] = ..., opened: _Optional[_Union[Opened, _Mapping]] = ..., spoken: _Optional[_Union[Spoken, _Mapping]] = ..., decoded: _Optional[_Union[Decoded, _Mapping]] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., status: _Optional[_Union[Status, _Mapping]] = ..., pong: _Optional[float] = ..., other_turn: _Optional[_Union[Demand, _Mapping]] = ...) -> None: ...
 
 class ExchangeRequest(_message.Message):
     __slots__ = ("commands",)

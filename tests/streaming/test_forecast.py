@@ -3,7 +3,7 @@
 import pytest
 from pytest import approx
 
-from legato.streaming.admission import RetryHints, delay_for_stream, delay_for_turn
+from legato.streaming.admission import RetryHints, delay_for_first_turn, delay_for_later_turn
 from legato.streaming.costs import CostLearner, Costs, Trial, Work
 from legato.streaming.estimates import SpeakingRate, TalkingShare
 from legato.streaming.forecast import Capacity, Demand, Forecast, Neighbour
@@ -19,15 +19,14 @@ def playing(count, slack_s, audio_s=10.0, share_after=0.0):
 
 
 def admits(others, costs=CPU, turn=REQUEST, silent=(), budget_s=0.75, **capacity):
-    silent = [Demand(share_after=share) for share in silent]
-    return not delay_for_stream(
-        turn, others, silent, Capacity(costs, **{"error": 0.15, **capacity}), budget_s
-    )
+    running = Forecast.of([*others, turn], 0.0, costs.block_s)
+    silent = Forecast.of([Demand(share_after=share) for share in silent], 0.0)
+    capacity = Capacity(costs, **{"error": 0.15, **capacity})
+    return not delay_for_first_turn(turn, running, silent, capacity, budget_s, alone=not others)
 
 
 def test_an_idle_stage_never_refuses_however_slow():
     assert admits([], Costs(1.0, 50.0))
-    assert delay_for_turn(REQUEST, [], Capacity(Costs(1.0, 50.0)), 0.75) == 0
 
 
 @pytest.mark.parametrize(
@@ -48,7 +47,7 @@ def test_silent_conversations_keep_new_streams_out_and_never_a_later_turn():
     assert not admits(others, silent=[1 / 3] * 48)
     assert not admits([], silent=[1 / 3] * 48)
     assert admits(others, silent=[0.005] * 1000)
-    assert delay_for_turn(REQUEST, others, Capacity(CPU), budget_s=0) == 0
+    assert delay_for_later_turn(REQUEST, Forecast.of([*others, REQUEST], 0.0), Capacity(CPU), budget_s=0) == 0
 
 
 def test_audio_that_comes_in_blocks_falls_due_sooner():
@@ -82,7 +81,7 @@ def test_whole_files_and_idle_clients_hold_no_capacity():
     never_told_of_playing = Job(-60.0, share_after=1, lead_s=3.0, ready_at=-60.0)
     file = Job(0.0, whole_file=True, remaining_s=9, ready_s=1)
     assert [job.demand(0.0) for job in (dry, never_told_of_playing, file)] == [None] * 3
-    assert Job(0.0, playing=True, due_at=2.0, remaining_s=5).demand(0.0) == Demand(5, slack_s=2.0)
+    assert Job(0.0, playing=True, due_at=2.0, remaining_s=5).demand(0.0) == Demand(5, dry_at=2.0)
 
 
 def test_a_costly_voice_takes_the_room_of_several():
@@ -91,8 +90,17 @@ def test_a_costly_voice_takes_the_room_of_several():
 
 
 def test_a_turn_at_double_speed_is_double_the_load():
-    single, double = (Forecast(Capacity(CPU), [Demand(99, 0, 0.0, 0, rate)]).work_s(5) for rate in (1, 2))
+    single, double = (
+        Forecast.of([Demand(99, 0, 0.0, 0, rate)], 0.0).work_s(Capacity(CPU), 5) for rate in (1, 2)
+    )
     assert double == approx(2 * single)
+
+
+def test_work_falls_due_from_just_before_the_listener_runs_dry_until_its_audio_is_made():
+    turn, second = Forecast.of([Demand(4.0, dry_at=102.35)], now=100.0), Capacity(Costs(0.0, 1.0))
+    assert [turn.work_s(second, horizon_s) for horizon_s in (1, 3, 5, 60)] == approx([0, 1, 3, 4], abs=1e-6)
+    assert (turn + turn - turn).work_s(second, 5) == approx(3)
+    assert turn and not turn - turn
 
 
 def test_a_machine_that_slows_is_noticed_within_seconds():

@@ -4,14 +4,14 @@ from legato.contract.frames import FrameSpec
 from legato.contract.settings import ChunkPlan
 from legato.streaming.costs import Costs
 from legato.streaming.forecast import Capacity, Neighbour
-from legato.streaming.pacer import DeadlinePacer, Pacer, Position, StageLoad
+from legato.streaming.pacer import DeadlinePacer, Pacer, Progress, StageLoad
 
 SPEC = FrameSpec(1, 0, 24_000, 960, lookahead=3, reach=None)
 BLOCKS = FrameSpec(1, 0, 24_000, 960, lookahead=3, reach=None, alignment=25)
 PLAN = ChunkPlan(5, 15, 0)
 
 
-def outlook(cost=0.1, wait_s=0.0, error=0.0, shared=False):
+def load(cost=0.1, wait_s=0.0, error=0.0, shared=False):
     free, decoder = Costs(0.0, 0.0), Costs(0.0, cost)
     talker = Capacity(free, neighbour=Neighbour(decoder, 0.0) if shared else None)
     return StageLoad(talker, Capacity(decoder, error, wait_s=wait_s), alone=not wait_s)
@@ -20,15 +20,17 @@ def outlook(cost=0.1, wait_s=0.0, error=0.0, shared=False):
 def sizes(pacer, slack_s, count=4, at_hand=999, wanted=1, **costs):
     found = []
     for _ in range(count):
-        found.append(pacer.chunk(Position(slack_s, wanted=wanted), outlook(**costs), at_hand).frames)
+        found.append(pacer.chunk(Progress(slack_s, wanted=wanted), load(**costs), at_hand).frames)
         pacer.sent(found[-1])
     return found
 
 
-def hold_s(in_hand_s, remaining_s, others_s=0.0, length_error=0.0, rate=1.0, pacer=DeadlinePacer, **costs):
-    position = Position(in_hand_s, untalked_s=remaining_s, wanted=25)
+def start_delay_s(
+    in_hand_s, remaining_s, others_s=0.0, length_error=0.0, rate=1.0, pacer=DeadlinePacer, **costs
+):
+    progress = Progress(in_hand_s, untalked_s=remaining_s, wanted=25)
     paced = pacer(PLAN, SPEC, playback_rate=rate)
-    return paced.hold_s(position, outlook(**costs), lambda _: others_s, length_error)
+    return paced.start_delay_s(progress, load(**costs), others_s, length_error)
 
 
 def test_fixed_chunks_follow_the_file_whatever_the_slack():
@@ -60,38 +62,38 @@ def test_chunks_end_on_block_edges():
 
 def test_the_baseline_ignores_the_listener():
     assert sizes(Pacer(PLAN, SPEC), -1.0, at_hand=6) == [8, 15, 30, 50]
-    assert hold_s(0.1, 10, cost=2.0, pacer=Pacer) == 0
+    assert start_delay_s(0.1, 10, cost=2.0, pacer=Pacer) == 0
 
 
 def test_the_talker_may_always_get_a_whole_chunk_ahead():
     pacer = DeadlinePacer(ChunkPlan(5, 300, 0, adaptive=False), SPEC)
-    assert pacer.credit(Position(0.0), outlook(), unspent=0, missing=0) >= 300
+    assert pacer.credit(Progress(0.0), load(), unspent=0, missing=0) >= 300
 
 
 def test_the_second_block_is_talked_while_the_first_is_decoded_unless_that_delays_it():
-    pacer, start = DeadlinePacer(ChunkPlan(15, 25, 0), BLOCKS), Position(wanted=18)
-    assert pacer.credit(start, outlook(), unspent=0, missing=18) == 18
+    pacer, start = DeadlinePacer(ChunkPlan(15, 25, 0), BLOCKS), Progress(wanted=18)
+    assert pacer.credit(start, load(), unspent=0, missing=18) == 18
     pacer.sent(18)
     decoding = start._replace(undecoded=18)
-    assert pacer.credit(decoding, outlook(), unspent=0, missing=0) == 25
-    assert pacer.credit(decoding, outlook(shared=True), unspent=0, missing=0) == 0
+    assert pacer.credit(decoding, load(), unspent=0, missing=0) == 25
+    assert pacer.credit(decoding, load(shared=True), unspent=0, missing=0) == 0
 
 
 def test_credit_is_topped_up_only_when_that_is_worth_a_message():
-    pacer, position = DeadlinePacer(PLAN, SPEC), Position(1.0)
-    assert pacer.credit(position, outlook(), unspent=30, missing=0) == 30
-    assert pacer.credit(position, outlook(), unspent=20, missing=0) == 50
-    assert pacer.credit(position, outlook(), unspent=30, missing=31) == 50
+    pacer, progress = DeadlinePacer(PLAN, SPEC), Progress(1.0)
+    assert pacer.credit(progress, load(), unspent=30, missing=0) == 30
+    assert pacer.credit(progress, load(), unspent=20, missing=0) == 50
+    assert pacer.credit(progress, load(), unspent=30, missing=31) == 50
 
 
 def test_the_start_is_held_back_only_as_long_as_needed():
-    assert hold_s(0.1, 9, cost=0.02) == 0
-    assert hold_s(0.1, 9, cost=0.3) == approx(0.2)
-    assert hold_s(0.1, 9, cost=0.02, others_s=0.3) == approx(0.22)
-    assert hold_s(0.1, 0, cost=2.0) == 0
+    assert start_delay_s(0.1, 9, cost=0.02) == 0
+    assert start_delay_s(0.1, 9, cost=0.3) == approx(0.2)
+    assert start_delay_s(0.1, 9, cost=0.02, others_s=0.3) == approx(0.22)
+    assert start_delay_s(0.1, 0, cost=2.0) == 0
 
 
 def test_slow_hardware_is_held_for_what_it_will_fall_behind_with_both_errors():
-    assert hold_s(2.0, 10, cost=2.0) == approx(10)
-    assert hold_s(2.0, 10, cost=2.0, error=0.1, length_error=0.2) == approx(14.4)
-    assert hold_s(1.0, 10, cost=1.0, rate=2) == approx(5)
+    assert start_delay_s(2.0, 10, cost=2.0) == approx(10)
+    assert start_delay_s(2.0, 10, cost=2.0, error=0.1, length_error=0.2) == approx(14.4)
+    assert start_delay_s(1.0, 10, cost=1.0, rate=2) == approx(5)

@@ -22,7 +22,7 @@ def test_a_startup_buffer_is_slack():
 def test_an_excuse_covers_one_wait():
     playout = Playout()
     playout.deliver(1.0, now=0.0)
-    playout.excuse()
+    playout.allow_pause()
     playout.deliver(1.0, now=60.0)
     assert playout.underrun_s == 0
     playout.observe(now=61.3)
@@ -32,7 +32,7 @@ def test_an_excuse_covers_one_wait():
 def test_an_excuse_can_be_taken_back():
     playout = Playout()
     playout.deliver(1.0, now=0.0)
-    playout.excuse()
-    playout.expect()
+    playout.allow_pause()
+    playout.forbid_pause()
     playout.deliver(1.0, now=3.0)
     assert playout.underrun_s == approx(2.0)

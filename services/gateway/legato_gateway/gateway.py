@@ -60,8 +60,12 @@ class Gateway:
         self._reloading = asyncio.Lock()
         self._adopt(plan)
         self._speeches: set[Utterance] = set()
+        self._clients: set[Talk] = set()
         self._closings = Notifier()
         self.draining = asyncio.Event()
+        metrics.QUEUED_FILES.set_function(lambda: self._admission.queued_files)
+        metrics.WAITING_TURNS.set_function(lambda: self._admission.waiting_turns)
+        metrics.RUNNING_TURNS.set_function(lambda: self._admission.running_turns)
         metrics.OPEN_STREAMS.set_function(lambda: len(self._speeches))
 
     @property
@@ -128,7 +132,7 @@ class Gateway:
             yield Conversation(lambda options: self._open(options, session))
         finally:
             session.lasting = False
-            self._admission.clients.discard(session)
+            self._forget(session)
 
     async def reload(self, plan: Plan) -> None:
         """For streams that open from now on. It changes nothing if it raises."""
@@ -166,7 +170,7 @@ class Gateway:
         session.key_name = options.caller.identity.name
         self._fleet.models.hold(stream.model.id)
         self._speeches.add(speech)
-        self._admission.clients.add(session)
+        self._clients.add(session)
         try:
             yield speech
         finally:
@@ -174,7 +178,7 @@ class Gateway:
             self._speeches.discard(speech)
             self._fleet.models.release(stream.model.id)
             if not (session.lasting and session.share):
-                self._admission.clients.discard(session)
+                self._forget(session)
             self._closings.notify()
 
     @property
@@ -184,6 +188,10 @@ class Gateway:
                 self.unready_reason or "the server is starting", retry_after_s=RETRY_AFTER_S
             )
         return self._fleet.model
+
+    def _forget(self, talk: Talk) -> None:
+        self._clients.discard(talk)
+        self._admission.unreserve(talk)
 
     def _names(self, plan: Plan) -> VoiceNames:
         return VoiceNames(plan, self._main_model.capabilities, self._library)
@@ -196,7 +204,7 @@ class Gateway:
             metrics.add_key(name)
 
     def _check_room(self, key_name: str) -> None:
-        clients, key = self._admission.clients, self.plan.api_keys.get(key_name)
+        clients, key = self._clients, self.plan.api_keys.get(key_name)
         if len(clients) >= (limit := self.plan.limits.max_open_streams):
             message = f"the server has its limit of {limit} streams open"
             raise RefusedError(message, reason="open_streams", retry_after_s=RETRY_AFTER_S)

@@ -70,7 +70,7 @@ for _counter, _values in (
     (PLAYBACKS, ("true", "false")),
     (GAPS, STAGES),
     (FAILOVERS, STAGES),
-    (REFUSALS, (*STAGES, "memory", "open_streams", "key_streams", "file_queue")),
+    (REFUSALS, (*STAGES, "memory", "host", "open_streams", "key_streams", "file_queue")),
 ):
     for _value in _values:
         _counter.labels(_value)

@@ -8,6 +8,8 @@ from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 
 from legato.deploy.plan import Plan, VoiceModel
 from legato.errors import LegatoError, UnavailableError
+from legato.streaming.ledger import Ledger
+from legato.streaming.policy import POLICIES
 from legato.transport import wire
 from legato.v1 import stages_pb2 as pb
 from legato_gateway.fleet.models import MAIN, ModelInfo, Models, ModelSetup
@@ -28,9 +30,9 @@ class Fleet:
         self, plan: Plan, talkers: Sequence[str], code2wavs: Sequence[str], token: str | None
     ) -> None:
         self._changes = Notifier()
-        self.talkers = Pool("talker", talkers, token, self._changes)
-        self.code2wavs = Pool("code2wav", code2wavs, token, self._changes)
-        self.talker_rows = plan.talker.settings.max_num_seqs
+        self.ledger = Ledger(checks_time=POLICIES[plan.code2wav.settings.scheduling].checks_time)
+        self.talkers = Pool("talker", talkers, token, self.ledger, self._changes)
+        self.code2wavs = Pool("code2wav", code2wavs, token, self.ledger, self._changes)
         self.models = Models()
         self._voice_ids = {name: self.models.add(voice) for name, voice in plan.voices.items()}
         self._plans = {"talker": plan.talker, "code2wav": plan.code2wav}
@@ -149,8 +151,6 @@ class Fleet:
         async with self._turn_to_load(replica, settings.device):
             response: pb.ConfigureResponse = await replica.call(replica.stage_stub.Configure, request)
         replica.set_up_error = None
-        if pool is self.talkers:
-            self.talker_rows = response.max_num_seqs or self.talker_rows
         for model_id in (MAIN, *voices):
             findings[model_id].describe(response.voices[model_id] if model_id else response)
         self._changes.notify()

@@ -6,20 +6,22 @@ import socket
 from collections.abc import Sequence
 
 from legato.errors import ConfigurationError
+from legato.streaming.ledger import Ledger
 from legato.transport.rpc import join_address
 from legato_gateway import metrics
 from legato_gateway.fleet.models import MAIN
 from legato_gateway.fleet.notifier import Notifier
-from legato_gateway.fleet.replica import Claim, Replica, State
+from legato_gateway.fleet.replica import Replica, State
 
 logger = logging.getLogger(__name__)
 
 _RESOLVE_EVERY_S = 1.0
-_LOAD_STEP = 0.1  # loads closer than this are equal, since a heartbeat is a little stale
 
 
 class Pool:
-    def __init__(self, stage: str, names: Sequence[str], token: str | None, changes: Notifier) -> None:
+    def __init__(
+        self, stage: str, names: Sequence[str], token: str | None, ledger: Ledger, changes: Notifier
+    ) -> None:
         for name in names:
             host, _, port = name.rpartition(":")
             if not name.startswith("unix:") and not (host and port.isdecimal() and 0 < int(port) < 65536):
@@ -29,18 +31,12 @@ class Pool:
         self.stage = stage
         self.replicas: list[Replica] = []
         self._addresses: dict[str, list[str]] = {name: [] for name in names}
-        self._token, self.changes = token, changes
+        self._token, self._ledger, self._changes = token, ledger, changes
 
     def candidates(self, model_id: str = MAIN) -> list[Replica]:
         """The ready replicas, those with most room first."""
-        return sorted(
-            (replica for replica in self.replicas if replica.ready and model_id in replica.capacities),
-            key=lambda replica: (
-                replica.state is State.SLOW,
-                replica.status.load // _LOAD_STEP,
-                len(replica.claims),
-            ),
-        )
+        ready = (replica for replica in self.replicas if replica.ready and model_id in replica.capacities)
+        return sorted(ready, key=lambda replica: (replica.state is State.SLOW, replica.status.load))
 
     @property
     def unready_reason(self) -> str | None:
@@ -52,13 +48,6 @@ class Pool:
         if error := replica.error or replica.set_up_error:
             return f"{replica} is not ready: {error}"
         return f"the {self.stage} is {replica.state.value}"
-
-    def has_only(self, claim: Claim, replica: Replica) -> bool:
-        """Whether no other turn has work for this stage on that replica's device."""
-        return not any(
-            peer.status.others or any(other.working for other in peer.claims.values() if other is not claim)
-            for peer in self._beside(replica)
-        )
 
     def tick(self, other_stage: "Pool") -> None:
         for replica in self.replicas:
@@ -75,7 +64,9 @@ class Pool:
             listed = dict.fromkeys(address for found in self._addresses.values() for address in found)
             known = {replica.address for replica in self.replicas}
             self.replicas += [
-                Replica(self.stage, a, self._token, self.changes.notify) for a in listed if a not in known
+                Replica(self.stage, a, self._token, self._ledger, self._changes.notify)
+                for a in listed
+                if a not in known
             ]
             # One that still answers is kept, so a failing name server takes no replica away.
             for replica in [r for r in self.replicas if r.address not in listed and r.error]:

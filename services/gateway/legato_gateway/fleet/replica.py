@@ -8,14 +8,16 @@ import logging
 import secrets
 import time
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any
 
 import grpc
 
 from legato.errors import ConfigurationError, InvalidRequestError, LegatoError, UnavailableError
+from legato.streaming.account import Report
 from legato.streaming.costs import Costs
 from legato.streaming.estimates import Lag
-from legato.streaming.forecast import Capacity, Demand, Neighbour
+from legato.streaming.forecast import Capacity, Neighbour
+from legato.streaming.ledger import Ledger
 from legato.transport import rpc, wire
 from legato.transport.exchange import GATEWAY_KEY, RELEASE, RELEASE_KEY, Batches
 from legato.v1 import stages_pb2 as pb
@@ -42,22 +44,13 @@ class State(enum.Enum):
     DRAINING = "stopping"
 
 
-class Claim(Protocol):
-    """A turn, as the forecast for a replica sees it."""
-
-    @property
-    def model_id(self) -> str: ...
-
-    @property
-    def working(self) -> bool:
-        """Whether it has text that is not yet audio."""
-
-    def demand(self, now: float) -> Demand | None: ...
-
-
 class Replica:
-    def __init__(self, stage: str, address: str, token: str | None, on_change: Callable[[], None]) -> None:
-        self.stage, self.address = stage, address
+    """The gateway's end of its link to one process of a stage. It passes each heartbeat on to the ledger."""
+
+    def __init__(
+        self, stage: str, address: str, token: str | None, ledger: Ledger, on_change: Callable[[], None]
+    ) -> None:
+        self.stage, self.address, self._ledger = stage, address, ledger
         self.state = State.UNREACHABLE
         self.error: LegatoError | None = UnavailableError("not connected yet")
         """Why it is unreachable."""
@@ -71,11 +64,8 @@ class Replica:
         """When its heartbeat last began."""
         self.capacities = {MAIN: Capacity(Costs(0.0, 0.0))}
         """For each model that is warm."""
-        self._weights: dict[str, float] = {}
         self.neighbour: Replica | None = None
         """A replica of the other stage that competes for the same device."""
-        self.claims: dict[int, Claim] = {}
-        """This gateway's turns, by number."""
         self._receivers: dict[int, Callable[[pb.Reply], None]] = {}
         self._numbers = itertools.count(1)
         self._commands: Batches[pb.Command] = Batches()
@@ -108,19 +98,6 @@ class Replica:
     def as_neighbour(self, model_id: str) -> Neighbour:
         return Neighbour(self.capacity_for(model_id).costs, self.status.busy, self.status.pressed)
 
-    def weigh(self, demand: Demand, model_id: str) -> Demand:
-        """In terms of `capacity`."""
-        return demand._replace(weight=self._weights.get(model_id, 1.0)) if model_id else demand
-
-    def demands(self, now: float, but: Claim | None = None) -> list[Demand]:
-        """Those of all the turns that it has, from every gateway."""
-        ours = (
-            self.weigh(demand, claim.model_id)
-            for claim in self.claims.values()
-            if claim is not but and (demand := claim.demand(now))
-        )
-        return [*ours, *map(wire.unpack_demand, self.status.others)]
-
     def tick(self, *, has_stand_in: bool) -> None:
         """Move the turns off a replica in doubt if another can take them, and off a frozen one anyway."""
         self._silent_ticks += 1
@@ -134,22 +111,21 @@ class Replica:
         if has_stand_in and self.state is not State.READY:
             self._drop_work(f"it is {self.state.value}")
 
-    def open_turn(self, opening: pb.Open, claim: Claim, receive: Callable[[pb.Reply], None]) -> int:
+    def open_turn(self, opening: pb.Open, receive: Callable[[pb.Reply], None]) -> int:
         """Returns the turn's number. If the replica is lost, `receive` is given a failure."""
         number = next(self._numbers)
-        self.claims[number], self._receivers[number] = claim, receive
-        opening.configuration_id, opening.model_id = self.configuration_id or "", claim.model_id
+        self._receivers[number] = receive
+        opening.configuration_id = self.configuration_id or ""
         self.send(number, open=opening)
         return number
 
     def send(self, turn: int, **message: Any) -> None:
-        if turn in self.claims:
+        if turn in self._receivers:
             self._commands.put(pb.Command(turn=turn, **message))
 
     def close_turn(self, turn: int) -> None:
-        self.send(turn, close=pb.Close())
-        self.claims.pop(turn, None)
-        self._receivers.pop(turn, None)
+        if self._receivers.pop(turn, None):
+            self._commands.put(pb.Command(turn=turn, close=pb.Close()))
 
     async def call(self, method: Callable[..., Any], request: Any) -> Any:
         """Make a unary call. Like a turn, it ends when the replica is given up."""
@@ -170,6 +146,7 @@ class Replica:
 
     async def close(self) -> None:
         self._exchanging.cancel()
+        self._ledger.forget(self)
         self._drop_work("it was removed")
         await self._channel.close()
 
@@ -192,12 +169,10 @@ class Replica:
                 # A write to a stream that was refused would replace the real status with INTERNAL.
                 writer = writer or asyncio.create_task(self._write(stream))
                 for reply in response.replies:
-                    if reply.HasField("status"):
-                        self._hear(reply.status)
-                    elif reply.HasField("pong"):
-                        self._lag.observe(time.monotonic() - reply.pong)
-                    elif receive := self._receivers.get(reply.turn):
+                    if receive := self._receivers.get(reply.turn):
                         receive(reply)
+                    elif not reply.turn:
+                        self._take_news(reply)
         finally:
             stream.cancel()
             if writer:
@@ -207,6 +182,15 @@ class Replica:
         with contextlib.suppress(grpc.RpcError, asyncio.InvalidStateError):  # the reader reports it
             while True:
                 await stream.write(pb.ExchangeRequest(commands=await self._commands.take()))
+
+    def _take_news(self, reply: pb.Reply) -> None:
+        match reply.WhichOneof("message"):
+            case "status":
+                self._hear(reply.status)
+            case "pong":
+                self._lag.observe(time.monotonic() - reply.pong)
+            case "other_turn":
+                self._ledger.report_turn(self, wire.unpack_demand(reply.other_turn, time.monotonic()))
 
     def _hear(self, status: pb.Status) -> None:
         if self.error:
@@ -233,7 +217,6 @@ class Replica:
             )
             for model_id, costs in {MAIN: status.costs, **status.voice_costs}.items()
         }
-        self._weights = {name: own.costs.times(self.capacity.costs) for name, own in self.capacities.items()}
         self._commands.put(pb.Command(neighbour=wire.pack_neighbour(self.capacity.neighbour)))
         self._commands.put(pb.Command(ping=time.monotonic()))
 
@@ -245,17 +228,29 @@ class Replica:
         self._drop_work(error.message)
 
     def _enter(self, state: State) -> None:
-        if state is not self.state:
-            self.state = state
+        changed, self.state = state is not self.state, state
+        now, status = time.monotonic(), self.status
+        report = Report(
+            self.stage,
+            self.capacities if self.ready else {},
+            status.device_id,
+            state is State.SLOW,
+            status.load,
+            status.slot_memory,
+            [wire.unpack_demand(other, now) for other in status.others],
+            status.others_offline,
+        )
+        self._ledger.report(self, report, now)
+        if changed:
             self._on_change()
 
     def _drop_work(self, reason: str) -> None:
         for call in self._unary_calls:
             call.cancel()
         failure = pb.Reply(failure=wire.pack_error(self._lost(reason)))
-        for turn in tuple(self._receivers):
-            if receive := self._receivers.get(turn):
-                receive(failure)
+        for turn, receive in tuple(self._receivers.items()):
+            self.close_turn(turn)
+            receive(failure)
 
     def _lost(self, reason: str) -> UnavailableError:
         return UnavailableError(f"lost {self}: {reason}")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from legato.contract.frames import Frames
 from legato.contract.talker import TextTiming
-from legato.streaming.pacer import Position
+from legato.streaming.pacer import Progress
 from legato.text.length import weight
 from legato.text.segment import Segment
 from legato.v1 import stages_pb2 as pb
@@ -32,8 +32,8 @@ class SegmentWork:
 
 
 class Backlog:
-    def __init__(self, stream: StreamState) -> None:
-        self._stream, self._spec = stream, stream.model.spec
+    def __init__(self, state: StreamState) -> None:
+        self._state, self._spec = state, state.model.spec
         self.items: deque[SegmentWork | Flushed] = deque()
         """From the segment being decoded to the one being talked."""
 
@@ -48,15 +48,15 @@ class Backlog:
         return first if isinstance(first, SegmentWork) and not first.complete else None
 
     def add(self, segment: Segment) -> None:
-        stream = self._stream
+        state = self._state
         # Whether a pause comes apart from its sentence is down to timing, so it must not use up a seed.
-        seed = 0 if segment.is_pause else stream.next_seed()
+        seed = 0 if segment.is_pause else state.next_seed()
         work = SegmentWork(
-            stream.segments, segment, seed, stream.expected_s(weight(segment.text)), self._spec.no_frames()
+            state.segments, segment, seed, state.expected_s(weight(segment.text)), self._spec.no_frames()
         )
         if not segment.text:
             work.finish, work.complete = pb.FINISH_STOPPED, True
-        stream.segments += 1
+        state.segments += 1
         self.items.append(work)
 
     def join_pause(self, pause: Segment) -> bool:
@@ -66,13 +66,13 @@ class Backlog:
         last.segment = replace(last.segment, ending=pause.ending, break_s=pause.break_s)
         return True
 
-    def position(self, slack_s: float | None, wanted: int) -> Position:
+    def progress(self, slack_s: float | None, wanted: int) -> Progress:
         frame_s, undecoded, undecoded_s = self._spec.frame_s, 0, 0.0
         for work in self.items:
             if isinstance(work, SegmentWork) and not work.complete:
                 undecoded += len(work.frames) - work.decoded
                 undecoded_s += max(0.0, len(work.frames) * frame_s - work.samples / self._spec.sample_rate)
-        untalked_s = self._stream.expected_s(self._stream.inbox.pending_chars)
+        untalked_s = self._state.expected_s(self._state.inbox.pending_chars)
         if talking := self.untalked:
             untalked_s += max(talking.expected_s - len(talking.frames) * frame_s, _LEAST_LEFT_S)
-        return Position(slack_s, len(self.items), undecoded, undecoded_s, untalked_s, wanted)
+        return Progress(slack_s, len(self.items), undecoded, undecoded_s, untalked_s, wanted)

@@ -1,4 +1,4 @@
-"""A turn's listener: the hold on its first audio, its clock, and what it heard."""
+"""A turn's listener: the start delay, the playback clock, and the underruns that it heard."""
 
 import math
 import time
@@ -11,19 +11,23 @@ from legato_gateway.session.state import StreamState
 
 
 class Playback:
-    def __init__(self, stream: StreamState, asked_at: float) -> None:
-        self._outbox, self.asked_at = stream.outbox, asked_at
-        self._listens, self._startup_buffer_s = not stream.options.whole_file, stream.options.startup_buffer_s
-        self._bytes_per_s = 2 * stream.model.spec.sample_rate
+    """Takes a turn's events, and holds them until `start`. After that they go straight to the outbox."""
+
+    def __init__(self, state: StreamState, asked_at: float) -> None:
+        self._outbox, self.asked_at = state.outbox, asked_at
+        self._listens, self._startup_buffer_s = not state.options.whole_file, state.options.startup_buffer_s
+        self._bytes_per_s = 2 * state.model.spec.sample_rate
         self.playout = Playout(self._startup_buffer_s)
         self.first_audio_s: float | None = None
         self.made_s = self.held_s = 0.0
-        self.hold_until = math.inf
+        self.start_at = math.inf
         self._held: list[Event] = []
         self._room_s = ROOM_S
         self._earlier_underrun_s = 0.0
-        self._audio_at = asked_at
+        self.audio_at = asked_at
         self._in_gap = False
+        self.late: dict[str, str] = {}
+        """The stage and replica that caused the worst underrun, as the turn log names them."""
 
     @property
     def underrun_s(self) -> float:
@@ -35,7 +39,7 @@ class Playback:
         return self.playout.started and self._outbox.queued_s > self._room_s
 
     def slack(self, now: float) -> float | None:
-        """None before any audio. A hold does not count: it would delay the audio that may end it early."""
+        """None before any audio. A start delay does not count: the next audio may end it early."""
         if self.playout.started:
             return self.playout.slack(now)
         return self.held_s + self._startup_buffer_s if self.held_s else None
@@ -48,7 +52,7 @@ class Playback:
         else:
             self._held.append(event)
 
-    def release(self, now: float) -> None:
+    def start(self, now: float) -> None:
         for event in self._held:
             self._outbox.put(event)
         if self.held_s:
@@ -58,15 +62,17 @@ class Playback:
                 self.first_audio_s = now - self.asked_at
                 if self._listens:
                     metrics.FIRST_AUDIO.observe(self.first_audio_s)
-        self._held, self.held_s, self.hold_until = [], 0.0, math.inf
+        self._held, self.held_s, self.start_at = [], 0.0, math.inf
 
-    def note_gap(self, now: float, chunk_sent_at: float | None) -> None:
-        """Count a gap that has opened since the last audio against the stage that it waited for most."""
-        in_gap = self.playout.slack(now) < -CONTINUOUS_UNDERRUN_S
-        if in_gap and not self._in_gap and self._listens:
-            sent_at = chunk_sent_at or now
-            metrics.GAPS.labels("code2wav" if now - sent_at > sent_at - self._audio_at else "talker").inc()
-        self._in_gap = in_gap
+    def blame(self, stage: str, address: str, now: float) -> None:
+        """The listener is dry at present, for want of that replica's work."""
+        underrun_s = -self.playout.slack(now)
+        if underrun_s > self.underrun_s:
+            self.late = {"late_stage": stage, "late_replica": address}
+        # A listener that has fallen behind is dry at each arrival until it has caught up: that is one gap.
+        if underrun_s > CONTINUOUS_UNDERRUN_S and not self._in_gap and self._listens:
+            self._in_gap = True
+            metrics.GAPS.labels(stage).inc()
 
     def record(self, *, failed: bool) -> None:
         if self.first_audio_s is not None and self._listens:
@@ -77,14 +83,15 @@ class Playback:
 
     def _count(self, audio_s: float, now: float) -> None:
         if self.playout.paused(now) and not self._outbox.queued_s:
-            # The text came too late. Starting again is a start like any other, and may need a hold.
+            # The text came too late. Starting again is a start like any other, and may need a delay.
             self._earlier_underrun_s, self.playout = self.underrun_s, Playout()
         if self.playout.started:
+            self._in_gap &= self.playout.slack(now) < -CONTINUOUS_UNDERRUN_S
             if self._listens:
                 metrics.SLACK.observe(self.playout.slack(now))
             self.playout.deliver(audio_s, now)
         else:
             self.held_s += audio_s
         self.made_s += audio_s
-        self._audio_at = now
+        self.audio_at = now
         metrics.AUDIO.inc(audio_s)

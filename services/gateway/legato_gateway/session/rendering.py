@@ -17,9 +17,9 @@ _NOTHING_TO_SAY_S = 0.2  # clients take no audio at all for a failure, and retry
 
 
 class Rendering:
-    def __init__(self, stream: StreamState, playback: Playback) -> None:
-        self._stream, self._playback, self._spec = stream, playback, stream.model.spec
-        self._stretcher = Stretcher(self._spec.sample_rate, stream.stretch)
+    def __init__(self, state: StreamState, playback: Playback) -> None:
+        self._state, self._playback, self._spec = state, playback, state.model.spec
+        self._stretcher = Stretcher(self._spec.sample_rate, state.stretch)
         self._meter = SilenceMeter(self._spec.sample_rate)
         self._trimmer = LeadTrimmer(self._spec.sample_rate)
         self._work: SegmentWork | None = None
@@ -43,39 +43,39 @@ class Rendering:
 
     def close(self, work: SegmentWork, *, last: bool) -> None:
         """`last`: the stream ends with this segment."""
-        stream, segment = self._stream, work.segment
+        state, segment = self._state, work.segment
         if segment.text or segment.is_pause:
             silence_s = added_silence_s(
                 segment,
                 self._meter.trailing_s,
-                pauses=stream.plan.pauses,
-                model=stream.model.capabilities,
-                speed=stream.options.speed,
+                pauses=state.plan.pauses,
+                model=state.model.capabilities,
+                speed=state.options.speed,
                 last=last,
             )
         else:
             silence_s = _NOTHING_TO_SAY_S
         pcm = bytes(2 * round(silence_s * self._spec.sample_rate))
-        if segment.is_pause and not pcm and stream.outbox.total_s:
+        if segment.is_pause and not pcm and state.outbox.total_s:
             return
         self._begin(work)
         self._put(work, pcm)
         capped = work.finish == pb.FINISH_CAPPED
-        stream.capped |= capped
+        state.capped |= capped
         self._playback.put(SegmentEnded(work.index, len(work.frames), capped))
 
     def _begin(self, work: SegmentWork) -> None:
         if work is self._work:
             return
-        stream, self._work = self._stream, work
+        state, self._work = self._state, work
         self._playback.put(SegmentStarted(work.index, work.segment.text))
         if work.segment.text:
             self._meter = SilenceMeter(self._spec.sample_rate)
-        if stream.options.word_timestamps:
-            start_s = stream.outbox.total_s + self._playback.held_s
+        if state.options.word_timestamps:
+            start_s = state.outbox.total_s + self._playback.held_s
             self._clock = WordClock(work.segment, start_s, self._spec.sample_rate)
             self._clock.set_timings(
-                self._timings_in_samples(work), 1 / self._spec.sample_rate / stream.stretch
+                self._timings_in_samples(work), 1 / self._spec.sample_rate / state.stretch
             )
 
     def _timings_in_samples(self, work: SegmentWork) -> list[TextTiming]:
@@ -96,4 +96,4 @@ class Rendering:
     def _length_s(self, work: SegmentWork) -> float:
         made_s = len(work.frames) * self._spec.frame_s
         length_s = made_s if work.finish else max(made_s, work.expected_s)
-        return (length_s - self._trimmer.trimmed / self._spec.sample_rate) / self._stream.stretch
+        return (length_s - self._trimmer.trimmed / self._spec.sample_rate) / self._state.stretch

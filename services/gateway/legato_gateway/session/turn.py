@@ -1,222 +1,225 @@
 """One turn, from its first segment until its listener has heard it all.
 
-Everything that can happen to it (text, frames, audio, a read by the client, a timer) ends in `_advance`,
-which asks the pacer what to do next. Nothing here waits, so a turn can be dropped at any moment.
+`Turn.run` is one loop. Whatever happens to the turn (text, frames, audio, a read by the client, a timer)
+wakes that loop, which looks at the whole situation and asks the pacer what to do next.
 """
 
 import asyncio
 import logging
 import math
 import time
+from typing import cast
 
 from legato.errors import OverloadedError
-from legato.streaming.forecast import GUARD_S, Demand, Forecast
-from legato.streaming.pacer import Pacer, Position, StageLoad
+from legato.streaming.estimates import TalkingShare
+from legato.streaming.forecast import GUARD_S, Demand
+from legato.streaming.ledger import SHORT_FILE_S, Kind, Request, Wait
+from legato.streaming.pacer import Pacer, Progress, StageLoad
+from legato.streaming.policy import POLICIES
 from legato.text.segment import Segment
 from legato.v1 import stages_pb2 as pb
-from legato_gateway.fleet.lease import Lease
-from legato_gateway.fleet.replica import Replica
+from legato_gateway.fleet.replica import TICK_S, Replica
 from legato_gateway.request import Flushed
-from legato_gateway.session.admission import SHORT_FILE_S, Admission, Ticket
+from legato_gateway.session.admission import Admission, Ticket
 from legato_gateway.session.backlog import Backlog, SegmentWork
-from legato_gateway.session.decoding import Decoding
+from legato_gateway.session.decoder_call import DecoderCall
 from legato_gateway.session.inbox import Mark
 from legato_gateway.session.playback import Playback
 from legato_gateway.session.records import TurnRecord
 from legato_gateway.session.rendering import Rendering
+from legato_gateway.session.stage_call import StageCall
 from legato_gateway.session.state import StreamState
-from legato_gateway.session.talking import TalkerCall
+from legato_gateway.session.talker_call import TalkerCall
 
 logger = logging.getLogger(__name__)
 
 _SET_ASIDE_AFTER_S = 1.0
-"""A whole file whose client has stopped reading gives up its place and its memory."""
+"""An offline request whose client has stopped reading gives up its grant after this long."""
+_LONGEST_SLEEP_S = 0.5
+"""A turn's demand changes with time alone, so the ledger hears of it at least this often."""
 
 
 class Turn:
-    _talking: TalkerCall
-    _decoding: Decoding
+    """What is heard in one go. It awaits a grant, drives the two stages, and keeps its own counters."""
 
-    def __init__(self, stream: StreamState, admission: Admission, first: Segment) -> None:
-        self._stream, self._admission, self._began_at = stream, admission, time.monotonic()
-        self._is_file = stream.options.whole_file
-        self._loop = asyncio.get_running_loop()
-        self.ended: asyncio.Future[Exception | None] = self._loop.create_future()
-        """Gives the error that ended it, if one did."""
-        self.playback = Playback(stream, stream.inbox.asked_at or stream.inbox.heard_at)
-        self._rendering = Rendering(stream, self.playback)
-        self._backlog = Backlog(stream)
+    _talker: TalkerCall
+    _decoder: DecoderCall
+
+    def __init__(self, state: StreamState, admission: Admission, first: Segment) -> None:
+        self._state, self._began_at = state, time.monotonic()
+        self._admission, self._ledger, self._ticket = admission, admission.ledger, Ticket()
+        self._offline = state.options.whole_file
+        self._kind = Kind.OFFLINE if self._offline else Kind.LATER if state.talk.share else Kind.FIRST
+        self.playback = Playback(state, state.inbox.asked_at or state.inbox.heard_at)
+        self._rendering = Rendering(state, self.playback)
+        self._record = TurnRecord(state, self.playback)
+        self._backlog = Backlog(state)
         self._backlog.add(first)
-        self._pacer = (Pacer if self._is_file else admission.policy.pacer)(
-            stream.plan.chunks, stream.model.spec, stream.options.initial_chunk_frames, stream.stretch
+        pacer = Pacer if self._offline else POLICIES[state.plan.code2wav.settings.scheduling].pacer
+        self._pacer = pacer(
+            state.plan.chunks, state.model.spec, state.options.initial_chunk_frames, state.stretch
         )
-        self._running = self._said_slow = False
-        self._timer: asyncio.TimerHandle | None = None
+        self._running = self._closed = self._resumes = self._said_slow = False
         self._stalled_at: float | None = None
-        self._record = TurnRecord(stream, self.playback)
-        short = self._position(self._began_at).untalked_s <= SHORT_FILE_S
-        self._ticket = Ticket(self, stream, first=stream.talk.share is None, short=short)
 
-    def begin(self) -> None:
-        self._admission.enter(self._ticket)
+    async def run(self) -> None:
+        """Return when the listener has heard it all, or the turn is closed. Raise the error that ends it."""
+        wakeup, loop = self._ticket.wakeup, asyncio.get_running_loop()
+        while not self._closed:
+            wakeup.clear()
+            try:
+                sleep_s = (self._step if self._running else self._seek_grant)(time.monotonic())
+            except Exception as error:
+                self.close("refused" if isinstance(error, OverloadedError) else "error", error)
+                raise
+            if sleep_s > 0:
+                timer = loop.call_later(min(sleep_s, _LONGEST_SLEEP_S), wakeup.set)
+                await wakeup.wait()
+                timer.cancel()
 
     def wake(self) -> None:
-        """There is new text. Whatever else the client sends with it is seen too."""
-        self._advance_in(0.0)
+        """Tell the turn that there is new text."""
+        self._ticket.wakeup.set()
 
     def read(self) -> None:
-        """The client has taken some audio."""
-        if self._stalled_at is None or self.playback.stalled or self.ended.done():
-            return
-        self._stalled_at = None
-        if self._running:
+        """Tell the turn that the client has taken some audio."""
+        if self._stalled_at is not None and not self.playback.stalled:
+            self._stalled_at = None
             self.wake()
-        else:
-            self._admission.leave(self._ticket)
-            self._admission.enter(self._ticket)
 
     def close(self, outcome: str, error: Exception | None = None) -> None:
-        if self.ended.done():
+        """End the turn at once, and free all that it holds."""
+        if self._closed:
             return
-        stream, now = self._stream, time.monotonic()
+        state, now, self._closed = self._state, time.monotonic(), True
         if outcome != "complete" and self._running:
-            self.playback.playout.observe(now)  # whoever gave up during a gap heard it
-            self.playback.note_gap(now, self._decoding.sent_at)
-        self._let_go()
-        self._admission.leave(self._ticket)
+            self._note_underrun(now)  # whoever gave up during a gap heard it
+            self.playback.playout.observe(now)
+        self._give_up_grant()
+        if outcome == "refused":
+            state.talk.share = None  # a stage may refuse it for memory after the ledger has let it in
+        self._admission.reserve(state.talk, state.model.id, now)
         self.playback.record(failed=outcome == "error")
         self._record.close(outcome, error)
-        stream.talk.runs_on = stream.inbox.ran_on_at > self._began_at
-        stream.inbox.asked_at = None
-        self.ended.set_result(error)
+        state.talk.runs_on = state.inbox.ran_on_at > self._began_at
+        state.inbox.asked_at = None
+        self.wake()
 
-    # What admission and the leases ask of a turn.
+    # The grant, and the replicas.
 
-    @property
-    def model_id(self) -> str:
-        return self._stream.model.id
-
-    @property
-    def working(self) -> bool:
-        return self._backlog.undecoded is not None
-
-    @property
-    def owed_memory(self) -> bool:
-        return self.playback.made_s > 0 and not self._is_file
-
-    def need(self, now: float) -> Demand:
-        position, first = self._position(now), self._backlog.untalked
-        starting = first is not None and position.slack_s is None and not len(first.frames)
-        prefill_s = first.expected_s if first and starting else 0.0
-        audio_s = position.undecoded_s + position.untalked_s
-        share = self._stream.talk.expected_share(now, max(0.0, position.slack_s or 0.0))
-        return Demand(
-            audio_s, share, position.slack_s, prefill_s, self._stream.stretch, runs_on=self._runs_on(now)
+    def _seek_grant(self, now: float) -> float:
+        """Like `_step`, it returns how long the turn may sleep."""
+        state, wakeup = self._state, self._ticket.wakeup
+        if self._stalled_at is not None:
+            return math.inf
+        demand, waited_s = self._demand(self._progress(now), now), now - self._began_at
+        request = Request(
+            state.talk, self._kind, demand, state.model.id, state.budget_s, waited_s, self._resumes
         )
-
-    def demand(self, now: float) -> Demand | None:
-        if self._is_file:
-            return None
-        if self.playback.stalled and self.playback.playout.paused(now):
-            return Demand(share_after=self._stream.talk.expected_share(now))  # its client has stopped reading
-        return self.need(now)
-
-    def start(self, talker: Replica, decoder: Replica) -> None:
-        stream, fleet = self._stream, self._admission.fleet
-        timeout_s = stream.plan.limits.failover_timeout_s
-        self._talking = TalkerCall(stream, Lease(fleet.talkers, talker, self, stream.voice.talker, timeout_s))
-        lease = Lease(fleet.code2wavs, decoder, self, stream.voice.decoder, timeout_s)
-        self._decoding = Decoding(stream, lease, self._pacer.first_frames)
-        self._running = True
+        if isinstance(answer := self._admission.ask(self._ticket, request, now), Wait):
+            return answer.retry_s
+        state.talk.share = state.talk.share or TalkingShare(now)
+        self._talker = TalkerCall(state, wakeup)
+        self._decoder = DecoderCall(state, wakeup, self._pacer.first_frames)
+        self._running, opening = True, self._opening(now)
+        self._talker.open(cast(Replica, answer.talker), opening)
+        self._decoder.open(cast(Replica, answer.code2wav), opening)
         self._record.waited("queue_s")
-        self._advance()
+        return 0.0
 
-    def opening(self) -> pb.Open:
-        stream, now = self._stream, time.monotonic()
+    def _give_up_grant(self, *, resumes: bool = False) -> None:
+        """Both stages are given up: two turns that each kept one and waited for the other would deadlock."""
+        if self._running:
+            self._talker.close()
+            self._decoder.close()
+        self._running, self._resumes, self._ticket.preempted = False, resumes, False
+        self._admission.release(self._ticket)
+
+    def _recover(self, call: StageCall, now: float) -> None:
+        """Deal with a call's failure. A listener that has had audio keeps its grant, whatever the cause."""
+        if isinstance(call.failure, OverloadedError) and not self._owed_memory:
+            self._ledger.release_for_memory(self._ticket, call.stage, now)
+            self._give_up_grant(resumes=True)
+        elif call.may_move(now) and (replica := self._ledger.move(self._ticket, call.stage)):
+            call.open(cast(Replica, replica), self._opening(now))
+
+    def _opening(self, now: float) -> pb.Open:
+        state, progress = self._state, self._progress(now)
         return pb.Open(
-            request_id=stream.request_id,
-            pace=self._decoder_pace(self._position(now), now),
-            voice_name=stream.voice.name,
-            voice_key=stream.voice.key,
-            whole_file=self._is_file,
-            resumed=self.owed_memory,
-            first_segment_s=self.need(now).prefill_s,
-            playback_rate=stream.stretch,
+            request_id=state.request_id,
+            model_id=state.model.id,
+            pace=self._pace(progress, progress.slack_s or 0.0, progress.remaining_s, now),
+            voice_name=state.voice.name,
+            voice_key=state.voice.key,
+            whole_file=self._offline,
+            resumed=self._owed_memory,
+            first_segment_s=self._prefill_s(progress),
+            playback_rate=state.stretch,
             traceparent=self._record.span.traceparent,
         )
 
-    def receive(self, reply: pb.Reply) -> None:
-        if reply.HasField("spoken"):
-            self._talking.take(reply.spoken)
-        else:
-            self._hear(reply.decoded)
-        self._advance()
-
-    def moved(self, lease: Lease) -> None:
-        (self._talking if lease is self._talking.lease else self._decoding).forget()
-        self._advance()
-
-    def turned_away(self, replica: Replica, refusal: OverloadedError) -> None:
-        self._let_go()  # two turns that each kept one stage and waited for the other would wait for ever
-        self._admission.turned_away(self._ticket, replica, refusal)
-
-    def fail(self, error: Exception) -> None:
-        self.close("refused" if isinstance(error, OverloadedError) else "error", error)
-
     # The turn's own work.
 
-    def _advance(self) -> None:
+    def _step(self, now: float) -> float:
+        """Take in what has come, send out what is due, and return how long the turn may sleep."""
+        if self._ticket.preempted:
+            self._give_up_grant(resumes=True)
+            return 0.0
+        for reply in self._talker.replies(now):
+            self._talker.take(reply.spoken)
+        for reply in self._decoder.replies(now):
+            self._hear(reply.decoded, now)
+        for call in (self._talker, self._decoder):
+            if call.failure:
+                self._recover(call, now)
         if not self._running:
-            return
-        try:
-            self._step(time.monotonic())
-        except Exception as error:  # it may have been called by a timer, or on behalf of another stream
-            self.fail(error)
+            return 0.0
 
-    def _step(self, now: float) -> None:
         playback = self.playback
         self._take_text(now)
         while self._pass_on(now):
             self._take_text(now)
-        if now >= playback.hold_until or not self.working:
-            playback.release(now)
+        working = self._backlog.undecoded is not None
+        if now >= playback.start_at or not working:
+            playback.start(now)
         self._stalled_at = (self._stalled_at or now) if playback.stalled else None
-        if playback.stalled or not self.working:
-            playback.playout.excuse()
-        self._record.note(now, working=self.working and not playback.stalled)
-        wait_s = self._feed_stages(now) if self.working else self._wait_for_text(now)
-        if self._is_file and self._stalled_at and self._running:
-            wait_s = self._stalled_at + _SET_ASIDE_AFTER_S - now
-            if wait_s <= 0:
-                self._let_go()
-                self._admission.leave(self._ticket)
-        if self._running:
-            self._advance_in(min(wait_s, playback.hold_until - now))
+        if self._stalled_at or not working:
+            playback.playout.allow_pause()
+        self._record.note(now, working=working and not self._stalled_at)
+
+        progress = self._progress(now)
+        self._ledger.update(self._ticket, self._demand(progress, now))
+        sleep_s = self._feed_stages(progress, now) if working else self._wait_for_text(now)
+        if self._offline and self._stalled_at and now >= self._stalled_at + _SET_ASIDE_AFTER_S:
+            self._give_up_grant()
+        if self._talker.failure or self._decoder.failure:
+            sleep_s = min(sleep_s, TICK_S)
+        return max(1e-3, min(sleep_s, playback.start_at - now)) if self._running else 0.0
 
     def _take_text(self, now: float) -> None:
-        inbox, backlog = self._stream.inbox, self._backlog
+        inbox, backlog = self._state.inbox, self._backlog
         while not backlog.untalked and (item := inbox.peek()) is not None:
             if item is Mark.END:
-                self._talking.lease.close()
+                self._talker.close()
                 return
             if not (isinstance(item, Segment) and item.is_pause and backlog.join_pause(item)):
-                position = self._position(now)
-                if backlog.items and not self._pacer.wants_text(position):
+                progress = self._progress(now)
+                if backlog.items and not self._pacer.wants_text(progress):
                     return
                 if item is Mark.FLUSH:
                     backlog.items.append(Flushed())
-                elif self._gives_way:
-                    return
+                elif self._offline and self.playback.made_s > SHORT_FILE_S and self._admission.queued_files:
+                    return  # the turn ends here, and the rest of the file queues behind the others
                 else:
                     backlog.add(item)
-                    if (position.slack_s or 0.0) > self._stream.plan.first_audio_budget_s:
-                        self.playback.playout.expect()
+                    if (progress.slack_s or 0.0) > self._state.plan.first_audio_budget_s:
+                        self.playback.playout.forbid_pause()
             inbox.take()
 
     def _pass_on(self, now: float) -> bool:
         """Send the backlog's first item to the client, if all its audio is made."""
-        items, inbox = self._backlog.items, self._stream.inbox
-        if not items or self.working:
+        items, inbox = self._backlog.items, self._state.inbox
+        if not items or self._backlog.undecoded:
             return False
         if isinstance(item := items[0], SegmentWork):
             following = items[1] if len(items) > 1 else inbox.peek()
@@ -229,110 +232,124 @@ class Turn:
         items.popleft()
         return True
 
-    def _feed_stages(self, now: float) -> float:
-        """Returns how long it may be until the next look."""
-        work, decoding, pacer = self._backlog.undecoded, self._decoding, self._pacer
+    def _feed_stages(self, progress: Progress, now: float) -> float:
+        work, talker, decoder, pacer = self._backlog.undecoded, self._talker, self._decoder, self._pacer
         assert work is not None
-        position, outlook, missing, wait_s = self._position(now), self._outlook(), 0, math.inf
-        # A later segment waits for its frames: a slot held for a talker that has no memory could block it.
-        if len(work.frames) or position.slack_s is None:
-            decoding.announce(work)
-        if decoding.sent_at is None and not self.playback.stalled:
+        load, missing, sleep_s = self._load(), 0, math.inf
+        if decoder.sent_at is None and not self._stalled_at:
             at_hand = len(work.frames) - work.decoded
-            chunk = pacer.chunk(position, outlook, at_hand)
+            chunk = pacer.chunk(progress, load, at_hand)
             if at_hand >= chunk.frames or work.finish:
                 self._record.waited("talker_s")
                 pacer.sent(frames := min(at_hand, chunk.frames))
-                decoding.send(work, frames, self._decoder_pace(position, now))
+                decoder.decode(
+                    work, frames, self._pace(progress, progress.slack_s or 0.0, progress.remaining_s, now)
+                )
             else:
-                missing, wait_s = chunk.frames - at_hand, chunk.patience_s
+                missing, sleep_s = chunk.frames - at_hand, chunk.patience_s
         if untalked := self._backlog.untalked:
-            frames = pacer.credit(position, outlook, self._talking.unspent, missing)
-            if self._talking.needs_update(
-                untalked, frames, position.slack_s is not None and not self._is_file
-            ):
-                pace = self._pace(position, pacer.talker_slack_s(position, outlook), position.untalked_s, now)
-                self._talking.grant(untalked, frames, pacer.spare_credit(position), pace)
-        return wait_s
+            frames = pacer.credit(progress, load, talker.unspent, missing)
+            if talker.needs_update(untalked, frames, progress.slack_s is not None and not self._offline):
+                pace = self._pace(progress, pacer.talker_slack_s(progress, load), progress.untalked_s, now)
+                talker.give_credit(untalked, frames, pacer.spare_credit(progress), pace)
+        # A later segment waits for its frames: a slot held for a talker that has no memory could block it.
+        if len(work.frames) or progress.slack_s is None:
+            decoder.announce(work)
+        return sleep_s
 
     def _wait_for_text(self, now: float) -> float:
         """All that has come is made. The turn lasts for as long as its listener has something to play."""
-        playing_s = self._playing_s(now)
+        playing_s, inbox = self._playing_s(now), self._state.inbox
         if self._backlog.items:
             return playing_s - GUARD_S
         # A client that sends more before its listener runs dry would otherwise outlast any drain.
-        may_move = self._stream.hurried and self._stream.inbox.flushed
-        if playing_s <= 0 or may_move or self._stream.inbox.peek() is Mark.END:
+        if playing_s <= 0 or (self._state.hurried and inbox.flushed) or inbox.peek() is Mark.END:
             self.close("complete")
         return playing_s
 
-    def _hear(self, decoded: pb.Decoded) -> None:
-        playback, now, made_s = self.playback, time.monotonic(), self.playback.made_s
-        if decoded.pcm:
+    def _hear(self, decoded: pb.Decoded, now: float) -> None:
+        playback, made_s = self.playback, self.playback.made_s
+        if pcm := decoded.pcm:
             self._record.waited("code2wav_s")
-            playback.note_gap(now, self._decoding.sent_at)
-        self._rendering.add(self._decoding.take(decoded), decoded.pcm)
-        if share := self._stream.talk.share:
+            self._note_underrun(now)
+        self._rendering.add(self._decoder.take(decoded, len(pcm)), pcm)
+        if share := self._state.talk.share:
             share.add(playback.made_s - made_s, now)
         if playback.held_s and playback.made_s > made_s:
-            playback.hold_until = now + self._hold_s(now)
+            playback.start_at = now + self._start_delay_s(now)
 
-    def _hold_s(self, now: float) -> float:
-        outlook, decoder = self._outlook(), self._decoding.lease.replica
-        others = Forecast(decoder.capacity, [] if outlook.alone else decoder.demands(now, but=self))
-        hold_s = self._pacer.hold_s(
-            self._position(now), outlook, others.work_s, self._stream.model.rate.error
-        )
-        if hold_s and outlook.cost * self._stream.stretch > 1 and not self._said_slow:
+    def _start_delay_s(self, now: float) -> float:
+        state, progress, load = self._state, self._progress(now), self._load()
+        others_s = self._ledger.others_work_s(self._ticket, progress.slack_s or 0.0)
+        delay_s = self._pacer.start_delay_s(progress, load, others_s, state.model.rate.error)
+        if delay_s and load.cost * state.stretch > 1 and not self._said_slow:
             self._said_slow = True
             logger.warning(
                 "request %s: this hardware needs %.2f s for a second of audio, so the start is held back by "
                 "about %.1f s to avoid gaps",
-                self._stream.request_id,
-                outlook.cost * self._stream.stretch,
-                hold_s,
+                state.request_id,
+                load.cost * state.stretch,
+                delay_s,
             )
-        return hold_s
+        return delay_s
+
+    def _note_underrun(self, now: float) -> None:
+        """If the listener has run dry, blame a replica that was lost, or else the one waited for longest."""
+        playback = self.playback
+        if playback.playout.slack(now) >= 0:
+            return
+        if (
+            lost := max(self._talker, self._decoder, key=lambda call: call.lost_at)
+        ).lost_at > playback.audio_at:
+            playback.blame(lost.stage, lost.lost_address, now)
+            return
+        sent_at = self._decoder.sent_at or now
+        late = self._decoder if now - sent_at > sent_at - playback.audio_at else self._talker
+        playback.blame(late.stage, late.replica.address, now)
+
+    # Where the turn stands.
 
     @property
-    def _gives_way(self) -> bool:
-        return self._is_file and self.playback.made_s > SHORT_FILE_S and self._admission.files_wait
+    def _owed_memory(self) -> bool:
+        return self.playback.made_s > 0 and not self._offline
 
     def _playing_s(self, now: float) -> float:
-        return 0.0 if self._is_file else self.playback.slack(now) or 0.0
+        return 0.0 if self._offline else self.playback.slack(now) or 0.0
 
-    def _position(self, now: float) -> Position:
-        wanted = self._decoding.wanted if self._running else self._pacer.first_frames
-        return self._backlog.position(self.playback.slack(now), wanted)
+    def _progress(self, now: float) -> Progress:
+        wanted = self._decoder.wanted if self._running else self._pacer.first_frames
+        return self._backlog.progress(self.playback.slack(now), wanted)
 
-    def _outlook(self) -> StageLoad:
-        talker, decoder = self._talking.lease.replica, self._decoding.lease.replica
-        alone = self._admission.fleet.code2wavs.has_only(self, decoder)
-        return StageLoad(talker.capacity_for(self.model_id), decoder.capacity_for(self.model_id), alone)
+    def _load(self) -> StageLoad:
+        model_id, alone = self._state.model.id, self._ledger.is_alone(self._ticket)
+        talker, decoder = self._talker.replica, self._decoder.replica
+        return StageLoad(talker.capacity_for(model_id), decoder.capacity_for(model_id), alone)
+
+    def _demand(self, progress: Progress, now: float) -> Demand:
+        talk, slack_s = self._state.talk, progress.slack_s
+        if self._stalled_at and self.playback.playout.paused(now):  # its client has stopped reading
+            return Demand(share_after=talk.expected_share(now))
+        return Demand(
+            progress.remaining_s,
+            talk.expected_share(now, max(0.0, slack_s or 0.0)),
+            -math.inf if slack_s is None else now + slack_s,
+            self._prefill_s(progress),
+            self._state.stretch,
+            runs_on=self._runs_on(now),
+        )
+
+    def _prefill_s(self, progress: Progress) -> float:
+        first = self._backlog.untalked
+        return first.expected_s if first and progress.slack_s is None and not len(first.frames) else 0.0
 
     def _runs_on(self, now: float) -> bool:
-        inbox = self._stream.inbox
-        has_run_on = self._stream.talk.runs_on or inbox.ran_on_at > self._began_at
+        inbox = self._state.inbox
+        has_run_on = self._state.talk.runs_on or inbox.ran_on_at > self._began_at
         return not inbox.ended and (has_run_on or not inbox.settled(now))
 
-    def _decoder_pace(self, position: Position, now: float) -> pb.Pace:
-        return self._pace(position, position.slack_s or 0.0, position.undecoded_s + position.untalked_s, now)
-
-    def _pace(self, position: Position, slack_s: float, remaining_s: float, now: float) -> pb.Pace:
-        if self._is_file:
-            return pb.Pace(slack_s=self._stream.outbox.total_s, remaining_s=remaining_s)
-        playing = position.slack_s is not None
-        share = 1.0 if self._runs_on(now) else self._stream.talk.expected_share(now)
+    def _pace(self, progress: Progress, slack_s: float, remaining_s: float, now: float) -> pb.Pace:
+        if self._offline:
+            return pb.Pace(slack_s=self._state.outbox.total_s, remaining_s=remaining_s)
+        playing = progress.slack_s is not None
+        share = 1.0 if self._runs_on(now) else self._state.talk.expected_share(now)
         return pb.Pace(slack_s=slack_s, playing=playing, remaining_s=remaining_s, share_after=share)
-
-    def _advance_in(self, delay_s: float) -> None:
-        if self._timer:
-            self._timer.cancel()
-        self._timer = None if math.isinf(delay_s) else self._loop.call_later(delay_s, self._advance)
-
-    def _let_go(self) -> None:
-        self._advance_in(math.inf)
-        if self._running:
-            self._running = False
-            self._talking.lease.close()
-            self._decoding.lease.close()

@@ -164,6 +164,7 @@ class Utterance:
     async def _run(self, voices: Voices) -> None:
         ending: Finished | LegatoError
         try:
+            await self._admission.take_in(self._stream)
             await self._prepare(voices)
             await self._speak()
             outcome = Outcome.CAPPED if self._capped else Outcome.COMPLETE
@@ -200,9 +201,7 @@ class Utterance:
             elif not item.is_pause or item.break_s is not None:  # the silence between turns is pause enough
                 self._keys.confirm(self._stream.options.caller.identity)
                 turn = self._turn = Turn(self._stream, self._admission, item)
-                turn.begin()
-                if error := await asyncio.shield(turn.ended):
-                    raise error
+                await turn.run()
                 if turn is self._turn:
                     self._close_turn("complete")
         if self._inbox.blank:

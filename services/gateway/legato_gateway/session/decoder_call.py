@@ -1,5 +1,6 @@
-"""A turn's side of its lease on code2wav: chunks out, one at a time, and audio back."""
+"""A turn's call to code2wav: chunks go out, and audio comes back."""
 
+import asyncio
 import math
 import time
 
@@ -7,24 +8,30 @@ from legato.errors import SynthesisError
 from legato.transport import wire
 from legato.v1 import stages_pb2 as pb
 from legato_gateway import metrics
-from legato_gateway.fleet.lease import Lease
+from legato_gateway.fleet.replica import Replica
 from legato_gateway.session.backlog import SegmentWork
+from legato_gateway.session.stage_call import StageCall
 from legato_gateway.session.state import StreamState
 
 
-class Decoding:
-    def __init__(self, stream: StreamState, lease: Lease, first_frames: int) -> None:
-        self._stream, self._spec, self.lease = stream, stream.model.spec, lease
+class DecoderCall(StageCall):
+    """Code2wav has one chunk of a turn at a time."""
+
+    stage = "code2wav"
+
+    def __init__(self, state: StreamState, wakeup: asyncio.Event, first_frames: int) -> None:
+        super().__init__(state, state.voice.decoder, wakeup)
         self.wanted = self._first_frames = first_frames
         """The fewest further frames that could release audio."""
         self.sent_at: float | None = None
-        """Of the chunk in flight."""
+        """When the chunk that is in flight was sent."""
         self._work: SegmentWork | None = None
         self._end, self._last = 0, False
         self._context: int | None = None
 
-    def forget(self) -> None:
-        """The replica is new, so the segment is announced again, and the next chunk rebuilds its state."""
+    def open(self, replica: Replica, opening: pb.Open) -> None:
+        """The segment is announced again, and the next chunk rebuilds its state from the left context."""
+        super().open(replica, opening)
         self._work = self.sent_at = None
 
     def announce(self, work: SegmentWork) -> None:
@@ -33,9 +40,11 @@ class Decoding:
         self._work, self._context = work, self._spec.reach
         frames = len(work.frames)
         expected = frames if work.finish else max(frames, math.ceil(work.expected_s / self._spec.frame_s))
-        self.lease.send(decode=pb.DecodeSegment(segment=work.index, seed=work.seed, expected_frames=expected))
+        self._send(decode=pb.DecodeSegment(segment=work.index, seed=work.seed, expected_frames=expected))
 
-    def send(self, work: SegmentWork, frames: int, pace: pb.Pace) -> None:
+    def decode(self, work: SegmentWork, frames: int, pace: pb.Pace) -> None:
+        """Send the segment's next frames as a chunk."""
+        self.announce(work)
         start, end = work.decoded, work.decoded + frames
         self._end, self._last, self.sent_at = (
             end,
@@ -53,13 +62,13 @@ class Decoding:
             sample_offset=work.samples,
             pace=pace,
         )
-        self.lease.send(chunk=chunk)
-        self._context = self._stream.plan.chunks.left_context_frames
+        self._send(chunk=chunk)
+        self._context = self._state.plan.chunks.left_context_frames
         metrics.CHUNK.observe(frames * self._spec.frame_s)
 
-    def take(self, decoded: pb.Decoded) -> SegmentWork:
+    def take(self, decoded: pb.Decoded, pcm_bytes: int) -> SegmentWork:
         """Returns the segment that the audio belongs to."""
-        work, (samples, odd) = self._work, divmod(len(decoded.pcm), 2)
+        work, (samples, odd) = self._work, divmod(pcm_bytes, 2)
         if work is None or odd or (decoded.segment, decoded.sample_offset) != (work.index, work.samples):
             raise SynthesisError("code2wav sent audio out of order")
         work.samples += samples

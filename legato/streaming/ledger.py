@@ -1,0 +1,356 @@
+"""The ledger: which turn runs on which replicas, which waits, and which is refused.
+
+It does no I/O and reads no clock. Turns, sessions and replicas are only keys to it. Asking, updating and
+releasing take the same time however many turns there are, because each replica's demands are kept summed.
+"""
+
+import enum
+from collections import OrderedDict
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from legato.streaming.account import Account, Report, Tally
+from legato.streaming.admission import LONGEST_START_S, RetryHints, delay_for_first_turn, delay_for_later_turn
+from legato.streaming.estimates import TalkingShare
+from legato.streaming.forecast import Demand, Forecast
+
+STAGES = ("talker", "code2wav")
+SHORT_FILE_S = 30.0
+"""An offline request for up to this much audio is short. A longer one gives way after each such length."""
+
+_LONGEST_LAG_S = 0.04
+"""When messages wait for longer in the event loops, the host is full, whatever room the device has."""
+_RETRY_S = 1.0
+_ASK_AGAIN_S = 0.05
+_LOAD_STEP = 0.1  # loads closer than this are equal, since a report is a little stale
+_SILENT_RECOUNT_S = 1.0
+
+
+class Kind(enum.Enum):
+    FIRST = enum.auto()
+    """A session's first turn. It is refused if it does not fit."""
+    LATER = enum.auto()
+    """A later turn, which waits ahead of all first turns and is never refused."""
+    OFFLINE = enum.auto()
+    """A whole file. It uses what listeners leave of the time, and a bounded share of the memory."""
+
+
+class Request(NamedTuple):
+    """What a turn asks for."""
+
+    session: Hashable
+    kind: Kind
+    demand: Demand
+    model: str = ""
+    budget_s: float = LONGEST_START_S
+    """How long load may delay its first audio."""
+    waited_s: float = 0.0
+    resumes: bool = False
+    """It had a grant, and lost it for lack of memory. It goes to the front of its queue."""
+
+
+class Grant(NamedTuple):
+    talker: Hashable
+    code2wav: Hashable
+    preempted: tuple[Hashable, ...] = ()
+    """Offline turns that have lost their grants, to free memory for this one."""
+
+
+class Wait(NamedTuple):
+    retry_s: float
+    """Ask again after this long, or when the turn is `next_in_line`."""
+    unserved: bool = False
+    """No replica of one stage has its model ready."""
+
+
+class Refuse(NamedTuple):
+    reason: str
+    """What is short: `talker`, `code2wav`, `memory` or `host`."""
+    stage: str
+    retry_after_s: float
+
+
+class _Fit(NamedTuple):
+    account: Account
+    forecast: Forecast | None = None
+
+
+@dataclass
+class _Running:
+    request: Request
+    accounts: dict[str, Account]
+
+
+class Ledger:
+    """The time and memory of one model's replicas, as one gateway shares them out."""
+
+    def __init__(self, *, checks_time: bool = True) -> None:
+        self._checks_time = checks_time
+        self._accounts: dict[Hashable, Account] = {}
+        self._weights: dict[str, float] = {}
+        self._running: dict[Hashable, _Running] = {}
+        self._queues: dict[Kind, OrderedDict[Hashable, None]] = {kind: OrderedDict() for kind in Kind}
+        self._short_queue: OrderedDict[Hashable, None] = OrderedDict()  # the short ones among the offline
+        self._short_running: set[Hashable] = set()
+        self._shortage = Refuse("talker", "talker", _RETRY_S)  # what the first listener in line waits for
+        self._silent = Tally()
+        self._shares: dict[Hashable, tuple[TalkingShare, str]] = {}
+        self._hints = RetryHints()
+
+    # Replicas.
+
+    def report(self, replica: Hashable, report: Report, now: float) -> None:
+        """Take a replica's heartbeat. Only this takes time in proportion to the number of turns."""
+        if (account := self._accounts.get(replica)) is None:
+            account = self._accounts[replica] = Account(replica, report, now)
+        else:
+            account.take_report(report, now)
+        self._weights = {}
+        for other in self._accounts.values():
+            for model, capacity in list(other.report.capacities.items())[1:]:
+                weight = capacity.costs.times((other.capacity or capacity).costs)
+                self._weights[model] = max(weight, self._weights.get(model, 0.0))
+        if now >= self._silent.counted_at + _SILENT_RECOUNT_S:
+            self._silent.demands = {session: self._silent_demand(session, now) for session in self._shares}
+            self._silent.recount(now)
+
+    def report_turn(self, replica: Hashable, demand: Demand) -> None:
+        """Count another gateway's new turn until the replica's next heartbeat, which will include it."""
+        listeners = self._accounts[replica].listeners
+        listeners.forecast += listeners.forecast_of(demand)
+
+    def forget(self, replica: Hashable) -> None:
+        self._accounts.pop(replica, None)
+
+    # Turns.
+
+    def ask(self, turn: Hashable, request: Request, now: float) -> Grant | Wait | Refuse:
+        """A turn that is told to wait has joined a queue, and stays in it until it is granted or released."""
+        if turn in self._running:
+            raise ValueError("the turn has a grant already")
+        if not all(self._candidates(stage, request.model) for stage in STAGES):
+            self._dequeue(turn)  # so that a voice which is loading holds up no other
+            return Wait(2 * _ASK_AGAIN_S, unserved=True)
+        request = request._replace(demand=self._weigh(request.demand, request.model))
+        self._enqueue(turn, request)
+        if request.kind is Kind.OFFLINE:
+            return self._ask_offline(turn, request, now)
+        is_first_in_line = turn == next(iter(self._queues[Kind.LATER] or self._queues[Kind.FIRST]))
+        if is_first_in_line:
+            if not isinstance(fits := self._fit(request, now), Refuse):
+                return self._grant(turn, request, fits, now)
+            self._shortage = fits
+        patience_s = _RETRY_S if request.kind is Kind.LATER else self._patience_s(request)
+        if patience_s > 0:
+            return Wait(min(patience_s, _ASK_AGAIN_S if is_first_in_line else _RETRY_S))
+        self._dequeue(turn)
+        return self._refuse(self._shortage, now)
+
+    def check(self, request: Request, now: float) -> Refuse | None:
+        """Refuse a first turn that `ask` would refuse at once. Nothing is granted or queued."""
+        if request.budget_s > LONGEST_START_S or not all(self._candidates(s, request.model) for s in STAGES):
+            return None
+        if self._queues[Kind.LATER] or self._queues[Kind.FIRST]:
+            return self._refuse(self._shortage, now)
+        fits = self._fit(request._replace(demand=self._weigh(request.demand, request.model)), now)
+        return self._refuse(fits, now) if isinstance(fits, Refuse) else None
+
+    def update(self, turn: Hashable, demand: Demand) -> None:
+        """Say what a running turn still needs. Forecasts show it from each replica's next report."""
+        running = self._running[turn]
+        demand = self._weigh(demand, running.request.model)
+        for account in running.accounts.values():
+            if turn not in account.offline:
+                account.listeners.demands[turn] = demand
+            (account.working.add if demand.audio_s else account.working.discard)(turn)
+
+    def release(self, turn: Hashable) -> None:
+        """Give up a turn's grant, or its place in a queue, if it has either."""
+        self._dequeue(turn)
+        self._short_running.discard(turn)
+        if running := self._running.pop(turn, None):
+            for account in running.accounts.values():
+                account.remove(turn)
+
+    def release_for_memory(self, turn: Hashable, stage: str, now: float) -> None:
+        """The turn's replica of that stage had no memory for it. The turn may ask again."""
+        account = self._running[turn].accounts[stage]
+        self.release(turn)
+        account.note_full(now)
+
+    def move(self, turn: Hashable, stage: str) -> Hashable | None:
+        """Find a running turn a replica in place of one that it has lost, however busy that is."""
+        running = self._running[turn]
+        old, candidates = running.accounts[stage], self._candidates(stage, running.request.model)
+        if not candidates:
+            return None
+        new = running.accounts[stage] = min(candidates, key=lambda account: account is old)
+        demand = old.listeners.demands.get(turn)
+        old.remove(turn)
+        self._book(turn, _Fit(new), demand)
+        return new.replica
+
+    def next_in_line(self) -> Iterator[Hashable]:
+        """The waiting turns that should ask again, now that a grant or a release has changed something."""
+        listeners = self._queues[Kind.LATER] or self._queues[Kind.FIRST]
+        for queue in (listeners, self._queues[Kind.OFFLINE], self._short_queue):
+            if queue:
+                yield next(iter(queue))
+
+    def waiting(self, kind: Kind) -> int:
+        return len(self._queues[kind])
+
+    @property
+    def running(self) -> int:
+        return len(self._running)
+
+    def is_alone(self, turn: Hashable) -> bool:
+        """Whether no other turn has work for code2wav on this turn's device."""
+        device = self._running[turn].accounts["code2wav"].report.device
+        return not any(
+            account.report.others or len(account.working) > (turn in account.working)
+            for account in self._accounts.values()
+            if (account.report.stage, account.report.device) == ("code2wav", device)
+        )
+
+    def others_work_s(self, turn: Hashable, horizon_s: float) -> float:
+        """The work that other turns have due on this turn's code2wav within that time."""
+        account = self._running[turn].accounts["code2wav"]
+        if account.capacity is None or self.is_alone(turn):
+            return 0.0
+        return account.listeners.without(turn).work_s(account.capacity, horizon_s)
+
+    # Sessions.
+
+    def reserve(self, session: Hashable, share: TalkingShare, model: str, now: float) -> None:
+        """Keep room for a session between its turns, by how much it has talked, until its next grant."""
+        self.unreserve(session)
+        self._shares[session] = share, model
+        self._silent.add(session, self._silent_demand(session, now))
+
+    def unreserve(self, session: Hashable) -> None:
+        if self._shares.pop(session, None):
+            self._silent.remove(session)
+
+    # How a turn is placed.
+
+    def _fit(self, request: Request, now: float) -> list[_Fit] | Refuse:
+        fits = [self._fit_stage(stage, request, now) for stage in STAGES]
+        if refusals := [fit for fit in fits if isinstance(fit, Refuse)]:
+            # On a shared device both stages refuse together. The one that uses more of it is the cause.
+            return max(refusals, key=lambda refusal: self._cost(refusal.stage, request.model))
+        return [fit for fit in fits if isinstance(fit, _Fit)]
+
+    def _fit_stage(self, stage: str, request: Request, now: float) -> _Fit | Refuse:
+        accounts, refusals = self._candidates(stage, request.model), []
+        # Offline turns are preempted only if no replica has memory without that.
+        for account in sorted(accounts, key=lambda account: not account.has_memory(now)):
+            capacity, listeners, demand = account.capacity, account.listeners, request.demand
+            assert capacity is not None
+            if not account.has_memory(now) and not account.offline:
+                refusals.append(Refuse("memory", stage, _RETRY_S))
+                continue
+            if not self._checks_time:
+                return _Fit(account)
+            own, alone = listeners.forecast_of(demand), not listeners.forecast
+            if request.kind is Kind.LATER:
+                delay_s = (
+                    0.0
+                    if alone
+                    else delay_for_later_turn(demand, listeners.forecast + own, capacity, request.budget_s)
+                )
+            elif capacity.lag_s > _LONGEST_LAG_S and not alone:
+                refusals.append(Refuse("host", stage, _RETRY_S))
+                continue
+            else:
+                silent = self._silent.forecast / len(accounts)
+                delay_s = delay_for_first_turn(
+                    demand, listeners.forecast + own, silent, capacity, request.budget_s, alone=alone
+                )
+            if not delay_s:
+                return _Fit(account, own)
+            refusals.append(Refuse(stage, stage, delay_s))
+        return min(refusals, key=lambda refusal: (refusal.reason == "memory", refusal.retry_after_s))
+
+    def _ask_offline(self, turn: Hashable, request: Request, now: float) -> Grant | Wait:
+        """One short request may run beyond the bounds, so that long ones cannot hold it up."""
+        is_first = turn == next(iter(self._queues[Kind.OFFLINE]))
+        is_first_short = turn == next(iter(self._short_queue), None)
+        if not (is_first or is_first_short):
+            return Wait(_RETRY_S)
+
+        def fits(account: Account) -> bool:
+            assert account.capacity is not None
+            if not account.offline or (is_first_short and not self._short_running):
+                return account.has_memory(now)
+            has_row = (
+                account.report.stage != "talker" or len(account.offline) < account.capacity.costs.max_rows
+            )
+            is_spare = has_row and account.capacity.lag_s <= _LONGEST_LAG_S and account.has_offline_memory()
+            return is_first and is_spare and account.has_memory(now)
+
+        accounts = [next(filter(fits, self._candidates(stage, request.model)), None) for stage in STAGES]
+        if None in accounts:
+            return Wait(_ASK_AGAIN_S)
+        if turn in self._short_queue:
+            self._short_running.add(turn)
+        return self._grant(turn, request, [_Fit(account) for account in accounts if account is not None], now)
+
+    def _grant(self, turn: Hashable, request: Request, fits: list[_Fit], now: float) -> Grant:
+        preempted = []
+        for account, _ in fits:
+            if account.offline and not account.has_memory(now):
+                preempted.append(next(reversed(account.offline)))  # the newest has least to do again
+                self.release(preempted[-1])
+        self._dequeue(turn)
+        self.unreserve(request.session)
+        self._running[turn] = _Running(request, {fit.account.report.stage: fit.account for fit in fits})
+        for fit in fits:
+            self._book(turn, fit, None if request.kind is Kind.OFFLINE else request.demand)
+        return Grant(fits[0].account.replica, fits[1].account.replica, tuple(preempted))
+
+    def _book(self, turn: Hashable, fit: _Fit, demand: Demand | None) -> None:
+        fit.account.working.add(turn)
+        if demand is None:
+            fit.account.offline[turn] = None
+        else:
+            fit.account.listeners.add(turn, demand, fit.forecast)
+
+    def _candidates(self, stage: str, model: str) -> list[Account]:
+        """The replicas that have the model ready, those with most room first."""
+        ready = (
+            a for a in self._accounts.values() if a.report.stage == stage and model in a.report.capacities
+        )
+        return sorted(ready, key=lambda a: (a.report.slow, a.report.load // _LOAD_STEP, len(a)))
+
+    def _cost(self, stage: str, model: str) -> float:
+        best = self._candidates(stage, model)[0]
+        return best.report.capacities[model].costs.per_audio_second(len(best))
+
+    def _patience_s(self, request: Request) -> float:
+        """A budget beyond what a stage may take is spent waiting here, but not for memory."""
+        if self._shortage.reason == "memory":
+            return 0.0
+        return request.budget_s - LONGEST_START_S - request.waited_s
+
+    def _refuse(self, shortage: Refuse, now: float) -> Refuse:
+        return shortage._replace(retry_after_s=self._hints.spaced(shortage.retry_after_s, now))
+
+    def _enqueue(self, turn: Hashable, request: Request) -> None:
+        is_short = request.kind is Kind.OFFLINE and request.demand.audio_s <= SHORT_FILE_S
+        if turn not in self._queues[request.kind]:
+            for queue in (self._queues[request.kind], *[self._short_queue] * is_short):
+                queue[turn] = None
+                queue.move_to_end(turn, last=not request.resumes)
+
+    def _dequeue(self, turn: Hashable) -> None:
+        for queue in (*self._queues.values(), self._short_queue):
+            queue.pop(turn, None)
+
+    def _weigh(self, demand: Demand, model: str) -> Demand:
+        return demand._replace(weight=self._weights[model]) if model in self._weights else demand
+
+    def _silent_demand(self, session: Hashable, now: float) -> Demand:
+        share, model = self._shares[session]
+        return Demand(share_after=share.at(now), weight=self._weights.get(model, 1.0))
