@@ -8,7 +8,7 @@ PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -q -n $(WORKERS) --dist loadgroup
 # Commits whose clients must keep working.
 RELEASES := 128ac29 825e823
 
-.PHONY: demo test test-slow test-kernels test-newest lint format images protos check-protos check-extras test-containers test-vllm test-clients test-install test-environments
+.PHONY: demo test test-slow test-kernels test-newest lint format images protos check-protos check-extras test-containers test-vllm test-clients test-install test-processors test-environments
 
 demo: .venv/.serve  ## Speak into demo.wav through the three services
 	$(BIN)/legato say "This is Legato. It began to speak long before it had finished the sentence." -o demo.wav
@@ -44,14 +44,14 @@ check-protos: $(BUF)
 		diff -r -x __init__.py -x __pycache__ "$$out/legato/v1" legato/v1 || \
 		{ echo "the stubs are stale: run make protos"; exit 1; }
 
-check-extras test-containers test-clients test-install: .venv/.dev
+check-extras test-containers test-clients test-install test-processors: .venv/.dev
 	scripts/$@
 
 test-vllm test-newest:
 	scripts/$@
 
-test-environments: .venv/.dev  ## Install what these four need, without running their tests
-	for suite in vllm clients newest containers; do scripts/test-$$suite --install || exit; done
+test-environments: .venv/.dev  ## Install what these five need, without running their tests
+	for suite in vllm clients newest containers processors; do scripts/test-$$suite --install || exit; done
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -1,35 +1,17 @@
 """Shares the processor among the rows of a step, and within a row."""
 
-import math
-import os
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from pathlib import Path
 from typing import TypeVar
 
-import psutil
+from legato.cpu.limits import usable_cores
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _MOST_FOR_ONE_ROW = 4  # beyond this, an operation has too few tasks to go round
-
-
-def usable_cores(cgroups: Path = Path("/sys/fs/cgroup")) -> int:
-    """The physical cores, less those that affinity or a container's quota puts out of reach."""
-    limits = [psutil.cpu_count(logical=False) or os.cpu_count() or 1]
-    if hasattr(os, "sched_getaffinity"):
-        limits.append(len(os.sched_getaffinity(0)))
-    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # version 2, version 1
-        try:
-            quota, period = " ".join((cgroups / file).read_text() for file in files).split()
-        except OSError:
-            continue
-        if quota.isdigit():
-            limits.append(math.ceil(int(quota) / int(period)))
-    return min(limits)
 
 
 class Cores:

@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 from itertools import chain
-from pathlib import Path
 
-import psutil
 import torch
 from torch import nn
 
 from legato.contract.settings import StageSettings
+from legato.cpu.limits import usable_memory
 from legato.errors import ConfigurationError
 
 GIB = 2**30
@@ -19,7 +18,6 @@ CUDA_CONTEXT_BYTES = 600 * 2**20
 _DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
 _DRIVERS = {"12": 525, "13": 580}
 """The oldest Linux driver for each major version of CUDA."""
-_CGROUP_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 @dataclass(frozen=True)
@@ -48,7 +46,7 @@ def place(settings: StageSettings, default_dtype: torch.dtype = torch.bfloat16) 
     if settings.dtype is not None and settings.dtype not in _DTYPES:
         raise ConfigurationError(f"unknown dtype '{settings.dtype}'; choose from {', '.join(_DTYPES)}")
     if settings.device == "cpu":
-        ceiling = int(_ram_bytes() * settings.memory_fraction)
+        ceiling = int(usable_memory() * settings.memory_fraction)
         return Placement(torch.device("cpu"), torch.float32, ceiling, settings.kv_cache_memory_bytes)
 
     device = _cuda_device(settings.device)
@@ -93,10 +91,3 @@ def _cuda_requirement() -> str:
     driver = _DRIVERS.get(torch.version.cuda.partition(".")[0])
     needed = f"NVIDIA driver {driver} or newer" if driver else "an NVIDIA driver that supports it"
     return f"It was built for CUDA {torch.version.cuda}, which needs {needed}: nvidia-smi shows yours."
-
-
-def _ram_bytes() -> int:
-    """The machine's memory, or the container's limit if that is lower."""
-    total: int = psutil.virtual_memory().total
-    limit = _CGROUP_LIMIT.read_text().strip() if _CGROUP_LIMIT.exists() else "max"
-    return min(total, int(limit)) if limit.isdecimal() else total

@@ -1,30 +1,8 @@
-import os
 import threading
 
-import psutil
 import pytest
 
-from legato.cpu.cores import Cores, usable_cores
-
-
-@pytest.mark.parametrize(
-    ("files", "expected"),
-    [
-        ({}, 6),
-        ({"cpu.max": "max 100000\n"}, 6),
-        ({"cpu.max": "250000 100000\n"}, 3),
-        ({"cpu.max": "1200000 100000\n"}, 6),
-        ({"cpu/cpu.cfs_quota_us": "50000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 1),
-        ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, 6),
-    ],
-)
-def test_affinity_and_quotas_limit_the_cores(tmp_path, monkeypatch, files, expected):
-    monkeypatch.setattr(psutil, "cpu_count", lambda logical: 16)
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(6)), raising=False)
-    (tmp_path / "cpu").mkdir()
-    for name, content in files.items():
-        (tmp_path / name).write_text(content)
-    assert usable_cores(tmp_path) == expected
+from legato.cpu.cores import Cores
 
 
 def test_rows_run_side_by_side_and_a_lone_row_gets_the_spare_cores():

@@ -13,11 +13,11 @@ from tarfile import TarError
 import numpy as np
 from huggingface_hub import constants
 from numpy.typing import NDArray
-from piper import PiperConfig, PiperVoice
-from piper.config import PhonemeType
+from piper import PhonemeType, PiperConfig, PiperVoice
 from piper.const import BOS, EOS, PAD
 
 from legato.errors import ConfigurationError
+from legato.models.common.onnx_graph import open_graph
 from legato.models.piper import espeak
 from legato.models.piper.espeak import MAX_PHONEMES, WordSounds
 
@@ -97,6 +97,7 @@ class PackagePhonemiser:
         if config.phoneme_type is PhonemeType.PINYIN:
             _fetch_pinyin_model(downloads / "g2pW")
         self._piper = PiperVoice(None, config, download_dir=downloads)  # phonemising needs no session
+        _limit_threads(self._piper)
         self._espeak_voice = config.espeak_voice if config.phoneme_type is PhonemeType.ESPEAK else "en"
 
     def passages(self, text: str) -> list[Passage]:
@@ -137,6 +138,21 @@ def sample_sentences(config: PiperConfig) -> Sequence[str]:
         return _SAMPLES.get(config.phoneme_type, _SAMPLES[PhonemeType.ESPEAK])
     letters, draw = [key for key in config.phoneme_id_map if key.isalpha()] or [" "], random.Random(0)
     return [" ".join("".join(draw.choices(letters, k=4)) for _ in range(12)) + "." for _ in range(3)]
+
+
+def _limit_threads(voice: PiperVoice) -> None:
+    """Reopens the network that adds vowels, whose session would have a thread for each core of the host."""
+    if voice.config.phoneme_type is PhonemeType.HEBREW:
+        from piper.hebrew import DEFAULT_MODEL_PATH
+        from piper.phonemize_hebrew import HebrewPhonemizer
+
+        voice._hebrew_phonemizer = HebrewPhonemizer()
+        voice._hebrew_phonemizer.diacritizer.session = open_graph(DEFAULT_MODEL_PATH)
+    elif voice.config.espeak_voice == "ar":
+        from piper.tashkeel import TASHKEEL_DIR, TashkeelDiacritizer
+
+        voice.tashkeel_diacritizier = TashkeelDiacritizer()
+        voice.tashkeel_diacritizier.session = open_graph(TASHKEEL_DIR / "model.onnx")
 
 
 def _fetch_pinyin_model(folder: Path) -> None:

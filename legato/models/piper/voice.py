@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
-from piper import PiperConfig
-from piper.config import PhonemeType
+from piper import PhonemeType, PiperConfig
 
 from legato.errors import ConfigurationError, NotFoundError
 from legato.models.piper.lookup import find_description, find_files

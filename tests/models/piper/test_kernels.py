@@ -1,4 +1,4 @@
-"""The compiled kernels against PyTorch, in the shape that each kind of processor gets."""
+"""Whole voices on the compiled kernels. Each kernel is tested alone in `tests/cpu`."""
 
 import platform
 import re
@@ -7,16 +7,13 @@ from functools import cache
 
 import numpy as np
 import pytest
-import torch
 from llvmlite import binding as llvm
-from torch.nn import functional
 
 from legato.contract.talker import TalkRequest
 from legato.cpu.cores import Cores
 from legato.cpu.kernels.processor import host, processor_for
 from legato.cpu.kernels.product import product
-from legato.cpu.layers import ConvLayer
-from legato.cpu.program import Feeder, Program
+from legato.cpu.program import Feeder
 from legato.models.piper.decoder import PiperDecoder
 from legato.models.piper.talker import PiperTalker
 from legato.models.piper.voice import find_voice
@@ -43,54 +40,10 @@ def normal(*shape):
     return np.random.default_rng(shape).standard_normal(shape, np.float32)
 
 
-def by_torch(operation, x, layer, axes, **geometry):
-    x, kernel = torch.from_numpy(x.T).double(), torch.from_numpy(layer.kernel).double().permute(axes)
-    return operation(functional.leaky_relu(x, 0.1), kernel, **geometry).numpy().T + layer.bias
-
-
 def in_pieces(program, x, size, cores=ONE_CORE):
     feeder = Feeder(program, 0, cores)
     pieces = [feeder.push(x[start : start + size], last=False) for start in range(0, len(x), size)]
     return np.concatenate([*pieces, feeder.push(x[:0], last=True)])
-
-
-@pytest.mark.parametrize("processor", PROCESSORS)
-@pytest.mark.parametrize(("taps", "dilation", "tile", "width"), [(7, 1, 1, 5), (5, 6, 8, 40), (7, 5, 6, 130)])
-def test_a_convolution_and_its_residual(processor, taps, dilation, tile, width):
-    layer, x = ConvLayer(normal(taps, width, width), normal(1, width), dilation), normal(700, width)
-
-    def build(graph):
-        given = graph.input(width)
-        return [graph.convolve(given, layer, given, tile=tile, leak=0.1)]
-
-    program = Program(shaped_like(processor), build)
-    for rows, size in ((700, 700), (700, 61), (40, 1), (1, 1)):
-        geometry = {"padding": layer.reach, "dilation": dilation}
-        expected = x[:rows] + by_torch(functional.conv1d, x[:rows], layer, (2, 1, 0), **geometry)
-        assert decibels(expected, in_pieces(program, x[:rows], size)) > 95
-
-
-@pytest.mark.parametrize("processor", PROCESSORS)
-@pytest.mark.parametrize("tile", [1, 9])
-def test_upsampling(processor, tile):
-    layer, x = ConvLayer(normal(16, 20, 10), normal(1, 10), stride=8), normal(200, 20)
-    program = Program(shaped_like(processor), lambda g: [g.upsample(g.input(20), layer, tile=tile, leak=0.1)])
-    expected = by_torch(functional.conv_transpose1d, x, layer, (1, 2, 0), stride=8, padding=4)
-    for size in (200, 7, 1):
-        assert decibels(expected, in_pieces(program, x, size)) > 95
-
-
-def test_activations_hold_at_extremes():
-    x = normal(64, 32) * np.float32(10.0 ** np.arange(-3, 5).repeat(8))[:, None]
-    gated = Program(host(), lambda graph: [graph.gate(graph.input(32))])(x, 0, ONE_CORE)
-    signal, opening = torch.from_numpy(x).double().chunk(2, 1)
-    assert np.allclose(gated, signal.tanh() * opening.sigmoid(), atol=1e-6)
-    weights = normal(2, 20) * 5
-    normed = Program(host(), lambda graph: [graph.layer_norm(graph.input(20), weights, gelu=True)])
-    expected = functional.gelu(
-        functional.layer_norm(torch.from_numpy(x[:, :20]), [20], *torch.tensor(weights))
-    )
-    assert np.allclose(normed(x[:, :20], 0, ONE_CORE), expected, atol=1e-5)
 
 
 def test_one_streams_nans_do_not_stay_in_the_memory_that_the_next_uses(tiny):

@@ -2,8 +2,8 @@ import random
 from dataclasses import replace
 
 import pytest
-from piper import PiperVoice
-from piper.config import PhonemeType
+from onnxruntime import InferenceSession
+from piper import PhonemeType, PiperVoice
 
 from legato.bench import SENTENCES
 from legato.models.piper import espeak
@@ -39,6 +39,24 @@ def test_a_sentence_has_the_ids_that_piper_gives_it(config, changes):
     ours, theirs = load_phonemiser(config), PiperVoice(None, config)
     for text in SENTENCES:
         assert ids(ours, text) == [theirs.phonemes_to_ids(*theirs.phonemize(text))]
+
+
+@pytest.mark.parametrize(
+    ("changes", "text"), [({"espeak_voice": "ar"}, "مرحبا"), ({"phoneme_type": PhonemeType.HEBREW}, "שלום")]
+)
+def test_a_network_that_adds_vowels_keeps_to_the_cpu_quota(config, monkeypatch, changes, text):
+    config, threads, run = replace(config, **changes), set(), InferenceSession.run
+    theirs = PiperVoice(None, config)
+    expected = [theirs.phonemes_to_ids(*theirs.phonemize(text))]
+
+    def counted(session, *arguments):
+        threads.add(session.get_session_options().intra_op_num_threads)
+        return run(session, *arguments)
+
+    monkeypatch.setattr(InferenceSession, "run", counted)
+    monkeypatch.setattr("legato.models.common.onnx_graph.usable_cores", lambda: 6)
+    assert ids(load_phonemiser(config), text) == expected
+    assert threads == {3}
 
 
 @pytest.mark.parametrize("voice", ["en-us", "de", "cmn"])
