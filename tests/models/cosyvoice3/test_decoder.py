@@ -14,7 +14,7 @@ from legato.contract.frames import Frames
 from legato.contract.settings import StageSettings
 from legato.contract.voices import Voice
 from legato.deploy import load_plan
-from legato.errors import InvalidRequestError, SynthesisError
+from legato.errors import InvalidRequestError
 from legato.models.cosyvoice3.decoder import CosyVoice3Decoder, load
 from legato.models.cosyvoice3.flow import Flow
 from legato.nn.device import Placement
@@ -132,12 +132,12 @@ def test_a_foreign_voice_is_refused(arrays):
         tiny_decoder().open(DecodeRequest(0, Voice(key="foreign", arrays=arrays)))
 
 
-def test_an_overflow_fails_one_stream_and_taints_no_other(solo):
+def test_an_overflow_spoils_one_segment_and_taints_no_other(solo):
     decoder = tiny_decoder(pages=12)
     broken = dataclasses.replace(VOICE, key="", arrays=VOICE.arrays | {"mel": VOICE.arrays["mel"] * np.inf})
     slots = [decoder.open(DecodeRequest(0, voice)) for voice in (broken, VOICE)]
     bad, good = decoder.decode([Feed(slot, Frames.of_tokens(TOKENS[:18, None])) for slot in slots])
-    assert isinstance(bad, SynthesisError)
+    assert np.isnan(bad.samples).any()
     decoder.close(slots[0])  # its pages are the next to be used
     rest = feed(decoder, slots[1], TOKENS[18:], last=True)
     assert decibels(np.concatenate([good.samples, rest]), solo[-1]) > 80
