@@ -7,6 +7,7 @@ import random
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from dataclasses import dataclass, field
+from statistics import fmean
 
 from legato.bench.reply import Reply, Status, hear
 from legato.bench.target import Conversation, ConversationTarget, Pcm, Target
@@ -17,11 +18,13 @@ _TICK_S = 0.1
 _DEFAULT_RETRY_S = 1.0
 _MIN_TURN_S = 0.05
 """Keeps a listener from spinning on a server that answers at once with nothing to hear."""
-_CHARACTER_S = 0.055  # only to place an interruption within a turn
+_CHARACTER_S = 0.055  # only to place a first turn, and an interruption within a turn
 
 
 @dataclass
 class Run:
+    """The record of one load test: every request that it made."""
+
     workload: Workload
     started_at: float
     replies: list[Reply] = field(default_factory=list)
@@ -42,7 +45,7 @@ async def run_load(target: Target, workload: Workload, on_tick: Callable[[float]
                 await generator.arrive(demand.per_s, tasks)
             else:
                 for index in range(demand.count):
-                    due = generator.run.started_at + workload.ramp_s * index / demand.count
+                    due = generator.run.started_at + _joins_after_s(workload, index / demand.count)
                     talks = isinstance(demand, Conversations)
                     tasks.create_task(generator.converse(due) if talks else generator.listen(due))
     except TimeoutError:
@@ -50,6 +53,20 @@ async def run_load(target: Target, workload: Workload, on_tick: Callable[[float]
     finally:
         ticker.cancel()
     return generator.run
+
+
+def _joins_after_s(workload: Workload, share: float) -> float:
+    """The time by which this share of the listeners or conversations has begun."""
+    demand = workload.demand
+    if not (isinstance(demand, Conversations) and demand.steady):
+        return workload.ramp_s * share
+    # Had they been going for long, each would now be partway through a turn or through its think time, which
+    # is exponential. This is that quantile of the time to their next turn.
+    turn_s = fmean(map(len, workload.texts)) * _CHARACTER_S * (1 - demand.interrupted_share / 2)
+    cycle_s = turn_s / demand.talk_share
+    if share < demand.talk_share:
+        return share * cycle_s
+    return turn_s - (cycle_s - turn_s) * math.log((1 - share) / (1 - demand.talk_share))
 
 
 class _Generator:

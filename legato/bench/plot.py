@@ -1,4 +1,4 @@
-"""Each stream's buffer over time, as an SVG picture."""
+"""Each listener's buffer over time, as an SVG picture."""
 
 import math
 from collections.abc import Iterator

@@ -16,6 +16,8 @@ _PADDING = re.compile(rb"(?:\x00\x00|\x01\x00|\xff\xff)*+")
 
 
 class Status(enum.Enum):
+    """How a request ended."""
+
     COMPLETE = "complete"
     REFUSED = "refused"
     FAILED = "failed"
@@ -32,6 +34,8 @@ class Delivery(NamedTuple):
 
 @dataclass
 class Reply:
+    """One request and the audio that came for it, played in real time by a simulated player."""
+
     text: str
     asked_at: float
     startup_buffer_s: float = 0.0

@@ -11,7 +11,7 @@ from legato.bench.reply import Status
 
 @dataclass(frozen=True)
 class Summary:
-    """A figure is None if there was nothing to measure it on."""
+    """The figures of one run. A figure is None if there was nothing to measure it on."""
 
     requests: int
     admitted: int

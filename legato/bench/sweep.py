@@ -1,4 +1,4 @@
-"""Finds how many listeners a server carries without a gap."""
+"""Finds how many listeners or conversations a server carries without a gap."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -11,8 +11,10 @@ _PRECISION = 0.1
 
 @dataclass(frozen=True)
 class Capacity:
+    """What a sweep found, and each of its runs by its size."""
+
     listeners: int
-    """The most that passed; 0 if one did not."""
+    """The most listeners, or conversations, that passed; 0 if one did not."""
     trials: dict[int, Summary]
 
 
@@ -32,7 +34,7 @@ async def find_capacity(
     limit: int = 512,
     max_first_audio_s: float = 1.0,
 ) -> Capacity:
-    """Double the listeners until a trial fails, then bisect to within a tenth."""
+    """Double the count until a trial fails, then bisect to within a tenth."""
     trials: dict[int, Summary] = {}
     passed, failed, count = 0, None, min(start, limit)
     while True:

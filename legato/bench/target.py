@@ -9,18 +9,22 @@ from legato.client.requests import Options
 
 
 class Pcm(NamedTuple):
+    """A chunk of audio."""
+
     data: bytes
     """Whole samples of mono s16le."""
     sample_rate: int
 
 
 class Target(Protocol):
+    """A server that turns text into streamed audio."""
+
     def speak(self, text: str) -> AsyncGenerator[Pcm, None]:
         """Yield audio as it arrives. Raise `OverloadedError` to refuse, or another `LegatoError` to fail."""
 
 
 class Conversation(Target, Protocol):
-    """An open stream, on which each `speak` is a turn."""
+    """An open session, on which each `speak` is a turn."""
 
     def interrupt(self) -> None:
         """Drop the turn. A `speak` that is under way ends."""
@@ -28,11 +32,15 @@ class Conversation(Target, Protocol):
 
 @runtime_checkable
 class ConversationTarget(Target, Protocol):
+    """A server that can also keep a session open for many turns."""
+
     def converse(self) -> AbstractAsyncContextManager[Conversation]:
         """A refusal comes from the first `speak`."""
 
 
 class GrpcTarget:
+    """A Legato server, reached through the SDK."""
+
     def __init__(self, client: AsyncClient, **options: Unpack[Options]) -> None:
         self._client = client
         self._options = options

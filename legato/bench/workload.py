@@ -22,7 +22,7 @@ class Arrivals:
 
 @dataclass(frozen=True)
 class Conversations:
-    """Each keeps a stream open, and speaks turns with random think time between. Then it calls again."""
+    """Each keeps a session open, and speaks turns with random think time between. Then it calls again."""
 
     count: int
     talk_share: float = 1 / 3
@@ -32,10 +32,15 @@ class Conversations:
     """In a call, on average."""
     burst_s: float = 0.0
     """Later turns wait for a multiple of this, and so begin together."""
+    steady: bool = False
+    """They join at the rate at which their turns will come later, in place of over the ramp. The load then
+    starts as it goes on, and not with a peak in which all speak their first turn."""
 
 
 @dataclass(frozen=True)
 class Workload:
+    """Who asks during a run, for how long, and with what texts."""
+
     demand: Listeners | Arrivals | Conversations
     duration_s: float = 30.0
     """No request starts after this."""

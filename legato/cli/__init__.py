@@ -25,7 +25,7 @@ for _command in (
     verify.verify,
     random_checkpoint.random_checkpoint,
 ):
-    app.command()(_command)
+    app.command(cls=bench.BenchCommand if _command is bench.bench else None)(_command)
 app.add_typer(voices.app, name="voices")
 
 

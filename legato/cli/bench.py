@@ -4,11 +4,13 @@ import asyncio
 import dataclasses
 import json
 import math
+from collections.abc import Callable
 from contextlib import AsyncExitStack
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from legato import AsyncClient, InvalidRequestError, Options, TimedOutError
 from legato.bench import (
@@ -38,8 +40,22 @@ from legato.client.endpoint import DEFAULT_ADDRESS
 from legato.client.requests import data_uri
 
 _LOAD, _CONVERSATIONS, _HTTP = "Load", "Conversations", "Over HTTP"
-_DEFAULT_LISTENERS = 4
+_DEFAULT_LISTENERS, _DEFAULT_CONVERSATIONS = 4, 16
+_DURATION_S, _CONVERSATIONS_DURATION_S = 30.0, 60.0  # in a minute, nearly every conversation has spoken
 _WARM_UP_TIMEOUT_S = 120.0
+
+
+class BenchCommand(TyperCommand):
+    """Lets `--conversations` go without its number. Typer has no options whose value is optional."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        completed = [
+            f"{word}={_DEFAULT_CONVERSATIONS}"
+            if word == "--conversations" and after.startswith("--")
+            else word
+            for word, after in zip(args, [*args[1:], "--"], strict=False)
+        ]
+        return super().parse_args(ctx, completed)
 
 
 def bench(
@@ -57,17 +73,32 @@ def bench(
         typer.Option(min=0.01, max=1000, help="Instead: Poisson arrivals a second.", rich_help_panel=_LOAD),
     ] = None,
     sweep: Annotated[
-        bool, typer.Option("--sweep", help="Find the most listeners that get no gap.", rich_help_panel=_LOAD)
+        bool,
+        typer.Option(
+            "--sweep", help="Find the most listeners or conversations that get no gap.", rich_help_panel=_LOAD
+        ),
     ] = False,
     max_listeners: Annotated[
-        int, typer.Option(min=1, help="Where a sweep stops.", rich_help_panel=_LOAD)
+        int,
+        typer.Option(
+            "--max-listeners",
+            "--max-conversations",
+            min=1,
+            help="Where a sweep stops.",
+            rich_help_panel=_LOAD,
+        ),
     ] = 512,
     max_first_audio: Annotated[
         float, typer.Option(min=0, help="The p95, in seconds, that a sweep accepts.", rich_help_panel=_LOAD)
     ] = 1.0,
     duration: Annotated[
-        float, typer.Option(min=0.1, help="Seconds in which requests start.", rich_help_panel=_LOAD)
-    ] = 30.0,
+        float | None,
+        typer.Option(
+            min=0.1,
+            help="Seconds in which requests start. Default 30; 60 for conversations.",
+            rich_help_panel=_LOAD,
+        ),
+    ] = None,
     drain: Annotated[
         float, typer.Option(min=0, help="Seconds that the last replies then get.", rich_help_panel=_LOAD)
     ] = 15.0,
@@ -81,7 +112,10 @@ def bench(
     conversations: Annotated[
         int | None,
         typer.Option(
-            min=1, help="Instead of listeners: open streams of many turns.", rich_help_panel=_CONVERSATIONS
+            min=1,
+            metavar="[COUNT]",
+            help="Instead of listeners: sessions of many turns. Without a count, 16.",
+            rich_help_panel=_CONVERSATIONS,
         ),
     ] = None,
     talk_share: Annotated[
@@ -112,7 +146,9 @@ def bench(
         str | None, typer.Option(metavar="JSON", help="More request fields.", rich_help_panel=_HTTP)
     ] = None,
     as_json: flags.AsJson = False,
-    plot: Annotated[Path | None, typer.Option(help="Draw each stream's buffer into this .svg file.")] = None,
+    plot: Annotated[
+        Path | None, typer.Option(help="Draw each listener's buffer into this .svg file.")
+    ] = None,
     api_key: flags.ApiKey = None,
     tls: flags.UseTls = False,
     tls_ca: flags.TlsCa = None,
@@ -121,8 +157,9 @@ def bench(
     is_http = server.startswith(("http://", "https://"))
     if rate and (listeners or sweep):
         raise InvalidRequestError("--rate goes with neither --listeners nor --sweep")
-    if conversations and (listeners or rate or sweep or is_http):
-        raise InvalidRequestError("--conversations is for gRPC, without --listeners, --rate or --sweep")
+    if conversations and (listeners or rate or is_http):
+        raise InvalidRequestError("--conversations is for gRPC, without --listeners or --rate")
+    duration = duration or (_CONVERSATIONS_DURATION_S if conversations else _DURATION_S)
     if not math.isfinite(talk_share + barge_in + burst):
         raise InvalidRequestError("--talk-share, --barge-in and --burst must be finite")
     if (model or extra_body) and not is_http:
@@ -132,10 +169,15 @@ def bench(
     if plot and (plot.suffix.lower() != ".svg" or not plot.parent.is_dir()):
         raise InvalidRequestError(f"--plot needs an .svg file in a folder that exists, not {plot}")
     references = flags.references(ref_audio, ref_text)
-    first_count = listeners or _DEFAULT_LISTENERS
-    talking = Conversations(conversations, talk_share, barge_in, burst_s=burst) if conversations else None
+    first_count = conversations or listeners or _DEFAULT_LISTENERS
+
+    def crowd(count: int) -> Listeners | Conversations:
+        if conversations:
+            return Conversations(count, talk_share, barge_in, burst_s=burst, steady=True)
+        return Listeners(count)
+
     workload = Workload(
-        talking or (Arrivals(rate) if rate else Listeners(first_count)),
+        Arrivals(rate) if rate else crowd(first_count),
         duration_s=duration,
         ramp_s=min(5.0, duration / 4),
         drain_s=drain,
@@ -161,7 +203,7 @@ def bench(
                 target = GrpcTarget(client, **options)
             await _warm_up(target, workload.texts[0])
             if sweep:
-                return await _sweep(target, workload, first_count, max_listeners, max_first_audio)
+                return await _sweep(target, workload, crowd, first_count, max_listeners, max_first_audio)
             return [await _run(target, workload)], None
 
     runs, capacity = asyncio.run(measure())
@@ -177,9 +219,7 @@ def bench(
         report.print_runs(runs, summaries, capacity, max_listeners)
     report.warn(summaries)
     if plot:
-        _save_plot(
-            next((run for run in runs if run.workload.demand == Listeners(capacity or 0)), runs[0]), plot
-        )
+        _save_plot(next((run for run in runs if run.workload.demand == crowd(capacity or 0)), runs[0]), plot)
 
 
 def _read_texts(path: Path) -> list[str]:
@@ -205,12 +245,17 @@ async def _run(target: Target, workload: Workload) -> Run:
 
 
 async def _sweep(
-    target: Target, workload: Workload, start: int, limit: int, max_first_audio_s: float
+    target: Target,
+    workload: Workload,
+    crowd: Callable[[int], Listeners | Conversations],
+    start: int,
+    limit: int,
+    max_first_audio_s: float,
 ) -> tuple[list[Run], int]:
     runs: dict[int, Run] = {}
 
     async def trial(count: int) -> Summary:
-        runs[count] = await _run(target, dataclasses.replace(workload, demand=Listeners(count)))
+        runs[count] = await _run(target, dataclasses.replace(workload, demand=crowd(count)))
         summary = summarise(runs[count])
         typer.echo(f"{report.label(runs[count].workload)}: {summary}", err=True)
         return summary

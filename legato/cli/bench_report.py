@@ -65,7 +65,8 @@ def print_runs(runs: Sequence[Run], summaries: Sequence[Summary], capacity: int 
         [label(run.workload), *(row[name] for name in shown)] for run, row in zip(runs, figures, strict=True)
     ]
     print_table(["", *shown], rows)
-    typer.echo(f"\nGapless capacity: {'at least ' if capacity == limit else ''}{capacity}")
+    unit = " conversations" if isinstance(runs[0].workload.demand, Conversations) else ""
+    typer.echo(f"\nGapless capacity: {'at least ' if capacity == limit else ''}{capacity}{unit}")
 
 
 def warn(summaries: Sequence[Summary]) -> None:

@@ -251,6 +251,16 @@ def test_callers_barge_in_whether_or_not_the_audio_has_all_arrived(piece_s):
     assert summary.continuity == 1
 
 
+@pytest.mark.parametrize("talk_share", [0.2, 1 / 3, 1])
+def test_steady_conversations_begin_without_a_peak(talk_share):
+    """A sweep would otherwise find how many can greet at once, which is a third of what a server holds."""
+    demand = Conversations(300, talk_share, interrupted_share=0, steady=True)
+    run = in_virtual_time(run_load(Agent(), Workload(demand, 40, texts=["a" * 91])))
+    for start in (0, 10, 20, 30):
+        turns = sum(start <= reply.asked_at - run.started_at < start + 10 for reply in run.replies)
+        assert turns * 5 / 10 == approx(300 * talk_share, rel=0.2)
+
+
 def test_a_burst_starts_later_turns_together():
     later = [reply for reply in converse(Agent(), burst_s=20).replies if reply.turn]
     assert len(later) > 50

@@ -20,7 +20,7 @@ LONG_S = 600
 @pytest.mark.slow
 def test_it_serves_profiles_and_reports(tmp_path):
     quick = ["--trial-s", "2", "--listeners", "2", "--kernels", "torch", "--probe", "torch", "auto"]
-    patient = ["--minutes", "20", "--skip", "one-process"]
+    patient = ["--minutes", "20"]
     failed = main(["voxcpm2", "--device", "cpu", "--tiny", "--out", str(tmp_path), *quick, *patient])
     report = (tmp_path / "report.md").read_text()
     assert not failed, report
@@ -30,6 +30,7 @@ def test_it_serves_profiles_and_reports(tmp_path):
     serving = results["voxcpm2, kernels: torch"]
     assert serving["spoke_s"] > 0 and serving["alone"]["first_audio_p50_s"] > 0
     assert serving["trials"][0]["listeners"] == 2 <= serving["trials"][0]["requests"]
+    assert results["voxcpm2, kernels: torch, one process"]["spoke_s"] > 0
     assert results["voxcpm2, the makers' package"]["eager"]["audio_per_s"] > 0
     agreement = results["voxcpm2, steps with kernels: auto"]["agreement"]
     assert agreement["step_latents_db"] > 50 and agreement["code2wav_db"] > 50

@@ -41,6 +41,13 @@ def test_a_sweep_holds_a_server_to_the_bound_on_first_audio(piper_server, texts)
     assert output.strip().endswith(b"Gapless capacity: 0")
 
 
+def test_a_sweep_of_conversations_needs_no_count(piper_server, texts):
+    load = ["--conversations", "--sweep", "--duration", 0.1, "--max-first-audio", 0, "--texts", texts]
+    report = json.loads(legato("bench", "--server", piper_server.grpc_address, *load, "--json")[0])
+    assert [run["conversations"] for run in report["runs"]] == [1, 2, 4, 8, 16]
+    assert (report["capacity"], report["runs"][0]["admitted"]) == (0, 1)
+
+
 @pytest.mark.parametrize("address", ["grpc_address", "http_url"])
 def test_a_wrong_voice_is_one_error_before_the_run(piper_server, address):
     assert "nobody" in refusal("bench", "--server", getattr(piper_server, address), "--voice", "nobody")
@@ -48,7 +55,12 @@ def test_a_wrong_voice_is_one_error_before_the_run(piper_server, address):
 
 @pytest.mark.parametrize(
     ("arguments", "fault"),
-    [(["--rate", 1, "--sweep"], "--rate"), (["--plot", "a.png"], ".svg"), (["--duration", "inf"], "finite")],
+    [
+        (["--rate", 1, "--sweep"], "--rate"),
+        (["--listeners", 2, "--conversations"], "--listeners"),
+        (["--plot", "a.png"], ".svg"),
+        (["--duration", "inf"], "finite"),
+    ],
 )
 def test_bad_flags_are_refused(piper_server, arguments, fault):
     assert fault in refusal("bench", "--server", piper_server.grpc_address, *arguments)
