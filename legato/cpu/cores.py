@@ -44,9 +44,9 @@ class Cores:
                 helper.result()
         return [results[index] for index in range(len(items))]
 
-    def for_one_row(self) -> int:
+    def for_one_row(self, most: int = _MOST_FOR_ONE_ROW) -> int:
         """Threads that may share one run of a program just now."""
-        return min(max(1, self.count // max(1, self._rows)), _MOST_FOR_ONE_ROW)
+        return min(max(1, self.count // max(1, self._rows)), most)
 
     def together(self, work: Callable[[], None], threads: int) -> None:
         """For work that shares itself out, and is complete as soon as any one thread returns from it."""

@@ -30,6 +30,8 @@ class Storage:
     history: int = 0
     slack: int = 0
     """Rows that are touched before a span, and after it."""
+    extra: int = 0
+    """Rows beyond `rate` for each frame. Only a signal that is taken whole has any."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,8 @@ class Signal:
     storage: Storage
     channels: int
     column: int = 0
+    skipped: int = 0
+    """Rows of the storage that lie before the signal's first."""
 
     @property
     def rate(self) -> int:
@@ -53,7 +57,7 @@ class Signal:
     def delayed(self, rows: int, slack: int = 0) -> "Operand":
         self.storage.history = max(self.storage.history, rows)
         self.storage.slack = max(self.storage.slack, slack)
-        return Operand(self, rows)
+        return Operand(self, rows - self.skipped)
 
 
 @dataclass(frozen=True)
@@ -69,29 +73,32 @@ class KernelCall:
 
     output: Storage
     kernel: int = 0
-    settings: Sequence[int | Floats] = ()
+    settings: list[int | Floats] = field(default_factory=list)
     operands: Sequence[Operand] = ()
     rate: int = 0
     lag: int = 0
     extra_steps: int = 0
     block: int = 1
     parts: int = 1
+    multiplications: float = 0
+    """That its products make for each frame, if it is a convolution."""
 
 
 @dataclass
 class Graph:
+    """A network that takes its signal in spans of any length. `whole.py` has the kind that needs it all."""
+
     target: Processor
     nodes: list[KernelCall] = field(default_factory=list)
-    input_channels: int = 0
+    inputs: list[Signal] = field(default_factory=list)
     local_floats: int = 0
     """What a thread needs of its own, beside a panel for each row of a signal that is attended to."""
-    multiplications: float = 0
-    """That the convolutions' products make for each row of input."""
 
-    def input(self, channels: int) -> Signal:
-        self.input_channels = channels
-        self.nodes.append(KernelCall(Storage(self.target.padded(channels), rate=1, lag=0)))
-        return Signal(self.nodes[-1].output, channels)
+    def input(self, channels: int, *, rate: int = 1, extra: int = 0) -> Signal:
+        storage = Storage(self.target.padded(channels), rate, lag=0, extra=extra)
+        self.nodes.insert(len(self.inputs), KernelCall(storage))  # it holds its memory from the start
+        self.inputs.append(Signal(storage, channels))
+        return self.inputs[-1]
 
     def convolve(
         self, x: Signal, layer: ConvLayer, *residuals: Signal, tile: int = 1, leak: float = 1
@@ -101,10 +108,12 @@ class Graph:
         A `tile` above 1 takes Winograd's form: less arithmetic on larger weights. `tile + taps` must be odd.
         """
         outputs = layer.kernel.shape[2]
-        lag = max(x.lag + layer.reach, *(residual.lag for residual in residuals), 0)
+        if any(residual.channels != outputs for residual in residuals):
+            raise ValueError(f"a layer of {outputs} channels is added to a signal of another width")
+        lag = max(self._lag_after(x, layer.reach), *(residual.lag for residual in residuals), 0)
         padded = replace(layer, kernel=self._pad(layer.kernel), bias=self._pad(layer.bias))
-        output = Storage(self.target.padded(outputs), x.rate, lag)
-        self._convolution(x, padded, residuals, tile, leak, output, lag, behind=layer.reach)
+        output = Storage(self.target.padded(outputs), x.rate, lag, extra=x.storage.extra)
+        self._convolution(x, padded, residuals, tile, leak, output, lag, layer.reach, x.storage.extra)
         return Signal(output, outputs)
 
     def upsample(self, x: Signal, layer: ConvLayer, *, tile: int, leak: float) -> Signal:
@@ -125,8 +134,11 @@ class Graph:
         weights = np.vstack([layer.kernel[:, 0], layer.bias])
         return self._rowwise(rowwise.depthwise, (len(layer.kernel),), [x], weights, layer)
 
-    def layer_norm(self, x: Signal, gain_and_shift: Floats, *residuals: Signal, gelu: bool = False) -> Signal:
-        return self._rowwise(rowwise.layer_norm, (gelu, len(residuals)), [x, *residuals], gain_and_shift)
+    def layer_norm(
+        self, x: Signal, gain_and_shift: Floats, *residuals: Signal, gelu: bool = False, epsilon: float = 1e-5
+    ) -> Signal:
+        constants = (gelu, len(residuals), epsilon)
+        return self._rowwise(rowwise.layer_norm, constants, [x, *residuals], gain_and_shift)
 
     def gate(self, x: Signal) -> Signal:
         """The tanh of the first half of the channels, times the sigmoid of the second."""
@@ -140,7 +152,7 @@ class Graph:
         node = KernelCall(
             Storage(self.target.padded(heads * size), x.rate, x.lag),
             self.target.address(attention.attention),
-            (np.pad(offset_keys, spare), np.pad(offset_values, spare), band, heads, size),
+            [np.pad(offset_keys, spare), np.pad(offset_values, spare), band, heads, size],
             [third.delayed(0, slack=panel) for third in thirds],
             x.rate,
             x.lag,
@@ -149,6 +161,10 @@ class Graph:
         )
         self.nodes.append(node)
         return Signal(node.output, heads * size)
+
+    def _lag_after(self, x: Signal, reach: int) -> int:
+        """Of a layer that looks `reach` rows ahead in `x`."""
+        return x.lag + reach
 
     def _convolution(
         self,
@@ -163,6 +179,8 @@ class Graph:
         extra_steps: int = 0,
     ) -> None:
         target, (taps, inputs, outputs) = self.target, layer.kernel.shape
+        if inputs != x.channels or layer.bias.shape[1] != outputs:
+            raise ValueError(f"weights of shape {layer.kernel.shape} do not fit {x.channels} channels")
         form, grain = convolution.Form(taps, tile, leak, len(residuals)), tile * layer.dilation
         small = inputs * outputs <= _SMALL_MATRIX
         groups = 1 if small else min(max(1, _BLOCK_FLOATS // (form.span * inputs * target.rows)), 8)
@@ -170,23 +188,22 @@ class Graph:
         slack = grain + layer.reach + extra_steps + 1  # a part of a row is read in whole vectors
         output.slack = grain * output.rate // x.rate
         self.local_floats = max(self.local_floats, convolution.local_floats(target, form, tiles, inputs))
-        self.multiplications += x.rate * form.span * inputs * outputs / tile
-        settings = (
+        multiplications = x.rate * form.span * inputs * outputs / tile
+        settings: list[int | Floats] = [
             convolution.pack_weights(target, layer.kernel, tile),
             layer.bias,
             outputs * (len(layer.bias) > 1),
             -(inputs // -target.lanes),
             outputs // target.panel,
             layer.dilation,
-        )
+        ]
         operands = [
             x.delayed(lag - x.lag + behind, slack),
             *(y.delayed(lag - y.lag, slack) for y in residuals),
         ]
         kernel, parts = target.address(convolution.convolution, form), 1 if small else outputs // target.panel
-        self.nodes.append(
-            KernelCall(output, kernel, settings, operands, x.rate, lag, extra_steps, tiles * tile, parts)
-        )
+        tasks = (x.rate, lag, extra_steps, tiles * tile, parts)
+        self.nodes.append(KernelCall(output, kernel, settings, operands, *tasks, multiplications))
 
     def _rowwise(
         self,
@@ -199,17 +216,20 @@ class Graph:
     ) -> Signal:
         x, *others = inputs
         reach, dilation = (layer.reach, layer.dilation) if layer else (0, 1)
-        width, lag = self.target.padded(x.channels), x.lag + reach
+        width, lag = self.target.padded(x.channels), self._lag_after(x, reach)
+        if weights.size and weights.shape[-1] != x.channels:
+            raise ValueError(f"weights of shape {weights.shape} do not fit {x.channels} channels")
         block = rowwise.ABREAST * max(1, _ROWWISE_FLOATS // (width * rowwise.ABREAST))
         slack = reach + rowwise.ABREAST
         node = KernelCall(
-            Storage(1 if narrow else width, x.rate, lag, slack=rowwise.ABREAST),
+            Storage(1 if narrow else width, x.rate, lag, slack=rowwise.ABREAST, extra=x.storage.extra),
             self.target.address(writer, *constants),
-            (self._pad(weights), x.channels, width, dilation),
-            [x.delayed(2 * reach, slack), *(y.delayed(lag - y.lag, slack) for y in others)],
+            [self._pad(weights), x.channels, width, dilation],
+            [x.delayed(lag - x.lag + reach, slack), *(y.delayed(lag - y.lag, slack) for y in others)],
             x.rate,
             lag,
-            block=block,
+            x.storage.extra,
+            block,
         )
         self.nodes.append(node)
         return Signal(node.output, 1 if narrow else x.channels)

@@ -25,3 +25,12 @@ class ConvLayer:
 
     def plus(self, bias: Floats) -> "ConvLayer":
         return replace(self, bias=self.bias + bias)
+
+
+@dataclass(frozen=True, eq=False)
+class LstmLayer:
+    """A bidirectional LSTM, forward direction first, with its gates in PyTorch's order."""
+
+    input: Floats  # [2, 4 * size, inputs]
+    recurrent: Floats  # [2, 4 * size, size]
+    bias: Floats  # [2, 4 * size]

@@ -2,10 +2,12 @@
 
 import ctypes
 import platform
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import accumulate
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -18,16 +20,28 @@ from legato.cpu.layers import Floats
 
 _RUNNER = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)  # the call lets go of the GIL
 _ENDLESS = 1 << 40
+_ALIKE = 8  # signals share a slot if their sizes are within this factor
 
+Result = TypeVar("Result")
 Layout = dict[Storage, tuple[int, int]]
 """Where a span's first row lies in the scratch memory: so many floats in, and so many more for each frame."""
 
 
-class _Memories:
+class Span(NamedTuple):
+    """The frames of one run. See `runner.Span`."""
+
+    start: int
+    stop: int
+    total: int
+    speaker: int = 0
+
+
+class Memories:
     """Lends memory to whichever thread runs a program, so that idle threads hold none."""
 
-    def __init__(self) -> None:
-        self.spare: list[Floats] = []
+    def __init__(self, keep: int | None = None) -> None:
+        """Of the blocks that come back, only the last `keep` are kept."""
+        self.spare: deque[Floats] = deque(maxlen=keep)
 
     @contextmanager
     def lend(self, floats: int) -> Iterator[Floats]:
@@ -41,20 +55,20 @@ class _Memories:
         self.spare.append(memory)
 
 
-_scratches, _locals = _Memories(), _Memories()
+_scratches, _locals = Memories(), Memories()
 
 
-class Program:
-    def __init__(self, target: Processor, build: Callable[[Graph], Sequence[Signal]]) -> None:
-        """`build` takes one input from the graph. The signals that it returns come out side by side."""
-        graph = Graph(target)
-        outputs = build(graph)
+class Operations:
+    """A graph as the table that the runner takes, with its weights. Its outputs come out side by side."""
+
+    def __init__(self, graph: Graph, outputs: Sequence[Signal]) -> None:
+        target = graph.target
         self.rate, self.channels = outputs[0].rate, sum(output.channels for output in outputs)
         self.lag = max(-(output.lag // -self.rate) for output in outputs)
         """Frames of input that the output waits for."""
-        self.multiplications = graph.multiplications
-        self.input_channels = graph.input_channels
-        self._input = graph.nodes[0].output
+        self.multiplications = sum(node.multiplications for node in graph.nodes)
+        """That the convolutions' products make for each frame."""
+        self._inputs = graph.inputs
         self._outputs = [output.delayed(self.lag * self.rate - output.lag) for output in outputs]
         self._layout, self._scratch = _lay_out(graph.nodes, self._outputs)
         self._local_floats, self._panel = graph.local_floats, target.panel
@@ -66,26 +80,24 @@ class Program:
         self._operations = np.array(list(operations), np.int64)
         self._target, self._run = target, _RUNNER(target.address(runner.run))
 
-    def __call__(self, signal: Floats, speaker: int, cores: Cores) -> Floats:
-        """The output for a whole signal."""
-        return Feeder(self, speaker, cores).push(signal, last=True)
+    def _scratch_floats(self, frames: int) -> int:
+        return self._scratch[0] + self._scratch[1] * frames
 
-    def run(self, rows: Floats, start: int, last: bool, state: Floats, speaker: int, cores: Cores) -> Floats:
-        """Takes in the frames from `start` on, updates `state`, and returns the output that is now known."""
-        frames = len(rows) + self.lag * last
-        with _scratches.lend(self._scratch[0] + self._scratch[1] * frames) as scratch:
-            given = self._view(scratch, self._input, frames, 0)[: len(rows)]
-            given[:, : rows.shape[1]], given[:, rows.shape[1] :] = rows, 0
+    def _write_inputs(self, scratch: Floats, frames: int, signals: Sequence[Floats]) -> None:
+        for signal, rows in zip(self._inputs, signals, strict=True):
+            given = self._view(scratch, signal.storage, frames, 0)[: len(rows)]
+            given[:, : signal.channels], given[:, signal.channels :] = rows, 0
 
-            threads, total = cores.for_one_row(), start + len(rows) if last else _ENDLESS
-            counters = _aligned(2 * len(self._operations) * runner.COUNTER_WORDS)  # int64s
-            addresses = [memory.ctypes.data for memory in (self._operations, scratch, state, counters)]
-            span = np.array(
-                [*addresses, len(self._operations), start, start + frames, total, speaker, threads]
-            )
-            local_floats = self._local_floats + frames * self._panel
-            cores.together(partial(self._work, span, counters, local_floats), threads)
-            return self._read_outputs(scratch, frames)[max(0, self.lag - start) * self.rate :]
+    def _execute(
+        self, part: slice, scratch: Floats, state: Floats, span: Span, cores: Cores, threads: int
+    ) -> None:
+        """Runs that part of the table."""
+        operations = self._operations[part]
+        counters = _aligned(2 * len(operations) * runner.COUNTER_WORDS)  # int64s
+        addresses = [memory.ctypes.data for memory in (operations, scratch, state, counters)]
+        words = np.array([*addresses, len(operations), *span, threads])
+        local_floats = self._local_floats + (span.stop - span.start) * self._panel
+        cores.together(partial(self._work, words, counters, local_floats), threads)
 
     def _read_outputs(self, scratch: Floats, frames: int) -> Floats:
         parts = []
@@ -132,10 +144,34 @@ class Program:
             output.width,
             output.rate,
             output.lag,
+            output.extra,
             output.history,
             output.slack,
             state,
         ]
+
+
+class Program(Operations):
+    """A network that takes one signal, whole or through a `Feeder`."""
+
+    def __init__(self, target: Processor, build: Callable[[Graph], Sequence[Signal]]) -> None:
+        """`build` takes one input from the graph, and returns its outputs."""
+        graph = Graph(target)
+        super().__init__(graph, build(graph))
+        self.input_channels = graph.inputs[0].channels
+
+    def __call__(self, signal: Floats, speaker: int, cores: Cores) -> Floats:
+        """The output for a whole signal."""
+        return Feeder(self, speaker, cores).push(signal, last=True)
+
+    def run(self, rows: Floats, start: int, last: bool, state: Floats, speaker: int, cores: Cores) -> Floats:
+        """Takes in the frames from `start` on, updates `state`, and returns the output that is now known."""
+        frames = len(rows) + self.lag * last
+        span = Span(start, start + frames, start + len(rows) if last else _ENDLESS, speaker)
+        with _scratches.lend(self._scratch_floats(frames)) as scratch:
+            self._write_inputs(scratch, frames, [rows])
+            self._execute(slice(None), scratch, state, span, cores, cores.for_one_row())
+            return self._read_outputs(scratch, frames)[max(0, self.lag - start) * self.rate :]
 
 
 class Feeder:
@@ -152,6 +188,15 @@ class Feeder:
         return output
 
 
+def finish(work: Generator[Any, None, Result]) -> Result:
+    """Runs work that could pause to its end."""
+    while True:
+        try:
+            next(work)
+        except StopIteration as end:
+            return end.value
+
+
 def release_spare_memory() -> None:
     """Building programs frees about 100 MB, which glibc would otherwise keep."""
     _scratches.spare.clear()  # calibration makes whole sentences at once, which no step does
@@ -166,6 +211,9 @@ def _lay_out(nodes: Sequence[KernelCall], outputs: Sequence[Operand]) -> tuple[L
     slots: list[list[Storage]] = []
     for index, node in enumerate(nodes):
         free = [slot for slot in slots if last_read[slot[-1]] < index]
+        # A slot is as large as its largest signal, so a small one must not keep a large one out of it.
+        size = node.output.rate * node.output.width
+        free = [slot for slot in free if 1 / _ALIKE <= slot[0].rate * slot[0].width / size <= _ALIKE]
         if free:
             max(free, key=lambda slot: last_read[slot[-1]]).append(node.output)
         else:
@@ -181,8 +229,8 @@ def _lay_out(nodes: Sequence[KernelCall], outputs: Sequence[Operand]) -> tuple[L
 
 def _gather_settings(nodes: Sequence[KernelCall]) -> tuple[Floats, list[np.ndarray]]:
     """Copies the weights, in the order of their use, into a block that is large enough to get huge pages."""
-    arrays = [value for node in nodes for value in node.settings if isinstance(value, np.ndarray)]
-    free = block = _aligned(sum(_whole_lines(array.size) for array in arrays))
+    sizes = [value.size for node in nodes for value in node.settings if isinstance(value, np.ndarray)]
+    free = block = _aligned(sum(map(_whole_lines, sizes)))
 
     def word(value: int | Floats) -> int:
         nonlocal free
@@ -192,7 +240,11 @@ def _gather_settings(nodes: Sequence[KernelCall]) -> tuple[Floats, list[np.ndarr
         place.reshape(value.shape)[...] = value
         return place.ctypes.data
 
-    return block, [np.array([word(value) for value in node.settings], np.int64) for node in nodes]
+    settings = []
+    for node in nodes:
+        settings.append(np.array([word(value) for value in node.settings], np.int64))
+        node.settings.clear()  # or a large model would be in memory twice
+    return block, settings
 
 
 def _aligned(floats: int) -> Floats:

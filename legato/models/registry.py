@@ -2,12 +2,13 @@
 
 from legato.contract.pipeline import Pipeline
 from legato.errors import ConfigurationError
-from legato.models import cosyvoice3, indextts2, ming, piper, voxcpm2
+from legato.models import cosyvoice3, indextts2, kokoro, ming, piper, voxcpm2
 
 PIPELINES: dict[str, Pipeline] = {
     pipeline.name: pipeline
     for pipeline in (
         piper.PIPELINE,
+        kokoro.PIPELINE,
         cosyvoice3.PIPELINE,
         voxcpm2.PIPELINE,
         indextts2.PIPELINE,

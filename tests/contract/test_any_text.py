@@ -16,6 +16,7 @@ from legato.contract.voices import Voice, VoiceSource
 from legato.errors import InvalidRequestError
 from legato.models.registry import PIPELINES
 from tests.support.deployments import agreement_db, serve_pipeline, voice_clip
+from tests.support.kokoro import kokoro_folder
 from tests.support.latent import clip
 from tests.support.model_inputs import requests
 
@@ -70,6 +71,7 @@ def name(request):
 @pytest.fixture(scope="module")
 def speak(name, tiny_checkpoint):
     flags = ("--model", tiny_checkpoint(name), "--device", "cpu") if name in LARGE else ()
+    flags += ("--model", kokoro_folder()) if name == "kokoro" else ()
     options = {"diffusion_steps": 1} if name == "indextts2" else None
     audio = "data:audio/wav;base64," + base64.b64encode(voice_clip(0, seconds=0.6)).decode()
 

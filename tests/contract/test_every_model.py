@@ -11,6 +11,7 @@ from legato.contract.pipeline import resolve
 from legato.deploy import load_plan
 from legato.models.registry import PIPELINES
 from tests.support.deployments import agreement_db, deploy_file, voice_clip
+from tests.support.kokoro import kokoro_folder
 from tests.support.servers import wait_for
 from tests.support.solo import speak_whole
 from tests.support.tap import once, tapped
@@ -27,6 +28,7 @@ MODELS = [name if name in QUICK else pytest.param(name, marks=pytest.mark.slow) 
 def model(request, tiny_checkpoint, tmp_path_factory):
     pipeline = PIPELINES[request.param]
     source = str(tiny_checkpoint(pipeline.name)) if pipeline.random_checkpoint else pipeline.default_model
+    source = str(kokoro_folder()) if pipeline.name == "kokoro" else source
     keys = {"options": CHEAPER.get(pipeline.name)}
     with (
         tapped(pipeline.name, "--model", source, "--device", "cpu", **keys) as services,
@@ -51,6 +53,7 @@ def model(request, tiny_checkpoint, tmp_path_factory):
         yield SimpleNamespace(
             **vars(services),
             spec=spec,
+            takes_segments_whole=pipeline.initial_chunk_frames == 4096,
             solo=functools.cache(lambda number: speak_whole(talker, decoder, TEXT, **options(number))),
             stream=lambda number, **more: client.synthesize(TEXT, split="none", **options(number), **more),
         )
@@ -73,7 +76,8 @@ def test_streamed_equals_unchunked(model, initial_chunk_frames):
     number = longest(model)
     pcm = model.stream(number, initial_chunk_frames=initial_chunk_frames).read()
     assert agreement_db(pcm, model.solo(number)[1]) >= 60
-    assert (len(model.code2wav_tap.sent("chunk")) == 1) == (initial_chunk_frames == 4096)
+    whole = initial_chunk_frames == 4096 or (initial_chunk_frames is None and model.takes_segments_whole)
+    assert (len(model.code2wav_tap.sent("chunk")) == 1) == whole
 
 
 def test_eight_staggered_streams_with_different_voices_each_equal_their_solo_run(model):
@@ -125,7 +129,7 @@ def test_a_lost_code2wav_is_replaced_in_mid_word(model):
     pcm = model.stream(number, initial_chunk_frames=len(frames) - model.spec.lookahead - 2).read()
     assert agreement_db(pcm, expected) >= 60
     assert cut.fired
-    assert model.code2wav_tap.sent("chunk")[-1].sample_offset > 0
+    assert model.code2wav_tap.sent("chunk")[-1].sample_offset > 0 or model.takes_segments_whole
 
 
 def test_a_cancel_frees_both_stages_and_leaves_the_next_stream_intact(model):

@@ -11,7 +11,7 @@ from legato.errors import ConfigurationError
 from legato.models.registry import PIPELINES
 from tests.support.command import legato, refusal
 
-CLONING = [name for name in PIPELINES if name != "piper"]
+CLONING = [name for name in PIPELINES if name not in ("piper", "kokoro")]
 SPEAKERS = {
     "num_symbols": 1,
     "num_speakers": 2,

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from legato.contract.text import TextNeeds
-from legato.models.piper import espeak
+from legato.models.common import espeak
 from tests.support.texts import segments
 
 

@@ -10,7 +10,6 @@ from legato.cpu.kernels.runner import Task
 
 ABREAST = 8
 """Steps of `to_one_channel` that share their loads and activations."""
-_EPSILON = 1e-5
 
 
 class Settings(NamedTuple):
@@ -25,7 +24,7 @@ def _arguments(code: Code) -> tuple[Settings, Task]:
     return code.argument(Pointer).read(Settings), code.argument(Pointer).read(Task)
 
 
-def layer_norm(code: Code, target: Processor, activated: bool, residuals: int) -> None:
+def layer_norm(code: Code, target: Processor, activated: bool, residuals: int, epsilon: float) -> None:
     """Then a GELU if `activated`, and then the residual. The weights are the gain and the shift."""
     settings, task = _arguments(code)
     channels, padding = settings.channels.as_float(), (settings.width - settings.channels).as_float()
@@ -39,7 +38,7 @@ def layer_norm(code: Code, target: Processor, activated: bool, residuals: int) -
             deviation = x[column] - centre
             squares.value = deviation.times_plus(deviation, squares.value)
         variance = (squares.value.total() - padding * mean * mean) / channels
-        scale = (1 / (variance + _EPSILON).sqrt()).spread()
+        scale = (1 / (variance + epsilon).sqrt()).spread()
         with code.loop(settings.width, step=target.lanes) as column:
             gain, shift = settings.weights[column], settings.weights[settings.width + column]
             y = ((x[column] - centre) * scale).times_plus(gain, shift)
@@ -82,6 +81,41 @@ def gate(code: Code, target: Processor) -> None:
         task.output(step)[column] = (signal - 1) / ((signal + 1) * (opening + 1))
 
 
+def activation(code: Code, target: Processor, leak: float | None) -> None:
+    """A leaky ReLU or, with no `leak`, GELU in its form with a tanh."""
+    settings, task = _arguments(code)
+    with code.loop(task.steps) as step, code.loop(settings.width, step=target.lanes) as column:
+        x = task.x(step)[column]
+        task.output(step)[column] = _tanh_gelu(x) if leak is None else leaky(x, leak)
+
+
+def modulate(code: Code, target: Processor) -> None:
+    """`x * y + z`."""
+    settings, task = _arguments(code)
+    with code.loop(task.steps) as step, code.loop(settings.width, step=target.lanes) as column:
+        task.output(step)[column] = task.x(step)[column].times_plus(
+            task.y(step)[column], task.z(step)[column]
+        )
+
+
+def join(code: Code, _: Processor) -> None:
+    """`channels` of `x`, and then the rest of the width from `y`."""
+    settings, task = _arguments(code)
+    with code.loop(task.steps) as step:
+        task.output(step).fill_from(task.x(step), settings.channels)
+        (task.output(step) + settings.channels).fill_from(task.y(step), settings.width - settings.channels)
+
+
+def double(code: Code, target: Processor) -> None:
+    """A depthwise transposed convolution of three taps and stride 2. The weights are taps and bias."""
+    settings, task = _arguments(code)
+    with code.loop(task.steps) as step, code.loop(settings.width, step=target.lanes) as column:
+        early, middle, late, bias = (settings.weights[settings.width * row + column] for row in range(4))
+        x, following = task.x(step)[column], task.x(step + 1)[column]
+        task.output(step)[column] = x.times_plus(middle, bias)
+        task.output(step)[settings.width + column] = following.times_plus(early, x.times_plus(late, bias))
+
+
 def exp(x: Vector) -> Vector:
     """To about 2e-7. It saturates at `e ** ±40`, so that products of two stay finite and normal."""
     x = x.at_least(-40).at_most(40)
@@ -91,19 +125,22 @@ def exp(x: Vector) -> Vector:
     shifted = x.times_plus(1 / math.log(2), shift)
     twos, coarse = shifted - shift, 355 / 512  # ln 2 in two parts, of which the first multiplies exactly
     rest = twos.times_plus(coarse - math.log(2), twos.times_plus(-coarse, x))
-    return (
-        _polynomial(rest, [1 / math.factorial(power) for power in range(7, -1, -1)]) * shifted.as_exponent()
-    )
+    return polynomial(rest, [1 / math.factorial(power) for power in range(7, -1, -1)]) * shifted.as_exponent()
 
 
 def _gelu(x: Vector) -> Vector:
     """With the error function of Abramowitz and Stegun, 7.1.26, which is good to 1.5e-7."""
     t = 1 / abs(x).times_plus(0.3275911 * 0.5**0.5, 1)
-    series = _polynomial(t, [1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592, 0])
+    series = polynomial(t, [1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592, 0])
     return (series * exp(x * x * -0.5)).times_plus(abs(x) * -0.5, x.at_least(0))
 
 
-def _polynomial(x: Vector, factors: list[float]) -> Vector:
+def _tanh_gelu(x: Vector) -> Vector:
+    """Half of `1 + tanh(y)` is the sigmoid of `2 * y`."""
+    return x / (exp((x * x).times_plus(0.044715, 1) * x * (-2 * math.sqrt(2 / math.pi))) + 1)
+
+
+def polynomial(x: Vector, factors: list[float]) -> Vector:
     """The highest power comes first."""
     total = x.code.constant(factors[0])
     for factor in factors[1:]:

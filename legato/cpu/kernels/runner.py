@@ -31,6 +31,7 @@ class Buffer(NamedTuple):
     """Of the span's first row. Its stride is a row."""
     rate: Int
     lag: Int
+    extra: Int
     history: Int
     slack: Int
     state: Int
@@ -57,7 +58,7 @@ class Operation(NamedTuple):
     """The output's."""
 
 
-OPERATION_WORDS = 27
+OPERATION_WORDS = 28
 
 
 class Span(NamedTuple):
@@ -99,6 +100,10 @@ class Task(NamedTuple):
     speaker: Int
     local: Pointer
     """Memory of the thread's own."""
+
+    def row(self, rows: Rows, index: Int | int) -> Pointer:
+        """By its place in the whole signal, for a kernel that is given its signal whole."""
+        return rows(self.position * -1 + index)
 
     def share(self, size: Int) -> tuple[Int, Int]:
         """This part's range of `size` things."""
@@ -152,7 +157,7 @@ def _settle(span: Span, buffer: Buffer) -> None:
     """Zeroes the rows that lie just outside the signal, and exchanges the history."""
     rows, origin = _rows(span, buffer.place), span.start * buffer.rate - buffer.lag
     count = (span.stop - span.start) * buffer.rate
-    begin, end = origin * -1, (span.total * buffer.rate - origin).at_most(count)
+    begin, end = origin * -1, (span.total * buffer.rate + buffer.extra - origin).at_most(count)
     for start, stop in ((begin - buffer.history, begin), (end, end + buffer.slack)):
         start, stop = (row.at_least(0).at_most(count + buffer.slack) for row in (start, stop))
         rows(start).clear((stop - start) * rows.stride)

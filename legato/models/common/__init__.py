@@ -1,1 +1,1 @@
-"""What several models share: audio features and the encoders that prepare voices."""
+"""What several models share: phonemes, audio features and the encoders that prepare voices."""

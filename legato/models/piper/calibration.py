@@ -6,15 +6,15 @@ one gain that takes a typical sentence's peak to just below full scale.
 
 import math
 import threading
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from legato.cpu.cores import Cores
 from legato.cpu.layers import Floats
-from legato.cpu.program import Feeder, Program
-from legato.models.piper.networks import Alignment, Delivery, Latents, Networks
+from legato.cpu.program import Feeder, Program, finish
+from legato.models.piper.networks import Delivery, Latents, Networks
 from legato.models.piper.vocoder import vocode
 
 MAX_GAIN = 8.0
@@ -51,16 +51,8 @@ class Calibrator:
 
     def _say(self, delivery: Delivery, cores: Cores) -> Floats:
         assert self._vocoder is not None
-        alignment = _finish(self._networks.align(delivery, cores))
+        alignment = finish(self._networks.align(delivery, cores))
         latents = Latents(self._networks, delivery, alignment, cores, 0, alignment.frames)
         feeder = Feeder(self._vocoder, delivery.speaker, cores)
         audio = vocode(feeder, latents.pick(np.arange(alignment.frames)), last=True)
         return np.tanh(audio)
-
-
-def _finish(aligning: Generator[int, None, Alignment]) -> Alignment:
-    while True:
-        try:
-            next(aligning)
-        except StopIteration as end:
-            return end.value

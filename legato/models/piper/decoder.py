@@ -13,11 +13,10 @@ from legato.cpu.kernels.processor import Processor, host
 from legato.cpu.layers import Floats
 from legato.cpu.program import Feeder, Program, release_spare_memory
 from legato.errors import ConfigurationError
+from legato.models.common.peaks import guard_peaks
 from legato.models.piper.calibration import MAX_GAIN
 from legato.models.piper.vocoder import BLOCK_FRAMES, build_vocoder, vocode
 from legato.models.piper.voice import VoiceFiles, find_voice
-
-_KNEE, _CEILING = 0.88, 0.99
 
 
 class DecoderSlot:
@@ -42,7 +41,7 @@ class DecoderSlot:
         self._pending, self._gains = pending[:0], gains[len(audio) :]
         gains = gains[: len(audio), None]
         if self._fixed_gain is None:
-            return Decoded(_guard_peaks((np.tanh(audio) * gains).ravel()), finished=last)
+            return Decoded(guard_peaks((np.tanh(audio) * gains).ravel()), finished=last)
         # Before the model's closing tanh, which bends the peaks so that none clips.
         return Decoded(np.tanh(audio * (gains * self._fixed_gain)).ravel(), finished=last)
 
@@ -81,11 +80,3 @@ class PiperDecoder(Decoder[DecoderSlot]):
 
 def load(settings: StageSettings) -> PiperDecoder:
     return PiperDecoder(find_voice(settings.model), settings.options.get("gain"), shared_cores(), host())
-
-
-def _guard_peaks(samples: Floats) -> Floats:
-    """Bends the few samples beyond the knee. It has no memory, so chunks and failover cannot change it."""
-    (loud,), room = np.nonzero(abs(samples) > _KNEE), _CEILING - _KNEE
-    peaks = samples[loud]
-    samples[loud] = np.copysign(_KNEE + room * np.tanh((abs(peaks) - _KNEE) / room), peaks)
-    return samples

@@ -17,9 +17,9 @@ from piper import PhonemeType, PiperConfig, PiperVoice
 from piper.const import BOS, EOS, PAD
 
 from legato.errors import ConfigurationError
+from legato.models.common import espeak
+from legato.models.common.espeak import MAX_PHONEMES, WordSounds
 from legato.models.common.onnx_graph import open_graph
-from legato.models.piper import espeak
-from legato.models.piper.espeak import MAX_PHONEMES, WordSounds
 
 _EXTRAS = {PhonemeType.PINYIN: "zh", PhonemeType.JAPANESE: "ja", PhonemeType.THAI: "th"}
 _SAMPLES = {

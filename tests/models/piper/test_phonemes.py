@@ -6,7 +6,7 @@ from onnxruntime import InferenceSession
 from piper import PhonemeType, PiperVoice
 
 from legato.bench import SENTENCES
-from legato.models.piper import espeak
+from legato.models.common import espeak
 from legato.models.piper.phonemes import load_phonemiser
 from legato.models.piper.voice import find_voice
 

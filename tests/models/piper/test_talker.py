@@ -9,7 +9,7 @@ from legato.contract.voices import Voice
 from legato.cpu.cores import Cores
 from legato.cpu.kernels.processor import host
 from legato.errors import ConfigurationError, InvalidRequestError, NotFoundError
-from legato.models.piper.espeak import MAX_PHONEMES
+from legato.models.common.espeak import MAX_PHONEMES
 from legato.models.piper.talker import PiperTalker
 from legato.models.piper.voice import find_voice
 from tests.support import talking

@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 from legato.contract.text import TextNeeds
+from legato.models.common import espeak
 from legato.models.cosyvoice3 import text as cosyvoice3
 from legato.models.indextts2 import text as indextts2
-from legato.models.piper import espeak
 from legato.models.voxcpm2 import text as voxcpm2
 from tests.support.texts import segments
 
