@@ -1,9 +1,8 @@
-"""Models the bundled profiles, and prints the docs' tables.
+"""Models the bundled profiles, and prints the table of docs/gpu.md.
 
 python -m benchmarks.cost.tables [PIPELINE ...]
 """
 
-import json
 import sys
 from collections.abc import Sequence
 
@@ -13,16 +12,14 @@ from legato.deploy import load_plan
 
 
 def main(pipelines: Sequence[str]) -> None:
-    summaries = {name: summarise(*count_full_size(load_plan(name))) for name in pipelines}
-    for name, summary in summaries.items():
+    for name in pipelines:
+        summary = summarise(*count_full_size(load_plan(name)))
         slow, fast = summary["streams_by_compute"]
         rows = " / ".join(str(stage["rows"]) for stage in summary["stages"].values())
         figures = (summary["streams"], f"{slow}-{fast}", summary["streams_by_memory"], rows)
         print(f"| `{name}` | {' | '.join(map(str, figures))} | {summary['first_audio_ms']:.0f} ms |")
-    for name, summary in summaries.items():
-        for step, cost in summary["passes"].items():
-            print(f"| `{name}` | `{step}` | {' | '.join(f'{figure:,}' for figure in cost.values())} |")
-        print(*summary["faults"], json.dumps(summary["stages"]), sep="\n", file=sys.stderr)
+        for fault in summary["faults"]:
+            print(fault, file=sys.stderr)
 
 
 if __name__ == "__main__":
