@@ -5,13 +5,20 @@ BUF := .tools/buf/node_modules/.bin/buf
 # Processes that run tests at once; 0 runs them in pytest's own. More threads in each would only contend.
 WORKERS ?= 2
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -q -n $(WORKERS) --dist loadgroup
+# The tests that `make check` runs. They start no server.
+QUICK := tests/audio tests/deploy tests/streaming tests/text tests/bench/test_load.py tests/voices/test_store.py
+# The tests start hundreds of processes, and without cached bytecode each compiles Legato again.
+unexport PYTHONDONTWRITEBYTECODE
 # Commits whose clients must keep working.
 RELEASES := 128ac29 825e823
 
-.PHONY: demo test test-slow test-kernels test-newest lint format images protos check-protos check-extras test-containers test-vllm test-clients test-install test-processors test-environments
+.PHONY: demo check test test-slow test-kernels test-newest lint format images protos check-protos check-extras test-containers test-vllm test-clients test-install test-processors test-environments
 
 demo: .venv/.serve  ## Speak into demo.wav through the three services
 	$(BIN)/legato say "This is Legato. It began to speak long before it had finished the sentence." -o demo.wav
+
+check: lint  ## What to run after each change
+	$(PYTEST) -m 'not (torch or slow or kernels)' $(QUICK)
 
 test: .venv/.dev
 	$(PYTEST)
