@@ -102,7 +102,6 @@ def resolve(reference: str) -> Callable[..., Any]:
     try:
         function: Callable[..., Any] = getattr(import_module(module), name)
     except ModuleNotFoundError as error:
-        raise ConfigurationError(
-            f"this model needs the Python package '{error.name}': install Legato with its `torch` extra"
-        ) from error
+        remedy = ": install Legato with its `torch` extra" if module.startswith("legato.") else ""
+        raise ConfigurationError(f"this model needs the Python package '{error.name}'{remedy}") from error
     return function

@@ -3,6 +3,7 @@
 from legato.contract.pipeline import Pipeline
 from legato.errors import ConfigurationError
 from legato.models import cosyvoice3, indextts2, kokoro, ming, piper, voxcpm2
+from legato.models.installed import installed_pipelines
 
 PIPELINES: dict[str, Pipeline] = {
     pipeline.name: pipeline
@@ -16,6 +17,7 @@ PIPELINES: dict[str, Pipeline] = {
         ming.MOE,
     )
 }
+PIPELINES |= installed_pipelines(PIPELINES)
 
 
 def find_pipeline(name: str) -> Pipeline:

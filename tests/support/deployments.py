@@ -13,7 +13,8 @@ import yaml
 
 from tests.support.servers import ROOT, free_port, scrape, serve
 
-FAKE_ENV = {"PYTHONPATH": os.pathsep.join([str(ROOT / "tests/support/fake_site"), str(ROOT)])}
+_PATHS = [str(ROOT / "tests/support/fake_site"), str(ROOT), os.environ.get("PYTHONPATH")]
+FAKE_ENV = {"PYTHONPATH": os.pathsep.join(filter(None, _PATHS))}
 
 
 def deploy_file(folder, pipeline, *, chunks=None, options=None, stage=None, **keys):

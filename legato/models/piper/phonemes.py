@@ -146,8 +146,8 @@ def _limit_threads(voice: PiperVoice) -> None:
         from piper.hebrew import DEFAULT_MODEL_PATH
         from piper.phonemize_hebrew import HebrewPhonemizer
 
-        voice._hebrew_phonemizer = HebrewPhonemizer()
-        voice._hebrew_phonemizer.diacritizer.session = open_graph(DEFAULT_MODEL_PATH)
+        hebrew = vars(voice)["_hebrew_phonemizer"] = HebrewPhonemizer()
+        hebrew.diacritizer.session = open_graph(DEFAULT_MODEL_PATH)
     elif voice.config.espeak_voice == "ar":
         from piper.tashkeel import TASHKEEL_DIR, TashkeelDiacritizer
 
