@@ -20,7 +20,7 @@ connectors:
 stages:
   - stage_id: 0
     devices: "0"
-    # 1 GB of weights, and 12 KB for each token of each stream. The share is what a 24 GB card needs; on a
+    # 1 GB of weights, and 12 KB for each token of each segment. The share is what a 24 GB card needs; on a
     # larger one, the cap on the cache leaves most of it free.
     gpu_memory_utilization: 0.1
     kv_cache_memory_bytes: 2147483648
@@ -36,13 +36,13 @@ stages:
   - stage_id: 1
     devices: "0"
     # Taken at start-up. The flow's cache, 93 MB for each second of each sentence in progress, is what limits
-    # the number of streams.
+    # the number of segments.
     gpu_memory_utilization: 0.88
     max_num_seqs: auto
     enforce_eager: false
     hf_overrides:
       first_block_frames: 15
-      # 50 would cap a stream's cache at 4 s, at some cost in fidelity to the model.
+      # 50 would cap a segment's cache at 4 s, at some cost in fidelity to the model.
       flow_window_frames: 0
     input_connectors:
       from_stage_0: talker_to_code2wav

@@ -15,7 +15,7 @@ connectors:
       # A frame is one patch: 320 ms of audio. The first leaves as soon as it is made.
       initial_latent_chunk_size: 1
       latent_chunk_size: 2
-      # code2wav carries each stream's state, and a failover sends whatever context it needs.
+      # code2wav carries each segment's state, and a failover sends whatever context it needs.
       latent_left_context: 0
 
 stages:

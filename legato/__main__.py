@@ -1,3 +1,5 @@
+"""Lets `python -m legato` run the `legato` command."""
+
 from legato.cli import main
 
 if __name__ == "__main__":

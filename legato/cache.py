@@ -8,7 +8,7 @@ Value = TypeVar("Value")
 
 
 class BoundedCache(Generic[Value]):
-    """Drops the least recently used entries first, but never the newest. Safe across threads."""
+    """A thread-safe cache that drops the least recently used entries first, but never the newest."""
 
     def __init__(self, max_bytes: int) -> None:
         self._max_bytes = max_bytes

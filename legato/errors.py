@@ -70,7 +70,7 @@ class ConfigurationError(LegatoError):
 
 
 class OverloadedError(LegatoError):
-    """The server refused a stream that it could not keep fed. No audio was made."""
+    """The server refused a request because it had no capacity to speak it without gaps. No audio was made."""
 
     retryable = True
     grpc_status = grpc.StatusCode.RESOURCE_EXHAUSTED

@@ -205,7 +205,7 @@ class PagedDecoder(PricedDecoder):
         for rows in self._scheduler.plan(list(released)):
             seconds += self._shape.decoder.of(_padded(len(rows), self.max_rows))
             for row in rows:
-                released[row.stream] += len(row.block.heard) // geometry.FRAMES_PER_TOKEN
+                released[row.segment] += len(row.block.heard) // geometry.FRAMES_PER_TOKEN
         self._process.compute(_FLOW_HOST_S * bool(seconds))
         self._charge(len(work), seconds)
         return [self._audio(frames, slot.solved) for slot, frames in released.items()]

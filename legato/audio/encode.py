@@ -1,4 +1,4 @@
-"""Encodes a stream of PCM as one file, handing out its bytes as soon as they exist."""
+"""Encodes PCM that is still arriving as one file, and hands out its bytes as soon as they exist."""
 
 import struct
 from dataclasses import dataclass, field
@@ -38,7 +38,7 @@ _RECIPES = {
 
 
 class Encoder:
-    """Takes mono s16le at `source_rate`. What its methods return, joined, is one file."""
+    """Encodes mono s16le at `source_rate`. What its methods return, joined, is one file."""
 
     def __init__(self, encoding: Encoding, source_rate: int, sample_rate: int | None = None) -> None:
         self.encoding = encoding

@@ -9,6 +9,8 @@ _OPUS_RATES = (8000, 12000, 16000, 24000, 48000)
 
 
 class Encoding(enum.Enum):
+    """A format that a client can ask for."""
+
     PCM = "pcm"
     WAV = "wav"
     MP3 = "mp3"

@@ -1,11 +1,11 @@
-"""Changes the sample rate of a stream."""
+"""Changes the sample rate of audio that arrives in pieces."""
 
 import numpy as np
 import soxr
 
 
 class Resampler:
-    """Mono s16le in and out. The filter's state carries over, so chunks leave no seams."""
+    """Resamples mono s16le. The filter's state carries over, so the pieces leave no seams."""
 
     def __init__(self, source_rate: int, rate: int) -> None:
         # In floats, because soxr dithers integers at random and one seed must give one audio.

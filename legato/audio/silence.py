@@ -1,4 +1,4 @@
-"""Finds and trims silence in a stream of audio. Nothing here depends on how the audio was chunked."""
+"""Finds and trims silence in audio that arrives in pieces, wherever the pieces were cut."""
 
 import math
 from dataclasses import dataclass
@@ -15,12 +15,14 @@ _LONGEST_LEAD_S = 2.0
 
 @dataclass(frozen=True)
 class Pause:
+    """A run of silence within speech."""
+
     start_s: float
     end_s: float
 
 
 class SilenceMeter:
-    """Takes mono s16le."""
+    """Measures the silences in mono s16le."""
 
     def __init__(self, sample_rate: int) -> None:
         self._sample_rate = sample_rate

@@ -1,4 +1,4 @@
-"""Changes the speed of a stream and keeps its pitch, with FFmpeg's `atempo`."""
+"""Changes the speed of audio and keeps its pitch, with FFmpeg's `atempo`."""
 
 import av
 import av.filter
@@ -11,7 +11,7 @@ _BLOCK_BYTES = 1024
 
 
 class Stretcher:
-    """Mono s16le in and out. The output does not depend on how the input was chunked."""
+    """Time-stretches mono s16le. The output does not depend on where the input was cut."""
 
     def __init__(self, sample_rate: int, speed: float) -> None:
         self._sample_rate = sample_rate

@@ -1,1 +1,2 @@
-"""What a model is, to the services. Nothing here imports torch, nor `pipeline` and `settings` numpy."""
+"""The interfaces between the services and a model. Start with `model.py`. Nothing here imports torch, and
+`pipeline` and `settings` do not import numpy either."""

@@ -1,4 +1,4 @@
-"""What a talker says of itself, so that no service need name a model."""
+"""The features that a talker declares, so that no service has to name a model."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A decoder: frames in, audio out. `model.py` says which thread calls what."""
+"""The interface of code2wav's model: frames in, audio out. `model.py` says which thread calls what."""
 
 from __future__ import annotations
 
@@ -17,6 +17,8 @@ from legato.errors import LegatoError, SynthesisError
 
 @dataclass(frozen=True, eq=False)
 class DecodeRequest:
+    """The request to open a slot for one segment."""
+
     seed: int
     """The same as the talker's."""
     voice: Voice = field(default_factory=Voice)
@@ -31,6 +33,8 @@ class DecodeRequest:
 
 @dataclass(frozen=True, eq=False)
 class Feed(Generic[Slot]):
+    """One slot's input to a step of the decoder."""
+
     slot: Slot
     frames: Frames
     """Those that follow the ones already fed. Any number, zero included."""
@@ -40,6 +44,8 @@ class Feed(Generic[Slot]):
 
 @dataclass(frozen=True, eq=False)
 class Decoded:
+    """One slot's output from a step of the decoder."""
+
     samples: Samples  # [samples]
     """Those that follow the ones already returned. Code2wav clips them to -1..1."""
     finished: bool = False
@@ -53,6 +59,8 @@ def finite(result: Decoded | LegatoError) -> Decoded | LegatoError:
 
 
 class Decoder(Model[Slot]):
+    """The model that code2wav runs. It turns many segments' frames into audio, in batched steps."""
+
     spec: FrameSpec
 
     @abstractmethod

@@ -2,9 +2,9 @@
 
 A stage calls a model from two kinds of thread. `prepare_voice` and `prompt` run on worker threads, may be
 slow, and must leave alone whatever a step uses. Everything else runs on the model's one thread, where a call
-holds up every other stream: keep it short, and return early with work left over rather than run long.
+holds up every other turn: keep it short, and return early with work left over rather than run long.
 
-A *slot* is the model's state for one segment (about a sentence) of one stream. A slot appears at most once
+A *slot* is the model's state for one segment (about a sentence) of one turn. A slot appears at most once
 in a step, and may sit out any number of steps. Its output depends on its request alone, never on its
 neighbours or on how its work was sliced.
 
@@ -23,7 +23,7 @@ Slot = TypeVar("Slot")
 
 @dataclass(frozen=True)
 class MemoryUse:
-    """Of per-stream state; weights are not counted."""
+    """The memory that a model's slots hold, and its limit. Weights are not counted."""
 
     used_bytes: int = 0
     limit_bytes: int = 0

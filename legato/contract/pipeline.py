@@ -1,4 +1,4 @@
-"""A registry entry: what can be known of a model without importing or loading it."""
+"""The registry's entry for a model: what can be known of it without importing or loading it."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -48,6 +48,8 @@ class Lookalike:
 
 @dataclass(frozen=True)
 class Pipeline:
+    """A kind of model, such as `piper`: how to load its talker and decoder, and which keys it reads."""
+
     name: str
     default_model: str
     talker: str

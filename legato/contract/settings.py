@@ -6,7 +6,8 @@ from typing import Any
 
 @dataclass(frozen=True)
 class StageSettings:
-    """Sent by `Configure` and handed to the model's loader. `None` means the model's own default."""
+    """One replica's settings, which the gateway sends and the model's loader is given. `None` means the
+    model's own default."""
 
     pipeline: str
     model: str
@@ -22,7 +23,7 @@ class StageSettings:
     scheduling: str = "deadline"
     """`deadline` or `fifo`."""
     max_num_seqs: int = 8
-    """Rows in one step. More streams than this may be open; they take turns."""
+    """Rows in one step. More turns than this may be running; the others sit the step out."""
     auto_max_num_seqs: bool = False
     """The model sizes its steps from the device, and `max_num_seqs` is only a ceiling."""
     max_model_len: int | None = None
@@ -47,8 +48,10 @@ class StageSettings:
 
 @dataclass(frozen=True)
 class ChunkPlan:
+    """The sizes, in frames, of the chunks that the gateway sends to code2wav."""
+
     initial_frames: int
-    """Audio in a stream's first chunk. That chunk also carries the decoder's lookahead."""
+    """Audio in a turn's first chunk. That chunk also carries the decoder's lookahead."""
     frames: int
     left_context_frames: int
     max_frames: int | None = None

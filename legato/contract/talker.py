@@ -1,4 +1,4 @@
-"""A talker: text in, frames out. `model.py` says which thread calls what."""
+"""The interface of the talker's model: text in, frames out. `model.py` says which thread calls what."""
 
 from __future__ import annotations
 
@@ -19,6 +19,8 @@ Prompt = TypeVar("Prompt")
 
 @dataclass(frozen=True, eq=False)
 class TalkRequest:
+    """The request to speak one segment."""
+
     text: str
     seed: int
     """This segment's own, below 2**63."""
@@ -39,13 +41,15 @@ class TalkRequest:
 
 
 class Finish(enum.Enum):
+    """Why a segment ended: the model stopped by itself, or it reached a cap on its frames."""
+
     STOPPED = "stopped"
     CAPPED = "capped"
 
 
 @dataclass(frozen=True)
 class TextTiming:
-    """When a stretch of the segment's text, usually a word, is spoken."""
+    """The frames in which a part of the segment's text, usually a word, is spoken."""
 
     text_start: int
     text_end: int
@@ -56,6 +60,8 @@ class TextTiming:
 
 @dataclass(frozen=True, eq=False)
 class Spoken:
+    """One slot's output from a step of the talker."""
+
     frames: Frames
     """May be empty, as after one slice of a long prefill."""
     finish: Finish | None = None
@@ -64,6 +70,8 @@ class Spoken:
 
 
 class Talker(Model[Slot], Generic[Prompt, Slot]):
+    """The model that the talker service runs. It turns many segments' text into frames, in batched steps."""
+
     capabilities: Capabilities
     autoregressive = False
     """Each frame takes a pass of the model, so a step takes as many passes as its longest row has frames."""

@@ -1,4 +1,4 @@
-"""What a model wants of its text. The reader provides it, so that no service need name a model."""
+"""What a model needs of its text. The gateway's reader provides it, so no service has to name a model."""
 
 import re
 from collections.abc import Mapping
@@ -7,13 +7,15 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Enclosure:
+    """A pair of brackets."""
+
     opening: str
     closing: str
 
 
 @dataclass(frozen=True)
 class Condition:
-    """Holds for a request in whose `option` the regular expression is found."""
+    """A test of a request, which holds if the regular expression is found in its `option`."""
 
     option: str
     """`instructions`, or a key of `extra_params`."""
@@ -25,7 +27,10 @@ class Condition:
 
 @dataclass(frozen=True)
 class TextNeeds:
-    """The model's own markup passes through as written, in verbatim text too, and is never cut."""
+    """The markup that a model knows, and how it wants its text cut into segments.
+
+    The model's own markup passes through as written, in verbatim text too, and is never cut.
+    """
 
     tags: tuple[str, ...] = ()
     """Such as `[breath]`. A tag is a segment alone only if its passage holds nothing else.
@@ -43,7 +48,7 @@ class TextNeeds:
     With `auto`, a dialogue is cut only at a flush or the limit, and there at a change of speaker.
     """
     descriptions: tuple[Enclosure, ...] = ()
-    """How a description of the voice is written. One that leads the stream's text is put before every
+    """How a description of the voice is written. One that leads the utterance's text is put before every
     segment, on top of `max_segment_chars`. No other segment begins with its bracket."""
     ipa: bool = False
     """The model speaks `[[ipa]]`."""

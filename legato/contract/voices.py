@@ -16,6 +16,8 @@ Arrays = Mapping[str, NDArray[Any]]
 
 @dataclass(frozen=True, eq=False)
 class Clip:
+    """A decoded reference recording."""
+
     samples: Samples  # [samples], mono, at the rate that the file had
     sample_rate: int
     transcript: str = ""
@@ -24,6 +26,8 @@ class Clip:
 
 @dataclass(frozen=True, eq=False)
 class VoiceSource:
+    """What a client gave to clone a voice from: recordings, an embedding or both."""
+
     clips: Sequence[Clip] = ()
     speaker_embedding: NDArray[np.float32] | None = None  # [speaker_embedding_width]
 

@@ -35,6 +35,8 @@ _Launched = tuple[Sequence[Slot], Tensor]
 
 
 class Engine:
+    """Runs an autoregressive talker: it prefills prompts, makes frames and keeps each slot's KV cache."""
+
     def __init__(self, head: Head, runner: Runner, *, max_frames: int | None) -> None:
         self.head = head
         self.runner = runner
@@ -79,13 +81,13 @@ class Engine:
 
     @torch.inference_mode()
     def step(self, work: Work) -> list[Spoken | LegatoError]:
-        grant = self._paging.grant({slot: most for slot, most in work if slot.ending is None})
-        for slot in grant.preemptors:
+        allotment = self._paging.allot({slot: most for slot, most in work if slot.ending is None})
+        for slot in allotment.preemptors:
             # It makes a frame in this call. Otherwise two slots could undo each other's prefill for ever.
             while slot.unfilled:
                 self._prefill([slot])
 
-        goals = {slot: slot.position + frames for slot, frames in grant.frames.items()}
+        goals = {slot: slot.position + frames for slot, frames in allotment.frames.items()}
         launched: list[_Launched] = []
         for _ in range(max((most for _, most in work), default=0)):
             owed = [slot for slot, goal in goals.items() if slot.position < goal and slot.ending is None]

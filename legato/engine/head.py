@@ -1,4 +1,4 @@
-"""What a model gives the engine.
+"""The parts that a model gives the engine: its head, each request's prompt, and its backbone.
 
 Beside its KV cache, all that a step needs (history, noise, a request's settings) is the *head's inputs*. The
 host derives them once, from the frames so far, so the frames alone resume a segment. From then on they stay
@@ -26,7 +26,8 @@ HeadInputs = Mapping[str, NDArray[Any] | np.generic]
 
 @dataclass(frozen=True)
 class Prefix:
-    """Says that a prompt's first `positions` inputs, short of its last, are those of any other with `key`."""
+    """The start of a prompt, whose KV can be reused: its first `positions` inputs, short of the prompt's
+    last, equal those of any other prompt with this `key`."""
 
     key: str
     positions: int
@@ -45,13 +46,15 @@ class EmbeddedPrompt:
 
 @dataclass(frozen=True, eq=False)
 class Emission:
+    """The frame that a head made for each row, and whether that row has stopped."""
+
     stop: Tensor  # [rows] bool
     tokens: Tensor | None = None  # [rows, token_width]
     latents: Tensor | None = None  # [rows, latent_width]
 
 
 class Head(nn.Module, ABC):
-    """All of a talker's step but the backbone."""
+    """The part of a talker around its backbone: it embeds the last frame, and samples the next."""
 
     token_width: int = 0
     latent_width: int = 0
@@ -86,7 +89,7 @@ class Head(nn.Module, ABC):
 
 @dataclass(frozen=True)
 class StockBackbone:
-    """The same transformer, named so that vLLM can build and load its own."""
+    """A description of the backbone from which vLLM can build and load its own copy."""
 
     architecture: str
     """`qwen2`, `gpt2` or `bailing_moe`."""

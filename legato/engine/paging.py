@@ -23,13 +23,17 @@ _HEADROOM = 64
 
 
 @dataclass
-class Grant:
+class Allotment:
+    """The outcome of sharing out the KV cache's pages for one call."""
+
     frames: dict[Slot, int] = field(default_factory=dict)
     """What each slot has the pages to make. One that must wait is absent."""
     preemptors: list[Slot] = field(default_factory=list)
 
 
 class Paging:
+    """Counts the KV cache's pages: it admits slots, lets them grow, and preempts them when none is free."""
+
     def __init__(self, runner: Runner) -> None:
         self._runner = runner
         self._free = runner.pages
@@ -55,26 +59,26 @@ class Paging:
         """Frees its pages. Its claim stays until it is closed, which keeps room for its turn's next."""
         self._release(slot)
 
-    def grant(self, wanted: Mapping[Slot, int]) -> Grant:
+    def allot(self, wanted: Mapping[Slot, int]) -> Allotment:
         """Pages for these numbers of frames, or for fewer. The first slot always gets some."""
         for slot in reversed(list(wanted)):
             self._claims.move_to_end(slot)
-        grant, growth = Grant(), dict[Reservation, int]()
+        allotment, growth = Allotment(), dict[Reservation, int]()
         for slot, frames in wanted.items():
             if (short := self._pages_for(slot.position + 1) - slot.pages - self._free) > 0:
                 if not self._preempt(slot, short):
                     continue
-                grant.preemptors.append(slot)
+                allotment.preemptors.append(slot)
             reach = min(slot.position + frames, slot.end, (slot.pages + self._free) * self._runner.page_size)
             if (more := self._pages_for(reach) - slot.pages) > 0:
                 growth[slot.reservation] = more
                 slot.pages += more
                 self._free -= more
                 self._claim(slot, reach)
-            grant.frames[slot] = reach - slot.position
+            allotment.frames[slot] = reach - slot.position
         if growth:
             self._runner.grow(growth)
-        return grant
+        return allotment
 
     def _preempt(self, slot: Slot, pages: int) -> bool:
         """Frees `pages` if it can: of the slots that have sat out longest, then of the less urgent ones."""

@@ -1,4 +1,4 @@
-"""What the batching loop asks of a backbone."""
+"""The interface between the batching loop and whatever runs the backbone: our own code, or vLLM."""
 # ruff: noqa: B027 (a runner need not override the empty methods)
 
 from abc import ABC, abstractmethod

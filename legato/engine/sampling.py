@@ -1,8 +1,8 @@
-"""Batched sampling on the device, with randomness that depends only on a stream's seed and position.
+"""Batched sampling on the device, with randomness that depends only on a segment's seed and position.
 
 A draw is an exponential race: every token id gets a random waiting time, and the one with the largest
 probability over time wins. Unlike a walk along the cumulative sum, the winner hardly ever changes with
-rounding, so a stream says the same alone, in a batch and on another device.
+rounding, so a segment says the same alone, in a batch and on another device.
 """
 
 import numpy as np
@@ -14,7 +14,7 @@ from legato.nn.kernels.noise import Uniform
 
 
 def draw_key(seed: int, index: int) -> NDArray[np.int64]:
-    """What a head's inputs hold so that a `Sampler` can draw a stream's frame `index`."""
+    """What a head's inputs hold so that a `Sampler` can draw a segment's frame `index`."""
     return np.array([seed, index], np.int64)
 
 
@@ -24,10 +24,12 @@ def next_key(key: Tensor) -> Tensor:
 
 
 class Sampler(nn.Module):
-    """A `top_k` of 0 or less keeps every token, and a `temperature` of 0 is greedy.
+    """Draws one token for each row, with temperature, top-k and top-p.
+
+    A `top_k` of 0 or less keeps every token, and a `temperature` of 0 is greedy.
 
     `top_p_of_all` measures `top_p` against the whole distribution, not against what `top_k` leaves. Samplers
-    that draw for the same frame are independent if their `stream` differs.
+    that draw for the same frame are independent if their `salt` differs.
     """
 
     def __init__(
@@ -36,11 +38,11 @@ class Sampler(nn.Module):
         top_p: float = 1.0,
         temperature: float = 1.0,
         top_p_of_all: bool = False,
-        stream: int = 0,
+        salt: int = 0,
     ) -> None:
         super().__init__()
         self.top_k, self.top_p, self.temperature = top_k, top_p, temperature
-        self.top_p_of_all, self.stream = top_p_of_all, stream
+        self.top_p_of_all, self.salt = top_p_of_all, salt
         self.uniform = Uniform()
 
     def forward(self, logits: Tensor, key: Tensor) -> Tensor:
@@ -49,7 +51,7 @@ class Sampler(nn.Module):
             return logits.argmax(-1)
         logits = logits.float() / self.temperature
         size = logits.shape[-1]
-        log_waits = self.uniform(key, size, self.stream).log_().neg_().log_()
+        log_waits = self.uniform(key, size, self.salt).log_().neg_().log_()
         count = min(self.top_k, size) if self.top_k > 0 else size
         if count == size and self.top_p >= 1:
             return (logits - log_waits).argmax(-1)

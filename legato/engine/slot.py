@@ -20,7 +20,7 @@ class Job:
 
 
 class Slot:
-    """Frame i comes from position `len(prompt) - 1 + i`."""
+    """The engine's state for one segment. Frame i comes from position `len(prompt) - 1 + i`."""
 
     def __init__(self, job: Job, row: StateRow) -> None:
         self.prompt, self.row = job.prompt, row

@@ -36,7 +36,7 @@ class FirstStep:
 
 @dataclass(frozen=True, eq=False)
 class StepResults:
-    """One entry for each row of each step, in the order in which they were launched."""
+    """The frames that a call made: one entry for each row of each step, in the order of launch."""
 
     frames: Frames
     stop: Sequence[bool]
@@ -44,7 +44,10 @@ class StepResults:
 
 
 class DeviceState:
-    """A step is `read`, the backbone, then `speak`. A graph can hold all three."""
+    """The state that each slot keeps on the device between steps.
+
+    A step is `read`, the backbone, then `speak`. A graph can hold all three.
+    """
 
     def __init__(self, head: Head, input_width: int, dtype: torch.dtype, device: torch.device) -> None:
         self._head, self._device = head, device

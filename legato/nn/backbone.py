@@ -23,7 +23,7 @@ class PagedKv:
 
 
 class Attention(Protocol):
-    """Any other rule for what each position sees. It owns any cache."""
+    """An attention rule other than a paged cache's, such as a sliding window. It owns any cache."""
 
     positions: Tensor  # [rows or 1, n] int64
 
@@ -32,7 +32,7 @@ class Attention(Protocol):
 
 
 class LayerAttention(nn.Module):
-    """From a layer's fused projection [rows, n, (heads + 2 * kv_heads) * size] to [rows, n, heads * size]."""
+    """Attends from a fused projection [rows, n, (heads + 2 * kv_heads) * size] to [rows, n, heads * size]."""
 
     def __init__(self, layer: int, heads: int, kv_heads: int, head_size: int, *, rotary: bool) -> None:
         super().__init__()
@@ -52,6 +52,8 @@ class LayerAttention(nn.Module):
 
 @dataclass(frozen=True)
 class KvShape:
+    """The sizes of a backbone's keys and values for one position."""
+
     layers: int
     heads: int
     head_size: int

@@ -1,4 +1,4 @@
-"""What causal layers keep from one stretch of a signal for the next, so that no step is computed twice.
+"""What causal layers keep from one slice of a signal for the next, so that no step is computed twice.
 
 Signals are [rows, steps, channels].
 """
@@ -11,7 +11,7 @@ from torch import Tensor
 
 @dataclass(frozen=True, eq=False)
 class Tail:
-    """One layer's latest inputs, [rows, reach, channels]: as the last stretch left them, and for the next."""
+    """One layer's latest inputs, [rows, reach, channels]: as the last slice left them, and for the next."""
 
     before: Tensor
     after: Tensor
@@ -34,7 +34,7 @@ class Tail:
 
 
 class Carry:
-    """The tails of every layer, as one flat row for each stream, handed out in the order of use.
+    """The tails of every layer, as one flat row for each segment, handed out in the order of use.
 
     Rows may hold different numbers of new `frames`, left-aligned in `width`. A causal layer cannot see the
     padding to its right, and each row's tail is cut from where its own frames end.

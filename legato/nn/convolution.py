@@ -16,6 +16,8 @@ def as_signal(picture: Tensor) -> Tensor:
 
 
 class Conv(nn.Conv1d):
+    """A 1-D convolution over a channels-last signal."""
+
     @property
     def reach(self) -> int:
         """The steps by which, unpadded, its output is shorter than its input."""
@@ -34,6 +36,8 @@ class Conv(nn.Conv1d):
 
 
 class TransposedConv(nn.ConvTranspose1d):
+    """A transposed 1-D convolution over a channels-last signal."""
+
     def forward(self, input: Tensor, output_size: list[int] | None = None) -> Tensor:
         sizes = (1, self.stride[0]), (0, int(self.padding[0]))
         weight = self.weight[:, :, None]

@@ -22,6 +22,8 @@ _DRIVERS = {"12": 525, "13": 580}
 
 @dataclass(frozen=True)
 class Placement:
+    """A stage's device, dtype and memory limit, resolved from its settings."""
+
     device: torch.device
     dtype: torch.dtype
     ceiling_bytes: int
@@ -30,12 +32,12 @@ class Placement:
     """The deploy file's own limit on state, if it sets one."""
 
     def state_bytes(self, *modules: nn.Module, reserve: int = 0) -> int:
-        """What per-stream state may grow to, beside these weights and `reserve` bytes of working memory."""
+        """What per-segment state may grow to, beside these weights and `reserve` bytes of working memory."""
         fixed = weight_bytes(*modules) + reserve
         left = self.ceiling_bytes - fixed
         if left <= 0:
             raise ConfigurationError(
-                f"this stage needs {fixed / GIB:.1f} GiB before any stream, but may use only "
+                f"this stage needs {fixed / GIB:.1f} GiB before any request, but may use only "
                 f"{max(self.ceiling_bytes, 0) / GIB:.1f} GiB of {self.device}: raise gpu_memory_utilization"
             )
         return left if self.state_cap_bytes is None else min(left, self.state_cap_bytes)

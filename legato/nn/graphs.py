@@ -18,6 +18,8 @@ _ONE_CAPTURE_AT_A_TIME = threading.Lock()
 
 @dataclass(frozen=True, eq=False)
 class Recording(Generic[Output]):
+    """One captured graph, with the tensors that it reads and the output that it overwrites."""
+
     inputs: Sequence[Tensor]
     replay: Callable[[], None]
     output: Output
@@ -99,7 +101,7 @@ class Graphed(Generic[Output]):
         return recording.output
 
     def seal(self) -> None:
-        """Capture no more: that would hold up every stream. From now on, a new shape is a plain call."""
+        """Capture no more: that would hold up every turn. From now on, a new shape is a plain call."""
         self._sealed = True
 
     def reset(self) -> None:

@@ -7,7 +7,7 @@ _FEW_ROWS = 64
 
 
 class Linear(nn.Linear):
-    """On a CPU, multiplies a small batch from the right.
+    """A linear layer that, on a CPU, multiplies a small batch from the right, which is faster.
 
     The BLAS kernel for `x @ W.T` takes up to three times as long at 2 to 16 rows as the one for `W @ x.T`.
     """

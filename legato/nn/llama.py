@@ -23,6 +23,8 @@ FUSED = {"qkv_proj": ("q_proj", "k_proj", "v_proj"), "gate_up_proj": ("gate_proj
 
 @dataclass(frozen=True)
 class LlamaConfig:
+    """The sizes of a Llama or Qwen2 transformer."""
+
     layers: int
     width: int
     ffn_width: int
@@ -68,6 +70,8 @@ def _frequencies(config: LlamaConfig, device: torch.device) -> Tensor:
 
 
 class SwiGlu(nn.Module):
+    """The SwiGLU feed-forward layer."""
+
     def __init__(self, width: int, ffn_width: int) -> None:
         super().__init__()
         self.gate_up_proj = Linear(width, 2 * ffn_width, bias=False)
@@ -110,7 +114,10 @@ class LlamaLayer(nn.Module):
 
 
 class LlamaStack(Backbone):
-    """`first_layer` numbers the layers of a stack that shares its KV pool with an earlier one."""
+    """The transformer's layers and final norm.
+
+    `first_layer` numbers the layers of a stack that shares its KV pool with an earlier one.
+    """
 
     def __init__(
         self, config: LlamaConfig, first_layer: int = 0, mlp: Callable[[], nn.Module] | None = None

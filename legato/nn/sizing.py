@@ -20,6 +20,8 @@ _FORGIVEN_MISSES = 1
 
 @dataclass(frozen=True)
 class StepCost:
+    """The measured time and memory of one step."""
+
     seconds: float
     working_bytes: int
     """Activations, and whatever else the step allocates."""

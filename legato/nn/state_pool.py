@@ -1,4 +1,4 @@
-"""Streams' fixed-size state, kept on the device so that a step moves it with one kernel each way."""
+"""Segments' fixed-size state, kept on the device so that a step moves it with one kernel each way."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ _BLANK, _DISCARD = 0, 1
 
 @dataclass(eq=False)
 class StateRow:
-    """Where a stream's next step reads and writes. By default a padding row, which leaves no trace."""
+    """Where a segment's next step reads and writes. By default a padding row, which leaves no trace."""
 
     target: int = _DISCARD
     source: int = _BLANK
@@ -25,10 +25,13 @@ class StateRow:
 
 
 class StatePool:
-    """Allocated once, because graphs hold its address. A CPU commits a row only when it is first written."""
+    """The device memory that holds a fixed-size state for each slot.
+
+    Allocated once, because graphs hold its address. A CPU commits a row only when it is first written.
+    """
 
     def __init__(self, blank: Sequence[Tensor], capacity: int) -> None:
-        """`blank` is the state of a new stream: tensors of one row each."""
+        """`blank` is the state of a new segment: tensors of one row each."""
         self.capacity = capacity
         self.size = capacity + 2
         """Rows, with the two that padding uses."""

@@ -63,6 +63,8 @@ _PLACES_TO_CUT = (
 
 @dataclass(frozen=True)
 class Boundary:
+    """The end of a sentence or a clause."""
+
     end: int
     ending: Ending
     forced: bool = False
@@ -72,6 +74,8 @@ class Boundary:
 
 
 class Boundaries:
+    """Finds the next `Boundary` in a text, by one language's rules."""
+
     def __init__(self, language: str, limit: int, *, holds_tags: bool) -> None:
         """`holds_tags` keeps the tags that close a passage with the words before them."""
         self._language = language

@@ -1,4 +1,4 @@
-"""The classes of every language: what markup left behind, plain words, and punctuation."""
+"""The kinds of token that every language has: what markup left behind, plain words, and punctuation."""
 
 import re
 import unicodedata

@@ -71,6 +71,8 @@ _FOREIGN = word_set(
 
 @dataclass(frozen=True)
 class Language:
+    """A request's language and region."""
+
     code: str = ""
     """Empty if the text decides."""
     region: str = ""

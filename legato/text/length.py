@@ -1,4 +1,4 @@
-"""How long a text is to a model."""
+"""Measures a text's length as a model's limits count it."""
 
 import bisect
 import re

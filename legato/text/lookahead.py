@@ -10,13 +10,13 @@ Match = regex.Match[str]
 
 
 class Undecided(Exception):
-    """The verdict depends on text that has not come."""
+    """Raised when a match depends on text that has not arrived."""
 
 
 class Pattern:
-    """Bound every repeat, so that time stays linear.
+    """A regular expression for text that may still be growing. Bound every repeat, so that time stays linear.
 
-    `\\b`, `$` and a repeated group at a pattern's end do not wait for more text: test with `(?!...)`.
+    `\b`, `$` and a repeated group at a pattern's end do not wait for more text: test with `(?!...)`.
     """
 
     def __init__(self, pattern: str) -> None:

@@ -21,6 +21,8 @@ _OPENERS = "([{“‘«¿¡「『（《【"
 
 
 class Packer:
+    """Collects the pieces of finished sentences, and decides where each segment ends."""
+
     def __init__(self, needs: TextNeeds, limit: int, split: str) -> None:
         self._needs, self._split = needs, split
         self._limit = limit - max(map(len, needs.speakers), default=0)

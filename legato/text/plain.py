@@ -45,6 +45,8 @@ class Mark:
 
 
 class Plain:
+    """A buffer of text without its markup, with each character's range in the client's text."""
+
     def __init__(self) -> None:
         self.text = ""
         self.starts: list[int] = []

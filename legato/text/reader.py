@@ -1,4 +1,4 @@
-"""Reads a stream's text as it arrives, and hands it out a segment at a time."""
+"""Reads an utterance's text as it arrives, and hands it out a segment at a time."""
 
 import functools
 from collections import deque
@@ -26,7 +26,9 @@ _BRIEF_STEPS = 64
 
 
 class Reader:
-    """The segments depend on the text and its flushes alone, never on how it was pushed.
+    """Turns an utterance's text into segments.
+
+    The segments depend on the text and its flushes alone, never on how it was pushed.
 
     `push` and `flush` only buffer, and `pop` looks at little more than the segment that it returns.
     A *passage* is the text between two flushes.

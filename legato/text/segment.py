@@ -11,13 +11,15 @@ class SourceWord:
     text: str
     start: int
     end: int
-    """In code points from the start of the stream's text."""
+    """In code points from the start of the utterance's text."""
     spoken_start: int
     spoken_end: int
     """Its reading, as a slice of `Segment.text`. It is empty for a word that is not spoken."""
 
 
 class Ending(enum.Enum):
+    """Where a segment ends in the text, which decides the pause after it."""
+
     CUT = "cut"
     """Inside a sentence."""
     SENTENCE = "sentence"
@@ -26,6 +28,8 @@ class Ending(enum.Enum):
 
 @dataclass(frozen=True)
 class Segment:
+    """The text that a talker speaks in one run, usually a sentence."""
+
     text: str
     """Empty for a pause alone, for unspoken words alone, and for a passage with nothing to say."""
     words: tuple[SourceWord, ...] = ()

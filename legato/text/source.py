@@ -1,9 +1,11 @@
-"""The client's text as it was written, addressed in code points from the start of the stream."""
+"""The client's text as it was written, addressed in code points from the start of the utterance."""
 
 import io
 
 
 class Source:
+    """A buffer of the client's text, whose start is dropped once it has been read."""
+
     def __init__(self) -> None:
         self._kept = io.StringIO(newline="")
         self._start = 0

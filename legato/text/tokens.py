@@ -15,6 +15,8 @@ _CONTEXT = 80
 
 
 class Kind(enum.Enum):
+    """What a token is, such as a year or an amount of money."""
+
     WORD = enum.auto()
     GIVEN = enum.auto()
     """A pronunciation, which is never cut."""
@@ -43,6 +45,8 @@ class Kind(enum.Enum):
 
 @dataclass(slots=True)
 class Token:
+    """A range of plain text, with its kind and the words that say it."""
+
     kind: Kind
     words: str
     value: float | None = None
@@ -90,7 +94,7 @@ _Reading = TypeVar("_Reading", bound=Reading)
 
 
 class Classes:
-    """In order: the first that takes the text has it."""
+    """The recognisers of one language's tokens. They are tried in order, and the first that matches wins."""
 
     def __init__(self, *groups: "Classes") -> None:
         self._classes: list[tuple[re.Pattern[str], re.Pattern[str], Reading]] = [

@@ -1,4 +1,4 @@
-"""Puts a stretch into the words that the model is given."""
+"""Puts a sentence or a clause into the words that the model is given."""
 
 import enum
 import re
@@ -18,6 +18,8 @@ _UNSPACED_CHAR = re.compile(f"[{UNSPACED}]")
 
 
 class Role(enum.Enum):
+    """What a piece of a segment is to the model."""
+
     SPEECH = enum.auto()
     PUNCTUATION = enum.auto()
     TAG = enum.auto()
@@ -25,6 +27,8 @@ class Role(enum.Enum):
 
 
 class Written(NamedTuple):
+    """A range of the client's text, as it was written."""
+
     start: int
     end: int
     text: str

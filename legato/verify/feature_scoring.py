@@ -17,6 +17,8 @@ _SILENCE = 33
 
 @dataclass(frozen=True)
 class FeatureScore:
+    """The verdict on one feature's speech."""
+
     name: str
     listen_for: str
     heard: str = ""

@@ -8,6 +8,8 @@ from legato import Options, Reference
 
 @dataclass(frozen=True)
 class Feature:
+    """One way of using a model, with a request that tries it."""
+
     name: str
     text: str
     listen_for: str

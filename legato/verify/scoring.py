@@ -25,6 +25,8 @@ class Sentence:
 
 @dataclass(frozen=True)
 class Score:
+    """The figures of one pass over the test sentences."""
+
     name: str
     word_error_rate: float
     first_audio_s: float

@@ -38,6 +38,8 @@ _REFERENCES = {
 
 @dataclass(frozen=True)
 class Take:
+    """One sentence, as the server spoke it."""
+
     text: str
     pcm: bytes
     result: Result
@@ -45,6 +47,8 @@ class Take:
 
 @dataclass(frozen=True)
 class Recording:
+    """The takes of one pass over the test sentences."""
+
     name: str
     takes: Sequence[Take]
     elapsed_s: float

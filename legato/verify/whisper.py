@@ -1,4 +1,4 @@
-"""Whisper as a listener: what it hears, and how far that is from what was meant."""
+"""Transcribes speech with Whisper, and measures its word error rate."""
 
 import sys
 from collections.abc import Sequence
@@ -20,6 +20,8 @@ _MAX_TOKENS_PER_S = 12
 
 
 class Transcriber:
+    """A Whisper model, on the CPU."""
+
     def __init__(self, model: str = DEFAULT_MODEL, device: str = "cpu") -> None:
         logging.set_verbosity_error()
         if not sys.stderr.isatty():

@@ -24,14 +24,14 @@ def test_signed_tensor_arithmetic_gives_the_unsigned_hash():
     golden, seed, position = 0x9E3779B97F4A7C15, 2**63 - 5, 77
     key = mix(mix(seed + 3 * golden) + position * golden)
     expected = [((mix(key + column * golden) >> 41) + 0.5) / 2**23 for column in (1, 2, 3)]
-    assert uniform(torch.tensor(seed), torch.tensor(position), 3, stream=2).tolist() == expected
+    assert uniform(torch.tensor(seed), torch.tensor(position), 3, salt=2).tolist() == expected
 
 
 def test_draws_are_normal_and_uncorrelated():
     draws = normal(SEEDS, POSITIONS, 100)
     moments = [draws.pow(power).mean().item() for power in (1, 2, 3, 4)]
     assert moments == pytest.approx([0, 1, 0, 3], abs=0.06)
-    for neighbour in (*(draws.roll(1, axis) for axis in range(3)), normal(SEEDS, POSITIONS, 100, stream=1)):
+    for neighbour in (*(draws.roll(1, axis) for axis in range(3)), normal(SEEDS, POSITIONS, 100, salt=1)):
         assert (draws * neighbour).mean().abs() < 0.01
 
 

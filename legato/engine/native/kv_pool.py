@@ -33,7 +33,9 @@ def position_bytes(shape: KvShape, dtype: torch.dtype) -> int:
 
 
 class KvPool:
-    """Pages that no slot holds keep the KV of prompts' shared prefixes, until a slot needs them.
+    """The KV cache's memory on the device.
+
+    Pages that no slot holds keep the KV of prompts' shared prefixes, until a slot needs them.
 
     The pool is allocated once, because graphs hold its address. A CPU commits a page's memory only when it is
     first taken.

@@ -33,6 +33,8 @@ def page_table_bytes(state: DeviceState, max_positions: int) -> int:
 
 
 class Passes:
+    """The prefill pass and the decode pass of a backbone, each padded to the shapes that have a graph."""
+
     def __init__(
         self,
         backbone: Backbone,
@@ -103,8 +105,8 @@ class Passes:
 
     def _launch_prefill(self, slices: _Slices, tile: int, tiles: int, width: int) -> None:
         """A slice is padded at its front, so each tile ends on a real position and sees none beyond."""
-        places = np.repeat([[0], [SCRATCH_PAGE * PAGE_SIZE], [StateRow().source]], tiles * tile, axis=1)
-        positions, cells, rows = places
+        indices = np.repeat([[0], [SCRATCH_PAGE * PAGE_SIZE], [StateRow().source]], tiles * tile, axis=1)
+        positions, cells, rows = indices
         inputs, end = list[Tensor](), 0
         for part, pages in slices:
             count = len(part.inputs)
@@ -115,7 +117,7 @@ class Passes:
             rows[end - count : end] = part.reservation.row.target
             inputs += [self._blank[:padding], part.inputs]
         inputs.append(self._blank[:1].expand(tiles * tile - end, -1))
-        self._prefill(torch.from_numpy(places), torch.cat(inputs).unflatten(0, (tiles, tile)), width=width)
+        self._prefill(torch.from_numpy(indices), torch.cat(inputs).unflatten(0, (tiles, tile)), width=width)
 
     def _decode_pass(self, batch: Tensor, *, width: int) -> Tensor:
         embedded, counters, *head_inputs = self._state.read(batch)
@@ -126,8 +128,8 @@ class Passes:
             batch, self._backbone(embedded[:, None], cache)[:, 0], counters, *head_inputs
         )
 
-    def _prefill_pass(self, places: Tensor, inputs: Tensor, *, width: int) -> None:
-        positions, cells, rows = places.unflatten(1, (len(inputs), -1))
+    def _prefill_pass(self, indices: Tensor, inputs: Tensor, *, width: int) -> None:
+        positions, cells, rows = indices.unflatten(1, (len(inputs), -1))
         table = PageTable(self._tables[rows[:, -1], :width], positions[:, -1] + 1)
         self._backbone(inputs, PagedKv(self._kv, positions, cells.flatten(), table))
 

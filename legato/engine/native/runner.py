@@ -26,6 +26,8 @@ _ALLOCATOR_SLACK = 1.25
 
 
 class NativeRunner(Runner):
+    """Runs a PyTorch backbone on one device, over a paged KV cache of its own."""
+
     prefill_tile = PREFILL_TILE
     page_size = PAGE_SIZE
 

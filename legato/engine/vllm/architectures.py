@@ -20,6 +20,8 @@ Shapes = dict[str, tuple[int, ...]]
 
 @dataclass(frozen=True)
 class Architecture:
+    """One backbone, as vLLM needs it described."""
+
     config: dict[str, Any]
     width: int
     shapes: Shapes

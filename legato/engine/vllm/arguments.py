@@ -14,12 +14,12 @@ _NO_TEXT = "the talker tokenises for itself"
 _REQUIRED: dict[str, tuple[Any, str]] = {
     "enable_prefix_caching": (False, "vLLM sees only placeholder ids, which do not identify a prompt"),
     "async_scheduling": (False, "each step's input is computed from the output of the step before"),
-    "enable_chunked_prefill": (True, "prompts are prefilled in slices, between other streams' steps"),
+    "enable_chunked_prefill": (True, "prompts are prefilled in slices, between other segments' steps"),
     "enable_prompt_embeds": (True, "every input is an embedding"),
     "skip_tokenizer_init": (True, _NO_TEXT),
     "trust_remote_code": (False, "Legato never runs a checkpoint's code"),
     "load_format": (LOAD_FORMAT, "the backbone is read out of the model's official files"),
-    "scheduler_cls": (f"{_INTERNALS}.DirectedScheduler", "Legato picks each step's streams, by deadline"),
+    "scheduler_cls": (f"{_INTERNALS}.DirectedScheduler", "Legato picks each step's segments, by deadline"),
     "worker_extension_cls": (f"{_INTERNALS}.WorkerExtension", "it carries embeddings and hidden states"),
 }
 _DROPPED = {
@@ -32,7 +32,7 @@ _DROPPED = {
     "speculative_config": "vLLM samples no token that could be guessed",
     "logits_processors": "the talker samples for itself",
     "long_prefill_token_threshold": "Legato slices the prefill",
-    "watermark": "Legato reserves each stream's whole cache when it admits it",
+    "watermark": "Legato counts the cache's pages itself",
 }
 _DROPPED_ON_CPU = dict.fromkeys(
     ("attention_backend", "moe_backend"), "it names a GPU kernel, and this is a CPU"

@@ -85,6 +85,8 @@ def _model_folder(model_config: Mapping[str, Any]) -> Path:
 
 
 class VllmCore:
+    """vLLM's engine core, run in this process, one step at a time, on the requests that we name."""
+
     def __init__(self, model_config: Mapping[str, Any], arguments: Mapping[str, Any]) -> None:
         self.model_folder = _model_folder(model_config)
         config = EngineArgs(model=str(self.model_folder), **arguments).create_engine_config()

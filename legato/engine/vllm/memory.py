@@ -29,7 +29,7 @@ def gpu_memory_arguments(
     left = free_bytes - weight_bytes - _WORKING_BYTES
     if left <= 0:
         raise ConfigurationError(
-            f"vLLM needs {(weight_bytes + _WORKING_BYTES) / GIB:.1f} GiB on each card before any stream, "
+            f"vLLM needs {(weight_bytes + _WORKING_BYTES) / GIB:.1f} GiB on each card before any request, "
             f"but the talker's share leaves it {free_bytes / GIB:.1f} GiB: raise gpu_memory_utilization"
         )
     # Given a cache size, vLLM uses the share only to check that so much of the card is still free.

@@ -31,7 +31,10 @@ log = logging.getLogger(__name__)
 
 
 class VllmRunner(Runner):
-    """vLLM takes blocks as a request grows. The engine has counted them first, so vLLM never preempts."""
+    """Runs the backbone on vLLM.
+
+    vLLM takes blocks as a request grows. The engine has counted them first, so vLLM never preempts.
+    """
 
     def __init__(
         self,

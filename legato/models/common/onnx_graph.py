@@ -9,7 +9,7 @@ from legato.errors import ConfigurationError
 
 
 def open_graph(path: Path) -> onnxruntime.InferenceSession:
-    """A CPU session that leaves cores to the running streams: at most half of them, and none while idle."""
+    """A CPU session that leaves cores to the running turns: at most half of them, and none while idle."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = min(4, max(1, usable_cores() // 2))
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")

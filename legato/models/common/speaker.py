@@ -11,6 +11,8 @@ from legato.models.common.onnx_graph import open_graph
 
 
 class SpeakerEncoder:
+    """Computes a clip's CAM++ speaker vector."""
+
     def __init__(self, path: Path) -> None:
         self._graph = open_graph(path)
         self._input = self._graph.get_inputs()[0].name

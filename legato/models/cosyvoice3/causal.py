@@ -9,13 +9,15 @@ from legato.nn.kernels.snake import Snake
 
 
 class CausalConv(Conv):
-    """One whose `reach` is carried from stretch to stretch."""
+    """A causal convolution, whose last `reach` inputs are carried from one slice to the next."""
 
-    def stream(self, x: Tensor, carry: Carry) -> Tensor:
+    def carried(self, x: Tensor, carry: Carry) -> Tensor:
         return self(carry.extend(x, self.reach))
 
 
 class Activation(nn.Module):
+    """The Snake activation, with learned frequencies."""
+
     alpha: Tensor
     inverse: Tensor
 
@@ -49,6 +51,8 @@ class Residual(nn.Module):
 
 
 class ResBlock(nn.ModuleList):
+    """One of HiFT's residual blocks, with three dilations."""
+
     DILATIONS = (1, 3, 5)
 
     def __init__(self, channels: int, kernel: int) -> None:

@@ -21,7 +21,7 @@ from legato.models.cosyvoice3.flow import Flow
 from legato.models.cosyvoice3.flow_cache import FlowCache
 from legato.models.cosyvoice3.flow_runner import MOST_PAGES_CAPTURED, FlowRunner, gathers_pages
 from legato.models.cosyvoice3.flow_scheduler import FlowScheduler
-from legato.models.cosyvoice3.flow_stream import FlowStream
+from legato.models.cosyvoice3.flow_segment import FlowSegment
 from legato.models.cosyvoice3.geometry import (
     BLOCK_TOKENS,
     FRAMES_PER_TOKEN,
@@ -31,7 +31,7 @@ from legato.models.cosyvoice3.geometry import (
     TOKENS_AHEAD,
 )
 from legato.models.cosyvoice3.hift import Hift
-from legato.models.cosyvoice3.hift_runner import HiftRunner, HiftStream
+from legato.models.cosyvoice3.hift_runner import HiftRunner, HiftSegment
 from legato.models.cosyvoice3.loading import FLOW_FILE, HIFT_FILE, load_flow, load_hift
 from legato.models.cosyvoice3.silence import SilenceFilter
 from legato.nn.checkpoint import find_checkpoint
@@ -51,8 +51,8 @@ _USUAL_PAGES = 9  # seen halfway through a sentence of 8 s, in a voice of 5 s
 
 @dataclass(frozen=True, eq=False)
 class Slot:
-    flow: FlowStream
-    hift: HiftStream
+    flow: FlowSegment
+    hift: HiftSegment
     silence: SilenceFilter = field(default_factory=SilenceFilter)
 
 
@@ -134,7 +134,7 @@ class CosyVoice3Decoder(Decoder[Slot]):
 
         for rows in self._scheduler.plan(list(slots)):
             for row, mel in zip(rows, self._flow([row.block for row in rows]), strict=True):
-                slots[row.stream].hift.feed(mel)
+                slots[row.segment].hift.feed(mel)
         for slot in slots.values():
             slot.hift.ended = slot.flow.solved
         audio = self._hift([slot.hift for slot in slots.values()])
@@ -166,11 +166,11 @@ class CosyVoice3Decoder(Decoder[Slot]):
 
 
 def _unmeasured_bytes(flow: Flow, hift: Hift, placement: Placement, rows: int) -> int:
-    """The vocoder's state for as many streams as there are pages, and one layer's gathered pages."""
+    """The vocoder's state for as many segments as there are pages, and one layer's gathered pages."""
     page = flow.config.page
-    streams = placement.state_bytes(flow, hift) // page.nbytes(placement.dtype)
+    segments = placement.state_bytes(flow, hift) // page.nbytes(placement.dtype)
     gathered = rows * MOST_PAGES_CAPTURED * math.prod(page.kv[1:]) * placement.dtype.itemsize
-    return streams * sum(part.nbytes for part in hift.blank_state()) + gathered * gathers_pages(flow)
+    return segments * sum(part.nbytes for part in hift.blank_state()) + gathered * gathers_pages(flow)
 
 
 def load(settings: StageSettings) -> CosyVoice3Decoder:

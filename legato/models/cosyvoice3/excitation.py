@@ -58,6 +58,8 @@ class PitchPredictor(nn.Module):
 
 
 class Excitation(nn.Module):
+    """Makes the vocoder's source signal from the pitch, and returns its spectrum."""
+
     analysis: Tensor  # [16, 18]
 
     def __init__(self) -> None:

@@ -39,6 +39,8 @@ Turns = tuple[Tensor, Tensor]
 
 @dataclass(frozen=True)
 class FlowConfig:
+    """The sizes of the flow's transformer."""
+
     layers: int = 22
     width: int = 1024
     heads: int = 16
@@ -106,6 +108,8 @@ class Layer(nn.Module):
 
 
 class Flow(nn.Module):
+    """The flow's transformer, with the solver that runs it."""
+
     final_modulation: Tensor  # [steps, 2, width]: gain and shift
     noise: Tensor  # [blocks, 50, 80]
     frequencies: Tensor  # [head_size]: each twice, and negated the first time

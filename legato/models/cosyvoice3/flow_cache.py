@@ -1,7 +1,7 @@
 """What a solved block leaves for later ones: keys, values and convolution tails, for every solver step.
 
 A page holds one block. A step writes its blocks' pages before it reads any, layer by layer, so one batch
-may hold several consecutive blocks of a stream as well as blocks of other streams.
+may hold several consecutive blocks of a segment as well as blocks of other segments.
 """
 
 import math
@@ -21,6 +21,8 @@ POSITION_KERNEL = 31
 
 @dataclass(frozen=True)
 class PageShape:
+    """The sizes of one page of the flow's cache, which holds one solved block."""
+
     layers: int
     heads: int
     head_size: int
@@ -40,7 +42,10 @@ class PageShape:
 
 
 class FlowCache:
-    """Allocated once, because graphs hold its address. A CPU commits a page only when it is first written."""
+    """The device memory of the flow's pages.
+
+    Allocated once, because graphs hold its address. A CPU commits a page only when it is first written.
+    """
 
     def __init__(self, shape: PageShape, pages: int, device: torch.device, dtype: torch.dtype) -> None:
         self.kv = torch.empty((pages, *shape.kv), device=device, dtype=dtype)

@@ -1,4 +1,4 @@
-"""A voice as the flow sees it, with the solved blocks that all its streams share."""
+"""A voice as the flow sees it, with the solved blocks that all its segments share."""
 
 from __future__ import annotations
 
@@ -22,6 +22,8 @@ from legato.models.cosyvoice3.geometry import (
 
 @dataclass(eq=False)
 class FlowPrompt:
+    """A voice's tokens, mel and speaker vector, with the pages of its solved blocks."""
+
     key: str
     tokens: list[int]
     mel: NDArray[np.float32]  # [2 * tokens, 80]

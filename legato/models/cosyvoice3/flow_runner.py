@@ -9,7 +9,7 @@ from torch import Tensor
 
 from legato.models.cosyvoice3.flow import Flow
 from legato.models.cosyvoice3.flow_cache import FlowCache, Past
-from legato.models.cosyvoice3.flow_stream import Block
+from legato.models.cosyvoice3.flow_segment import Block
 from legato.models.cosyvoice3.geometry import (
     BLOCK_FRAMES,
     BLOCK_TOKENS,
@@ -32,6 +32,8 @@ def gathers_pages(flow: Flow) -> bool:
 
 
 class FlowRunner:
+    """Runs batches of blocks through the flow."""
+
     def __init__(self, flow: Flow, cache: FlowCache, max_rows: int, graphs: bool) -> None:
         self._rows = ladder(max_rows)
         longest = min(len(cache.kv), MOST_PAGES_CAPTURED)
@@ -47,7 +49,7 @@ class FlowRunner:
         self._graph.seal()
 
     def rehearse(self, rows: int, length: int) -> None:
-        """A pass that belongs to no stream, whose rows each see the first page `length` times."""
+        """A pass that belongs to no segment, whose rows each see the first page `length` times."""
         tokens = [0] * (TOKENS_BEHIND + BLOCK_TOKENS + TOKENS_AHEAD)
         mel, speaker = np.zeros((BLOCK_FRAMES, MEL_BINS), np.float32), np.ones(SPEAKER_WIDTH, np.float32)
         self._launch([Block(0, tokens, mel, speaker, [0] * length, BLOCK_FRAMES, range(0))] * rows, length)

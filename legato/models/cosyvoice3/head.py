@@ -29,7 +29,7 @@ class RepetitionAwareSampler(nn.Module):
         temperature = sampling.get("temperature", 1.0)
         top_k, top_p = sampling.get("top_k", 25), sampling.get("top_p", 0.8)
         self._nucleus = Sampler(top_k, top_p, temperature, top_p_of_all=True)
-        self._anything = Sampler(temperature=temperature, stream=1)
+        self._anything = Sampler(temperature=temperature, salt=1)
 
     def forward(self, logits: Tensor, recent: Tensor, key: Tensor) -> Tensor:
         """logits [rows, vocabulary] and recent [rows, window] give ids [rows]."""
@@ -45,6 +45,8 @@ def head_inputs(seed: int, min_frames: int, frames: Frames) -> HeadInputs:
 
 
 class SpeechHead(Head):
+    """CosyVoice3's head, which embeds and samples speech tokens."""
+
     token_width = 1
 
     def __init__(self, width: int, sampling: Mapping[str, Any]) -> None:

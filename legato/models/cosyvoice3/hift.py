@@ -1,4 +1,4 @@
-"""The HiFT vocoder: mel to samples, a stretch at a time, for streams of any age in one batch."""
+"""The HiFT vocoder: mel to samples, a slice at a time, for segments of any age in one batch."""
 
 import torch
 import torch.nn.functional as F
@@ -30,9 +30,9 @@ UPSAMPLE_TAPS = 3
 
 FRAMES_BEHIND = PITCH_BEHIND + 1
 FRAMES_AHEAD = 4
-"""The mel that a stretch needs either side of it."""
+"""The mel that a slice needs either side of it."""
 DELAY_SAMPLES = FFT // 2
-"""A stretch's samples start and end this much before its frames do."""
+"""A slice's samples start and end this much before its frames do."""
 
 _OVERLAP = FFT // HOP
 _PEAK = 0.99
@@ -51,7 +51,7 @@ class Stage(nn.Module):
         self.blocks = nn.ModuleList(ResBlock(channels, kernel) for kernel in KERNELS)
 
     def forward(self, x: Tensor, spectrum: Tensor, is_first: Tensor, carry: Carry) -> Tensor:
-        x = self.up.stream(F.leaky_relu(x, 0.1), carry).reshape(len(x), -1, self._channels)
+        x = self.up.carried(F.leaky_relu(x, 0.1), carry).reshape(len(x), -1, self._channels)
         if self._source_stride == 1:
             # The model mirrors one step onto the signal's start here, which delays the rest by one.
             delayed = carry.extend(x, 1)[:, :-1]
@@ -64,6 +64,8 @@ class Stage(nn.Module):
 
 
 class Hift(nn.Module):
+    """The HiFT vocoder's network. Its caller keeps the state between slices."""
+
     synthesis: Tensor  # [18 * 4, 4]: four overlapping spectra to the hop of samples that they share
     overlap: Tensor  # [4, 4]: the weight that each of those spectra has in each of those samples
 
@@ -85,7 +87,7 @@ class Hift(nn.Module):
         self.register_buffer("overlap", window.square().view(_OVERLAP, HOP).flip(0), persistent=False)
 
     def blank_state(self) -> tuple[Tensor, Tensor]:
-        """`state` and `cycles` of one stream that has been fed nothing."""
+        """`state` and `cycles` of one segment that has been fed nothing."""
         convs = sum(conv.reach * conv.in_channels for conv in self.modules() if isinstance(conv, CausalConv))
         size = convs + self.conv_post.in_channels + (_OVERLAP - 1) * SPECTRUM_WIDTH
         state = self.synthesis.new_zeros(1, size + -size % _STATE_ALIGNMENT)
@@ -96,7 +98,7 @@ class Hift(nn.Module):
     ) -> tuple[Tensor, ...]:
         """Returns samples `[rows, 480 width]`, and the next `state` and `cycles`.
 
-        `mel` is `[rows, 9 + width + 4, 80]`, zero outside the signal. `spans` is `[rows, 3]`: the stretch's
+        `mel` is `[rows, 9 + width + 4, 80]`, zero outside the signal. `spans` is `[rows, 3]`: the slice's
         first frame, its number of frames, and the whole signal's (anything larger, until it is known).
         One frame beyond the end releases the last samples.
         """
@@ -108,7 +110,7 @@ class Hift(nn.Module):
             x = self.conv_pre(mel[:, FRAMES_BEHIND:])
             for stage in self.stages:
                 x = stage(x, spectrum, is_first, carry)
-            x = self.conv_post.stream(F.leaky_relu(x), carry)
+            x = self.conv_post.carried(F.leaky_relu(x), carry)
         samples = self._synthesise(x, start, total, carry)
         return samples, carry.next_state, phase.gather(1, frames[:, None] - 1)[:, 0]
 

@@ -6,7 +6,10 @@ from legato.models.cosyvoice3.flow_prompt import FlowPrompt
 
 
 class PagePool:
-    """A prompt that no segment uses keeps its pages until they are needed, so they count as available."""
+    """Hands out the pages of the flow's cache.
+
+    A prompt that no segment uses keeps its pages until they are needed, so they count as available.
+    """
 
     def __init__(self, size: int) -> None:
         self.size = size

@@ -57,6 +57,8 @@ def wording(request: TalkRequest, transcript: str) -> Wording:
 
 
 class PromptBuilder:
+    """Turns a request into the talker's prompt."""
+
     def __init__(self, tokenizer: TextTokenizer) -> None:
         self._tokenizer = tokenizer
 

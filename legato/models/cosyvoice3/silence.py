@@ -7,7 +7,10 @@ LONGEST_RUN = 5
 
 
 class SilenceFilter:
-    """It belongs to the decoder because the talker needs every token back in order to resume."""
+    """Drops the end of each long run of silent tokens.
+
+    It belongs to the decoder because the talker needs every token back in order to resume.
+    """
 
     def __init__(self) -> None:
         self._run = 0

@@ -52,6 +52,8 @@ def split_at_tags(text: str) -> list[str]:
 
 
 class TextTokenizer:
+    """Turns text into CosyVoice3's token ids."""
+
     def __init__(self, folder: Path) -> None:
         try:
             bpe = models.BPE.from_file(str(folder / "vocab.json"), str(folder / "merges.txt"))

@@ -22,7 +22,7 @@ MAX_REFERENCE_S = 30  # the speech tokenizer's own limit; cutting a clip would f
 
 
 class VoicePreparer:
-    """Runs on the CPU, so that a new voice takes nothing from the streams on the GPU."""
+    """Runs on the CPU, so that a new voice takes nothing from the turns on the GPU."""
 
     def __init__(self, folder: Path) -> None:
         self._tokenizer = open_graph(folder / TOKENIZER_FILE)

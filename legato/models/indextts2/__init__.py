@@ -6,7 +6,7 @@ from legato.models.indextts2.auxiliary import AUXILIARIES, auxiliary_downloads
 OPTIONS = {
     "diffusion_steps": Option(int, "Euler steps of the flow; the makers use 25, the default", minimum=1),
     "inference_cfg_rate": Option(float, "strength of the flow's guidance (default 0.7)", minimum=0),
-    "s2mel_cfm_batch_size": Option(int, "most streams in one flow batch (default max_num_seqs)", minimum=1),
+    "s2mel_cfm_batch_size": Option(int, "most segments in one flow batch (default max_num_seqs)", minimum=1),
     "s2mel_dit_bf16": Option(bool, "on a GPU, runs the flow in bfloat16 if true and in float32 if false"),
     "s2mel_vocoder_bf16": Option(bool, "on a GPU, runs BigVGAN in float16 if true and in float32 if false"),
     "s2mel_dit_cuda_graph": Option(bool, "on a GPU, replays the flow's steps from CUDA graphs"),

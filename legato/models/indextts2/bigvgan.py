@@ -62,6 +62,8 @@ class ResidualBlock(nn.Module):
 
 
 class BigVgan(nn.Module):
+    """The vocoder's network, from mel to samples."""
+
     def __init__(self, config: VocoderConfig) -> None:
         super().__init__()
         channels = config.upsample_initial_channel

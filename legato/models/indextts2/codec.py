@@ -45,6 +45,8 @@ class CodecEncoder(nn.Module):
 
 
 class CodeEmbedding(nn.Module):
+    """Looks up the codec's vector for each code."""
+
     def __init__(self, config: CodecConfig) -> None:
         super().__init__()
         self.codebook = nn.Embedding(config.codebook_size, config.codebook_dim)

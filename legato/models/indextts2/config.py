@@ -17,6 +17,8 @@ class Section(BaseModel):
 
 
 class ConformerConfig(Section):
+    """The sizes of the speaker encoder or the emotion encoder."""
+
     output_size: PositiveInt = 512
     linear_units: PositiveInt = 2048
     attention_heads: PositiveInt = 8
@@ -25,6 +27,8 @@ class ConformerConfig(Section):
 
 
 class GptConfig(Section):
+    """The sizes and special tokens of the talker."""
+
     model_dim: PositiveInt = 1280
     heads: PositiveInt = 20
     layers: PositiveInt = 24
@@ -44,6 +48,8 @@ class GptConfig(Section):
 
 
 class CodecConfig(Section):
+    """The sizes of MaskGCT's semantic codec."""
+
     codebook_size: PositiveInt = 8192
     codebook_dim: PositiveInt = 8
     hidden_size: PositiveInt = 1024
@@ -54,31 +60,39 @@ class CodecConfig(Section):
 
 
 class RegulatorConfig(Section):
+    """The sizes of the length regulator."""
+
     channels: PositiveInt = 512
     sampling_ratios: tuple[int, ...] = (1, 1, 1, 1)
     """Only their number matters: one convolution each."""
 
 
 class DitConfig(Section):
+    """The sizes of the flow's transformer."""
+
     hidden_dim: PositiveInt = 512
     num_heads: PositiveInt = 8
     depth: PositiveInt = 13
 
 
 class WaveNetConfig(Section):
+    """The sizes of the flow's WaveNet head."""
+
     hidden_dim: PositiveInt = 512
     num_layers: PositiveInt = 8
     kernel_size: PositiveInt = 5
 
 
 class FlowConfig(Section):
+    """The sizes of the flow's three parts."""
+
     length_regulator: RegulatorConfig = RegulatorConfig()
     DiT: DitConfig = DitConfig()
     wavenet: WaveNetConfig = WaveNetConfig()
 
 
 class Config(Section):
-    """`config.yaml`."""
+    """The checkpoint's `config.yaml`."""
 
     gpt: GptConfig
     semantic_codec: CodecConfig

@@ -70,6 +70,8 @@ class Block(nn.Module):
 
 
 class Conformer(nn.Module):
+    """A conformer encoder, which halves the frame rate."""
+
     RENAMES = ((r"\.subsample\.", ".embed.conv.0."), (r"\.project\.", ".embed.out.0."))
 
     def __init__(self, config: ConformerConfig, input_width: int) -> None:

@@ -84,6 +84,8 @@ class WaveNet(nn.Module):
 
 
 class Dit(nn.Module):
+    """The network that the flow's solver calls at each Euler step."""
+
     rope_rates: Tensor  # [head size]: each twice, and negated in the first half
     norm_table: Tensor  # [steps, 2 * depth + 1, scale and shift, width]
     gate_table: Tensor  # [steps, WaveNet layers, 2 * head width]

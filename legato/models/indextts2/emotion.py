@@ -21,7 +21,8 @@ Weight = Annotated[float, Field(ge=0, le=MAX_WEIGHT)]
 
 
 class EmotionParams(BaseModel):
-    """Under vLLM-Omni's names. Text outranks a vector, and a vector outranks `emo_audio`."""
+    """A request's emotion settings, under vLLM-Omni's names. Text outranks a vector, and a vector outranks
+    `emo_audio`."""
 
     model_config = ConfigDict(strict=True, allow_inf_nan=False, frozen=True)
 

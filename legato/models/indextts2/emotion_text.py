@@ -45,6 +45,8 @@ def _scores(answer: str) -> dict[str, float]:
 
 
 class EmotionReader:
+    """Turns a text into the eight emotion weights."""
+
     def __init__(self, folder: Path, device: torch.device, dtype: torch.dtype) -> None:
         try:
             self._tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)

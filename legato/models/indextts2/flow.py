@@ -1,4 +1,4 @@
-"""The flow-matching solver: guided Euler steps, batched over streams that may each be at a different step."""
+"""The flow-matching solver: guided Euler steps, batched over segments at different steps."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ _MOST_PADDING = 0.25  # of a row in a batch; beyond that, a batch of its own is 
 
 @dataclass(eq=False)
 class Solve:
-    """One window of one stream, on its way from noise to mel."""
+    """One window of one segment, on its way from noise to mel."""
 
     x: Tensor  # [new frames, MEL_BINS] float32
     condition: Tensor  # [known + new frames, width]
@@ -26,6 +26,8 @@ class Solve:
 
 
 class Flow:
+    """Solves windows of mel, a few Euler steps in each call."""
+
     def __init__(
         self, dit: Dit, *, guidance: float, max_rows: int, budget: int, graphs: Sequence[Shape]
     ) -> None:
@@ -43,7 +45,7 @@ class Flow:
         self._step.seal()
 
     def rehearse(self, shape: Shape) -> None:
-        """One step that belongs to no stream."""
+        """One step that belongs to no segment."""
         x = torch.zeros(shape.new, MEL_BINS, device=self._device)
         self._run([Solve(x, self._no_condition.expand(shape.frames, -1))] * shape.rows, shape, 1)
 
@@ -76,19 +78,19 @@ class Flow:
         rows = batch + batch[-1:] * (shape.rows - len(batch))
         x = _end_together([solve.x for solve in rows], shape.new)
         condition = _end_together([solve.condition for solve in rows], shape.frames)
-        places = [
+        schedule = [
             [(len(row.condition), len(row.x), row.step + taken) for row in rows] for taken in range(steps)
         ]
-        for place in upload(torch.tensor(places), self._device):
-            x = self._step(x, condition, place)
+        for progress in upload(torch.tensor(schedule), self._device):
+            x = self._step(x, condition, progress)
         return x
 
 
 def _euler_step(
-    dit: Dit, guidance: float, no_condition: Tensor, x: Tensor, condition: Tensor, place: Tensor
+    dit: Dit, guidance: float, no_condition: Tensor, x: Tensor, condition: Tensor, progress: Tensor
 ) -> Tensor:
-    """`place` [rows, 3] is each row's real frames, how many of them are new, and its step."""
-    lengths, new, step = place.repeat(2, 1).unbind(1)
+    """`progress` [rows, 3] is each row's real frames, how many of them are new, and its step."""
+    lengths, new, step = progress.repeat(2, 1).unbind(1)
     conditions = torch.cat([condition, no_condition.expand_as(condition)])
     guided, plain = dit(x.repeat(2, 1, 1), conditions, lengths, step).float().chunk(2)
     is_known = torch.arange(x.shape[1], 0, -1, device=x.device) > new[: len(x), None]

@@ -14,6 +14,8 @@ _LAUNCH_WORK = 8192
 
 
 class Shape(NamedTuple):
+    """The size of a batch in the flow: its rows, each row's frames, and how many of those are new."""
+
     rows: int
     frames: int
     new: int

@@ -21,6 +21,8 @@ _PLACEHOLDER_ID = 1
 
 
 class CodeHead(Head):
+    """IndexTTS2's head, which embeds and samples codes, and gives each its latent."""
+
     token_width = 1
     latent_width = LATENT_WIDTH
 

@@ -26,7 +26,8 @@ class LengthRegulator(nn.Module):
 
 
 class ContentEncoder(nn.Module):
-    """Takes one stream at a time: it is under 1% of the flow's work, and its norms must not see padding."""
+    """Turns frames into the flow's content, one segment at a time: it is under 1% of the flow's work, and its
+    norms must not see padding."""
 
     def __init__(self, embedding: CodeEmbedding, widen: nn.Linear, regulator: LengthRegulator) -> None:
         super().__init__()

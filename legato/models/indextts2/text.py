@@ -81,6 +81,8 @@ def spaced(text: str) -> str:
 
 
 class TextEncoder:
+    """Normalises a text, and turns it into IndexTTS2's token ids."""
+
     def __init__(self, path: Path) -> None:
         try:
             self._pieces = SentencePieceProcessor(model_file=str(path))

@@ -16,6 +16,8 @@ _FREQUENCIES = 128
 
 
 class TimeTables:
+    """Computes the DiT's scales, shifts and gates for every Euler step."""
+
     def __init__(self, config: FlowConfig, weights: Weights, steps: int) -> None:
         self._config, self._weights = config, weights
         frequencies = torch.exp(-math.log(10_000) * torch.arange(_FREQUENCIES) / _FREQUENCIES)

@@ -29,6 +29,8 @@ class Track:
 
 
 class Vocoder:
+    """Turns finished mel into audio, in batches of windows."""
+
     def __init__(
         self, model: BigVgan, *, sizes: Collection[int], planned: Collection[int], max_rows: int, graphs: bool
     ) -> None:

@@ -26,7 +26,8 @@ _SHORTEST_S = 0.5  # the flow's head also counts on 16 frames of prompt
 
 
 class VoicePreparer(nn.Module):
-    """Runs in float32 whatever the talker's dtype: it is paid once a voice."""
+    """Runs the voice encoders on a clip. It uses float32 whatever the talker's dtype, since it runs once a
+    voice."""
 
     def __init__(
         self, main: Path, config: Config, gpt: Weights, device: torch.device, options: Mapping[str, Any]

@@ -14,6 +14,8 @@ LAYERS = 17
 
 
 class SemanticFeatures(nn.Module):
+    """Computes a clip's standardised w2v-BERT features."""
+
     mean: Tensor
     var: Tensor
 

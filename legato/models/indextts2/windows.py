@@ -14,6 +14,8 @@ def mel_frames(codes: int) -> int:
 
 @dataclass(frozen=True)
 class Window:
+    """A part of a segment that the flow solves in one go."""
+
     codes: int
     """It is solved from the segment's first `codes` codes."""
     mel_end: int
@@ -23,6 +25,8 @@ class Window:
 
 @dataclass(frozen=True)
 class WindowPlan:
+    """Says where each window of a segment ends."""
+
     chunks: tuple[int, ...]
     """Codes' worth of audio that each window releases; the last repeats. Empty for whole segments."""
     vocoder_reach: int

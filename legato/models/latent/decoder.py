@@ -1,4 +1,4 @@
-"""code2wav for a VAE that carries state: any number of streams, each fed any number of patches."""
+"""code2wav for a VAE that carries state: any number of segments, each fed any number of patches."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -23,17 +23,19 @@ from legato.nn.precision import tf32, wants_tf32
 from legato.nn.state_pool import StatePool, StateRow
 from legato.nn.transfer import Download, downloads
 
-# Patches for each stream in one pass. Any backlog is a sum of these, so few shapes need a CUDA graph.
+# Patches for each segment in one pass. Any backlog is a sum of these, so few shapes need a CUDA graph.
 _PASS_SIZES = (8, 4, 2, 1)
 _USUAL_PASS_SIZE = 2
-# State is allocated at start-up. No device could feed more streams than this.
-_MOST_STREAMS = 2048
+# State is allocated at start-up. No device could feed more segments than this.
+_MOST_SLOTS = 2048
 
 State = tuple[Tensor, ...]
-"""Each tensor has one row for each stream."""
+"""Each tensor has one row for each segment."""
 
 
 class StreamingVae(nn.Module, ABC):
+    """A VAE decoder that takes patches as they come, and leaves its state to the caller."""
+
     spec: FrameSpec
     delay: int = 0
     """Samples by which the output trails the input: under one patch's worth."""
@@ -41,7 +43,7 @@ class StreamingVae(nn.Module, ABC):
 
     @abstractmethod
     def blank_state(self) -> State:
-        """Of one stream that has been fed nothing."""
+        """Of one segment that has been fed nothing."""
 
     @abstractmethod
     def forward(self, patches: Tensor, ends: Tensor, *state: Tensor) -> tuple[Tensor, ...]:
@@ -53,6 +55,8 @@ class StreamingVae(nn.Module, ABC):
 
 @dataclass(eq=False)
 class PatchSlot:
+    """The decoder's state for one segment."""
+
     state: StateRow
     waiting: Latents  # [patches, latent_width]
     skip: int = 0
@@ -63,6 +67,8 @@ class PatchSlot:
 
 
 class PatchDecoder(Decoder[PatchSlot]):
+    """The `Decoder` of VoxCPM2 and Ming, which batches segments through a `StreamingVae`."""
+
     def __init__(self, vae: StreamingVae, placement: Placement, settings: StageSettings) -> None:
         self.spec = vae.spec
         self._vae, self._device, self._graphs = vae, placement.device, not settings.enforce_eager
@@ -80,17 +86,17 @@ class PatchDecoder(Decoder[PatchSlot]):
         slots = placement.state_bytes(vae, reserve=step.working_bytes) // self._slot_bytes
         if not slots:
             raise ConfigurationError(
-                f"code2wav needs {self._slot_bytes} bytes for each stream, and has room for none: "
+                f"code2wav needs {self._slot_bytes} bytes for each segment, and has room for none: "
                 "raise gpu_memory_utilization or kv_cache_memory_bytes"
             )
-        self._pool = StatePool(blank, min(slots, _MOST_STREAMS))
+        self._pool = StatePool(blank, min(slots, _MOST_SLOTS))
         self._run = self._graph_over(self._pool)
         if self._run.enabled:
             self._capture_every_shape()
 
     def open(self, request: DecodeRequest) -> PatchSlot:
         if not self._pool.available:
-            raise OverloadedError("code2wav has no memory for another stream")
+            raise OverloadedError("code2wav has no memory for another segment")
         return PatchSlot(self._pool.take(), self._zeros(0), skip=self._vae.delay)
 
     def close(self, slot: PatchSlot) -> None:
@@ -139,8 +145,8 @@ class PatchDecoder(Decoder[PatchSlot]):
 
     def _inputs(self, slots: Sequence[PatchSlot], rows: int, size: int) -> tuple[Tensor, Tensor]:
         padded = [*slots, *(PatchSlot(StateRow(), self._zeros(size)) for _ in range(rows - len(slots)))]
-        places = [(*row.state.advance(), row.ended and len(row.waiting) == size) for row in padded]
-        return torch.from_numpy(np.stack([row.waiting[:size] for row in padded])), torch.tensor(places)
+        indices = [(*row.state.advance(), row.ended and len(row.waiting) == size) for row in padded]
+        return torch.from_numpy(np.stack([row.waiting[:size] for row in padded])), torch.tensor(indices)
 
     def _graph_over(self, pool: StatePool) -> Graphed[Tensor]:
         return Graphed(partial(_run_vae, self._vae, pool, self._tf32), self._device, self._graphs)
@@ -159,9 +165,9 @@ class PatchDecoder(Decoder[PatchSlot]):
         return np.zeros((patches, self.spec.latent_width), np.float32)
 
 
-def _run_vae(vae: StreamingVae, pool: StatePool, in_tf32: bool, patches: Tensor, places: Tensor) -> Tensor:
-    """`places` [rows, 3] is each row's source and target in the pool, and whether it ends."""
-    sources, targets, ends = places.unbind(1)
+def _run_vae(vae: StreamingVae, pool: StatePool, in_tf32: bool, patches: Tensor, indices: Tensor) -> Tensor:
+    """`indices` [rows, 3] is each row's source and target in the pool, and whether it ends."""
+    sources, targets, ends = indices.unbind(1)
     with tf32(in_tf32):
         samples, *state = vae(patches, ends.bool(), *pool.read(sources))
     pool.write(targets, state)

@@ -11,6 +11,8 @@ Latents = NDArray[np.float32]
 
 
 class TimeEmbedding(nn.Module):
+    """Embeds the solver's time."""
+
     def __init__(self, features: int, width: int) -> None:
         super().__init__()
         self._features = features

@@ -12,6 +12,8 @@ from legato.nn.kernels.short_attention import ShortAttention
 
 @dataclass(frozen=True)
 class Shape:
+    """The sizes of a `ShortTransformer`."""
+
     layers: int
     width: int
     heads: int
@@ -74,6 +76,8 @@ class _LastBlock(_Block):
 
 
 class ShortTransformer(nn.Module):
+    """A bidirectional transformer over sequences of one fixed length."""
+
     turns: Tensor
 
     def __init__(

@@ -38,6 +38,8 @@ class Stack(BaseModel):
 
 
 class LanguageModel(Stack):
+    """The sizes of the backbone, dense or MoE."""
+
     max_position_embeddings: PositiveInt = 32_768
     # The rest is the MoE's alone.
     use_qkv_bias: bool = False
@@ -51,6 +53,8 @@ class LanguageModel(Stack):
 
 
 class FlowStack(BaseModel):
+    """The sizes of the flow head's transformer, or of the aggregator's."""
+
     hidden_size: PositiveInt
     depth: PositiveInt
     num_heads: PositiveInt = 16
@@ -106,6 +110,8 @@ class Vae(BaseModel):
 
 
 class Config(BaseModel):
+    """The checkpoint's `config.json`."""
+
     model_type: Literal["dense", "bailingmm"]
     llm_config: LanguageModel
     ditar_config: Dit

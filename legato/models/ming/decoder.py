@@ -72,7 +72,7 @@ class VaeDecoder(StreamingVae):
         self.istft = InverseStft(hop)
 
         self.delay = self._lag * hop + (HOPS_PER_WINDOW - 1) * hop // 2
-        # Back from where a stream stopped: the lag, the overlap, each layer's window, the interpolation.
+        # Back from where a segment stopped: the lag, the overlap, each layer's window, the interpolation.
         positions = self._lag + HOPS_PER_WINDOW - 1 + stack.num_hidden_layers * (self._window - 1) + self._lag
         self.spec = FrameSpec(
             token_width=0,
@@ -96,7 +96,7 @@ class VaeDecoder(StreamingVae):
         start, last_frame, cache, overlap = state
         new = patches.view(len(patches), -1, self._latent_dim)
         real_frames = new.shape[1] - ends * self._patch_frames  # [rows]
-        # At both ends of a stream, the interpolation holds the outermost frame.
+        # At both ends of a segment, the interpolation holds the outermost frame.
         frames = torch.cat([torch.where(start[:, None, None] < 0, new[:, :1], last_frame), new], dim=1)
         held = torch.arange(frames.shape[1], device=frames.device).minimum(real_frames[:, None])
         frames = frames.take_along_dim(held[..., None], dim=1)

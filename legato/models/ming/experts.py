@@ -18,6 +18,8 @@ def has_grouped_kernel(device: torch.device, dtype: torch.dtype) -> bool:
 
 
 class Experts(nn.Module):
+    """A mixture of routed and shared experts."""
+
     def __init__(self, config: LanguageModel, grouped: bool) -> None:
         super().__init__()
         width, inner, count = config.hidden_size, config.moe_intermediate_size, config.num_experts

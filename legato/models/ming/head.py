@@ -48,6 +48,8 @@ _FUSED = {"to_qkv": ("to_q", "to_k", "to_v"), "to_kv": ("to_k", "to_v")}
 
 @dataclass(frozen=True)
 class Sampling:
+    """A request's guidance and noise for the flow head."""
+
     cfg: float = 2.0
     sigma: float = 0.25
     temperature: float = 0.0
@@ -139,6 +141,8 @@ class Dit(nn.Module):
 
 
 class MingHead(Head):
+    """Ming's head, which embeds the last patch and solves the next."""
+
     keeps_last_frame = True
 
     def __init__(self, config: Config) -> None:

@@ -18,6 +18,8 @@ _POSITIONS_AT_ONCE = 256
 
 
 class VaeEncoder(nn.Module):
+    """Encodes a reference clip as patches of latents."""
+
     def __init__(self, config: Config, layers: int) -> None:
         super().__init__()
         vae = config.audio_tokenizer_config

@@ -1,4 +1,4 @@
-"""Sliding-window attention that streams, for the VAE's transformers."""
+"""Sliding-window attention over a signal that arrives in slices, for the VAE's transformers."""
 
 import torch
 from torch import Tensor
@@ -13,7 +13,8 @@ def blank_cache(config: LlamaConfig, window: int, like: Tensor) -> Tensor:
 
 
 class WindowAttention:
-    """For one pass of `count` positions from `start` [rows]. Negative ones are padding, which none sees."""
+    """Sliding-window attention for one pass of `count` positions from `start` [rows]. Negative positions are
+    padding, which no other sees."""
 
     def __init__(self, cache: Tensor, start: Tensor, count: int) -> None:
         past = cache.shape[3]

@@ -11,7 +11,7 @@ RUNTIME = "voxcpm2_runtime_config."
 
 _ALWAYS = {
     "enable_batched_cfm": "one solver call serves every row of a step",
-    "enable_batched_vae_decode": "one VAE call serves every stream that has as many patches waiting",
+    "enable_batched_vae_decode": "one VAE call serves every segment that has as many patches waiting",
     "enable_batched_fsq_fusion": "the quantiser and the fusion run on the whole batch",
     "enable_batched_prefill_tail": "first patches are batched like any others",
     "coalesce_audio_d2h": "each VAE call's audio leaves the device in one copy",

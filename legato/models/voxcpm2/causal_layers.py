@@ -17,11 +17,15 @@ DILATIONS = (1, 3, 9)
 
 
 class Layer(nn.Module):
+    """A layer that takes a slice of a signal, with the state that the last slice left."""
+
     state_size = 0
-    """Values that the layer keeps for each stream."""
+    """Values that the layer keeps for each segment."""
 
 
 class Chain(Layer):
+    """Layers that run one after another."""
+
     def __init__(self, layers: Iterable[Layer]) -> None:
         super().__init__()
         members = list(layers)
@@ -35,6 +39,8 @@ class Chain(Layer):
 
 
 class Affine(Layer):
+    """A scale and a shift for each channel."""
+
     def __init__(self, scale: Tensor, bias: Tensor) -> None:
         super().__init__()
         self.scale, self.bias = nn.Buffer(scale), nn.Buffer(bias)
@@ -62,6 +68,8 @@ class Activation(SnakeWeights):
 
 
 class Depthwise(Layer):
+    """A causal convolution of each channel on its own."""
+
     def __init__(self, weights: Weights, channels: int, dilation: int = 1) -> None:
         super().__init__()
         self.taps = nn.Buffer(weights.take("weight", (channels, 1, KERNEL))[:, 0].T.float().contiguous())
@@ -135,7 +143,7 @@ class ResidualUnit(nn.Module):
 
 
 class ResidualUnits(Layer):
-    """One for each dilation, numbered from `first` in `weights`."""
+    """A residual unit for each dilation, numbered from `first` in `weights`."""
 
     def __init__(self, weights: Weights, first: int, channels: int) -> None:
         super().__init__()

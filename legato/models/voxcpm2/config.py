@@ -47,6 +47,8 @@ class LocalStack(BaseModel):
 
 
 class Vae(BaseModel):
+    """The sizes and sample rates of the AudioVAE."""
+
     encoder_dim: PositiveInt = 128
     encoder_rates: tuple[PositiveInt, ...] = (2, 5, 8, 8)
     latent_dim: PositiveInt = 64
@@ -63,6 +65,8 @@ class Vae(BaseModel):
 
 
 class Config(BaseModel):
+    """The checkpoint's `config.json`."""
+
     architecture: Literal["voxcpm2"]
     lm_config: LanguageModel
     encoder_config: LocalStack

@@ -38,6 +38,8 @@ _RENAMES = [
 
 @dataclass(frozen=True)
 class Solver:
+    """The settings of the flow head's solver."""
+
     steps: int = 10
     guidance: float = 2.0
     """The default scale. At 1, no request is guided."""
@@ -144,6 +146,8 @@ def _guided(velocities: Tensor, guidance: Tensor) -> Tensor:
 
 
 class VoxCpmHead(Head):
+    """VoxCPM2's head, which embeds the last patch and solves the next."""
+
     token_width = 1
     keeps_last_frame = True
 

@@ -31,6 +31,8 @@ _CHINESE_MARKS = str.maketrans(
 
 
 class TextEncoder:
+    """Turns text into VoxCPM2's token ids."""
+
     def __init__(self, tokenizer: Tokenizer) -> None:
         self._tokenizer = tokenizer
         self._unknown = tokenizer.token_to_id("<unk>") or 0

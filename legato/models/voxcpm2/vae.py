@@ -37,6 +37,8 @@ def open_weights(folder: Path) -> Weights:
 
 
 class VaeEncoder(nn.Module):
+    """Encodes a reference clip as patches of latents."""
+
     def __init__(self, config: Config, weights: Weights) -> None:
         super().__init__()
         self._config = config
@@ -58,6 +60,8 @@ class VaeEncoder(nn.Module):
 
 
 class VaeDecoder(StreamingVae):
+    """Decodes patches to audio as they come."""
+
     keeps_50_db_in_tf32 = True
 
     def __init__(self, config: Config, weights: Weights) -> None:

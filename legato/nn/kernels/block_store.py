@@ -14,7 +14,8 @@ _ELEMENTS_INTERPRETED = 1 << 13
 
 
 class StoreBlock(Op):
-    """qkv [rows, frames, branches, 3 * heads * size] to q [rows, frames, branches * heads, size].
+    """Stores a block's keys and values in their page, and returns its queries: qkv [rows, frames, branches, 3
+    * heads * size] to q [rows, frames, branches * heads, size].
 
     Row i's keys and values go to `store[pages[i]]`, a contiguous [frames, 2, branches * heads, size].
     In each branch only the first head is rotated, channel 2j with 2j + 1, by float32 `cos` and `sin`

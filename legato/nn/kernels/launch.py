@@ -50,6 +50,8 @@ class Cost:
 
 @dataclass(frozen=True, eq=False)
 class Launch:
+    """One launch of a Triton kernel, as the cost model and the tests see it."""
+
     kernel: str
     """`module.function`, in `legato.nn.kernels.triton`."""
     grid: tuple[int, ...]

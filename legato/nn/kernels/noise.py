@@ -23,10 +23,10 @@ class Uniform(Op):
         for rows in (1, 16):
             yield draw.permutation(2 * rows).view(rows, 2) * -(3**35), 4000, 1
 
-    def torch_form(self, keys: Tensor, width: int, stream: int = 0) -> Tensor:
-        return noise.uniform(keys[:, 0], keys[:, 1], width, stream)
+    def torch_form(self, keys: Tensor, width: int, salt: int = 0) -> Tensor:
+        return noise.uniform(keys[:, 0], keys[:, 1], width, salt)
 
-    def triton_form(self, keys: Tensor, width: int, stream: int = 0) -> Tensor:
+    def triton_form(self, keys: Tensor, width: int, salt: int = 0) -> Tensor:
         draws = keys.new_empty(len(keys), width, dtype=torch.float32)
         launch(
             "noise.uniform",
@@ -35,7 +35,7 @@ class Uniform(Op):
             keys=keys.contiguous(),
             draws=draws,
             WIDTH=width,
-            STREAM=stream,
+            SALT=salt,
             BLOCK=_BLOCK,
         )
         return draws

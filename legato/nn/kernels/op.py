@@ -24,7 +24,10 @@ class Draw:
 
 
 class Op(nn.Module, ABC):
-    """Both forms take the same arguments, return the same results, and leave their arguments alike."""
+    """A fused operation, with a PyTorch form and a Triton form.
+
+    Both forms take the same arguments, return the same results, and leave their arguments alike.
+    """
 
     uses_triton = False
     """Set by `choose_kernels`, before any graph is captured."""

@@ -44,7 +44,7 @@ def attend(q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None = None) -> Tenso
 
 
 class PagedAttention(Op):
-    """q [rows, n, heads, size] to [rows, n, heads * size].
+    """Attends over pages where they lie, from q [rows, n, heads, size] to [rows, n, heads * size].
 
     `keys` and `values` are [pool pages, page_size, kv_heads, size], strided alike. If `causal`, the n queries
     are their row's last positions, and any that lie before its start are padding. `queries` is a typical n.

@@ -25,7 +25,8 @@ class KvCells:
 
 
 class RotateAndStore(Op):
-    """qkv [rows, n, (heads + 2 * kv_heads) * size] to q, k and v, each [rows, n, its heads, size].
+    """Applies RoPE and writes the KV cache: qkv [rows, n, (heads + 2 * kv_heads) * size] to q, k and v, each
+    [rows, n, its heads, size].
 
     With a `cache`, k and v are written there and only q is returned.
     """

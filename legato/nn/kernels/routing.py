@@ -14,7 +14,8 @@ _TOKENS = 8
 
 
 class ChooseExperts(Op):
-    """logits [tokens, experts] to float32 shares and int64 experts, both [tokens, top], the likeliest first.
+    """Routes each token: logits [tokens, experts] to float32 shares and int64 experts, both [tokens, top],
+    the likeliest first.
 
     Of equal logits, the first wins. With `rescale`, a token's shares add up to 1.
     """
@@ -101,7 +102,7 @@ class SortByExpert(Op):
 
 
 class MixExperts(Op):
-    """`base` [tokens, width], plus each token's `rows` [tokens, top] of `outputs` times its `shares`."""
+    """Adds to `base` [tokens, width] each token's `rows` [tokens, top] of `outputs`, times its `shares`."""
 
     def __init__(self, width: int, top: int) -> None:
         super().__init__()

@@ -15,7 +15,8 @@ _MOST_QUERIES = 64
 
 
 class ShortAttention(Op):
-    """qkv [batch, length, heads + 2 * kv_heads, size], not yet rotated, to [batch, length, heads * size].
+    """Applies RoPE and attends: qkv [batch, length, heads + 2 * kv_heads, size] to [batch, length, heads *
+    size].
 
     If only n positions from `first` on ask, `q` is [batch, n, heads, size] and `qkv` holds no queries.
     `turns` is float32 [2, length, *pairs]: cosines, then sines, negated for each pair's first channel.

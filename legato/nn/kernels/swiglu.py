@@ -11,7 +11,7 @@ from legato.nn.kernels.op import Draw, Op
 
 
 class SiluGate(Op):
-    """[..., 2 * width] to [..., width]: the SiLU of the first half, times the second."""
+    """Multiplies the SiLU of the first half by the second half: [..., 2 * width] to [..., width]."""
 
     def __init__(self, width: int) -> None:
         super().__init__()

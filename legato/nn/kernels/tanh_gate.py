@@ -12,7 +12,8 @@ _BLOCK = 1024
 
 
 class TanhGate(Op):
-    """[rows, steps, 2 * width] to [rows, steps, width]: tanh of the first half, times sigmoid of the second.
+    """Multiplies tanh of the first half by sigmoid of the second: [rows, steps, 2 * width] to [rows, steps,
+    width].
 
     Each row first gets its own `bias` [rows, 2 * width], whose last stride is 1.
     """

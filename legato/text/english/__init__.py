@@ -1,4 +1,4 @@
-"""The classes of English, each read as a person would read it aloud."""
+"""The kinds of token in English, such as dates and money, each read as a person would read it aloud."""
 
 from legato.text.english import (
     capitals,

@@ -34,6 +34,8 @@ class _Rule:
 
 
 class Rules:
+    """The patterns of markup with their handlers, indexed by the characters that can start them."""
+
     def __init__(self, *groups: "Rules") -> None:
         self._rules: list[_Rule] = [rule for group in groups for rule in group._rules]
         self.starting_with = functools.lru_cache(maxsize=4096)(self._starting_with)
@@ -108,13 +110,15 @@ class _Hidden:
 
 @dataclass
 class Scanner:
+    """Walks an utterance's text as it arrives, applies the `Rules`, and writes out the plain text."""
+
     source: Source
     rules: Rules
     position: int = 0
     plain: Plain = field(default_factory=Plain)
     layout: Layout = field(default_factory=Layout)
     blank: bool = True
-    """The stream has had no text but markup."""
+    """The utterance has had no text but markup."""
     description: str = ""
     final: bool = False
     """The window reaches a flush."""

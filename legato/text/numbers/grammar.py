@@ -1,4 +1,4 @@
-"""What a language must say of itself for its numbers to be read, and how it then says them."""
+"""The base class of the languages: the words and rules with which numbers are said."""
 
 import functools
 import re
@@ -47,7 +47,7 @@ class Around(NamedTuple):
 
 
 class Grammar:
-    """A language is a subclass. Its attributes are data; it overrides a method where its grammar needs one.
+    """How one language says numbers. A subclass sets the attributes, and overrides a method where it must.
 
     In a table, `a|b` gives a word's singular and plural, and `a|b|c|d` CLDR's one, few, many and other.
     """

@@ -12,6 +12,8 @@ _MILLIONS = re.compile(r"(?i)(?:[mb]|tr)il[lh]?i?[oóõaã]\w+\Z")
 
 
 class Quantity(NamedTuple):
+    """A number or a range, with its scale, its unit and the words around it."""
+
     values: list[Value]
     """Two for a range."""
     scale: str

@@ -55,7 +55,10 @@ _SAMPLES = (1, 2, 5, Decimal("2.5"))
 
 
 class Units:
-    """Each table maps what is written to the usual symbol, which `names` takes."""
+    """One language's units and currencies.
+
+    Each table maps what is written to the usual symbol, which `names` takes.
+    """
 
     def __init__(self, grammar: Grammar) -> None:
         self._grammar = grammar

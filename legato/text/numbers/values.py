@@ -21,6 +21,8 @@ _MAX_DIGITS = 18
 
 
 class Value(NamedTuple):
+    """The parts of a written number."""
+
     whole: int
     decimals: str = ""
     mark: str = ""

@@ -40,7 +40,7 @@ def mel_of(monkeypatch):
     def run(decoder, voice, tokens, chunk=None):
         parts = []
         monkeypatch.setattr(
-            "legato.models.cosyvoice3.hift_runner.HiftStream.feed", lambda _, mel: parts.append(mel.numpy())
+            "legato.models.cosyvoice3.hift_runner.HiftSegment.feed", lambda _, mel: parts.append(mel.numpy())
         )
         decode(decoder, voice, tokens, chunk)
         return np.concatenate(parts)
@@ -114,7 +114,7 @@ def test_the_vocoder_matches_the_reference_as_voicing_comes_and_goes(exact_vocod
 
 
 def assert_vocodes_like(theirs, ours, mel, chunk):
-    runner = HiftRunner(ours, max_streams=1, max_rows=1, graphs=False, in_tf32=False)
+    runner = HiftRunner(ours, max_segments=1, max_rows=1, graphs=False, in_tf32=False)
     stream, parts = runner.open(), []
     for start in range(0, len(mel), chunk):
         stream.feed(torch.from_numpy(mel[start : start + chunk]))

@@ -116,7 +116,7 @@ def test_the_cheapest_segment_outside_the_step_is_preempted():
     scheduler.feed(urgent, [0] * 50, last=False)
     scheduler.feed(cheapest, [0] * 25, last=False)
     (rows,) = scheduler.plan([urgent, cheapest])
-    assert [row.stream for row in rows] == [urgent, cheapest]
+    assert [row.segment for row in rows] == [urgent, cheapest]
     assert [stream.catching_up for stream in (dear, cheap, cheapest)] == [False, True, False]
     assert urgent.ready and not cheap.ready
 

@@ -1,3 +1,5 @@
+"""The Triton source of the operations in `legato.nn.kernels.noise`."""
+
 import triton
 import triton.language as tl
 
@@ -9,11 +11,11 @@ def _mix(value):
 
 
 @triton.jit
-def uniform(keys, draws, WIDTH: tl.constexpr, STREAM: tl.constexpr, BLOCK: tl.constexpr):
+def uniform(keys, draws, WIDTH: tl.constexpr, SALT: tl.constexpr, BLOCK: tl.constexpr):
     row = tl.program_id(0).to(tl.int64)
     column = tl.program_id(1) * BLOCK + tl.arange(0, BLOCK)
     golden = tl.full([1], 0x9E3779B97F4A7C15, tl.uint64)
     seed, position = tl.load(keys + 2 * row).to(tl.uint64), tl.load(keys + 2 * row + 1).to(tl.uint64)
-    key = _mix(_mix(seed + golden * (STREAM + 1)) + position * golden)
+    key = _mix(_mix(seed + golden * (SALT + 1)) + position * golden)
     counts = _mix(key + (column + 1).to(tl.uint64) * golden) >> 41
     tl.store(draws + row * WIDTH + column, (counts.to(tl.float32) + 0.5) / (1 << 23), column < WIDTH)

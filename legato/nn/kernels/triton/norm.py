@@ -1,3 +1,5 @@
+"""The Triton source of the operations in `legato.nn.kernels.norm`."""
+
 import triton
 import triton.language as tl
 

@@ -1,3 +1,5 @@
+"""The Triton source of the operations in `legato.nn.kernels.short_attention`."""
+
 import triton
 import triton.language as tl
 

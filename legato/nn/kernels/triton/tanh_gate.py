@@ -1,3 +1,5 @@
+"""The Triton source of the operations in `legato.nn.kernels.tanh_gate`."""
+
 # mypy: allow-untyped-defs, allow-incomplete-defs
 import triton
 import triton.language as tl

@@ -21,6 +21,8 @@ _NOT_A_YEAR = "(?!年[的多]?(?:历史|前|来)|年多)"
 
 
 class Chinese(Grammar):
+    """How numbers are said in Mandarin."""
+
     comma = point = "点"
     to, per, over, versus = "到", "每", "比", "比"
     signs = named_signs("加, 减, 乘, 除以, 等于, 正负, 小于, 大于, 约, 编号")

@@ -7,6 +7,8 @@ from legato.text.vocabulary import word_set, word_table
 
 
 class Dutch(Grammar):
+    """How numbers are said in Dutch."""
+
     comma, point, to, per, out_of, over = "komma", "punt", "tot", "per", "van de", "over"
     signs = named_signs(
         "plus, min, keer, gedeeld door, is, plusminus, kleiner dan, groter dan, ongeveer, nummer"

@@ -8,6 +8,8 @@ from legato.text.vocabulary import word_set, word_table
 
 
 class French(Grammar):
+    """How numbers are said in French."""
+
     comma, point, to, per, of, out_of, over, versus = "virgule", "point", "à", "par", "de", "sur", "sur", "à"
     signs = named_signs(
         "plus, moins, fois, divisé par, égale, plus ou moins, inférieur à, supérieur à, environ, numéro"

@@ -36,6 +36,8 @@ _LARGEST_ORDINAL = 999_999
 
 
 class German(Grammar):
+    """How numbers are said in German."""
+
     comma, point, to, per, out_of, over, versus = "Komma", "Punkt", "bis", "pro", "von", "zu", "zu"
     signs = named_signs(
         "plus, minus, mal, geteilt durch, gleich, plus minus, kleiner als, größer als, ungefähr, Nummer"

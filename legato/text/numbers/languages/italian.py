@@ -7,6 +7,8 @@ from legato.text.vocabulary import word_set, word_table
 
 
 class Italian(Grammar):
+    """How numbers are said in Italian."""
+
     comma, point, to, per, of, out_of, over, versus = "virgola", "punto", "a", "al", "di", "su", "su", "a"
     signs = named_signs("più, meno, per, diviso, uguale a, più o meno, minore di, maggiore di, circa, numero")
     to_after = word_table("da=a, tra=e, fra=e, dal=al, dalle=alle")

@@ -5,6 +5,8 @@ from legato.text.vocabulary import word_set, word_table
 
 
 class Portuguese(Grammar):
+    """How numbers are said in Portuguese."""
+
     comma, point, to, per, of, out_of, over, versus = "vírgula", "ponto", "a", "por", "de", "de", "por", "a"
     signs = named_signs(
         "mais, menos, vezes, dividido por, igual a, mais ou menos, menor que, maior que, cerca de, número"

@@ -76,6 +76,8 @@ _POLISH_ORDINALS = word_table("""
 
 
 class Polish(_Slavic):
+    """How numbers are said in Polish."""
+
     comma, point, to, per, over = "przecinek", "kropka", "do", "za", "na"
     signs = named_signs(
         "plus, minus, razy, przez, równa się, plus minus, mniej niż, więcej niż, około, numer"
@@ -135,6 +137,8 @@ class Polish(_Slavic):
 
 
 class Russian(_Slavic):
+    """How numbers are said in Russian."""
+
     comma, point, to, per, over = "запятая", "точка", "до", "за", "на"
     signs = named_signs("плюс, минус, на, разделить на, равно, плюс-минус, меньше, больше, примерно, номер")
     to_after = word_table("от=до")

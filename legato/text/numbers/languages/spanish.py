@@ -11,6 +11,8 @@ _UNACCENTED = str.maketrans("áéíóú", "aeiou")
 
 
 class Spanish(Grammar):
+    """How numbers are said in Spanish."""
+
     comma, point, to, per, of, out_of, over, versus = "coma", "punto", "a", "por", "de", "de", "sobre", "a"
     signs = named_signs(
         "más, menos, por, entre, es igual a, más o menos, menor que, mayor que, aproximadamente, número"

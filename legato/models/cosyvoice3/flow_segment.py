@@ -35,8 +35,11 @@ class Block:
     starts_audio: bool = False
 
 
-class FlowStream:
-    """Blocks are numbered from the prompt's start. The first are shared, and the rest are its own."""
+class FlowSegment:
+    """One segment in the flow.
+
+    Blocks are numbered from the prompt's start. The first are shared, and the rest are its own.
+    """
 
     def __init__(self, prompt: FlowPrompt, window: int, expected_tokens: int) -> None:
         self.prompt, self._window = prompt, window
@@ -94,7 +97,7 @@ class FlowStream:
         return self._pages_for(math.ceil((len(self._tokens) + more_tokens) / BLOCK_TOKENS))
 
     def next_block(self, page: int) -> Block:
-        """Give the next block a page. It must be solved in this pass: other streams count on shared ones."""
+        """Give the next block a page. It must be solved in this pass: other segments count on shared ones."""
         index, prompt = self._next, self.prompt
         if index < prompt.shared_blocks:
             prompt.pages.append(page)
