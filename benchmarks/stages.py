@@ -30,6 +30,8 @@ _SPEECH_TOKEN = 100
 
 
 class DrivenTalker:
+    """A talker, loaded and stepped without its service."""
+
     def __init__(self, settings: StageSettings) -> None:
         self.model: Talker[Any, Any] = resolve(PIPELINES[settings.pipeline].talker)(settings)
         self.rows: int = self.model.max_rows or settings.max_num_seqs
@@ -80,6 +82,8 @@ class Segment:
 
 
 class DrivenDecoder:
+    """A decoder, loaded and stepped without its service."""
+
     def __init__(self, settings: StageSettings, chunks: ChunkPlan) -> None:
         self.model: Decoder[Any] = resolve(PIPELINES[settings.pipeline].decoder)(settings)
         self.rows: int = self.model.max_rows or settings.max_num_seqs

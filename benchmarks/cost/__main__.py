@@ -52,7 +52,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     add("pipeline", help="a bundled profile, or a deploy file")
     add("--json", action="store_true")
     add("--kernels", choices=["triton", "torch"], default="triton")
-    add("--own-voices", action="store_true", help="every stream has a voice of its own")
+    add("--own-voices", action="store_true", help="every listener has a voice of its own")
     add("--stage-overrides", metavar="JSON", help="as for `legato serve`")
     add("--detail", nargs="+", default=[], metavar="PASS", help="list these passes' kernels")
     options = parser.parse_args(arguments)

@@ -1,4 +1,4 @@
-"""From what each stage costs, the streams that one card serves."""
+"""Works out, from what each stage costs, how many listeners one card serves."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ USE = 0.85
 
 
 def streams_by_compute(stages: tuple[Stage, Stage], launch_s: float, talker_rows: int | None = None) -> int:
-    """A step has as many rows as there are streams, up to the stage's own limit."""
+    """A step has as many rows as there are listeners, up to the stage's own limit."""
     talker, code2wav = stages
 
     def load(streams: int) -> float:
@@ -23,7 +23,7 @@ def streams_by_compute(stages: tuple[Stage, Stage], launch_s: float, talker_rows
 
 
 def seconds_per_second(stage: Stage, streams: int, launch_s: float) -> float:
-    """Device time for a second of one stream's audio. A step's time is taken as linear between samples."""
+    """Device time for a second of one listener's audio. A step's time is taken as linear between samples."""
     sizes = sorted(stage.per_audio_second)
     rows = min(streams, sizes[-1])
     steps = [size * stage.per_audio_second[size].seconds(launch_s) for size in sizes]

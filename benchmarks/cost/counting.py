@@ -28,17 +28,19 @@ Opener = Callable[[int], Any]
 
 @dataclass
 class Stage:
+    """What was counted of one stage: its passes, its rows and its capacity."""
+
     device: Device
     rows: int
     """The most in a step."""
     share: float
     """Of the device's memory."""
     capacity: int = 0
-    """Streams that its memory holds."""
+    """The segments that its memory holds."""
     passes: dict[str, Trace] = field(default_factory=dict)
     first_audio: Trace = field(default_factory=Trace)
     per_audio_second: dict[int, Totals] = field(default_factory=dict)
-    """What a second of one stream's audio costs, by the rows of a step."""
+    """What a second of one listener's audio costs, by the rows of a step."""
 
     @property
     def faults(self) -> list[Fault]:
@@ -46,7 +48,7 @@ class Stage:
 
 
 def count(plan: Plan, own_voices: bool) -> tuple[Stage, Stage]:
-    """The talker, and code2wav. With `own_voices`, no two streams share a voice's caches."""
+    """The talker, and code2wav. With `own_voices`, no two listeners share a voice's caches."""
 
     def voice(arrays: Arrays, number: int) -> Voice:
         return Voice(key=f"voice {number if own_voices else 0}", arrays=arrays)
@@ -132,7 +134,7 @@ def _count_talker(stage: Stage, talking: _Talking, plan: Plan, first_frames: int
         if rows <= stage.rows:
             stage.passes[f"talker@{rows}"] = talking.middle_step(device, rows)
     for rows in _samples(min(stage.rows, stage.capacity)):
-        # Of streams of all ages, this many end in each step, and their successors share a prefill.
+        # Of listeners of all ages, this many end in each step, and their successors share a prefill.
         newcomers = max(1, round(rows / frames))
         _, prefill = talking.first_frame(device, newcomers)
         step = stage.passes.get(f"talker@{rows}") or talking.middle_step(device, rows)
@@ -179,5 +181,5 @@ def _middle_chunk(device: Device, decoder: DrivenDecoder, segments: Sequence[Seg
 
 
 def _samples(most: int) -> list[int]:
-    """Rows to cost a step at: a stage may be able to batch more streams than the card can serve."""
+    """Rows to cost a step at: a stage may be able to batch more listeners than the card can serve."""
     return sorted({1, *(math.ceil(most / divisor) for divisor in (1, 4, 16))})

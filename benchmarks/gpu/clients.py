@@ -16,6 +16,8 @@ _CONNECT_S = 0.5
 
 
 class Clients:
+    """A pool of processes that load a server together."""
+
     def __init__(self, pool: Pool, processes: int) -> None:
         self._pool, self._processes = pool, processes
 

@@ -14,6 +14,8 @@ _NOT_FIGURES = ("took_s", "error", "out_of_time")
 
 
 class Report:
+    """The results of a run, written to its folder again whenever one is added."""
+
     def __init__(self, title: str, folder: Path) -> None:
         self._title, self._folder = title, folder
         self._lock = threading.Lock()

@@ -14,16 +14,22 @@ _QUOTED_CHARACTERS = 4000
 
 
 class StepError(Exception):
+    """A step failed. The message is the end of its output."""
+
     def __init__(self, message: str) -> None:
         super().__init__(message[-_QUOTED_CHARACTERS:])
 
 
 class OutOfTimeError(StepError):
+    """A step was stopped at its deadline."""
+
     pass
 
 
 @dataclass(frozen=True)
 class Step:
+    """What a step is given: its time limits, and where to record its figures."""
+
     record: Callable[..., None]
     """Adds its keyword arguments to this step's results, and writes the report."""
     aim: float

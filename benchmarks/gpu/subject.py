@@ -16,6 +16,8 @@ _GPU_LISTENERS = {"cosyvoice3": 160, "voxcpm2": 200, "indextts2": 48, "ming_tts"
 
 @dataclass(frozen=True)
 class Subject:
+    """One pipeline that is measured."""
+
     deploy: str
     plan: Plan
     device: str | None

@@ -30,6 +30,8 @@ Step = Callable[[], Sequence[Kernel]]
 
 
 class FaultKind(enum.Enum):
+    """A kind of mistake that would fail or stall a real GPU."""
+
     MIXED_DEVICES = "mixed devices"
     MIXED_DTYPES = "mixed dtypes"
     WAIT_IN_CAPTURE = "the host waits for the device inside a capture"
@@ -42,6 +44,8 @@ class FaultKind(enum.Enum):
 
 @dataclass(frozen=True)
 class Fault:
+    """One such mistake, with the line of code that made it."""
+
     kind: FaultKind
     place: str
     detail: str = field(compare=False)
@@ -62,6 +66,8 @@ class Burst:
 
 @dataclass
 class Trace:
+    """The kernels that were launched within a block of code."""
+
     bursts: list[Burst] = field(default_factory=list)
     round_trips: int = 0
     """Times that the host waited until the device had nothing left to do."""
@@ -81,6 +87,8 @@ class Watch:
 
 
 class Graph:
+    """The launches that a pretend CUDA graph has captured."""
+
     def __init__(self, pool: GraphPool) -> None:
         self.pool = pool
         self.kernels: list[Kernel] = []
@@ -91,11 +99,13 @@ class Graph:
 
 
 class Device:
+    """The pretend GPU, which records launches, memory and faults."""
+
     def __init__(self, memory_bytes: int) -> None:
         self.memory = Memory(memory_bytes)
         self.faults: Counter[Fault] = Counter()
         self.ready = False
-        """Set it when start-up is over: some things are faults only while streams wait."""
+        """Set it when start-up is over: some things are faults only while listeners wait."""
         self.clock_s = 0.0
         self.graphs = 0
         self.capturing: Graph | None = None
@@ -174,7 +184,7 @@ class Device:
     @contextmanager
     def capture(self, pool: GraphPool) -> Iterator[Graph]:
         if self.ready:
-            self.fault(FaultKind.CAPTURE_AFTER_READY, "every stream waits for it")
+            self.fault(FaultKind.CAPTURE_AFTER_READY, "every listener waits for it")
         memory, graph = self.memory, Graph(pool)
         memory.pools.add(pool)
         memory.pooled = sum(other.nbytes for other in memory.pools if other is not pool)

@@ -28,6 +28,8 @@ _FROM_DATA = (torch.tensor, torch.as_tensor, torch.asarray)
 
 
 class Disguise(TorchFunctionMode):
+    """Makes `meta` tensors pass for CUDA ones."""
+
     def __init__(self, device: Device) -> None:
         super().__init__()
         self._device = device

@@ -32,6 +32,8 @@ _SCATTERS = {"index_copy_", "index_put_", "_index_put_impl_", "index_add_", "sca
 
 @dataclass(frozen=True, slots=True)
 class Kernel:
+    """One launch, with its traffic and arithmetic."""
+
     name: str
     nbytes: int
     flops: int = 0
@@ -45,6 +47,8 @@ class Kernel:
 
 @dataclass(frozen=True)
 class Totals:
+    """The summed cost of some launches."""
+
     kernels: float = 0
     flops: float = 0
     nbytes: float = 0

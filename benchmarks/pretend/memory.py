@@ -32,6 +32,8 @@ class GraphPool:
 
 
 class Memory:
+    """Counts the pretend device's memory."""
+
     def __init__(self, total: int) -> None:
         self.total = total
         self.allocated = 0

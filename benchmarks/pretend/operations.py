@@ -71,6 +71,8 @@ def _kind(op: Any) -> _Kind:
 
 
 class Operations(TorchDispatchMode):
+    """Sees every PyTorch operation, and reports it to the pretend device."""
+
     def __init__(self, device: Device) -> None:
         super().__init__()
         self._device = device

@@ -10,27 +10,18 @@ from legato.models.cosyvoice3.flow_cache import POSITION_KERNEL
 from legato.models.cosyvoice3.geometry import MEL_BINS, SPEAKER_WIDTH, SPEECH_TOKENS
 from legato.models.cosyvoice3.hift import KERNELS, SOURCE_KERNELS, SOURCE_STRIDES
 from legato.models.cosyvoice3.loading import DIT, TIME_FEATURES, UPSAMPLE_KERNELS
+from legato.nn.llama import LlamaConfig
+from legato.synthetic.llama_layout import add_llama_stack
 from legato.synthetic.random_weights import Layout
 
 _TALKER_IDS = SPEECH_TOKENS + 200
 
 
 def talker_layout(qwen: Mapping[str, Any]) -> Layout:
-    width, ffn_width = qwen["hidden_size"], qwen["intermediate_size"]
-    kv_width = width // qwen["num_attention_heads"] * qwen["num_key_value_heads"]
-    layout = Layout()
+    config = LlamaConfig.from_transformers(qwen)
+    layout, width = Layout(), config.width
     layout.linear("llm.model.model.embed_tokens", qwen["vocab_size"], width, bias=False)
-    for index in range(qwen["num_hidden_layers"]):
-        layer = f"llm.model.model.layers.{index}"
-        for name, out in (("q", width), ("k", kv_width), ("v", kv_width)):
-            layout.linear(f"{layer}.self_attn.{name}_proj", out, width)
-        layout.linear(f"{layer}.self_attn.o_proj", width, width, bias=False)
-        layout.linear(f"{layer}.mlp.gate_proj", ffn_width, width, bias=False)
-        layout.linear(f"{layer}.mlp.up_proj", ffn_width, width, bias=False)
-        layout.linear(f"{layer}.mlp.down_proj", width, ffn_width, bias=False)
-        layout.norm(f"{layer}.input_layernorm", width, bias=False)
-        layout.norm(f"{layer}.post_attention_layernorm", width, bias=False)
-    layout.norm("llm.model.model.norm", width, bias=False)
+    add_llama_stack(layout, "llm.model.model", config)
     layout.linear("llm.model.lm_head", qwen["vocab_size"], width, bias=False)
     layout.linear("llm_decoder", _TALKER_IDS, width, bias=False)
     layout.linear("speech_embedding", _TALKER_IDS, width, bias=False)
