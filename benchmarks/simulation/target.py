@@ -12,7 +12,10 @@ class GatewayTarget:
         self.gateway, self.host, self._machine, self._rng = gateway, host, machine, rng
 
     def open(self, **options):
-        return self.gateway.open(SpeechOptions(seed=self._rng.getrandbits(48), **options))
+        return self.gateway.open(self._options(**options))
+
+    def _options(self, **options):
+        return SpeechOptions(seed=self._rng.getrandbits(48), **options)
 
     async def speak(self, text, **options):
         await self.cross(self._machine.call_s + self._machine.request_s)
@@ -26,8 +29,8 @@ class GatewayTarget:
 
     @contextlib.asynccontextmanager
     async def converse(self):
-        async with self.open() as speech:
-            yield _Conversation(speech, self.cross)
+        with self.gateway.call() as call, call.speak(self._options()):
+            yield _Conversation(call, self.cross)
 
     async def cross(self, work_s=0.0):
         """A message between the client and the gateway, which has this much to do besides sending it."""
@@ -35,18 +38,18 @@ class GatewayTarget:
 
 
 class _Conversation:
-    def __init__(self, speech, cross):
-        self._speech, self._cross = speech, cross
+    def __init__(self, call, cross):
+        self._call, self._cross = call, cross
         self._interruptions = 0  # that are not answered yet
 
     async def speak(self, text):
         earlier = self._interruptions
-        self._speech.push(text)
-        self._speech.flush()
-        async for event in self._speech:
+        self._call.utterance.push(text)
+        self._call.utterance.flush()
+        async for event in self._call:
             if isinstance(event, Audio):
                 await self._cross()
-                yield Pcm(event.pcm, self._speech.sample_rate)
+                yield Pcm(event.pcm, self._call.utterance.sample_rate)
             elif isinstance(event, Flushed):
                 return
             elif isinstance(event, Interrupted):
@@ -56,4 +59,4 @@ class _Conversation:
 
     def interrupt(self):
         self._interruptions += 1
-        self._speech.interrupt()
+        self._call.interrupt()

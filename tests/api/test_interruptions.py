@@ -1,4 +1,4 @@
-"""What the doors do when the core fails, waits or refuses at a chosen moment. The core here is scripted."""
+"""What the protocols do when speech fails, waits or is refused at a chosen moment. The turns are scripted."""
 
 import asyncio
 import contextlib
@@ -8,6 +8,7 @@ import threading
 from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
+from unittest.mock import AsyncMock, Mock, patch
 
 import httpx
 import pytest
@@ -20,8 +21,12 @@ from legato.deploy import load_plan
 from legato.deploy.plan import Limits
 from legato.transport.launch import GatewayLaunch
 from legato_gateway.api.ports import Ports
+from legato_gateway.gateway import Gateway
 from legato_gateway.keys import ApiKeys
-from legato_gateway.request import Audio, Finished, Outcome, SegmentEnded, SegmentStarted
+from legato_gateway.request import Audio, SegmentEnded, SegmentStarted
+from legato_gateway.session.dispatcher import Dispatcher
+from legato_gateway.session.target import Target
+from legato_gateway.session.utterance import Utterance
 from tests.support.api import SPEECH, Socket, converse, http_client, kinds, only, refusal, sse_events
 from tests.support.scripted_speech import background_loop
 from tests.support.servers import wait_for
@@ -29,52 +34,51 @@ from tests.support.sound import chirp
 
 START = [SegmentStarted(0, "Hi.")]
 SOUND = [Audio(chirp(0.5, 24_000), 0)]
-END = [SegmentEnded(0, 1, False), Finished(Outcome.COMPLETE)]
+END = [SegmentEnded(0, 1, False)]
 WAIT = object()
 CARTESIA_ROUTES = ["/tts/bytes", "/tts/sse"]
 MODES = [{"response_format": "pcm"}, {"response_format": "mp3"}, {"stream": True}, {"response_format": "wav"}]
 
 
 class ScriptedCore:
-    """Plays the gateway and each of its streams."""
+    """Plays the gateway. Its sessions are real, and `speak_script` takes the place of their turns."""
 
-    model = SimpleNamespace(spec=FrameSpec(1, 0, 24_000, 960, 0, None), capabilities=Capabilities(300))
-    request_id, seed, sample_rate, unready_reason = "abc123", 1, 24_000, None
+    model = SimpleNamespace(spec=FrameSpec(1, 0, 24_000, 960, 0, None), capabilities=Capabilities(300), id="")
+    unready_reason = None
+    open, call, session = Gateway.open, Gateway.call, Gateway.session
 
     def __init__(self, limits):
         self.plan = replace(load_plan("piper"), limits=limits)
         self.keys = ApiKeys({})
         self.script = []
-        self.draining = asyncio.Event()
-        self.opened = self.open_now = 0
+        self.opened = 0
+        self._dispatcher = Dispatcher(self.plan, self.keys, self._route)
+        self.draining = self._dispatcher.draining
 
-    @contextlib.asynccontextmanager
-    async def open(self, options):
+    @property
+    def open_now(self):
+        return len(self._dispatcher._running)
+
+    def _route(self, options):
         self.options = options
         self.opened += 1
-        self.open_now += 1
-        try:
-            yield self
-        finally:
-            self.open_now -= 1
+        admission = Mock(take_in=AsyncMock(), **{"fleet.unready_reason": None})
+        return [Target(plan=self.plan, model=self.model, options=options, admission=admission, voices=self)]
 
-    @contextlib.asynccontextmanager
-    async def conversation(self):
-        yield self
 
-    def push(self, text):
-        pass
+async def speak_script(utterance):
+    for step in utterance._target.voices.script:
+        if step is WAIT:
+            await asyncio.Event().wait()
+        if isinstance(step, Exception):
+            raise step
+        utterance._outbox.put(step)
 
-    def end(self):
-        pass
 
-    async def __aiter__(self):
-        for step in self.script:
-            if step is WAIT:
-                await asyncio.Event().wait()
-            if isinstance(step, Exception):
-                raise step
-            yield step
+@pytest.fixture(scope="module", autouse=True)
+def _scripted_turns():
+    with patch.multiple(Utterance, _prepare=AsyncMock(), _speak=speak_script):
+        yield
 
 
 @contextlib.contextmanager
@@ -133,7 +137,7 @@ def test_a_refusal_before_the_first_audio_is_the_status(core, client, mode):
     response = client.post(SPEECH, json={"input": "Hi."} | mode)
     assert refusal(response) == (429, None)
     assert (response.headers["retry-after"], response.headers["retry-after-ms"]) == ("1", "250")
-    assert response.headers["x-request-id"] == "abc123"
+    assert len(response.headers["x-request-id"]) == 16
 
 
 @pytest.mark.parametrize("mode", MODES[:3])

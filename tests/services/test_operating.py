@@ -88,17 +88,16 @@ async def test_a_reload_changes_voices_for_new_streams_only_and_a_bad_one_change
 
 async def test_the_turn_log_says_where_each_turns_time_went(stages, tmp_path):
     log = tmp_path / "turns.jsonl"
-    async with (
-        core(stages, tmp_path, str(log)) as (server, _),
-        server.open(SpeechOptions(voice="plain", caller=Caller(Identity("acme"), 'call "7"'))) as speech,
-    ):
-        speech.push("A secret")
-        await asyncio.sleep(0.2)
-        await say(speech, " word.")
-        speech.interrupt()
-        speech.push("Another.")
-        speech.end()
-        await speech.task
+    options = SpeechOptions(voice="plain", caller=Caller(Identity("acme"), 'call "7"'))
+    async with core(stages, tmp_path, str(log)) as (server, _):
+        with server.call() as call, call.speak(options) as speech:
+            speech.push("A secret")
+            await asyncio.sleep(0.2)
+            await say(speech, " word.")
+            call.interrupt()
+            call.utterance.push("Another.")
+            call.utterance.end()
+            await call.utterance.task
     first, second = map(json.loads, log.read_text().splitlines())
     assert "secret" not in log.read_text()
     assert (first["request_id"], first["key"], first["voice"]) == ('call "7"', "acme", "plain")

@@ -7,7 +7,7 @@ import logging
 import pytest
 
 from benchmarks.simulation.server import run
-from legato_gateway.request import Finished, Flushed, Outcome, SegmentStarted
+from legato_gateway.request import Finished, Flushed, Outcome, SegmentStarted, SpeechOptions
 from tests.support.simulated import Small, answer, say
 
 
@@ -38,9 +38,10 @@ def test_a_silence_ends_markup_but_never_reasoning(block, silence_s, ends):
 
 def test_the_turn_log_says_what_was_dropped(caplog, monkeypatch):
     async def script(server):
-        async with server.target.open() as speech:
+        with server.target.gateway.call() as call, call.speak(SpeechOptions()) as speech:
             await say(speech, "Hello. <think>So")
-            speech.interrupt()
+            call.interrupt()
+            speech = call.utterance
             speech.push("Go on.")
             speech.end()
             await speech.task

@@ -92,17 +92,23 @@ def test_gateways_that_share_stages_count_each_others_turns():
 
 def test_a_sockets_later_request_is_a_later_turn():
     async def script(server):
-        async def speak(conversation):
-            async with conversation.open(SpeechOptions()) as speech:
-                speech.push(SENTENCE)
-                speech.end()
-                return await answer(speech)
+        async def speak(session):
+            events = []
 
-        async with server.target.gateway.conversation() as conversation:
-            await speak(conversation)
+            async def relay(utterance):
+                events.extend(await answer(utterance))
+
+            utterance = session.open(SpeechOptions(), relay)
+            utterance.push(SENTENCE)
+            utterance.end()
+            await session.finish()
+            return events
+
+        async with server.target.gateway.session().running() as session:
+            await speak(session)
             crowd = asyncio.gather(*(listen(server.target) for _ in range(20)))
             await asyncio.sleep(0.01)
-            return await speak(conversation), await crowd
+            return await speak(session), await crowd
 
     events, crowd = run(SLOW, script)
     assert any(reply.status is Status.REFUSED for reply in crowd)
@@ -131,16 +137,16 @@ def test_each_turn_is_measured_from_its_first_text_and_when_it_happens():
 def test_an_interrupt_at_any_moment_drops_the_turn_and_the_next_sounds_the_same(after_s):
     async def script(server):
         async def interrupted(after_s):
-            async with server.target.gateway.open(SpeechOptions(seed=1)) as speech:
+            with server.target.gateway.call() as call, call.speak(SpeechOptions(seed=1)) as speech:
                 speech.push(f"{SENTENCE} " * 3 + "And a half")
                 if after_s:
                     await asyncio.sleep(after_s)
-                speech.interrupt()
-                speech.interrupt()
-                assert [await answer(speech) for _ in range(2)] == [[Interrupted()]] * 2
+                call.interrupt()
+                call.interrupt()
+                assert [await answer(call) for _ in range(2)] == [[Interrupted()]] * 2
                 await asyncio.sleep(0.2)
                 assert server.talker.room == server.decoder.room == 10_000
-                return await say(speech, "Go on, then.")
+                return await say(call.utterance, "Go on, then.")
 
         return await interrupted(after_s), await interrupted(1)
 
@@ -151,12 +157,12 @@ def test_an_interrupt_at_any_moment_drops_the_turn_and_the_next_sounds_the_same(
 
 def test_an_interrupt_after_the_end_is_answered_and_the_stream_finishes():
     async def script(server):
-        async with server.target.open() as speech:
+        with server.target.gateway.call() as call, call.speak(SpeechOptions()) as speech:
             speech.push(SENTENCE)
             speech.end()
             await asyncio.sleep(0.05)
-            speech.interrupt()
-            return [event async for event in speech]
+            call.interrupt()
+            return [event async for event in call]
 
     assert run(Small(), script) == [Interrupted(), Finished(Outcome.COMPLETE)]
 
@@ -174,8 +180,9 @@ def test_a_conversation_outlives_the_limits_on_text_and_idleness_until_it_breaks
                 await answer(speech)
         async with server.target.open() as speech:
             speech.push(SENTENCE)
+            speech.push(SENTENCE)
             with pytest.raises(InvalidRequestError, match="limit"):
-                speech.push(SENTENCE)
+                await answer(speech)
 
     run(Small(plan={"limits": Limits(max_text_chars=100, idle_timeout_s=3)}), script)
 

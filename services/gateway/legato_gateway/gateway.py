@@ -1,48 +1,38 @@
-"""The streaming core that every front door is an adapter over."""
+"""The gateway's core, and the one interface to it that the API modules use."""
 
 import asyncio
 import contextlib
 import dataclasses
 import os
-import secrets
-from collections.abc import AsyncIterator, Callable, Iterable, Sequence
-from contextlib import AbstractAsyncContextManager
+from collections.abc import AsyncIterator, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from legato.deploy.plan import Plan
-from legato.errors import ConfigurationError, LegatoError, UnavailableError
+from legato.errors import ConfigurationError, UnavailableError
 from legato_gateway import metrics
 from legato_gateway.fleet.fleet import Fleet
 from legato_gateway.fleet.models import ModelInfo
-from legato_gateway.fleet.notifier import Notifier
 from legato_gateway.keys import ApiKeys
 from legato_gateway.options import check_options, stated_language
-from legato_gateway.request import Identity, RefusedError, SpeechOptions
+from legato_gateway.request import Identity, SpeechOptions
 from legato_gateway.session.admission import RETRY_AFTER_S, Admission
-from legato_gateway.session.inbox import Inbox
-from legato_gateway.session.outbox import Outbox
+from legato_gateway.session.dispatcher import Dispatcher
 from legato_gateway.session.records import open_turn_log
-from legato_gateway.session.state import StreamState
-from legato_gateway.session.talk import Talk
-from legato_gateway.session.utterance import Utterance, count_request
-from legato_gateway.voices.file import StoredVoice
+from legato_gateway.session.session import Call, Session
+from legato_gateway.session.target import Target
+from legato_gateway.session.utterance import Utterance
+from legato_gateway.voices.file import SHARED, StoredVoice
 from legato_gateway.voices.library import VoiceLibrary
 from legato_gateway.voices.naming import VoiceNames
 from legato_gateway.voices.resolver import Voices
 from legato_gateway.voices.store import VoiceStore
 
+__all__ = ["SHARED", "Call", "Gateway", "Session", "StoredVoice", "Utterance"]
+
 
 def default_voices_dir() -> Path:
     return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "legato/voices"
-
-
-@dataclasses.dataclass(frozen=True)
-class Conversation:
-    """A socket's requests, each with its own options and ending. To admission they are one stream's turns."""
-
-    open: Callable[[SpeechOptions], AbstractAsyncContextManager[Utterance]]
-    """One at a time. Leaving the block early interrupts it."""
 
 
 class Gateway:
@@ -58,15 +48,12 @@ class Gateway:
         self._voices = Voices(plan, fleet, self._library)
         self._admission = Admission(plan, fleet)
         self._reloading = asyncio.Lock()
+        self._dispatcher = Dispatcher(plan, self.keys, self._route)
+        self.draining = self._dispatcher.draining
         self._adopt(plan)
-        self._speeches: set[Utterance] = set()
-        self._clients: set[Talk] = set()
-        self._closings = Notifier()
-        self.draining = asyncio.Event()
         metrics.QUEUED_FILES.set_function(lambda: self._admission.queued_files)
         metrics.WAITING_TURNS.set_function(lambda: self._admission.waiting_turns)
         metrics.RUNNING_TURNS.set_function(lambda: self._admission.running_turns)
-        metrics.OPEN_STREAMS.set_function(lambda: len(self._speeches))
 
     @property
     def unready_reason(self) -> str | None:
@@ -122,17 +109,17 @@ class Gateway:
         """Check `default_voice` and `voice_aliases`, once the model has loaded and its voices are known."""
         await self._names(self.plan).check_plan()
 
-    def open(self, options: SpeechOptions) -> AbstractAsyncContextManager[Utterance]:
-        return self._open(options, Talk(lasting=False))
-
     @contextlib.asynccontextmanager
-    async def conversation(self) -> AsyncIterator[Conversation]:
-        session = Talk(lasting=True)
-        try:
-            yield Conversation(lambda options: self._open(options, session))
-        finally:
-            session.lasting = False
-            self._forget(session)
+    async def open(self, options: SpeechOptions) -> AsyncIterator[Utterance]:
+        """A call with one utterance. Leaving the block cancels what is left of it."""
+        with self.call() as call, call.speak(options) as utterance:
+            yield utterance
+
+    def call(self) -> Call:
+        return Call(self._dispatcher)
+
+    def session(self) -> Session:
+        return Session(self._dispatcher)
 
     async def reload(self, plan: Plan) -> None:
         """For streams that open from now on. It changes nothing if it raises."""
@@ -147,39 +134,7 @@ class Gateway:
             self._adopt(plan)
 
     async def drain(self) -> None:
-        """Refuse new streams, and end open ones between turns, and give running turns a while to finish."""
-        self.draining.set()
-        for hurried in (False, True):
-            for speech in self._speeches:
-                speech.notice_drain(hurried)
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(self.plan.limits.drain_timeout_s / 2):
-                    await self._closings.until(lambda: not self._speeches)
-        for speech in self._speeches:
-            speech.stop(UnavailableError("the server stopped before the stream had finished"))
-
-    @contextlib.asynccontextmanager
-    async def _open(self, options: SpeechOptions, session: Talk) -> AsyncIterator[Utterance]:
-        try:
-            stream = self._stream(options, session)
-        except LegatoError as error:
-            count_request(error, options.caller.identity.name)
-            raise
-        speech = Utterance(stream, self._admission, self._voices, self.keys, self.draining)
-        session.listens, session.model_id = not options.whole_file, stream.model.id
-        session.key_name = options.caller.identity.name
-        self._fleet.models.hold(stream.model.id)
-        self._speeches.add(speech)
-        self._clients.add(session)
-        try:
-            yield speech
-        finally:
-            speech.cancel()
-            self._speeches.discard(speech)
-            self._fleet.models.release(stream.model.id)
-            if not (session.lasting and session.share):
-                self._forget(session)
-            self._closings.notify()
+        await self._dispatcher.drain()
 
     @property
     def _main_model(self) -> ModelInfo:
@@ -189,54 +144,18 @@ class Gateway:
             )
         return self._fleet.model
 
-    def _forget(self, talk: Talk) -> None:
-        self._clients.discard(talk)
-        self._admission.unreserve(talk)
-
     def _names(self, plan: Plan) -> VoiceNames:
         return VoiceNames(plan, self._main_model.capabilities, self._library)
 
     def _adopt(self, plan: Plan) -> None:
-        self.plan = self._voices.plan = self._admission.plan = plan
+        self.plan = self._voices.plan = self._admission.plan = self._dispatcher.plan = plan
         self.keys.replace(plan.api_keys)
         self._store.max_voices = plan.limits.max_voices
         for name in ("", *plan.api_keys):
             metrics.add_key(name)
 
-    def _check_room(self, key_name: str) -> None:
-        clients, key = self._clients, self.plan.api_keys.get(key_name)
-        if len(clients) >= (limit := self.plan.limits.max_open_streams):
-            message = f"the server has its limit of {limit} streams open"
-            raise RefusedError(message, reason="open_streams", retry_after_s=RETRY_AFTER_S)
-        if (
-            key
-            and key.max_streams
-            and sum(client.key_name == key_name for client in clients) >= key.max_streams
-        ):
-            message = f"this key has its limit of {key.max_streams} streams open"
-            raise RefusedError(message, reason="key_streams", retry_after_s=RETRY_AFTER_S)
-
-    def _stream(self, options: SpeechOptions, session: Talk) -> StreamState:
-        self.keys.confirm(options.caller.identity)
-        limits, model = self.plan.limits, self.model_of(options.voice)
+    def _route(self, options: SpeechOptions) -> list[Target]:
+        model = self.model_of(options.voice)
         check_options(options, model.capabilities, self.plan)
-        # A later turn waits for a replica that is being restarted.
-        if (reason := self.unready_reason) and (self.draining.is_set() or not session.share):
-            raise UnavailableError(reason, retry_after_s=RETRY_AFTER_S)
-        if not session.share:
-            self._check_room(options.caller.identity.name)
-        seed = next(
-            seed for seed in (options.seed, self.plan.default_seed, secrets.randbits(48)) if seed is not None
-        )
-        return StreamState(
-            request_id=options.caller.request_id or secrets.token_hex(8),
-            seed=seed,
-            options=dataclasses.replace(
-                options, language=stated_language(options.language, model.capabilities)
-            ),
-            plan=self.plan,
-            model=model,
-            talk=session,
-            inbox=Inbox(limits.max_text_chars),
-            outbox=Outbox(model.spec.sample_rate),
-        )
+        options = dataclasses.replace(options, language=stated_language(options.language, model.capabilities))
+        return [Target(self.plan, model, options, self._admission, self._voices)]

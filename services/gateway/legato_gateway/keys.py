@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 
 from legato.deploy.plan import ApiKey
 from legato.errors import AuthenticationError
+from legato_gateway import metrics
 from legato_gateway.request import Identity
 
 _TOKEN = re.compile(r"legato-token\.([0-9]{1,16})\.[0-9a-f]{64}")
@@ -19,7 +20,7 @@ def is_token(credential: str) -> bool:
 
 def check_expiry(token: str) -> None:
     if _expiry_ms(token) <= time.time() * 1000:
-        raise AuthenticationError("the token has expired")
+        raise _unauthorized("the token has expired")
 
 
 class ApiKeys:
@@ -49,16 +50,20 @@ class ApiKeys:
 
     def identify_key(self, key: str) -> Identity:
         if self.required and not key:
-            raise AuthenticationError("this server needs an API key, sent as `Authorization: Bearer KEY`")
-        if (identity := self._identities.get(_digest(key if self.required else ""))) is None:
-            raise AuthenticationError("the API key is wrong")
+            raise _unauthorized("this server needs an API key, sent as `Authorization: Bearer KEY`")
+        if (identity := self._find(key)) is None:
+            raise _unauthorized("the API key is wrong")
         return identity
+
+    def is_admin(self, key: str) -> bool:
+        identity = self._find(key)
+        return identity is not None and identity.admin
 
     def identify_token(self, token: str) -> Identity:
         for identity in self._identities.values():
             if hmac.compare_digest(token, _token(identity, _expiry_ms(token))):
                 return identity
-        raise AuthenticationError("the token was not issued with a key of this server")
+        raise _unauthorized("the token was not issued with a key of this server")
 
     def confirm(self, identity: Identity) -> Identity:
         """Return the identity with its present rights, or raise if its key has been removed or renamed."""
@@ -66,12 +71,20 @@ class ApiKeys:
             return identity
         current = self._identities.get(identity.digest)
         if current is None or current.name != identity.name:
-            raise AuthenticationError("the API key that this session began with is no longer valid")
+            raise _unauthorized("the API key that this session began with is no longer valid")
         return current
+
+    def _find(self, key: str) -> Identity | None:
+        return self._identities.get(_digest(key if self.required else ""))
 
 
 def issue_token(identity: Identity, lifetime_s: float) -> str:
     return _token(identity, round((time.time() + lifetime_s) * 1000))
+
+
+def _unauthorized(message: str) -> AuthenticationError:
+    metrics.UNAUTHORIZED.inc()
+    return AuthenticationError(message)
 
 
 def _digest(key: str) -> bytes:

@@ -51,6 +51,7 @@ PLAYBACKS = Counter(
 )
 GAPS = Counter("legato_gaps", "Gaps over 100 ms, by the stage that the turn waited for most", ["stage"])
 REFUSALS = Counter("legato_refusals", "Requests refused for load", ["reason"])
+UNAUTHORIZED = Counter("legato_unauthorized", "Callers refused for a missing, wrong or revoked key or token")
 FAILOVERS = Counter(
     "legato_failovers", "Turns that left a replica for another, or for its restart", ["stage"]
 )

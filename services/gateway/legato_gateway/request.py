@@ -1,11 +1,11 @@
-"""What a front door asks of the streaming core, and what it hears back."""
+"""What an API module asks of the gateway, and what it hears back."""
 
 import enum
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from legato.errors import NotFoundError, OverloadedError
+from legato.errors import NotFoundError, OverloadedError, UnavailableError
 
 
 class RefusedError(OverloadedError):
@@ -14,6 +14,13 @@ class RefusedError(OverloadedError):
     def __init__(self, message: str, reason: str, retry_after_s: float | None) -> None:
         super().__init__(message, retry_after_s=retry_after_s)
         self.reason = reason
+
+
+class StoppingError(UnavailableError):
+    """The gateway is draining. The client loses nothing if it connects again, to another."""
+
+    def __init__(self) -> None:
+        super().__init__("the server is stopping: connect again", retry_after_s=0.0)
 
 
 class DanglingAliasError(NotFoundError):
@@ -56,6 +63,8 @@ class Caller:
     request_id: str = ""
     """The client's own, if it sent one."""
     traceparent: str = ""
+    context: str = ""
+    """The client's own name for the utterance, such as a context id, or the index of a batch's item."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +87,7 @@ class SpeechOptions:
     split: Split = Split.AUTO
     normalize: bool = True
     whole_file: bool = False
-    """Nobody is listening yet: run on spare capacity, and queue rather than be refused."""
+    """An offline request: it has low priority, and is queued instead of refused."""
     startup_buffer_s: float = 0.0
     """How long the client waits after the first audio before it plays."""
     first_audio_budget_s: float | None = None
@@ -121,16 +130,18 @@ class Flushed:
 
     dropped_chars: int = 0
     """If a hidden block is still open, its characters so far."""
+    asked: bool = True
+    """False for the flush of a timer, which the client expects no answer to."""
 
 
 @dataclass(frozen=True)
 class Interrupted:
-    """The turn has been dropped. Audio that follows belongs to later text."""
+    """A call's utterance has been cancelled. The audio that follows belongs to the next."""
 
 
 @dataclass(frozen=True)
 class Word:
-    """One of the client's own words. Times and offsets count from the start of the stream."""
+    """One of the client's own words. Times and offsets count from the start of the request."""
 
     text: str
     start_s: float

@@ -1,4 +1,4 @@
-"""Puts the HTTP and WebSocket doors together, behind one guard."""
+"""Puts the HTTP and WebSocket routes together, behind one guard."""
 
 from functools import partial
 from pathlib import Path
@@ -13,7 +13,7 @@ from starlette.requests import ClientDisconnect
 from starlette.routing import Route, WebSocketRoute
 from starlette.types import Scope
 
-from legato.errors import AuthenticationError, LegatoError, UnavailableError
+from legato.errors import LegatoError, UnavailableError
 from legato.transport.launch import GatewayLaunch
 from legato_gateway import metrics
 from legato_gateway.api.cartesia.routes import add_cartesia_routes
@@ -73,10 +73,8 @@ def _add_open_routes(app: FastAPI, gateway: Gateway) -> None:
 
     @app.get("/metrics")
     async def scrape(request: Request) -> Response:
-        try:
-            admin = gateway.keys.identify_key(credential(request)).admin
-        except AuthenticationError:  # a scraper whose key has gone must not lose the series that alerts need
-            admin = False
+        # A scraper whose key has gone gets no 401: it must not lose the series that alerts need.
+        admin = gateway.keys.is_admin(credential(request))
         return Response(metrics.render(per_key=admin), media_type=prometheus_client.CONTENT_TYPE_LATEST)
 
     @app.get("/")

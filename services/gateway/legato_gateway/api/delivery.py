@@ -1,4 +1,4 @@
-"""What every front door does on the way out: turn the core's audio into pieces of one file."""
+"""What every protocol does on the way out: turn an utterance's audio into pieces of one file."""
 
 import asyncio
 from collections.abc import AsyncIterable, AsyncIterator, Callable
@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from legato.audio.encode import Encoder
+from legato_gateway.gateway import Utterance
 from legato_gateway.request import (
     Audio,
     Event,
@@ -36,7 +37,7 @@ class Encoded:
 
 
 NewEncoder = Callable[[int], Encoder]
-"""Given the rate of the stream's voice, which is known once the stream is open."""
+"""Given the rate of the utterance's voice, which is known once it has started."""
 EncodedEvent = Encoded | SegmentStarted | SegmentEnded | Words | Flushed | Interrupted | Finished
 
 
@@ -69,6 +70,14 @@ async def encode_events(
             padding_s = encoder.samples / encoder.sample_rate - source_s
         if not isinstance(event, Audio):
             yield _delayed(event, padding_s) if isinstance(event, Words) else event
+
+
+async def socket_events(utterance: Utterance, encoder: Encoder) -> AsyncIterator[EncodedEvent]:
+    """An utterance's events, with its audio in small pieces. They stop as soon as it is cancelled."""
+    async for event in encode_events(utterance, encoder, utterance.sample_rate, SOCKET_PIECE_S):
+        if utterance.cancelled:
+            return
+        yield event
 
 
 def describe_dropped(dropped_chars: int) -> dict[str, int]:

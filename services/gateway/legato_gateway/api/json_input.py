@@ -1,4 +1,4 @@
-"""Reads the JSON that clients send, without holding up the streams that share this process."""
+"""Reads the JSON that clients send, without holding up the other clients of this process."""
 
 import asyncio
 import json
@@ -14,6 +14,7 @@ _INLINE_CHARS = 64 << 10
 _SLICE_CHARS = 1 << 20
 _MAX_VALUES = 100_000
 _MAX_NUMBER_CHARS = 100
+_MAX_ID_CHARS = 256
 _JSON_BYTES_PER_CHAR = 12  # an escaped surrogate pair
 
 
@@ -61,6 +62,16 @@ def parse(kind: type[M], fields: dict[str, Any]) -> M:
         # pydantic calls any value "Input", which here is the name of a field.
         reason = fault["msg"].removeprefix("Input ")
         raise InvalidRequestError(f"{place}: {reason}", param=param) from None
+
+
+def read_context_id(message: dict[str, Any], default: str) -> str:
+    if (context_id := message.get("context_id")) is None:
+        return default
+    if not isinstance(context_id, str) or len(context_id) > _MAX_ID_CHARS:
+        raise InvalidRequestError(
+            f"context_id must be a string of at most {_MAX_ID_CHARS} characters", param="context_id"
+        )
+    return context_id
 
 
 async def read_object(data: bytes | str, limits: Limits) -> dict[str, Any]:

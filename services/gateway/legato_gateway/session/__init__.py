@@ -1,1 +1,1 @@
-"""One stream and its turns: commands in, events out."""
+"""Clients' sessions, their utterances, and the turns in which those are spoken."""

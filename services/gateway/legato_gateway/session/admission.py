@@ -45,7 +45,7 @@ class Admission:
     """One model's ledger, as the gateway's event loop uses it."""
 
     def __init__(self, plan: Plan, fleet: Fleet) -> None:
-        self.plan, self.ledger, self._fleet = plan, fleet.ledger, fleet
+        self.plan, self.ledger, self.fleet = plan, fleet.ledger, fleet
         self._intake = asyncio.Semaphore(_NEW_PER_PASS)
 
     @property
@@ -101,7 +101,7 @@ class Admission:
             raise RefusedError(message, reason="file_queue", retry_after_s=RETRY_AFTER_S)
         ticket.unserved_since = (ticket.unserved_since or now) if answer.unserved else None
         if now > (ticket.unserved_since or now) + limits.failover_timeout_s:
-            reason = self._fleet.unready_reason or "no replica has loaded the voice"
+            reason = self.fleet.unready_reason or "no replica has loaded the voice"
             raise UnavailableError(f"{reason}; no replica took over within {limits.failover_timeout_s:g} s")
         return answer
 

@@ -1,6 +1,7 @@
-"""A stream's text: pushed by the client, and taken a segment at a time."""
+"""An utterance's text: pushed by the client, and taken a segment at a time."""
 
 import asyncio
+import codecs
 import enum
 import math
 import time
@@ -11,7 +12,6 @@ from dataclasses import dataclass
 from legato.errors import InvalidRequestError
 from legato.text import Reader
 from legato.text.segment import Segment, SourceWord
-from legato_gateway.options import check_unicode
 
 _SETTLED_AFTER_S = 1.0
 """A language model's next sentence comes within this time."""
@@ -39,6 +39,8 @@ class Unspoken:
 
 
 class Inbox:
+    """Holds text and flushes until a turn wants them. Text is read only then, a little at a time."""
+
     def __init__(self, max_chars: int) -> None:
         self.on_change: Callable[[], None] = lambda: None
         self.ended = False
@@ -56,7 +58,8 @@ class Inbox:
         self._held: deque[str | Mark | _NewReply] = deque()  # from the reader, until an earlier flush is done
         self._held_chars = self._skipped_chars = 0
         self._passages = deque([0])  # the length of each whose flush the client has not seen answered
-        self._unanswered_chars = 0
+        self.unanswered_chars = 0
+        self._utf16 = codecs.getincrementaldecoder("utf-16-le")("ignore")
         self._at_flushes: deque[Unspoken] = deque()  # for those that have been read, and not seen answered
         self._last_words: tuple[SourceWord, ...] = ()
         self._most_dropped = 0
@@ -69,6 +72,10 @@ class Inbox:
         """Of the text that has not been taken."""
         peeked = len(self._next.text) if isinstance(self._next, Segment) else 0
         return peeked + self._held_chars + (self._reader.pending_chars if self._reader else 0)
+
+    @property
+    def has_reader(self) -> bool:
+        return self._reader is not None
 
     @property
     def flushed(self) -> bool:
@@ -85,7 +92,8 @@ class Inbox:
         self._skip()
 
     def push(self, text: str) -> None:
-        check_unicode("input", text)
+        # JavaScript that sends a character at a time cuts an emoji in two; this joins the halves.
+        text = self._utf16.decode(text.encode("utf-16-le", "surrogatepass"))
         self._count(len(text))
         if text.strip():
             if self.settled(self.heard_at):
@@ -110,7 +118,7 @@ class Inbox:
 
     def answered(self) -> Unspoken:
         """The client has seen a flush answered, so that passage no longer counts against the limit."""
-        self._unanswered_chars -= self._passages.popleft()
+        self.unanswered_chars -= self._passages.popleft()
         return self._at_flushes.popleft()
 
     def take_dropped_chars(self) -> int:
@@ -125,7 +133,7 @@ class Inbox:
         self._held.clear()
         self._at_flushes.clear()
         self._passages = deque([0])
-        self._held_chars = self._unanswered_chars = 0
+        self._held_chars = self.unanswered_chars = 0
         self._next, self._flushing, self.asked_at, self._last_words = None, False, None, ()
         self._note_command()
 
@@ -157,7 +165,7 @@ class Inbox:
             if segment.text or not segment.words:
                 return segment
             self._last_words = segment.words
-        if reader.stopped_early:  # pages of markup, which other streams must not wait for
+        if reader.stopped_early:  # pages of markup, which other clients must not wait for
             asyncio.get_running_loop().call_soon(self._read_on)
             return None
         if self._flushing or self.ended:
@@ -189,9 +197,9 @@ class Inbox:
     def _count(self, chars: int) -> None:
         if self.ended:
             raise InvalidRequestError("text came after the end of the text", param="input")
-        if self._unanswered_chars + chars > (limit := self._max_chars):
+        if self.unanswered_chars + chars > (limit := self._max_chars):
             raise InvalidRequestError(f"the text is over the limit of {limit:,} characters", param="input")
-        self._unanswered_chars += chars
+        self.unanswered_chars += chars
         self._passages[-1] += chars
         self._note_command()
 

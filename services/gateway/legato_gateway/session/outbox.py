@@ -1,37 +1,41 @@
-"""What a stream has made and its client has not yet taken."""
+"""The events that an utterance has made and its client has not yet taken."""
 
 import asyncio
 from collections import deque
 from collections.abc import Callable
 
 from legato.errors import LegatoError
-from legato_gateway.request import Audio, Event, Finished, Interrupted, Outcome
+from legato_gateway.request import Audio, Event, Finished, Outcome
 
 ROOM_S = 4.0
 """No more audio is made while this much is waiting."""
+CANCELLED = Finished(Outcome.CANCELLED)
 
 
 class Outbox:
-    def __init__(self, sample_rate: int) -> None:
+    """A queue of events, followed by one ending, that knows how much audio it holds."""
+
+    def __init__(self, sample_rate: int = 1, taken_bytes: int = 0) -> None:
         self.on_taken: Callable[[], None] = lambda: None
         self.ending: Finished | LegatoError | None = None
-        """It follows the events. The first one wins."""
-        self._bytes_per_s = 2 * sample_rate
+        self.sample_rate = sample_rate
+        """Set when the utterance starts, before it has any audio."""
         self._events: deque[Event] = deque()
-        self._put_bytes = self._taken_bytes = 0
+        self._put_bytes = self._taken_bytes = taken_bytes
         self._readable = asyncio.Event()
-
-    def __len__(self) -> int:
-        return len(self._events)
 
     @property
     def total_s(self) -> float:
-        """The stream's audio so far, less any that was dropped before the client took it."""
-        return self._put_bytes / self._bytes_per_s
+        """The request's audio so far, less any that was dropped before the client took it."""
+        return self._put_bytes / 2 / self.sample_rate
 
     @property
     def queued_s(self) -> float:
-        return (self._put_bytes - self._taken_bytes) / self._bytes_per_s
+        return (self._put_bytes - self._taken_bytes) / 2 / self.sample_rate
+
+    def following(self) -> "Outbox":
+        """An empty one, whose times go on from the audio that the client has taken from this."""
+        return Outbox(self.sample_rate, self._taken_bytes)
 
     def put(self, event: Event) -> None:
         if isinstance(event, Audio):
@@ -39,25 +43,17 @@ class Outbox:
         self._events.append(event)
         self._readable.set()
 
-    def interrupt(self) -> None:
-        """Drop all that follows the last interruption."""
-        while self._events and not isinstance(self._events[-1], Interrupted):
-            self._events.pop()
-        self._put_bytes = self._taken_bytes
-        self.put(Interrupted())
-
     def end(self, ending: Finished | LegatoError) -> None:
-        """A cancel also drops what is waiting, so a stream that was complete no longer is."""
-        if ending == Finished(Outcome.CANCELLED):
+        """A cancel replaces any ending, and drops what is waiting. An error replaces a normal ending."""
+        if ending == CANCELLED:
             self._events.clear()
-            self.ending = self.ending if isinstance(self.ending, LegatoError) else ending
-        self.ending = self.ending or ending
+            self.ending = ending
+        elif self.ending != CANCELLED and not isinstance(self.ending, LegatoError):
+            self.ending = ending
         self._readable.set()
 
-    async def get(self) -> Event:
+    async def get(self) -> Event | LegatoError:
         while not self._events:
-            if isinstance(self.ending, LegatoError):
-                raise self.ending
             if self.ending:
                 return self.ending
             self._readable.clear()

@@ -94,6 +94,8 @@ def _describe(
     caller = options.caller
     fields: dict[str, Attribute] = {"request_id": request_id, "turn": turn, "key": caller.identity.name}
     fields |= {"voice": options.voice[:_LONGEST_NAME], "outcome": outcome}
+    if caller.context:
+        fields["context"] = caller.context
     if error:
         # An error's message may quote the client's text, which this log never holds.
         fields["reason"] = error.reason if isinstance(error, RefusedError) else type(error).__name__

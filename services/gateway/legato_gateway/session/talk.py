@@ -16,7 +16,6 @@ class Talk:
     ended: bool = False
     listens: bool = True
     model_id: str = ""
-    key_name: str = ""
     """These three are those of its latest request."""
 
     def expected_share(self, now: float, unplayed_s: float = 0.0) -> float:

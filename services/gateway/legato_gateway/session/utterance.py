@@ -1,16 +1,18 @@
-"""One stream: commands in, turn after turn, events out, and one ending."""
+"""One request for speech: text in, turn after turn, events out, and one ending."""
 
 import asyncio
+import copy
 import logging
+import secrets
 import time
+from collections import deque
 from collections.abc import AsyncIterator
+from typing import Self
 
 from legato.errors import (
     AuthenticationError,
     InvalidRequestError,
     LegatoError,
-    NotFoundError,
-    OverloadedError,
     SynthesisError,
     TimedOutError,
     UnavailableError,
@@ -22,128 +24,252 @@ from legato_gateway.fleet.notifier import Notifier
 from legato_gateway.keys import ApiKeys
 from legato_gateway.request import (
     Audio,
-    DanglingAliasError,
     Event,
     Finished,
     Flushed,
-    Interrupted,
     Outcome,
-    RefusedError,
     SegmentEnded,
     SegmentStarted,
+    SpeechOptions,
     Split,
     Words,
 )
-from legato_gateway.session.admission import Admission
-from legato_gateway.session.inbox import Mark, Unspoken
-from legato_gateway.session.outbox import ROOM_S
+from legato_gateway.session.inbox import Inbox, Mark, Unspoken
+from legato_gateway.session.outbox import CANCELLED, ROOM_S, Outbox
+from legato_gateway.session.outcomes import record_request
+from legato_gateway.session.records import log_without_turn
 from legato_gateway.session.state import StreamState
+from legato_gateway.session.talk import Talk
+from legato_gateway.session.target import Target
 from legato_gateway.session.turn import Turn
 from legato_gateway.session.words import unspoken_words
-from legato_gateway.voices.resolver import Voices
 
 logger = logging.getLogger(__name__)
 text_logger = logging.getLogger("legato_gateway_text")
 """Silent unless the operator asks for users' text in the log."""
 
+_RATE_WITHOUT_AUDIO = 24_000
+
 
 class Utterance:
-    """Text goes in through plain methods, and events come out by iteration."""
+    """Text goes in through plain methods, and events come out by iteration.
 
-    def __init__(
-        self,
-        stream: StreamState,
-        admission: Admission,
-        voices: Voices,
-        keys: ApiKeys,
-        draining: asyncio.Event,
-    ) -> None:
-        self.request_id, self.seed = stream.request_id, stream.seed
-        self.sample_rate = stream.model.spec.sample_rate
-        self._stream, self._admission, self._keys = stream, admission, keys
-        self._inbox, self._outbox = stream.inbox, stream.outbox
-        self._inbox.on_change, self._outbox.on_taken = self._wake, self._on_read
+    The methods never raise. A fault ends the utterance: iteration then raises it, and later text is dropped.
+    """
+
+    seed: int
+    """Known once it has started."""
+    _stream: StreamState
+    _target: Target
+    _keys: ApiKeys
+
+    def __init__(self, options: SpeechOptions, max_text_chars: int, *, on_socket: bool = False) -> None:
+        self._on_socket = on_socket
+        self.options = options
+        self.request_id = options.caller.request_id or secrets.token_hex(8)
+        self.sample_rate = _RATE_WITHOUT_AUDIO
+        """The model's, once it has started. One that never starts has no audio."""
+        self.task: asyncio.Task[None] | None = None
+        """Runs from the start until the ending."""
+        self._inbox = Inbox(max_text_chars)
         self._changes = Notifier()
         self._turn: Turn | None = None
-        self._draining = draining
-        self._key_audio = metrics.KEY_AUDIO.labels(stream.options.caller.identity.name)
+        self._flush_timer: asyncio.TimerHandle | None = None
+        self._key_audio = metrics.KEY_AUDIO.labels(options.caller.identity.name)
         self._first_audio_s: float | None = None
         self._underrun_s = 0.0
-        self._capped = False
+        self._draining = self._recorded = self._capped = False
         self._cut = False
         """A segment that the client has had ended at the server's cap, and not at one of its own."""
+        self._attach(Outbox())
+
+    def _attach(self, outbox: Outbox) -> None:
+        """Set the state that an utterance does not take over from the one before it."""
+        self.delivered = False
+        """Iteration has reached the ending."""
+        self._outbox = outbox
+        self._inbox.on_change, outbox.on_taken = self._wake, self._on_read
+        self._flushes: deque[bool] = deque()
+        """For each flush that is under way, whether the client asked for it."""
         self._between_replies = True
-        """The client has had no speech since the start, or since its last flush or interrupt was answered."""
-        self.task = asyncio.create_task(self._run(voices))
-        """Done once the stream has its ending."""
+        """The client has had no speech since the start, or since its last flush was answered."""
+
+    @property
+    def ending(self) -> Finished | LegatoError | None:
+        return self._outbox.ending
+
+    @property
+    def cancelled(self) -> bool:
+        return self.ending == CANCELLED
+
+    @property
+    def stopped(self) -> bool:
+        """It has failed or been cancelled."""
+        return self.cancelled or isinstance(self.ending, LegatoError)
+
+    @property
+    def speaking(self) -> bool:
+        """It has started, and its client waits for more of it."""
+        return self.task is not None and not (self.delivered and self.stopped)
+
+    @property
+    def text_ended(self) -> bool:
+        return self._inbox.ended
+
+    @property
+    def text_chars(self) -> int:
+        return self._inbox.unanswered_chars
+
+    # What an API module does with it.
 
     def push(self, text: str) -> None:
-        """Empty text keeps an idle stream alive."""
+        """Add text. Empty text keeps an idle utterance alive."""
+        if self.stopped:
+            return
         text_logger.info("request %s says %r", self.request_id, text)
+        if text and not text.isspace():
+            self._stop_flush_timer()
         try:
             self._inbox.push(text)
         except LegatoError as error:
-            self.stop(error)
-            raise
-        metrics.KEY_CHARACTERS.labels(self._stream.options.caller.identity.name).inc(len(text))
+            self.fail(error)
+        else:
+            metrics.KEY_CHARACTERS.labels(self.options.caller.identity.name).inc(len(text))
 
-    def flush(self) -> None:
-        self._inbox.flush()
+    def flush(self, *, asked: bool = True) -> None:
+        """Speak the text so far without waiting for the end of its sentence. `Flushed` answers it."""
+        if self.stopped:
+            return
+        self._stop_flush_timer()
+        self._flushes.append(asked)
+        try:
+            self._inbox.flush()
+        except LegatoError as error:
+            self.fail(error)
+
+    def flush_after(self, delay_s: float) -> None:
+        """Flush the text so far, unless more comes within this time."""
+        self._stop_flush_timer()
+        if self._inbox.blank or self._inbox.flushed or self.text_ended:
+            return
+        if delay_s:
+            self._flush_timer = asyncio.get_running_loop().call_later(
+                delay_s, lambda: self.flush(asked=False)
+            )
+        else:
+            self.flush(asked=False)
 
     def end(self) -> None:
-        self._stream.talk.ended = True
+        """No more text will come."""
+        self._stop_flush_timer()
+        if self.task and self.ending is None:
+            self._stream.talk.ended = True
         self._inbox.end()
 
-    def interrupt(self) -> None:
-        """Drop the turn, and all text and events that the client has not had. `Interrupted` answers it."""
-        if isinstance(self._outbox.ending, LegatoError) or self._outbox.ending == Finished(Outcome.CANCELLED):
-            return
-        self._close_turn("interrupted")
-        self._outbox.interrupt()
-        self._inbox.discard()
-        self._stream.interruptions += 1
-        self._stream.seeds = 0
-        if len(self._outbox) > self._stream.plan.limits.max_text_chars:
-            self.stop(InvalidRequestError("the client keeps interrupting, and reads none of the answers"))
-
     def cancel(self) -> None:
-        self.stop(Finished(Outcome.CANCELLED))
+        """End at once, and drop the events that the client has not had."""
+        self._stop(CANCELLED)
 
-    def notice_drain(self, hurried: bool) -> None:
-        self._stream.hurried = hurried
-        self._wake()
+    def fail(self, error: LegatoError) -> None:
+        """End with an error, which follows the events that are waiting."""
+        self._stop(error)
 
-    def stop(self, ending: Finished | LegatoError) -> None:
-        if self._outbox.ending is None:
-            # A conversation's way to interrupt is to cancel one of its requests.
-            cancelled = "interrupted" if self._stream.talk.lasting else "cancelled"
-            self._close_turn("error" if isinstance(ending, LegatoError) else cancelled)
-            self._record(ending)
-            self.task.cancel()
-        self._outbox.end(ending)
+    async def wait_for_text_end(self) -> None:
+        await self._changes.until(lambda: self.text_ended or self.cancelled)
 
     async def __aiter__(self) -> AsyncIterator[Event]:
         while True:
-            self._hand_over(event := await self._outbox.get())
+            event = await self._outbox.get()
+            self.delivered = isinstance(event, Finished | LegatoError)
+            if isinstance(event, LegatoError):
+                raise event
+            self._hand_over(event)
             unspoken = Unspoken()
             if isinstance(event, Flushed):
                 unspoken = self._inbox.answered()
-                event = Flushed(unspoken.dropped_chars)
+                event = Flushed(unspoken.dropped_chars, self._flushes.popleft())
             elif isinstance(event, Finished) and event.outcome is not Outcome.CANCELLED:
                 unspoken = self._inbox.at_end
-            if unspoken.words and self._stream.options.word_timestamps:
+            if unspoken.words and self.options.word_timestamps:
                 yield Words(unspoken_words(unspoken.words, self._outbox.total_s - self._outbox.queued_s))
             yield event
             if isinstance(event, Finished):
                 return
 
+    # What its session and the dispatcher do with it.
+
+    async def needs_start(self) -> bool:
+        """Wait for text or a flush. Return false if the utterance ends without either."""
+        inbox = self._inbox
+        await self._changes.until(lambda: self.ending or not inbox.blank or self._flushes or inbox.ended)
+        if inbox.blank and not self._flushes:
+            self._outbox.end(Finished(Outcome.COMPLETE))
+        return self.ending is None
+
+    def start(self, target: Target, talk: Talk, keys: ApiKeys) -> None:
+        options, model = target.options, target.model
+        seeds = (options.seed, target.plan.default_seed, secrets.randbits(48))
+        self.seed = next(seed for seed in seeds if seed is not None)
+        self.sample_rate = self._outbox.sample_rate = model.spec.sample_rate
+        self._target, self._keys = target, keys
+        self._stream = StreamState(
+            request_id=self.request_id,
+            seed=self.seed,
+            options=options,
+            plan=target.plan,
+            model=model,
+            talk=talk,
+            inbox=self._inbox,
+            outbox=self._outbox,
+        )
+        talk.listens, talk.model_id, talk.ended = not options.whole_file, model.id, self.text_ended
+        # Time that the text spent behind the client's earlier utterances is no wait for first audio.
+        self._inbox.asked_at = self._inbox.asked_at and time.monotonic()
+        self.task = asyncio.create_task(self._run())
+
+    def restart(self) -> Self:
+        """Cancel this utterance, and return the next one of the same request.
+
+        That has the same voice, and its times and offsets go on from where the client had got to.
+        """
+        self._close_turn("interrupted")
+        following = copy.copy(self)
+        self._recorded = True  # the request is counted once, when its last utterance ends
+        self.cancel()
+        stream = self._stream
+        stream.outbox = self._outbox.following()
+        stream.interruptions, stream.seeds = stream.interruptions + 1, 0
+        following._attach(stream.outbox)
+        stream.inbox.discard()
+        following.task = asyncio.create_task(following._run())
+        return following
+
+    def notice_drain(self, hurried: bool) -> None:
+        self._draining, self._stream.hurried = True, hurried
+        self._wake()
+
+    # Its own work.
+
+    def _stop(self, ending: Finished | LegatoError) -> None:
+        self._stop_flush_timer()
+        if self.ending is None and (self.task or isinstance(ending, LegatoError)):
+            self._conclude(ending)
+        if self.task:
+            self.task.cancel()
+        self._outbox.end(ending)
+        self._changes.notify()
+
+    def _stop_flush_timer(self) -> None:
+        if self._flush_timer:
+            self._flush_timer.cancel()
+
     def _hand_over(self, event: Event) -> None:
         """Account for an event that the client is about to get, or raise if it must not get it."""
-        options = self._stream.options
+        options = self.options
         match event:
             case Audio():
                 self._key_audio.inc(len(event.pcm) / 2 / self.sample_rate)
-            case Flushed() | Interrupted():
+            case Flushed():
                 self._between_replies = True
             case SegmentStarted() if self._between_replies:
                 # A client that asks again before its listener runs dry stays in one turn for ever.
@@ -156,16 +282,18 @@ class Utterance:
 
     def _confirm_key(self) -> None:
         try:
-            self._keys.confirm(self._stream.options.caller.identity)
+            self._keys.confirm(self.options.caller.identity)
         except AuthenticationError as error:
-            self.stop(error)
+            self.fail(error)
+            self.delivered = True
             raise
 
-    async def _run(self, voices: Voices) -> None:
+    async def _run(self) -> None:
         ending: Finished | LegatoError
         try:
-            await self._admission.take_in(self._stream)
-            await self._prepare(voices)
+            if not self._inbox.has_reader:
+                await self._target.admission.take_in(self._stream)
+                await self._prepare()
             await self._speak()
             outcome = Outcome.CAPPED if self._capped else Outcome.COMPLETE
             ending = Finished(outcome, self._inbox.at_end.dropped_chars)
@@ -174,13 +302,12 @@ class Utterance:
         except Exception:
             logger.exception("request %s failed", self.request_id)
             ending = SynthesisError(f"the gateway failed; its log has request {self.request_id}")
-        self._close_turn("error")
-        self._record(ending)
+        self._conclude(ending)
         self._outbox.end(ending)
 
-    async def _prepare(self, voices: Voices) -> None:
+    async def _prepare(self) -> None:
         stream, options, model = self._stream, self._stream.options, self._stream.model.capabilities
-        stream.voice = await voices.resolve(options, model, is_model=bool(stream.model.id))
+        stream.voice = await self._target.voices.resolve(options, model, is_model=bool(stream.model.id))
         would_change_voice = model.invents_voice and not (stream.voice.name or stream.voice.key)
         split = Split.NONE if options.split is Split.AUTO and would_change_voice else options.split
         reader = Reader(
@@ -199,12 +326,12 @@ class Utterance:
             if item is Mark.FLUSH:
                 self._outbox.put(Flushed())
             elif not item.is_pause or item.break_s is not None:  # the silence between turns is pause enough
-                self._keys.confirm(self._stream.options.caller.identity)
-                turn = self._turn = Turn(self._stream, self._admission, item)
+                self._keys.confirm(self.options.caller.identity)
+                turn = self._turn = Turn(self._stream, self._target.admission, item)
                 await turn.run()
                 if turn is self._turn:
                     self._close_turn("complete")
-        if self._inbox.blank:
+        if self._inbox.blank and not self._on_socket:
             raise InvalidRequestError("the text is blank", param="input")
 
     async def _next_item(self) -> Segment | Mark:
@@ -223,8 +350,8 @@ class Utterance:
                 raise TimedOutError(f"no text came for {timeout_s:g} s")
 
     def _may_be_closed(self) -> bool:
-        """A drain loses no text. A conversation's request runs to its end: its door closes the socket."""
-        return self._draining.is_set() and not (self._inbox.pending_chars or self._stream.talk.lasting)
+        """A drain loses no text. A socket's utterance runs to its end, and then its session closes."""
+        return self._draining and not (self._inbox.pending_chars or self._on_socket)
 
     def _wake(self) -> None:
         self._changes.notify()
@@ -236,42 +363,32 @@ class Utterance:
         if self._turn:
             self._turn.read()
 
-    def _close_turn(self, outcome: str) -> None:
+    def _close_turn(self, outcome: str, error: LegatoError | None = None) -> None:
         if (turn := self._turn) is None:
             return
         self._turn = None
-        turn.close(outcome)
+        turn.close(outcome, error)
         self._capped |= self._stream.capped
         self._stream.capped = False
         self._underrun_s = max(self._underrun_s, turn.playback.underrun_s)
         if self._first_audio_s is None:
             self._first_audio_s = turn.playback.first_audio_s
 
-    def _record(self, ending: Finished | LegatoError) -> None:
-        outcome = count_request(ending, self._stream.options.caller.identity.name)
-        logger.log(
-            logging.WARNING if outcome == "error" else logging.INFO,
-            "request %s %s: audio %.2f s, first audio %s, underrun %.3f s, turns %d%s",
-            self.request_id,
-            outcome,
-            self._outbox.total_s,
-            "none" if self._first_audio_s is None else f"{self._first_audio_s:.3f} s",
-            self._underrun_s,
-            self._stream.turns,
-            f" ({ending})" if isinstance(ending, LegatoError) else "",
-        )
-
-
-def count_request(ending: Finished | LegatoError, key_name: str) -> str:
-    """Count a request by how it ended, and return that outcome."""
-    if isinstance(ending, Finished):
-        outcome = ending.outcome.value
-    elif isinstance(ending, OverloadedError):
-        outcome = "refused"
-        metrics.REFUSALS.labels(ending.reason if isinstance(ending, RefusedError) else "memory").inc()
-    else:
-        by_caller = isinstance(ending, AuthenticationError | InvalidRequestError | NotFoundError)
-        outcome = "invalid" if by_caller and not isinstance(ending, DanglingAliasError) else "error"
-    metrics.REQUESTS.labels(outcome).inc()
-    metrics.KEY_REQUESTS.labels(key_name, outcome).inc()
-    return outcome
+    def _conclude(self, ending: Finished | LegatoError) -> None:
+        """Close the turn, and record the request."""
+        error = ending if isinstance(ending, LegatoError) else None
+        has_row = self._turn is not None or (error is None and self._stream.turns > 0)
+        # A socket's way to interrupt is to cancel one of its utterances.
+        self._close_turn("error" if error else "interrupted" if self._on_socket else "cancelled", error)
+        if self._recorded:
+            return
+        self._recorded, summary = True, ""
+        if self.task:
+            first_audio = "none" if self._first_audio_s is None else f"{self._first_audio_s:.3f} s"
+            summary = (
+                f"audio {self._outbox.total_s:.2f} s, first audio {first_audio}, "
+                f"underrun {self._underrun_s:.3f} s, turns {self._stream.turns}"
+            )
+        outcome = record_request(self.options.caller, self.request_id, ending, summary)
+        if not has_row:
+            log_without_turn(self.request_id, self.options, outcome, error)

@@ -1,6 +1,5 @@
 """The JSON that Cartesia's clients send. What no model here has, such as `emotion`, is ignored."""
 
-from functools import partial
 from typing import Any, Literal
 
 from pydantic import AliasChoices, Field, field_validator
@@ -62,9 +61,11 @@ class GenerationFields(Message):
             word_timestamps=self.add_timestamps,
             caller=caller,
         )
-        return options, partial(
-            CartesiaEncoder, wanted.container, wanted.encoding, wanted.sample_rate, config.volume
-        )
+        return options, self.new_encoder
+
+    def new_encoder(self, source_rate: int) -> CartesiaEncoder:
+        wanted, volume = self.output_format, self.generation_config.volume
+        return CartesiaEncoder(wanted.container, wanted.encoding, wanted.sample_rate, volume, source_rate)
 
     def require_raw(self) -> None:
         if self.output_format.container != "raw":

@@ -1,136 +1,101 @@
-"""WebSocket /tts/websocket: sorts messages into contexts, which speak side by side."""
+"""WebSocket /tts/websocket: each of Cartesia's contexts is an utterance, and they may speak side by side."""
 
-import asyncio
-import contextlib
 import uuid
-from collections import deque
-from collections.abc import AsyncIterator
-from typing import Any, NoReturn
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 from fastapi import WebSocket, status
 
-from legato.errors import InvalidRequestError, LegatoError, OverloadedError, TimedOutError
-from legato_gateway.api.cartesia.context import Context
+from legato.errors import InvalidRequestError, LegatoError, TimedOutError
+from legato_gateway.api.cartesia.fields import GenerationFields, Piece
 from legato_gateway.api.cartesia.responses import Responses
-from legato_gateway.api.draining import StoppingError, stop_between_turns
+from legato_gateway.api.delivery import Encoded, NewEncoder, socket_events
+from legato_gateway.api.json_input import parse, read_context_id
 from legato_gateway.api.server.client_socket import ClientSocket, accept
-from legato_gateway.gateway import Conversation, Gateway
-from legato_gateway.request import SpeechOptions
-from legato_gateway.session.utterance import Utterance
-
-MAX_CONTEXTS = 64
-_MAX_ID_CHARS = 256
+from legato_gateway.gateway import Gateway, Utterance
+from legato_gateway.request import Finished, Flushed, SpeechOptions, StoppingError, Words
 
 
 async def converse(gateway: Gateway, socket: WebSocket) -> None:
-    async with accept(socket, gateway.plan.limits) as client, gateway.conversation() as conversation:
+    async with accept(socket, gateway) as client:
         try:
-            async with asyncio.TaskGroup() as tasks:
-                await _Session(gateway, client, conversation, tasks).run()
-        except* TimedOutError:
+            async with client.session.running():
+                while True:
+                    await _read_message(gateway, client)
+        except TimedOutError:
             pass  # an idle socket closes in the normal way, and the frameworks then open another
-        except* StoppingError:
-            await client.send(Responses(None).error(StoppingError()))
-            client.close_code = status.WS_1001_GOING_AWAY  # Pipecat takes it for a normal close
-
-
-class _Session:
-    def __init__(
-        self, gateway: Gateway, client: ClientSocket, conversation: Conversation, tasks: asyncio.TaskGroup
-    ) -> None:
-        self._gateway = gateway
-        self._client = client
-        self._conversation = conversation
-        self._conversation_is_free = True
-        self._tasks = tasks
-        self._contexts: dict[str, Context] = {}
-        self._running: set[Context] = set()
-        """A context gives up its id when it ends, but runs until its last message is sent."""
-        self._failed: deque[str] = deque(maxlen=MAX_CONTEXTS)
-        """Contexts that failed before their text ended. The rest of it must not open them again."""
-
-    async def run(self) -> NoReturn:
-        self._tasks.create_task(self._client.idle.watch(self._is_speaking))
-        self._tasks.create_task(stop_between_turns(self._gateway, self._is_speaking))
-        while True:
-            try:
-                message = await self._client.receive()
-                context_id = _context_id(message)
-            except LegatoError as error:
-                await self._client.send(Responses(None).error(error))
-            else:
-                await self._handle(context_id, message)
-
-    def _is_speaking(self) -> bool:
-        return any(context.speaking for context in self._running)
-
-    async def _handle(self, context_id: str, message: dict[str, Any]) -> None:
-        cancels = message.get("cancel") is True
-        if context_id in self._failed:
-            if cancels or not message.get("continue"):
-                self._failed.remove(context_id)
-        elif cancels:
-            await self._stop(context_id)
-            if not self._contexts:
-                self._client.idle.forget_audio()
-        else:
-            try:
-                (self._contexts.get(context_id) or self._begin(context_id, message)).add(message)
-            except LegatoError as error:
-                await self._stop(context_id)
-                await self._fail(context_id, Responses(context_id), error, bool(message.get("continue")))
-
-    def _begin(self, context_id: str, message: dict[str, Any]) -> Context:
-        if len(self._running) >= MAX_CONTEXTS:
-            raise OverloadedError(f"this socket has its limit of {MAX_CONTEXTS} contexts open")
-        context = self._contexts[context_id] = Context(context_id, message, self._gateway, self._client)
-        context.task = self._tasks.create_task(self._speak(context_id, context))
-        self._running.add(context)
-        context.task.add_done_callback(lambda _: self._running.discard(context))
-        return context
-
-    async def _speak(self, context_id: str, context: Context) -> None:
-        try:
-            await context.speak(self._open)
         except LegatoError as error:
-            self._contexts.pop(context_id, None)
-            await self._fail(context_id, context.responses, error, not context.text.ended.is_set())
-        else:
-            self._contexts.pop(context_id, None)
-            await self._client.send(context.responses.done(context.dropped_chars))
-
-    @contextlib.asynccontextmanager
-    async def _open(self, options: SpeechOptions) -> AsyncIterator[Utterance]:
-        """Contexts that follow one another are the conversation's turns. Those that overlap are not."""
-        if not self._conversation_is_free:
-            async with self._gateway.open(options) as speech:
-                yield speech
-            return
-        self._conversation_is_free = False
-        try:
-            async with self._conversation.open(options) as speech:
-                yield speech
-        finally:
-            self._conversation_is_free = True
-
-    async def _stop(self, context_id: str) -> None:
-        """Waits, so that the next context finds the conversation free."""
-        if context := self._contexts.pop(context_id, None):
-            context.stop()
-            await asyncio.wait([context.task])
-
-    async def _fail(self, context_id: str, responses: Responses, error: LegatoError, continues: bool) -> None:
-        if continues:
-            self._failed.append(context_id)
-        await self._client.send(responses.error(error))
+            await client.send(Responses(None).error(error))
+            stopping = isinstance(error, StoppingError)  # Pipecat takes 1001 for a normal close
+            client.close_code = status.WS_1001_GOING_AWAY if stopping else status.WS_1008_POLICY_VIOLATION
 
 
-def _context_id(message: dict[str, Any]) -> str:
-    context_id = message.get("context_id")
-    if context_id is None:
-        return str(uuid.uuid4())
-    if not isinstance(context_id, str) or len(context_id) > _MAX_ID_CHARS:
-        raise InvalidRequestError(
-            f"context_id must be a string of at most {_MAX_ID_CHARS} characters", param="context_id"
-        )
-    return context_id
+async def _read_message(gateway: Gateway, client: ClientSocket) -> None:
+    try:
+        message = await client.receive()
+        context_id = read_context_id(message, default=str(uuid.uuid4()))
+    except LegatoError as error:
+        await client.send(Responses(None).error(error))
+        return
+    utterance = client.session.find(context_id)
+    if message.get("cancel") is not True:
+        _add(utterance or _open(gateway, client, context_id, message), message)
+    elif utterance:
+        utterance.cancel()
+
+
+def _open(gateway: Gateway, client: ClientSocket, context_id: str, first: dict[str, Any]) -> Utterance:
+    caller = replace(client.caller, context=context_id)
+    try:
+        fields = parse(GenerationFields, first)
+        fields.require_raw()
+        options, new_encoder = fields.read(gateway, caller)
+    except LegatoError as error:
+        # It is opened all the same, so that the rest of its text is dropped.
+        relay = partial(_relay, client, parse(GenerationFields, {}).new_encoder)
+        utterance = client.session.open(SpeechOptions(caller=caller), relay, concurrent=True)
+        utterance.fail(error)
+        return utterance
+    return client.session.open(options, partial(_relay, client, new_encoder), concurrent=True)
+
+
+def _add(utterance: Utterance, message: dict[str, Any]) -> None:
+    try:
+        piece, transcript = parse(Piece, message), message.get("transcript")
+        if not isinstance(transcript, str | None):
+            raise InvalidRequestError("transcript must be a string", param="transcript")
+        if utterance.text_ended and transcript and transcript.strip():
+            raise InvalidRequestError("text came after `continue: false`", param="context_id")
+    except LegatoError as error:
+        utterance.fail(error)
+        if not message.get("continue"):
+            utterance.end()
+        return
+    if utterance.text_ended:
+        return
+    utterance.push(transcript or "")
+    if piece.flush:
+        utterance.flush()
+    if piece.continues:
+        utterance.flush_after(piece.max_buffer_delay_ms / 1000)
+    else:
+        utterance.end()
+
+
+async def _relay(client: ClientSocket, new_encoder: NewEncoder, utterance: Utterance) -> None:
+    responses = Responses(utterance.options.caller.context)
+    responses.request_id = utterance.request_id
+    try:
+        async for event in socket_events(utterance, new_encoder(utterance.sample_rate)):
+            match event:
+                case Encoded():
+                    await client.send(responses.chunk(event.data), event.duration_s)
+                case Words():
+                    await client.send(responses.timestamps(event))
+                case Flushed(asked=True):
+                    await client.send(responses.flush_done(event.dropped_chars))
+                case Finished():
+                    await client.send(responses.done(event.dropped_chars))
+    except LegatoError as error:
+        await client.send(responses.error(error))

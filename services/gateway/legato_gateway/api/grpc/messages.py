@@ -14,8 +14,8 @@ from legato.errors import InvalidRequestError
 from legato.v1 import speech_pb2 as pb
 from legato_gateway.api.data_uri import read_data_uri
 from legato_gateway.api.delivery import Encoded, NewEncoder
+from legato_gateway.gateway import SHARED, StoredVoice
 from legato_gateway.request import Caller, Outcome, Reference, SpeechOptions, Split, Words
-from legato_gateway.voices.file import SHARED, StoredVoice
 
 T = TypeVar("T")
 

@@ -1,8 +1,8 @@
-"""The gRPC front door: `legato.v1.Speech`."""
+"""The gRPC service: `legato.v1.Speech`."""
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -25,23 +25,20 @@ from legato_gateway.api.grpc.messages import (
     write_voice,
     write_words,
 )
-from legato_gateway.api.idle import IdleTimer
-from legato_gateway.gateway import Gateway
+from legato_gateway.gateway import Call, Gateway
+from legato_gateway.idle import IdleTimer
 from legato_gateway.request import Caller, Finished, Flushed, Interrupted, Words
-from legato_gateway.session.utterance import Utterance
 
 Context: TypeAlias = grpc.aio.ServicerContext
 _Response = type[pb.SynthesizeResponse] | type[pb.SynthesizeLiveResponse]
 
 
 @dataclass
-class _Call:
+class _Rpc:
     context: Context
     idle: IdleTimer
     caller: Caller
     request_id: str
-    fault: LegatoError | None = None
-    """What was wrong with the messages that the client sent."""
 
 
 class SpeechService(speech_pb2_grpc.SpeechServicer):
@@ -50,13 +47,11 @@ class SpeechService(speech_pb2_grpc.SpeechServicer):
         self._version = VERSION
 
     async def Synthesize(self, request: pb.SynthesizeRequest, context: Context) -> None:
-        async with (
-            self._answering(context) as call,
-            self._opening(request.options, call) as (speech, encoder),
-        ):
-            speech.push(request.text)
-            speech.end()
-            await self._send(speech, encoder, call, pb.SynthesizeResponse)
+        async with self._answering(context) as call:
+            with self._opening(request.options, call) as (session, encoder):
+                session.utterance.push(request.text)
+                session.utterance.end()
+                await self._send(session, encoder, call, pb.SynthesizeResponse)
 
     async def SynthesizeLive(
         self, requests: AsyncIterator[pb.SynthesizeLiveRequest], context: Context
@@ -65,10 +60,10 @@ class SpeechService(speech_pb2_grpc.SpeechServicer):
             requests = _decodable(requests)
             async with call.idle.waiting("send its first message"):
                 first = await anext(requests, pb.SynthesizeLiveRequest(end=pb.End()))
-            async with self._opening(first.options, call) as (speech, encoder):
-                reader = asyncio.create_task(_read_live(first, requests, speech, call))
+            with self._opening(first.options, call) as (session, encoder):
+                reader = asyncio.create_task(_read_live(first, requests, session))
                 try:
-                    await self._send(speech, encoder, call, pb.SynthesizeLiveResponse)
+                    await self._send(session, encoder, call, pb.SynthesizeLiveResponse)
                 finally:
                     reader.cancel()
 
@@ -116,11 +111,11 @@ class SpeechService(speech_pb2_grpc.SpeechServicer):
             return pb.DeleteVoiceResponse()
 
     @contextlib.asynccontextmanager
-    async def _answering(self, context: Context) -> AsyncIterator[_Call]:
+    async def _answering(self, context: Context) -> AsyncIterator[_Rpc]:
         metadata = {key: value for key, value in context.invocation_metadata() or ()}  # noqa: C416
         key = bearer(str(metadata.get("authorization", "")))
         idle = IdleTimer(self._gateway.plan.limits.idle_timeout_s)
-        call = _Call(context, idle, Caller(), client_request_id(metadata))
+        call = _Rpc(context, idle, Caller(), client_request_id(metadata))
         try:
             call.caller = read_caller(self._gateway.keys.identify_key(key), metadata)
             yield call
@@ -129,21 +124,19 @@ class SpeechService(speech_pb2_grpc.SpeechServicer):
                 error.param = "text"
             await rpc.abort(context, error, call.request_id)
 
-    @contextlib.asynccontextmanager
-    async def _opening(
-        self, options: pb.SpeechOptions, call: _Call
-    ) -> AsyncIterator[tuple[Utterance, Encoder]]:
+    @contextlib.contextmanager
+    def _opening(self, options: pb.SpeechOptions, call: _Rpc) -> Iterator[tuple[Call, Encoder]]:
         model = self._gateway.model
         new_encoder = read_format(options.format)
-        async with self._gateway.open(read_options(options, model.capabilities, call.caller)) as speech:
+        asked = read_options(options, model.capabilities, call.caller)
+        with self._gateway.call() as session, session.speak(asked) as speech:
             call.request_id = speech.request_id
             call.context.set_trailing_metadata(((rpc.REQUEST_ID_KEY, speech.request_id),))
-            yield speech, new_encoder(speech.sample_rate)
+            yield session, new_encoder(speech.sample_rate)
 
-    async def _send(self, speech: Utterance, encoder: Encoder, call: _Call, response: _Response) -> None:
-        async for event in encode_events(speech, encoder, speech.sample_rate):
-            if call.fault:
-                raise call.fault
+    async def _send(self, session: Call, encoder: Encoder, call: _Rpc, response: _Response) -> None:
+        speech = session.utterance
+        async for event in encode_events(session, encoder, speech.sample_rate):
             match event:
                 case Encoded():
                     message = response(audio=write_audio(event, encoder))
@@ -186,20 +179,19 @@ async def _decodable(
 async def _read_live(
     first: pb.SynthesizeLiveRequest,
     rest: AsyncIterator[pb.SynthesizeLiveRequest],
-    speech: Utterance,
-    call: _Call,
+    session: Call,
 ) -> None:
     """Reads on past `end`, because a `cancel` or an `interrupt` may follow it."""
-    ended = False
     try:
         request = await anext(rest, None) if first.HasField("options") else first
         while request is not None:
+            speech = session.utterance
             match request.WhichOneof("message"):
                 case "cancel":
                     speech.cancel()
                     return
                 case "interrupt":
-                    speech.interrupt()
+                    session.interrupt()
                 case None:
                     raise InvalidRequestError(
                         "a message is empty, or of a kind that this server does not know"
@@ -208,18 +200,15 @@ async def _read_live(
                     raise InvalidRequestError(
                         "options must be the first message, and come once", param="options"
                     )
-                case kind if ended:
+                case kind if speech.text_ended:
                     raise InvalidRequestError(f"{kind} came after end", param=kind)
                 case "text":
                     speech.push(request.text)
                 case "flush":
                     speech.flush()
                 case "end":
-                    ended = True
                     speech.end()
             request = await anext(rest, None)
-        if not ended:
-            speech.end()
+        session.utterance.end()
     except LegatoError as error:
-        call.fault = error
-        speech.cancel()
+        session.utterance.fail(error)

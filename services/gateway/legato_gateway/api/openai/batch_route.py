@@ -5,6 +5,7 @@ import base64
 import contextlib
 import json
 import uuid
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import IO, Any
 
@@ -16,7 +17,8 @@ from legato_gateway.api.openai.reader import RequestReader
 from legato_gateway.api.openai.shapes import describe_usage, describe_words
 from legato_gateway.api.server.reply import Reply
 from legato_gateway.api.server.scratch import scratch_file
-from legato_gateway.api.server.synthesis import Synthesis, synthesize
+from legato_gateway.api.server.synthesis import Synthesis
+from legato_gateway.gateway import Call
 from legato_gateway.request import Caller
 
 _AT_ONCE = 8
@@ -31,15 +33,25 @@ async def speak_batch(reader: RequestReader, batch: BatchRequest, caller: Caller
             f"the items hold {chars:,} characters; max_text_chars is {reader.limits.max_text_chars:,}",
             param="items",
         )
-    room = asyncio.Semaphore(_AT_ONCE)
+    results: dict[int, Synthesis | LegatoError] = {}
+
+    async def work(call: Call, indexes: Iterator[int]) -> None:
+        for index in indexes:
+            asker = replace(caller, context=str(index))
+            results[index] = await _record(reader, call, asker, items[index], files[index])
+
     with contextlib.ExitStack() as stack:
         files = [stack.enter_context(scratch_file()) for _ in items]
-        async with asyncio.TaskGroup() as group:
-            tasks = [
-                group.create_task(_record(reader, caller, *pair, room))
-                for pair in zip(items, files, strict=True)
-            ]
-        await _send([task.result() for task in tasks], files, reply)
+        with contextlib.ExitStack() as streams:
+            # The batch takes only the streams that the limits have room for, so its items never refuse each
+            # other. With no room at all, each item tries for itself.
+            calls = [streams.enter_context(reader.gateway.call()) for _ in items[:_AT_ONCE]]
+            reserved = [call for call in calls if call.reserve(caller.identity)]
+            indexes = iter(range(len(items)))
+            async with asyncio.TaskGroup() as group:
+                for call in reserved or calls[:1]:
+                    group.create_task(work(call, indexes))
+        await _send([results[index] for index in range(len(items))], files, reply)
 
 
 def _set_fields(item: dict[str, Any]) -> dict[str, Any]:
@@ -47,15 +59,14 @@ def _set_fields(item: dict[str, Any]) -> dict[str, Any]:
 
 
 async def _record(
-    reader: RequestReader, caller: Caller, item: dict[str, Any], file: IO[bytes], room: asyncio.Semaphore
+    reader: RequestReader, call: Call, caller: Caller, item: dict[str, Any], file: IO[bytes]
 ) -> Synthesis | LegatoError:
     try:
-        async with room:
-            request = parse(SpeechRequest, item)
-            setup = await reader.read(request, caller)
-            options = replace(setup.options, whole_file=True)
-            async with synthesize(reader.gateway, options, setup.encoder, request.input) as synthesis:
-                await synthesis.record(file)
+        request = parse(SpeechRequest, item)
+        setup = await reader.read(request, caller)
+        with call.speak(replace(setup.options, whole_file=True)) as utterance:
+            synthesis = Synthesis(utterance, setup.encoder(utterance.sample_rate), request.input)
+            await synthesis.record(file)
     except LegatoError as error:
         return error
     return synthesis

@@ -1,37 +1,30 @@
-"""WebSocket /v1/audio/speech/stream: one conversation, whose turns the protocol calls utterances."""
+"""WebSocket /v1/audio/speech/stream: vLLM-Omni's messages, translated onto a session."""
 
 import asyncio
-from collections import deque
-from typing import Any, NoReturn
+from dataclasses import replace
+from typing import Any
 
 from fastapi import WebSocket, status
 
 from legato.errors import AuthenticationError, InvalidRequestError, LegatoError, TimedOutError
 from legato_gateway.api.connections import FIRST_REQUEST_S
-from legato_gateway.api.draining import StoppingError, refuse_if_stopping, stop_between_turns
 from legato_gateway.api.json_input import parse
-from legato_gateway.api.live_text import LiveText
 from legato_gateway.api.openai.fields import SessionConfig
 from legato_gateway.api.openai.reader import RequestReader, SpeechSetup
-from legato_gateway.api.openai.socket_turn import SocketTurn, error_event
+from legato_gateway.api.openai.socket_relay import SocketRelay, error_event
 from legato_gateway.api.server.client_socket import ClientSocket, accept
-from legato_gateway.gateway import Conversation
-
-MAX_WAITING_TURNS = 64
+from legato_gateway.gateway import Utterance
+from legato_gateway.request import StoppingError
 
 
 async def converse(reader: RequestReader, socket: WebSocket) -> None:
-    async with accept(socket, reader.limits) as client, reader.gateway.conversation() as conversation:
+    async with accept(socket, reader.gateway) as client:
         try:
-            async with asyncio.TaskGroup() as tasks:
-                await _Session(reader, client, conversation, tasks).run()
-        except* LegatoError as fatal:
-            error = fatal.exceptions[0]
-            assert isinstance(error, LegatoError)
+            async with client.session.running():
+                await _Messages(reader, client).read()
+        except LegatoError as error:
             await client.send(error_event(error))
             client.close_code = _close_code(error)
-        except* _ClosedError:
-            pass
 
 
 def _close_code(error: LegatoError) -> int:
@@ -41,115 +34,77 @@ def _close_code(error: LegatoError) -> int:
     return status.WS_1013_TRY_AGAIN_LATER if try_later else status.WS_1008_POLICY_VIOLATION
 
 
-class _ClosedError(Exception):
-    """The client asked to close."""
-
-
 class _OverLimitError(InvalidRequestError):
     """Ends the session: to go on would be to speak with some of the text missing."""
 
 
-class _Session:
-    """Reads frames all the while. An error that leaves `run`, or one of its tasks, ends the session."""
+class _Messages:
+    """Reads the client's messages until `session.close`. An error that leaves `read` ends the session."""
 
-    def __init__(
-        self,
-        reader: RequestReader,
-        client: ClientSocket,
-        conversation: Conversation,
-        tasks: asyncio.TaskGroup,
-    ) -> None:
-        self._reader = reader
-        self._client = client
-        self._conversation = conversation
-        self._tasks = tasks
-        self._config: tuple[SpeechSetup, bool]
-        self._turns: deque[SocketTurn] = deque()
-        """Those not yet closed. The first is speaking."""
-        self._taking_text: SocketTurn | None = None
-        self._speaker: asyncio.Task[None] | None = None
+    _setup: SpeechSetup
+    _stream_audio: bool
+
+    def __init__(self, reader: RequestReader, client: ClientSocket) -> None:
+        self._reader, self._client, self._session = reader, client, client.session
+        self._taking_text: Utterance | None = None
         self._count = 0
 
-    async def run(self) -> NoReturn:
-        self._tasks.create_task(stop_between_turns(self._reader.gateway, self._is_speaking))
-        await self._begin()
-        self._tasks.create_task(self._client.idle.watch(self._is_speaking))
-        while True:
-            try:
-                await self._handle(await self._client.receive())
-            except (_OverLimitError, AuthenticationError):
-                raise
-            except LegatoError as error:
-                await self._client.send(error_event(error))
-
-    def _is_speaking(self) -> bool:
-        return any(turn.speaking for turn in self._turns)
-
-    async def _begin(self) -> None:
+    async def read(self) -> None:
         try:
             message = await asyncio.wait_for(self._client.receive(), FIRST_REQUEST_S)
         except TimeoutError:
             raise TimedOutError(f"waited {FIRST_REQUEST_S} s for the client to send session.config") from None
         if message.get("type") not in ("session.config", "session.close"):
             raise InvalidRequestError("the first message must be session.config", param="type")
-        await self._handle(message)
+        goes_on = await self._handle(message)
+        while goes_on:
+            try:
+                goes_on = await self._handle(await self._client.receive())
+            except (_OverLimitError, AuthenticationError):
+                raise
+            except LegatoError as error:
+                await self._client.send(error_event(error))
 
-    async def _handle(self, message: dict[str, Any]) -> None:
+    async def _handle(self, message: dict[str, Any]) -> bool:
         match message.get("type"):
             case "session.close":
-                raise _ClosedError
+                return False
             case "session.config":
                 await self._configure(parse(SessionConfig, message))
             case "input.text":
                 self._add_text(message.get("text"))
             case "input.flush":
-                self._text().flush()
+                self._utterance().flush()
             case "input.done":
-                self._text().end()
+                self._utterance().end()
                 self._taking_text = None
             case "input.cancel":
-                await self._cancel()
+                self._taking_text = None
+                await self._session.cancel()
+                await self._client.send({"type": "session.cancelled"})
             case other:
                 raise InvalidRequestError(f"unknown message type {str(other)[:100]!r}", param="type")
+        return True
 
     async def _configure(self, config: SessionConfig) -> None:
         if self._taking_text:
             raise InvalidRequestError("session.config must come between utterances: send input.done first")
-        self._config = await self._reader.read(config, self._client.caller), config.stream_audio
+        self._setup = await self._reader.read(config, self._client.caller)
+        self._stream_audio = config.stream_audio
 
     def _add_text(self, text: object) -> None:
         if not isinstance(text, str):
             raise InvalidRequestError("input.text needs a string as its text", param="text")
-        limit = self._reader.limits.max_text_chars
-        if len(text) + sum(turn.text.chars for turn in self._turns) > limit:
+        if len(text) + self._session.text_chars > (limit := self._reader.limits.max_text_chars):
             raise _OverLimitError(f"unfinished utterances hold over max_text_chars, {limit:,}", param="text")
-        self._text().push(text)
+        self._utterance().push(text)
 
-    def _text(self) -> LiveText:
+    def _utterance(self) -> Utterance:
         if self._taking_text is None:
-            if len(self._turns) >= MAX_WAITING_TURNS:
-                raise _OverLimitError(f"over {MAX_WAITING_TURNS} utterances are waiting")
-            text = LiveText(self._reader.limits.max_text_chars)
-            self._taking_text = SocketTurn(self._count, text, *self._config, self._client)
+            if self._session.full:
+                raise _OverLimitError("too many utterances are waiting")
+            caller = replace(self._client.caller, context=str(self._count))
+            relay = SocketRelay(self._count, self._setup, self._stream_audio, self._client)
+            self._taking_text = self._session.open(replace(self._setup.options, caller=caller), relay.run)
             self._count += 1
-            self._turns.append(self._taking_text)
-            if self._speaker is None or self._speaker.done():
-                self._speaker = self._tasks.create_task(self._speak())
-        return self._taking_text.text
-
-    async def _speak(self) -> None:
-        while self._turns:
-            refuse_if_stopping(self._reader.gateway)
-            await self._turns[0].speak(self._conversation)
-            await self._turns[0].close()
-            self._turns.popleft()
-
-    async def _cancel(self) -> None:
-        if self._speaker:
-            self._speaker.cancel()
-            await asyncio.wait([self._speaker])
-        self._taking_text = None
-        while self._turns:
-            await self._turns.popleft().close(cancelled=True)
-        await self._client.send({"type": "session.cancelled"})
-        self._client.idle.forget_audio()
+        return self._taking_text

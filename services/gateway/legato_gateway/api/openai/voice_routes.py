@@ -9,8 +9,7 @@ from starlette.datastructures import UploadFile
 from legato.errors import InvalidRequestError
 from legato_gateway.api.json_input import Message, parse
 from legato_gateway.api.server.scratch import needing_room
-from legato_gateway.gateway import Gateway
-from legato_gateway.voices.file import SHARED, StoredVoice
+from legato_gateway.gateway import SHARED, Gateway, StoredVoice
 
 
 class _Upload(Message):

@@ -9,14 +9,13 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from legato.deploy.plan import Limits
 from legato.errors import LegatoError, PermissionDeniedError
 from legato_gateway.api.caller import bearer, client_request_id, read_caller
-from legato_gateway.api.draining import refuse_if_stopping
-from legato_gateway.api.idle import IdleTimer
 from legato_gateway.api.json_input import TooLargeError, max_text_bytes
 from legato_gateway.api.server.errors import REQUEST_ID_HEADER, error_response
 from legato_gateway.api.server.origins import Origins
 from legato_gateway.gateway import Gateway
+from legato_gateway.idle import IdleTimer
 from legato_gateway.keys import check_expiry, is_token
-from legato_gateway.request import Identity
+from legato_gateway.request import Identity, StoppingError
 
 OPEN_PATHS = frozenset({"/", "/health", "/metrics"})
 """These and the playground's files hold no text, audio or voices. Every other path is guarded."""
@@ -59,8 +58,8 @@ class Guard:
         try:
             if scope["path"] not in OPEN_PATHS and not scope["path"].startswith(OPEN_FOLDER):
                 request.state.caller = read_caller(self._admit(request), request.headers)
-            if scope["type"] == "websocket":
-                refuse_if_stopping(self._gateway)  # with a status, so that a proxy can try another gateway
+            if scope["type"] == "websocket" and self._gateway.draining.is_set():
+                raise StoppingError  # with a status, so that a proxy can try another gateway
         except LegatoError as error:
             await error_response(error)(scope, receive, send)
             return

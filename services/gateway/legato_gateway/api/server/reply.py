@@ -12,9 +12,9 @@ from starlette.types import Receive, Scope, Send
 
 from legato.deploy.plan import Limits
 from legato.errors import LegatoError
-from legato_gateway.api.idle import IdleTimer
 from legato_gateway.api.json_input import M, parse, read_object
 from legato_gateway.api.server.errors import REQUEST_ID_HEADER, error_response
+from legato_gateway.idle import IdleTimer
 from legato_gateway.request import Caller
 
 log = logging.getLogger(__name__)

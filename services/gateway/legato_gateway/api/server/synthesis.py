@@ -11,9 +11,8 @@ from legato_gateway.api.delivery import Encoded, NewEncoder, encode_events
 from legato_gateway.api.server.errors import REQUEST_ID_HEADER
 from legato_gateway.api.server.reply import Reply
 from legato_gateway.api.server.scratch import needing_room, scratch_file
-from legato_gateway.gateway import Gateway
+from legato_gateway.gateway import Gateway, Utterance
 from legato_gateway.request import Finished, Outcome, SegmentEnded, SpeechOptions, Word, Words
-from legato_gateway.session.utterance import Utterance
 
 _PIECE_S = 1.0
 _FILE_PIECE_BYTES = 3 << 16  # a multiple of three, so that pieces of base64 join without padding

@@ -3,8 +3,7 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import AsyncIterator, Callable
-from typing import NoReturn
+from collections.abc import AsyncIterator
 
 from legato.errors import TimedOutError
 
@@ -36,14 +35,11 @@ class IdleTimer:
         except TimeoutError:
             raise self._error(to) from None
 
-    async def watch(self, is_served: Callable[[], bool]) -> NoReturn:
-        """Raises once the client is idle. It is not while `is_served`: then it waits for us."""
-        while True:
-            if is_served():
-                self.note_activity()
-            if (remaining_s := self._remaining_s()) <= 0:
-                raise self._error("send a message")
-            await asyncio.sleep(min(remaining_s, self._timeout_s))
+    def check(self) -> float:
+        """Raise if the client is idle, or else return how long it has left."""
+        if (remaining_s := self._remaining_s()) <= 0:
+            raise self._error("send a message")
+        return remaining_s
 
     def _remaining_s(self) -> float:
         return self._active_until + self._timeout_s - time.monotonic()

@@ -1,30 +1,26 @@
-"""One turn on the WebSocket: text in until `input.done`, and a file out for each sentence."""
+"""Sends one utterance over vLLM-Omni's WebSocket."""
 
 from collections.abc import AsyncIterator
 from typing import Any
 
 from legato.errors import AuthenticationError, LegatoError, TimedOutError
 from legato_gateway.api.delivery import SOCKET_PIECE_S, Encoded, describe_dropped, encode_events
-from legato_gateway.api.live_text import LiveText
 from legato_gateway.api.openai.reader import SpeechSetup
 from legato_gateway.api.openai.shapes import PARTIAL_AUDIO, describe_words
 from legato_gateway.api.server.client_socket import ClientSocket
 from legato_gateway.api.server.errors import describe_error
-from legato_gateway.gateway import Conversation
+from legato_gateway.gateway import Utterance
 from legato_gateway.request import Event, Finished, Outcome, SegmentEnded, SegmentStarted, Words
-from legato_gateway.session.utterance import Utterance
 
 
 def error_event(error: LegatoError) -> dict[str, Any]:
     return describe_error(error) | {"type": "error", "retryable": error.retryable}
 
 
-class SocketTurn:
-    def __init__(
-        self, index: int, text: LiveText, setup: SpeechSetup, stream_audio: bool, client: ClientSocket
-    ) -> None:
-        self.text = text
-        self.speaking = False
+class SocketRelay:
+    """Sends a file for each of an utterance's sentences, and then `session.done`."""
+
+    def __init__(self, index: int, setup: SpeechSetup, stream_audio: bool, client: ClientSocket) -> None:
         self._index = index
         self._setup = setup
         self._stream_audio = stream_audio
@@ -34,27 +30,19 @@ class SocketTurn:
         self._sentence_bytes: int | None = None  # None between sentences
         self._sent_audio = False
 
-    async def speak(self, conversation: Conversation) -> None:
-        """A failure drops the rest of the turn's text. Idleness or a revoked key ends the session."""
-        if not await self.text.needs_stream():
-            return
-        self.speaking = True
+    async def run(self, utterance: Utterance) -> None:
+        """A failure drops the rest of the utterance's text. Idleness or a revoked key ends the session."""
         try:
-            async with conversation.open(self._setup.options) as speech:
-                self.text.attach(speech)
-                await self._relay(speech)
+            await self._relay(utterance)
         except (AuthenticationError, TimedOutError):
             raise
         except LegatoError as error:
-            self.speaking, self._outcome = False, "failed"
+            self._outcome = "failed"
             await self._end_sentence(error=True)
             partial = PARTIAL_AUDIO if self._sent_audio else {}
             await self._client.send(error_event(error) | {"utterance_index": self._index} | partial)
-            await self.text.ended.wait()
-
-    async def close(self, *, cancelled: bool = False) -> None:
-        await self._end_sentence()
-        outcome = Outcome.CANCELLED.value if cancelled else self._outcome
+            await utterance.wait_for_text_end()
+        outcome = Outcome.CANCELLED.value if utterance.cancelled else self._outcome
         dropped = describe_dropped(self._dropped_chars)
         await self._send("session.done", total_sentences=self._sentences, outcome=outcome, **dropped)
 
@@ -63,13 +51,16 @@ class SocketTurn:
         async for event in events:
             match event:
                 case SegmentStarted():
-                    await self._send_sentence(event, events, speech.sample_rate)
+                    await self._send_sentence(event, events, speech)
                 case Words():
                     await self._send("audio.words", words=describe_words(event.words))
                 case Finished():
                     self._outcome, self._dropped_chars = event.outcome.value, event.dropped_chars
 
-    async def _send_sentence(self, start: SegmentStarted, events: AsyncIterator[Event], rate: int) -> None:
+    async def _send_sentence(
+        self, start: SegmentStarted, events: AsyncIterator[Event], speech: Utterance
+    ) -> None:
+        rate = speech.sample_rate
         encoder = self._setup.encoder(rate)
         await self._send(
             "audio.start",
@@ -84,13 +75,15 @@ class SocketTurn:
         piece_s = SOCKET_PIECE_S if self._stream_audio else None
         async for event in encode_events(_one_segment(events), encoder, rate, piece_s):
             match event:
+                case _ if speech.cancelled:
+                    break
                 case Encoded() if self._stream_audio:
                     await self._send_audio(event.data, event.duration_s)
                 case Encoded():
                     file += event.data
                 case Words():
                     await self._send("audio.words", words=describe_words(event.words))
-        if file:
+        if file and not speech.cancelled:
             header = encoder.true_header()
             await self._send_audio(header + file[len(header) :], encoder.samples / encoder.sample_rate)
         await self._end_sentence()
@@ -115,7 +108,7 @@ class SocketTurn:
 
 
 async def _one_segment(events: AsyncIterator[Event]) -> AsyncIterator[Event]:
-    """A segment's events, as if they were a whole stream."""
+    """A segment's events, as if they were a whole utterance."""
     async for event in events:
         if isinstance(event, SegmentEnded):
             yield Finished(Outcome.COMPLETE)

@@ -1,0 +1,103 @@
+"""Starts utterances within the gateway's limits, and drains them when it stops."""
+
+import asyncio
+import contextlib
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from legato.deploy.plan import Plan
+from legato.errors import UnavailableError
+from legato_gateway import metrics
+from legato_gateway.fleet.notifier import Notifier
+from legato_gateway.keys import ApiKeys
+from legato_gateway.request import RefusedError, SpeechOptions, StoppingError
+from legato_gateway.session.admission import RETRY_AFTER_S, Admission
+from legato_gateway.session.talk import Talk
+from legato_gateway.session.target import Target
+from legato_gateway.session.utterance import Utterance
+
+
+class Dispatcher:
+    """What all of a gateway's sessions share: the running utterances, and the count of open streams.
+
+    An open stream, as `max_open_streams` and a key's `max_streams` count them, is one `Talk`.
+    """
+
+    def __init__(self, plan: Plan, keys: ApiKeys, route: Callable[[SpeechOptions], Sequence[Target]]) -> None:
+        """`route` gives the targets that can speak a request, best first, or raises."""
+        self.plan = plan
+        self.draining = asyncio.Event()
+        self._keys, self._route = keys, route
+        self._running: dict[Utterance, Target] = {}
+        self._closings = Notifier()
+        self._key_names: dict[Talk, str] = {}
+        self._streams_by_key: Counter[str] = Counter()
+        self._admissions: dict[Talk, Admission] = {}
+        metrics.OPEN_STREAMS.set_function(lambda: len(self._running))
+
+    def start(self, utterance: Utterance, talk: Talk) -> None:
+        """Start the utterance, or raise. A refusal here has read no text and asked no stage."""
+        identity = self._keys.confirm(utterance.options.caller.identity)
+        if self.draining.is_set():
+            raise StoppingError
+        target = self._route(utterance.options)[0]
+        fleet = target.admission.fleet
+        # A later turn waits for a replica that is being restarted.
+        if not talk.share and (reason := fleet.unready_reason):
+            raise UnavailableError(reason, retry_after_s=RETRY_AFTER_S)
+        self.open_stream(talk, identity.name)
+        if self._admissions.get(talk) is not target.admission:
+            self._leave_admission(talk)
+            self._admissions[talk] = target.admission
+        fleet.models.hold(target.model.id)
+        self._running[utterance] = target
+        utterance.start(target, talk, self._keys)
+
+    def restart(self, utterance: Utterance) -> Utterance:
+        """Cancel a running utterance, and return the one that follows it on the same target."""
+        following = utterance.restart()
+        self._running[following] = self._running.pop(utterance)
+        return following
+
+    def close(self, utterance: Utterance) -> None:
+        if utterance.ending is None:
+            utterance.cancel()
+        if target := self._running.pop(utterance, None):
+            target.admission.fleet.models.release(target.model.id)
+            self._closings.notify()
+
+    def open_stream(self, talk: Talk, key_name: str) -> None:
+        """Count the talk as an open stream, unless it is one already. Raise if a limit forbids it."""
+        if talk in self._key_names:
+            return
+        if len(self._key_names) >= (limit := self.plan.limits.max_open_streams):
+            message = f"the server has its limit of {limit} streams open"
+            raise RefusedError(message, reason="open_streams", retry_after_s=RETRY_AFTER_S)
+        key = self.plan.api_keys.get(key_name)
+        if key and key.max_streams and self._streams_by_key[key_name] >= key.max_streams:
+            message = f"this key has its limit of {key.max_streams} streams open"
+            raise RefusedError(message, reason="key_streams", retry_after_s=RETRY_AFTER_S)
+        self._key_names[talk] = key_name
+        self._streams_by_key[key_name] += 1
+
+    def close_stream(self, talk: Talk) -> None:
+        if talk in self._key_names:
+            self._streams_by_key[self._key_names.pop(talk)] -= 1
+        self._leave_admission(talk)
+
+    async def drain(self) -> None:
+        """Refuse new utterances, and give the running ones `drain_timeout_s` to finish."""
+        self.draining.set()
+        for hurried in (False, True):
+            for utterance in self._running:
+                utterance.notice_drain(hurried)
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(self.plan.limits.drain_timeout_s / 2):
+                    await self._closings.until(lambda: not self._running)
+        for utterance in self._running:
+            if utterance.ending is None:
+                utterance.fail(UnavailableError("the server stopped before the stream had finished"))
+
+    def _leave_admission(self, talk: Talk) -> None:
+        if admission := self._admissions.pop(talk, None):
+            admission.unreserve(talk)
