@@ -102,7 +102,9 @@ class Link:
         call.voice = dataclasses.replace(call.voice, arrays=arrays or {})
         span = Span(self._replica.stage, opening.traceparent, request_id=call.request_id)
         self._turns[number] = _Turn(call, loop, span, needs_voice=arrays is None)
-        self._reply(number, opened=pb.Opened(needs_voice=arrays is None))
+        self._replies.put(
+            pb.Reply(turn=number, opened=pb.Opened(needs_voice=arrays is None)), urgent=arrays is None
+        )
         self._replica.announce_turn(call)
 
     def _give(self, turn: _Turn, command: pb.Command) -> None:

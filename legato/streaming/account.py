@@ -4,11 +4,13 @@ import math
 from collections.abc import Hashable, Mapping, Sequence
 from typing import NamedTuple
 
+from legato.streaming.costs import Costs
 from legato.streaming.forecast import Capacity, Demand, Forecast
 
 _OFFLINE_MEMORY = 0.5
 """The share of a replica's memory that offline requests may take."""
 _MEMORY_DOUBLES_IN_S = 0.25
+_LONGEST_LAG_S = 0.04
 
 
 class Report(NamedTuple):
@@ -35,25 +37,41 @@ class Tally:
         self.demands: dict[Hashable, Demand] = {}
         self.recount(-math.inf)
 
-    def recount(self, now: float, block_s: float = 0.0, others: Sequence[Demand] = ()) -> None:
-        self.counted_at, self._block_s, self._counted = now, block_s, dict(self.demands)
-        self.forecast = Forecast.of([*self.demands.values(), *others], now, block_s)
+    def __bool__(self) -> bool:
+        return bool(self.demands or self._has_others)
 
-    def forecast_of(self, demand: Demand) -> Forecast:
-        return Forecast.of([demand], self.counted_at, self._block_s)
+    @property
+    def forecast(self) -> Forecast:
+        # New demands are summed only when asked for, which keeps that off a lone request's path.
+        if self._uncounted:
+            self._forecast += self.forecast_of(*self._uncounted.values())
+            self._counted |= self._uncounted
+            self._uncounted = {}
+        return self._forecast
+
+    def recount(self, now: float, block_s: float = 0.0, others: Sequence[Demand] = ()) -> None:
+        """`others` are demands that have no key here, and count until the next recount."""
+        self.counted_at, self._block_s, self._has_others = now, block_s, bool(others)
+        self._counted, self._uncounted = dict(self.demands), dict[Hashable, Demand]()
+        self._forecast: Forecast = self.forecast_of(*self.demands.values(), *others)
+
+    def forecast_of(self, *demands: Demand) -> Forecast:
+        return Forecast.of(demands, self.counted_at, self._block_s)
 
     def without(self, key: Hashable) -> Forecast:
-        return self.forecast - self.forecast_of(self._counted[key]) if key in self._counted else self.forecast
+        return self.forecast - self.forecast_of(self._counted[key])
 
-    def add(self, key: Hashable, demand: Demand, forecast: Forecast | None = None) -> None:
-        """`forecast` is `forecast_of(demand)`, if the caller has it already."""
-        self.demands[key] = self._counted[key] = demand
-        self.forecast += forecast or self.forecast_of(demand)
+    def add(self, key: Hashable, demand: Demand) -> None:
+        self.demands[key] = self._uncounted[key] = demand
+
+    def add_other(self, demand: Demand) -> None:
+        self._uncounted[object()], self._has_others = demand, True
 
     def remove(self, key: Hashable) -> None:
-        self.forecast = self.without(key)
         self.demands.pop(key, None)
-        self._counted.pop(key, None)
+        self._uncounted.pop(key, None)
+        if key in self._counted:
+            self._forecast -= self.forecast_of(self._counted.pop(key))
 
 
 class Account:
@@ -67,14 +85,24 @@ class Account:
         self.working: set[Hashable] = set()
         """The turns, of either kind, that have text which is not audio yet."""
         self._full_with, self._full_at = 0, -math.inf
+        self.capacity = Capacity(Costs(0.0, 0.0))
+        """That of the configured model, when it was last ready."""
         self.take_report(report, now)
 
     def __len__(self) -> int:
         return len(self.listeners.demands) + len(self.offline)
 
     def take_report(self, report: Report, now: float) -> None:
-        self.report, self.capacity = report, next(iter(report.capacities.values()), None)
-        self.listeners.recount(now, self.capacity.costs.block_s if self.capacity else 0.0, report.others)
+        self.report, self.capacity = report, next(iter(report.capacities.values()), self.capacity)
+        self.listeners.recount(now, self.capacity.costs.block_s, report.others)
+
+    def add(self, turn: Hashable, demand: Demand | None) -> None:
+        """An offline turn has no demand."""
+        self.working.add(turn)
+        if demand is None:
+            self.offline[turn] = None
+        else:
+            self.listeners.add(turn, demand)
 
     def remove(self, turn: Hashable) -> None:
         self.listeners.remove(turn)
@@ -90,7 +118,15 @@ class Account:
         doublings = min((now - self._full_at) / _MEMORY_DOUBLES_IN_S, 30)
         return len(self) < self._full_with + 2 ** int(doublings) - 1
 
-    def has_offline_memory(self) -> bool:
+    @property
+    def lags(self) -> bool:
+        """Whether messages wait so long in the event loops that the host is full, however idle the device."""
+        return self.capacity.lag_s > _LONGEST_LAG_S
+
+    def can_spare_offline(self) -> bool:
+        """Whether one more offline turn stays within their share of the rows, the host and the memory."""
+        if self.lags or (self.report.stage == "talker" and len(self.offline) >= self.capacity.costs.max_rows):
+            return False
         return (
             len(self.offline) + self.report.others_offline + 1
         ) * self.report.slot_memory <= _OFFLINE_MEMORY

@@ -24,13 +24,14 @@ def delay_for_later_turn(turn: Demand, running: Forecast, capacity: Capacity, bu
 
 
 def delay_for_first_turn(
-    turn: Demand, running: Forecast, silent: Forecast, capacity: Capacity, budget_s: float, *, alone: bool
+    turn: Demand, running: Forecast, silent: Forecast, capacity: Capacity, budget_s: float
 ) -> float:
     """For a new session, which must also leave room for the `silent` ones to speak again."""
+    alone = running.count == 1
     if alone and silent.lasting_load(capacity) < 1 / 2:
-        return 0.0  # however slow the device is: the start delay sees to that
+        return 0.0
     delay_s = 0.0 if alone else _delay(running, turn, capacity, budget_s, 0.0)
-    if delay_s or not silent:
+    if delay_s or not silent.count:
         return delay_s
     # Too little room here makes a later turn wait, and never stutter. So it goes by averages, with no margin.
     usual = (running + silent).usual()

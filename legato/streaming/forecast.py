@@ -120,9 +120,10 @@ class Forecast:
     def __truediv__(self, replicas: int) -> Forecast:
         return Forecast(self._sums / replicas)
 
-    def __bool__(self) -> bool:
-        """Whether it has any demand."""
-        return bool(self._sums[0, 0] > 0)
+    @property
+    def count(self) -> float:
+        """The number of demands."""
+        return float(self._sums[0, 0])
 
     @property
     def deviation(self) -> float:

@@ -5,6 +5,7 @@ releasing take the same time however many turns there are, because each replica'
 """
 
 import enum
+import math
 from collections import OrderedDict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
@@ -13,14 +14,12 @@ from typing import NamedTuple
 from legato.streaming.account import Account, Report, Tally
 from legato.streaming.admission import LONGEST_START_S, RetryHints, delay_for_first_turn, delay_for_later_turn
 from legato.streaming.estimates import TalkingShare
-from legato.streaming.forecast import Demand, Forecast
+from legato.streaming.forecast import Demand
 
 STAGES = ("talker", "code2wav")
 SHORT_FILE_S = 30.0
 """An offline request for up to this much audio is short. A longer one gives way after each such length."""
 
-_LONGEST_LAG_S = 0.04
-"""When messages wait for longer in the event loops, the host is full, whatever room the device has."""
 _RETRY_S = 1.0
 _ASK_AGAIN_S = 0.05
 _LOAD_STEP = 0.1  # loads closer than this are equal, since a report is a little stale
@@ -71,11 +70,6 @@ class Refuse(NamedTuple):
     retry_after_s: float
 
 
-class _Fit(NamedTuple):
-    account: Account
-    forecast: Forecast | None = None
-
-
 @dataclass
 class _Running:
     request: Request
@@ -96,7 +90,7 @@ class Ledger:
         self._shortage = Refuse("talker", "talker", _RETRY_S)  # what the first listener in line waits for
         self._silent = Tally()
         self._shares: dict[Hashable, tuple[TalkingShare, str]] = {}
-        self._hints = RetryHints()
+        self._hints, self._refused_at = RetryHints(), -math.inf
 
     # Replicas.
 
@@ -109,7 +103,7 @@ class Ledger:
         self._weights = {}
         for other in self._accounts.values():
             for model, capacity in list(other.report.capacities.items())[1:]:
-                weight = capacity.costs.times((other.capacity or capacity).costs)
+                weight = capacity.costs.times(other.capacity.costs)
                 self._weights[model] = max(weight, self._weights.get(model, 0.0))
         if now >= self._silent.counted_at + _SILENT_RECOUNT_S:
             self._silent.demands = {session: self._silent_demand(session, now) for session in self._shares}
@@ -117,8 +111,7 @@ class Ledger:
 
     def report_turn(self, replica: Hashable, demand: Demand) -> None:
         """Count another gateway's new turn until the replica's next heartbeat, which will include it."""
-        listeners = self._accounts[replica].listeners
-        listeners.forecast += listeners.forecast_of(demand)
+        self._accounts[replica].listeners.add_other(demand)
 
     def forget(self, replica: Hashable) -> None:
         self._accounts.pop(replica, None)
@@ -148,7 +141,12 @@ class Ledger:
         return self._refuse(self._shortage, now)
 
     def check(self, request: Request, now: float) -> Refuse | None:
-        """Refuse a first turn that `ask` would refuse at once. Nothing is granted or queued."""
+        """Refuse a first turn that `ask` would refuse at once. Nothing is granted or queued.
+
+        It looks only in times of overload, so that a turn which fits is not usually tested twice.
+        """
+        if now > self._refused_at + _RETRY_S:
+            return None
         if request.budget_s > LONGEST_START_S or not all(self._candidates(s, request.model) for s in STAGES):
             return None
         if self._queues[Kind.LATER] or self._queues[Kind.FIRST]:
@@ -188,7 +186,7 @@ class Ledger:
         new = running.accounts[stage] = min(candidates, key=lambda account: account is old)
         demand = old.listeners.demands.get(turn)
         old.remove(turn)
-        self._book(turn, _Fit(new), demand)
+        new.add(turn, demand)
         return new.replica
 
     def next_in_line(self) -> Iterator[Hashable]:
@@ -217,7 +215,7 @@ class Ledger:
     def others_work_s(self, turn: Hashable, horizon_s: float) -> float:
         """The work that other turns have due on this turn's code2wav within that time."""
         account = self._running[turn].accounts["code2wav"]
-        if account.capacity is None or self.is_alone(turn):
+        if turn in account.offline or self.is_alone(turn):
             return 0.0
         return account.listeners.without(turn).work_s(account.capacity, horizon_s)
 
@@ -235,87 +233,66 @@ class Ledger:
 
     # How a turn is placed.
 
-    def _fit(self, request: Request, now: float) -> list[_Fit] | Refuse:
+    def _fit(self, request: Request, now: float) -> list[Account] | Refuse:
         fits = [self._fit_stage(stage, request, now) for stage in STAGES]
         if refusals := [fit for fit in fits if isinstance(fit, Refuse)]:
             # On a shared device both stages refuse together. The one that uses more of it is the cause.
             return max(refusals, key=lambda refusal: self._cost(refusal.stage, request.model))
-        return [fit for fit in fits if isinstance(fit, _Fit)]
+        return [fit for fit in fits if isinstance(fit, Account)]
 
-    def _fit_stage(self, stage: str, request: Request, now: float) -> _Fit | Refuse:
+    def _fit_stage(self, stage: str, request: Request, now: float) -> Account | Refuse:
         accounts, refusals = self._candidates(stage, request.model), []
         # Offline turns are preempted only if no replica has memory without that.
         for account in sorted(accounts, key=lambda account: not account.has_memory(now)):
-            capacity, listeners, demand = account.capacity, account.listeners, request.demand
-            assert capacity is not None
-            if not account.has_memory(now) and not account.offline:
-                refusals.append(Refuse("memory", stage, _RETRY_S))
-                continue
-            if not self._checks_time:
-                return _Fit(account)
-            own, alone = listeners.forecast_of(demand), not listeners.forecast
-            if request.kind is Kind.LATER:
-                delay_s = (
-                    0.0
-                    if alone
-                    else delay_for_later_turn(demand, listeners.forecast + own, capacity, request.budget_s)
-                )
-            elif capacity.lag_s > _LONGEST_LAG_S and not alone:
-                refusals.append(Refuse("host", stage, _RETRY_S))
-                continue
-            else:
-                silent = self._silent.forecast / len(accounts)
-                delay_s = delay_for_first_turn(
-                    demand, listeners.forecast + own, silent, capacity, request.budget_s, alone=alone
-                )
-            if not delay_s:
-                return _Fit(account, own)
-            refusals.append(Refuse(stage, stage, delay_s))
+            if (refusal := self._shortage_at(account, request, len(accounts), now)) is None:
+                return account
+            refusals.append(refusal)
         return min(refusals, key=lambda refusal: (refusal.reason == "memory", refusal.retry_after_s))
+
+    def _shortage_at(self, account: Account, request: Request, replicas: int, now: float) -> Refuse | None:
+        stage, listeners, is_first = account.report.stage, account.listeners, request.kind is Kind.FIRST
+        if not account.has_memory(now) and not account.offline:
+            return Refuse("memory", stage, _RETRY_S)
+        if not self._checks_time or not (listeners or (is_first and self._silent)):
+            return None  # however slow an idle device is: the start delay sees to that
+        if is_first and listeners and account.lags:
+            return Refuse("host", stage, _RETRY_S)
+        demand, running = request.demand, listeners.forecast + listeners.forecast_of(request.demand)
+        if is_first:
+            silent = self._silent.forecast / replicas
+            delay_s = delay_for_first_turn(demand, running, silent, account.capacity, request.budget_s)
+        else:
+            delay_s = delay_for_later_turn(demand, running, account.capacity, request.budget_s)
+        return Refuse(stage, stage, delay_s) if delay_s else None
 
     def _ask_offline(self, turn: Hashable, request: Request, now: float) -> Grant | Wait:
         """One short request may run beyond the bounds, so that long ones cannot hold it up."""
         is_first = turn == next(iter(self._queues[Kind.OFFLINE]))
-        is_first_short = turn == next(iter(self._short_queue), None)
-        if not (is_first or is_first_short):
+        is_exempt = turn == next(iter(self._short_queue), None) and not self._short_running
+        if not (is_first or is_exempt):
             return Wait(_RETRY_S)
-
-        def fits(account: Account) -> bool:
-            assert account.capacity is not None
-            if not account.offline or (is_first_short and not self._short_running):
-                return account.has_memory(now)
-            has_row = (
-                account.report.stage != "talker" or len(account.offline) < account.capacity.costs.max_rows
-            )
-            is_spare = has_row and account.capacity.lag_s <= _LONGEST_LAG_S and account.has_offline_memory()
-            return is_first and is_spare and account.has_memory(now)
-
-        accounts = [next(filter(fits, self._candidates(stage, request.model)), None) for stage in STAGES]
-        if None in accounts:
+        accounts = []
+        for stage in STAGES:
+            roomy = (account for account in self._candidates(stage, request.model) if account.has_memory(now))
+            accounts += [a for a in roomy if is_exempt or not a.offline or a.can_spare_offline()][:1]
+        if len(accounts) < len(STAGES):
             return Wait(_ASK_AGAIN_S)
         if turn in self._short_queue:
             self._short_running.add(turn)
-        return self._grant(turn, request, [_Fit(account) for account in accounts if account is not None], now)
+        return self._grant(turn, request, accounts, now)
 
-    def _grant(self, turn: Hashable, request: Request, fits: list[_Fit], now: float) -> Grant:
+    def _grant(self, turn: Hashable, request: Request, accounts: list[Account], now: float) -> Grant:
         preempted = []
-        for account, _ in fits:
+        for account in accounts:
             if account.offline and not account.has_memory(now):
                 preempted.append(next(reversed(account.offline)))  # the newest has least to do again
                 self.release(preempted[-1])
         self._dequeue(turn)
         self.unreserve(request.session)
-        self._running[turn] = _Running(request, {fit.account.report.stage: fit.account for fit in fits})
-        for fit in fits:
-            self._book(turn, fit, None if request.kind is Kind.OFFLINE else request.demand)
-        return Grant(fits[0].account.replica, fits[1].account.replica, tuple(preempted))
-
-    def _book(self, turn: Hashable, fit: _Fit, demand: Demand | None) -> None:
-        fit.account.working.add(turn)
-        if demand is None:
-            fit.account.offline[turn] = None
-        else:
-            fit.account.listeners.add(turn, demand, fit.forecast)
+        self._running[turn] = _Running(request, dict(zip(STAGES, accounts, strict=True)))
+        for account in accounts:
+            account.add(turn, None if request.kind is Kind.OFFLINE else request.demand)
+        return Grant(accounts[0].replica, accounts[1].replica, tuple(preempted))
 
     def _candidates(self, stage: str, model: str) -> list[Account]:
         """The replicas that have the model ready, those with most room first."""
@@ -335,6 +312,7 @@ class Ledger:
         return request.budget_s - LONGEST_START_S - request.waited_s
 
     def _refuse(self, shortage: Refuse, now: float) -> Refuse:
+        self._refused_at = now
         return shortage._replace(retry_after_s=self._hints.spaced(shortage.retry_after_s, now))
 
     def _enqueue(self, turn: Hashable, request: Request) -> None:

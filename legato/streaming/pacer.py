@@ -9,9 +9,12 @@ from legato.streaming.costs import SLICE_S
 from legato.streaming.forecast import GUARD_S, Capacity
 
 _ALL_FRAMES = 2**30
-_LONGEST_CHUNK_S = 2.0
+_LONGEST_TARGET_S = 2.0
+_LONGEST_CHUNK_S = 4.0
 _WAITS_PER_CHUNK = 3
 _LEAD_RANGE_S = (1.0, 4.0)
+_CHEAP_S = 0.02
+"""Frames that take the talker no longer than this are made at once, up to two chunks: it saves messages."""
 _LONGEST_START_DELAY_S = 120.0
 
 
@@ -69,6 +72,7 @@ class Pacer:
     ) -> None:
         self._plan, self._spec, self._playback_rate = plan, spec, playback_rate
         self._longest = plan.max_frames or max(plan.frames, round(_LONGEST_CHUNK_S / spec.frame_s))
+        self._longest_target = plan.max_frames or max(plan.frames, round(_LONGEST_TARGET_S / spec.frame_s))
         self.first_frames = (initial_frames or plan.initial_frames) + spec.lookahead
         self._target: int | None = None
 
@@ -82,7 +86,8 @@ class Pacer:
         """Further frames that the talker may make. It has `unspent`, and the next chunk is `missing` some."""
         if not self._plan.streaming:
             return unspent or _ALL_FRAMES
-        lead = self._lead(progress)
+        cheap_s = min(_CHEAP_S / max(load.talker.cost(1), 1e-6), 2 * _LONGEST_CHUNK_S)
+        lead = max(self._lead(progress), int(cheap_s / self._spec.frame_s))
         # Until the first chunk is made, nothing lengthens its step. Until it is decoded, it has the device.
         if progress.slack_s is None and (self._target is None or load.talker.neighbour):
             lead = self.first_frames
@@ -108,12 +113,15 @@ class Pacer:
             return NextChunk(self.first_frames)
         if not self._plan.adaptive:
             return NextChunk(self._plan.frames)
-        frames, patience_s = self._limit(self._target, progress, load, at_hand)
+        # It waits for no more than the target, but takes along all that has come.
+        frames, patience_s = self._limit(
+            max(self._target, min(at_hand, self._longest)), progress, load, at_hand
+        )
         return NextChunk(self._spec.whole_blocks(frames, progress.wanted), patience_s)
 
     def sent(self, frames: int) -> None:
         doubled = 0 if self._target is None else 2 * frames
-        self._target = min(max(doubled, self._plan.frames), self._longest)
+        self._target = min(max(doubled, self._plan.frames), self._longest_target)
 
     def start_delay_s(
         self,

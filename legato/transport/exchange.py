@@ -28,17 +28,19 @@ class Batches(Generic[Item]):
         self._items: deque[Item] = deque()
         self._filled = asyncio.Event()
 
-    def put(self, item: Item) -> None:
+    def put(self, item: Item, *, urgent: bool = True) -> None:
+        """An item that is not urgent travels with the next that is, which is at most a heartbeat away."""
         self._items.append(item)
-        self._filled.set()
+        if urgent:
+            self._filled.set()
 
     async def take(self) -> list[Item]:
-        while not self._items:
-            self._filled.clear()
-            await self._filled.wait()
+        await self._filled.wait()
         batch: list[Item] = []
         size = 0
         while self._items and size < _BATCH_BYTES:
             batch.append(self._items.popleft())
             size += batch[-1].ByteSize()
+        if not self._items:
+            self._filled.clear()
         return batch

@@ -5,7 +5,7 @@ from pytest import approx
 
 from legato.streaming.admission import RetryHints, delay_for_first_turn, delay_for_later_turn
 from legato.streaming.costs import CostLearner, Costs, Trial, Work
-from legato.streaming.estimates import SpeakingRate, TalkingShare
+from legato.streaming.estimates import Lag, SpeakingRate, TalkingShare
 from legato.streaming.forecast import Capacity, Demand, Forecast, Neighbour
 from legato.streaming.scheduler import Job
 
@@ -22,7 +22,7 @@ def admits(others, costs=CPU, turn=REQUEST, silent=(), budget_s=0.75, **capacity
     running = Forecast.of([*others, turn], 0.0, costs.block_s)
     silent = Forecast.of([Demand(share_after=share) for share in silent], 0.0)
     capacity = Capacity(costs, **{"error": 0.15, **capacity})
-    return not delay_for_first_turn(turn, running, silent, capacity, budget_s, alone=not others)
+    return not delay_for_first_turn(turn, running, silent, capacity, budget_s)
 
 
 def test_an_idle_stage_never_refuses_however_slow():
@@ -100,7 +100,7 @@ def test_work_falls_due_from_just_before_the_listener_runs_dry_until_its_audio_i
     turn, second = Forecast.of([Demand(4.0, dry_at=102.35)], now=100.0), Capacity(Costs(0.0, 1.0))
     assert [turn.work_s(second, horizon_s) for horizon_s in (1, 3, 5, 60)] == approx([0, 1, 3, 4], abs=1e-6)
     assert (turn + turn - turn).work_s(second, 5) == approx(3)
-    assert turn and not turn - turn
+    assert (turn.count, (turn - turn).count) == (1, 0)
 
 
 def test_a_machine_that_slows_is_noticed_within_seconds():
@@ -148,3 +148,11 @@ def test_the_speaking_rate_is_learnt_with_its_error():
     for number in range(300):
         rate.learn(100, 4.0 if number % 2 else 6.0)
     assert (rate.seconds(200), rate.error) == approx((10, 0.2), rel=0.1)
+
+
+def test_lag_leaves_out_the_network_and_a_single_slow_round_trip():
+    lag, seen = Lag(), []
+    for round_trip_s in (0.05, 0.25, 0.05, 0.15, 0.25, 0.05):
+        lag.observe(round_trip_s)
+        seen.append(lag.seconds)
+    assert seen == approx([0, 0, 0, 0, 0.1, 0])

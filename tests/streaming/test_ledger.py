@@ -57,9 +57,11 @@ def test_a_generous_budget_is_spent_in_the_queue():
 
 def test_a_check_refuses_what_an_ask_would_and_takes_nothing():
     ledger, request = new_ledger(), Request("new", Kind.FIRST, ENDLESS)
-    assert [ledger.check(request, 0.0) for _ in range(9)] == [None] * 9
     assert granted(ledger, range(9)) == 4
     assert ledger.check(request, 0.0).reason == "talker"
+    ledger.release(0)
+    assert [ledger.check(request, 0.0) for _ in range(9)] == [None] * 9
+    assert granted(ledger, "abc") == 1
 
 
 def test_a_host_that_lags_takes_no_new_session_however_idle_its_device():

@@ -11,9 +11,9 @@ BLOCKS = FrameSpec(1, 0, 24_000, 960, lookahead=3, reach=None, alignment=25)
 PLAN = ChunkPlan(5, 15, 0)
 
 
-def load(cost=0.1, wait_s=0.0, error=0.0, shared=False):
-    free, decoder = Costs(0.0, 0.0), Costs(0.0, cost)
-    talker = Capacity(free, neighbour=Neighbour(decoder, 0.0) if shared else None)
+def load(cost=0.1, wait_s=0.0, error=0.0, shared=False, talker_cost=0.02):
+    decoder = Costs(0.0, cost)
+    talker = Capacity(Costs(0.0, talker_cost), neighbour=Neighbour(decoder, 0.0) if shared else None)
     return StageLoad(talker, Capacity(decoder, error, wait_s=wait_s), alone=not wait_s)
 
 
@@ -29,6 +29,7 @@ def start_delay_s(
     in_hand_s, remaining_s, others_s=0.0, length_error=0.0, rate=1.0, pacer=DeadlinePacer, **costs
 ):
     progress = Progress(in_hand_s, untalked_s=remaining_s, wanted=25)
+    costs.setdefault("talker_cost", 0.0)
     paced = pacer(PLAN, SPEC, playback_rate=rate)
     return paced.start_delay_s(progress, load(**costs), others_s, length_error)
 
@@ -38,8 +39,17 @@ def test_fixed_chunks_follow_the_file_whatever_the_slack():
 
 
 def test_adaptive_chunks_start_from_the_files_size_and_grow_to_a_bound():
-    assert sizes(DeadlinePacer(PLAN, SPEC), 20.0, count=5) == [8, 15, 30, 50, 50]
-    assert sizes(DeadlinePacer(ChunkPlan(5, 15, 0, max_frames=20), SPEC), 20.0) == [8, 15, 20, 20]
+    assert sizes(DeadlinePacer(PLAN, SPEC), 20.0, count=5, at_hand=0) == [8, 15, 30, 50, 50]
+    assert sizes(DeadlinePacer(ChunkPlan(5, 15, 0, max_frames=20), SPEC), 20.0) == [8, 20, 20, 20]
+
+
+def test_a_chunk_takes_along_up_to_four_seconds_that_are_at_hand():
+    assert sizes(DeadlinePacer(PLAN, SPEC), 20.0, count=2, at_hand=70) == [8, 70]
+    assert sizes(DeadlinePacer(PLAN, SPEC), 20.0, count=2) == [8, 100]
+
+
+def test_a_talker_whose_frames_cost_next_to_nothing_gets_credit_for_many():
+    assert DeadlinePacer(PLAN, SPEC).credit(Progress(0.1), load(talker_cost=0.001), 0, 0) == 200
 
 
 def test_a_chunk_shrinks_to_what_the_slack_can_pay_for_with_the_forecasts_margin():
@@ -57,7 +67,7 @@ def test_a_dry_turn_gets_chunks_that_it_can_catch_up_on():
 
 
 def test_chunks_end_on_block_edges():
-    assert sizes(DeadlinePacer(ChunkPlan(15, 15, 0), BLOCKS), 20.0, wanted=25) == [18, 25, 50, 50]
+    assert sizes(DeadlinePacer(ChunkPlan(15, 15, 0), BLOCKS), 20.0, wanted=25, at_hand=0) == [18, 25, 50, 50]
 
 
 def test_the_baseline_ignores_the_listener():

@@ -4,8 +4,16 @@ from dataclasses import replace
 
 from pytest import approx
 
-from legato.streaming.costs import Costs
-from legato.streaming.scheduler import Job, Pressure, pause_after, plan_by_deadline, plan_in_order
+from legato.streaming.costs import Costs, Work
+from legato.streaming.scheduler import (
+    Job,
+    Pressure,
+    is_pressed,
+    pause_after,
+    plan_by_deadline,
+    plan_in_order,
+    rest_after,
+)
 
 
 def cpu():
@@ -126,3 +134,41 @@ def test_the_baseline_serves_whole_chunks_in_order():
 def test_the_file_that_has_had_least_goes_first():
     long, short = (Job(at, whole_file=True, ready_s=2.0, lead_s=made_s) for at, made_s in ((0, 90), (9, 0)))
     assert served([long, short], cpu())[0] is short
+
+
+def test_on_a_shared_card_work_that_can_wait_is_put_off_while_the_other_stage_starts_a_turn():
+    starting, comfortable, nearly_dry = Job(0.0), playing(3.0), playing(0.2)
+    assert served([starting, comfortable], block_decoder()) == [comfortable]
+    assert served([starting, comfortable], block_decoder(), shares_card=True) == []
+    assert served([starting, comfortable, nearly_dry], block_decoder(), shares_card=True) == [nearly_dry]
+    assert served([starting, comfortable], block_decoder(), shares_card=True, pressed=True) == [comfortable]
+
+
+def test_short_of_memory_the_turn_nearest_its_end_goes_first_unless_one_is_nearly_dry():
+    long, short, dry = playing(2.0, remaining_s=9), playing(5.0, remaining_s=1), playing(0.2, remaining_s=20)
+    assert served([long, short], cpu())[0] is long
+    assert served([long, short], cpu(), pressed=True)[0] is short
+    assert served([long, short, dry], cpu(), pressed=True)[0] is dry
+
+
+def test_a_stage_is_pressed_by_its_memory_or_by_a_crowd_on_a_shared_card():
+    crowd = [newcomer() for _ in range(9)]
+    assert is_pressed([], cpu(), 0.0, memory=0.5, shares_card=False)
+    assert is_pressed(crowd, cpu(), 0.0, memory=0.1, shares_card=True)
+    assert not is_pressed(crowd, cpu(), 0.0, memory=0.1, shares_card=False)
+    assert not is_pressed(crowd, cpu(), 5.0, memory=0.1, shares_card=True)
+
+
+def test_an_autoregressive_talker_makes_a_first_chunk_in_one_step_and_later_frames_in_short_ones():
+    costs = Costs(0.001, 0.0001, quantum_s=0.04, max_rows=8, autoregressive=True)
+    steps = (
+        plan_by_deadline([job], costs, 0.0, Pressure()) for job in (Job(0.0, ready_s=0.72), playing(1.0))
+    )
+    assert [step[0][1] for step in steps] == approx([0.72, 0.36])
+
+
+def test_a_talker_rests_for_a_pressed_code2wav_unless_its_batch_is_full():
+    costs, pressed = replace(gpu_talker(), autoregressive=True), Pressure(False, True, True)
+    assert rest_after(Work(2, 0.48, passes=6), 0.03, costs, pressed) == approx(0.01)
+    assert rest_after(Work(8, 1.92, passes=6), 0.03, costs, pressed) == 0
+    assert rest_after(Work(2, 0.48, passes=6), 0.03, costs, Pressure(False, True, False)) == 0

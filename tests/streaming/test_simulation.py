@@ -5,15 +5,33 @@ from dataclasses import replace
 import pytest
 
 from benchmarks.simulation.loads import callers, listeners
+from benchmarks.simulation.models import COSYVOICE3, VOXCPM2
 from benchmarks.simulation.server import Deployment
 from tests.support.simulated import noisy
 
-SLOW_CARD = Deployment(machine=noisy(25))
+SLOW_CARD = Deployment(machine=noisy(10))
+
+
+@pytest.mark.parametrize(
+    ("shape", "count", "p95_s"), [(COSYVOICE3, 80, 0.11), (COSYVOICE3, 240, 0.3), (VOXCPM2, 300, 0.2)]
+)
+def test_a_simulated_h100_starts_quickly_under_load(shape, count, p95_s):
+    result = listeners(Deployment(shape), count, 10)
+    assert (result.refused, result.continuity) == (0, 1)
+    assert result.first_audio_p95_s <= p95_s
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("shape", "count"), [(COSYVOICE3, 600), (VOXCPM2, 1000)])
+def test_at_twice_its_capacity_it_refuses_the_excess_and_keeps_its_promise_to_the_rest(shape, count):
+    result = listeners(Deployment(shape), count, 12)
+    assert result.refused and result.audio_per_s > 0.4 * count
+    assert result.continuity >= 0.99 and result.first_audio_p95_s <= 1
 
 
 def test_where_the_baseline_has_gaps_ours_has_none():
-    baseline, ours = (callers(replace(SLOW_CARD, baseline=baseline), 8, 60) for baseline in (True, False))
-    assert baseline.continuity < 0.88
+    baseline, ours = (callers(replace(SLOW_CARD, baseline=baseline), 24, 30) for baseline in (True, False))
+    assert baseline.continuity < 0.5
     assert ours.continuity >= 0.99
 
 

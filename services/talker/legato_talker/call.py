@@ -14,6 +14,8 @@ from legato.transport import wire
 from legato.v1 import stages_pb2 as pb
 
 _FINISH = {None: pb.FINISH_UNSPECIFIED, Finish.STOPPED: pb.FINISH_STOPPED, Finish.CAPPED: pb.FINISH_CAPPED}
+_MESSAGE_S = 1.0
+"""Without a deadline, frames are sent when the credit is spent, or when this much has gathered."""
 
 
 class TalkCall(Call):
@@ -98,7 +100,7 @@ class TalkCall(Call):
         # With slack to spare, frames travel together: a message for each would swamp the gateway.
         now, unsent_s = time.monotonic(), sum(map(len, self._unsent)) * self._spec.frame_s
         slack_after_next_step_s = self.slack(now) - (now - self.served_at)
-        worth_sending = not self.playing or unsent_s >= slack_after_next_step_s
+        worth_sending = unsent_s >= (slack_after_next_step_s if self.playing else _MESSAGE_S)
         awaited = self._made - len(result.frames) < self._credit <= self._made
         if result.finish or (self._unsent and (worth_sending or awaited)):
             self._send(result.finish)

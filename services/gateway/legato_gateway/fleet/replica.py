@@ -123,9 +123,9 @@ class Replica:
         if turn in self._receivers:
             self._commands.put(pb.Command(turn=turn, **message))
 
-    def close_turn(self, turn: int) -> None:
+    def close_turn(self, turn: int, *, urgent: bool = True) -> None:
         if self._receivers.pop(turn, None):
-            self._commands.put(pb.Command(turn=turn, close=pb.Close()))
+            self._commands.put(pb.Command(turn=turn, close=pb.Close()), urgent=urgent)
 
     async def call(self, method: Callable[..., Any], request: Any) -> Any:
         """Make a unary call. Like a turn, it ends when the replica is given up."""

@@ -29,6 +29,10 @@ class DecoderCall(StageCall):
         self._end, self._last = 0, False
         self._context: int | None = None
 
+    @property
+    def busy(self) -> bool:
+        return self._work is not None and not self._work.complete
+
     def open(self, replica: Replica, opening: pb.Open) -> None:
         """The segment is announced again, and the next chunk rebuilds its state from the left context."""
         super().open(replica, opening)

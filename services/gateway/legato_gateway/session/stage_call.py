@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import math
+from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterator
 from typing import Any, ClassVar
@@ -22,7 +23,7 @@ _PRECAUTION = 0.25
 """What it counts to leave a replica that is still alive, which on a busy host is common."""
 
 
-class StageCall:
+class StageCall(ABC):
     """What `TalkerCall` and `DecoderCall` share. Replies wait here until the turn, once woken, takes them."""
 
     stage: ClassVar[str]
@@ -40,13 +41,18 @@ class StageCall:
         self._moving: LegatoError | None = None  # the first cause, until another replica has taken the turn
         self._retry_at = 0.0
 
+    @property
+    @abstractmethod
+    def busy(self) -> bool:
+        """Whether the replica is in the middle of a segment."""
+
     def open(self, replica: Replica, opening: pb.Open) -> None:
         """Begin on a replica that knows nothing of the work so far."""
         self.replica, self.failure, self._opened = replica, None, False
         self._number = replica.open_turn(opening, self._receive)
 
     def close(self) -> None:
-        self.replica.close_turn(self._number)
+        self.replica.close_turn(self._number, urgent=self.busy)
         self._replies.clear()
         self.failure = None
 

@@ -30,6 +30,10 @@ class TalkerCall(StageCall):
     def unspent(self) -> int:
         return max(0, self._granted - len(self._work.frames)) if self._work else 0
 
+    @property
+    def busy(self) -> bool:
+        return self._work is not None
+
     def open(self, replica: Replica, opening: pb.Open) -> None:
         """The next credit begins its segment again, from the frames so far."""
         super().open(replica, opening)
