@@ -72,6 +72,24 @@ def test_a_named_key_is_counted_and_limited(running, listener):
     wait_for(lambda: running.metrics()("legato_open_streams") == 0, "the streams to be freed")
 
 
+def test_a_listing_code_lists_its_own_keys_voices_and_does_nothing_else(server):
+    with Client(server.grpc_address, api_key="acme-key") as sdk:
+        sdk.add_voice("Esi", voice_clip(5))
+    with http_client(server, "acme-key") as acme, http_client(server, "solo-key") as solo:
+        ours, theirs = (client.get("/openwebui/base-path").json()["base_path"] for client in (acme, solo))
+        assert acme.post(f"{ours}/audio/speech", json={"input": "Hi.", "voice": "Esi"}).status_code == 200
+        with http_client(server) as keyless:
+            assert "Esi" in keyless.get(f"{ours}/audio/voices").text
+            assert keyless.get(f"{theirs}/audio/voices").json() == {
+                "voices": [{"id": "plain", "name": "plain"}]
+            }
+            assert {"id": "tts-1"} in keyless.get(f"{ours}/audio/models").json()["models"]
+            assert keyless.post(f"{ours}/audio/speech", json={"input": "Hi."}).status_code == 401
+            assert reload(server, api_keys={"acme": KEYS["acme"]}) == "in force"
+            assert keyless.get(f"{theirs}/audio/voices").status_code == 401
+        acme.delete("/voices/Esi")
+
+
 def test_a_token_counts_against_its_key(running):
     with http_client(running, "solo-key") as client:
         token = client.post("/access-token").json()["token"]

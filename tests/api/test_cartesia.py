@@ -10,7 +10,6 @@ import pytest
 
 from tests.support.api import (
     SPEECH,
-    VOICES,
     CartesiaSocket,
     await_no_streams,
     body,
@@ -127,6 +126,7 @@ def test_a_cancel_gets_no_answer_and_stops_its_context_alone(fake_server, socket
         ({"output_format": {"sample_rate": 7}}, 400),
         ({"generation_config": {"speed": 9}}, 400),
         ({"max_buffer_delay_ms": -1}, 400),
+        ({"language": "en", "normalization": "de-DE"}, 400),
         ({"transcript": "It said nope. And"}, 500),
     ],
     ids=str,
@@ -140,11 +140,27 @@ def test_a_failed_context_drops_its_text_and_the_socket_goes_on(socket, speak, f
         status,
         False,
     )
-    assert error["title"] and error["message"] and "request_id" in error
+    assert error["title"] and error["message"] == error["error"] and "request_id" in error
     socket.push("a", "The rest of it.", more=True)
     socket.push("a", "")
     socket.push("a", TEXT)
     assert cartesia_audio(socket.until("done")) == speak(TEXT)
+
+
+@pytest.mark.parametrize(
+    ("theirs", "ours"),
+    [
+        ({"normalization": "off"}, {"verbatim": True}),
+        ({"normalization": "de-DE"}, {"language": "de-DE"}),
+        ({"voice": {"id": "plain", "__experimental_controls": {"speed": "slow"}}}, {"speed": 0.85}),
+        ({"voice": {"id": "plain", "__experimental_controls": {"speed": 0.5}}}, {"speed": 1.15}),
+    ],
+    ids=str,
+)
+def test_a_setting_means_what_ours_does(client, speak, theirs, ours):
+    text = "It is due on 03/04/2025."
+    heard = body(client.post("/tts/bytes", json={"transcript": text, **theirs}))
+    assert heard == speak(text, **ours) != speak(text)
 
 
 def test_what_the_model_lacks_is_not_refused(client, speak):
@@ -200,19 +216,21 @@ def test_events_end_with_done(client, speak):
 
 
 def test_the_voice_list_ends_and_its_ids_speak(client):
-    client.post(VOICES, data={"name": "Kofi", "consent": "yes"}, files={"audio_sample": voice_clip(2)})
+    assert refusal(client.post("/voices/clone", data={"name": "Kofi"})) == (400, "clip")
+    body(client.post("/voices/clone", data={"name": "Kofi"}, files={"clip": voice_clip(2)}))
     try:
         listed = client.get("/voices").json()["data"]
         assert [voice["id"] for voice in listed] == ["plain", "Kofi"]
         assert client.get("/voices/").json()["data"] == listed
         assert client.get("/voices?starting_after=Kofi").json()["data"] == []
+        assert client.get("/voices?is_owner=true").json()["data"] == listed[1:]
         assert client.get("/voices/kofi").json() == listed[1]
         heard = {
             body(client.post("/tts/bytes", json={"transcript": "Hi.", "voice": voice})) for voice in listed
         }
         assert len(heard) == 2
     finally:
-        client.delete(f"{VOICES}/Kofi")
+        assert client.delete("/voices/Kofi").status_code == 204
     assert refusal(client.get("/voices/Kofi")) == (404, "id")
 
 

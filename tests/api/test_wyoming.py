@@ -11,7 +11,10 @@ from wyoming.info import Describe, Info
 from wyoming.ping import Ping, Pong
 from wyoming.tts import Synthesize, SynthesizeChunk, SynthesizeStart, SynthesizeStop, SynthesizeVoice
 
+from legato import Client
+from legato_gateway.api.wyoming.sentences import ends_sentence
 from tests.support.api import PATIENCE_S
+from tests.support.deployments import voice_clip
 from tests.support.listeners import over_http, wyoming_address
 from tests.support.servers import start
 
@@ -62,6 +65,36 @@ async def test_whole_texts_are_spoken_in_turn(fake_server, client):
     assert kinds(first) == kinds(last) == [event.type for event in blank] == ["audio-start", "audio-stop"]
     assert first[0].data["rate"] == 24_000
     assert [audio(first), audio(last)] == [b"".join(over_http(fake_server, text)) for text in (TEXT, "Bye.")]
+
+
+async def test_a_finished_sentence_is_spoken_while_a_tool_runs(client):
+    await send(client, SynthesizeStart(), *map(SynthesizeChunk, ["Checking the", " oven now", "."]))
+    events = await until(client, "audio-chunk")
+    await send(client, SynthesizeChunk(" It is hot."), SynthesizeStop())
+    events += await until(client, "synthesize-stopped")
+    assert kinds(events) == ["audio-start", "audio-stop", "synthesize-stopped"]
+
+
+def test_only_the_end_of_a_sentence_is_taken_for_one():
+    ends = [
+        "Checking now.",
+        "Is it on? ",
+        "It is **off.**",
+        'She said "no!"',
+        "It costs $4.75.",
+        "我来看看。",
+    ]
+    others = ["", "Checking now", "Ask Dr.", "First,", "It costs $", "Done. Next:", "Use a tool, e.g.", "**"]
+    assert [text for text in ends + others if ends_sentence(text, "")] == ends
+
+
+async def test_a_speaker_is_the_voice_of_that_name(fake_server, client):
+    with Client(fake_server.grpc_address) as sdk:
+        sdk.add_voice("p225", voice_clip(3))
+        await send(client, Synthesize(TEXT, SynthesizeVoice("plain", speaker="p225")))
+        heard = audio(await until(client, "audio-stop"))
+        assert heard == sdk.synthesize(TEXT, voice="p225").read() != sdk.synthesize(TEXT).read()
+        sdk.delete_voice("p225")
 
 
 async def test_streamed_text_sounds_before_it_ends_and_is_not_spoken_twice(fake_server, client):

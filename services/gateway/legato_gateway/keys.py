@@ -65,6 +65,12 @@ class ApiKeys:
                 return identity
         raise _unauthorized("the token was not issued with a key of this server")
 
+    def identify_listing_code(self, code: str) -> Identity:
+        for identity in self._identities.values():
+            if hmac.compare_digest(code, listing_code(identity)):
+                return identity
+        raise _unauthorized("the code in this path is of no key of this server: see /openwebui/base-path")
+
     def confirm(self, identity: Identity) -> Identity:
         """Return the identity with its present rights, or raise if its key has been removed or renamed."""
         if not identity.digest:
@@ -80,6 +86,11 @@ class ApiKeys:
 
 def issue_token(identity: Identity, lifetime_s: float) -> str:
     return _token(identity, round((time.time() + lifetime_s) * 1000))
+
+
+def listing_code(identity: Identity) -> str:
+    """A secret that lists a key's models and voices, and does nothing else. It lasts as long as the key."""
+    return hmac.digest(identity.digest, b"legato-listing", "sha256")[:16].hex()
 
 
 def _unauthorized(message: str) -> AuthenticationError:

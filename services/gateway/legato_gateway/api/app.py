@@ -15,6 +15,7 @@ from starlette.types import Scope
 
 from legato.errors import LegatoError, UnavailableError
 from legato.transport.launch import GatewayLaunch
+from legato.version import VERSION
 from legato_gateway import metrics
 from legato_gateway.api.cartesia.routes import add_cartesia_routes
 from legato_gateway.api.openai.media import MediaReader
@@ -78,8 +79,11 @@ def _add_open_routes(app: FastAPI, gateway: Gateway) -> None:
         return Response(metrics.render(per_key=admin), media_type=prometheus_client.CONTENT_TYPE_LATEST)
 
     @app.get("/")
-    async def playground() -> Response:
-        return FileResponse(_PLAYGROUND / "index.html", headers=_PLAYGROUND_HEADERS)
+    async def playground(request: Request) -> Response:
+        headers = _PLAYGROUND_HEADERS | {"Vary": "Accept"}
+        if request.headers.get("accept", "").startswith("application/json"):  # as Cartesia's SDKs ask
+            return JSONResponse({"ok": gateway.unready_reason is None, "version": VERSION}, headers=headers)
+        return FileResponse(_PLAYGROUND / "index.html", headers=headers)
 
     app.mount("/playground", _PlaygroundFiles(directory=_PLAYGROUND))
 

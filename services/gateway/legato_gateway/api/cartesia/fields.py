@@ -1,11 +1,12 @@
 """The JSON that Cartesia's clients send. What no model here has, such as `emotion`, is ignored."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import AliasChoices, Field, field_validator
 
 from legato.audio.formats import check_sample_rate
 from legato.errors import InvalidRequestError
+from legato.text.language import Language
 from legato_gateway.api.cartesia.audio import CartesiaEncoder, Container, SampleFormat
 from legato_gateway.api.catalog import check_model
 from legato_gateway.api.delivery import NewEncoder
@@ -14,6 +15,7 @@ from legato_gateway.gateway import Gateway
 from legato_gateway.request import Caller, SpeechOptions
 
 _NAMED_SPEEDS = {"slowest": 0.7, "slow": 0.85, "normal": 1.0, "fast": 1.15, "fastest": 1.3}
+_NamedSpeed = Literal["slowest", "slow", "normal", "fast", "fastest"]
 
 
 class OutputFormat(Message):
@@ -27,41 +29,70 @@ class GenerationConfig(Message):
     volume: float = Field(default=1.0, ge=0, le=4)
 
 
+class VoiceControls(Message):
+    speed: _NamedSpeed | Annotated[float, Field(ge=-1, le=1)] | None = None
+    """A number runs from slowest to fastest."""
+
+
+class Voice(Message):
+    id: str = ""
+    controls: VoiceControls = Field(VoiceControls(), validation_alias="__experimental_controls")
+    """From older clients."""
+
+
 class GenerationFields(Message):
     """All that shapes speech but its text. A context takes them from its first message."""
 
     model: str = Field("", validation_alias="model_id")
-    voice: str = ""
+    voice: Voice = Voice()
     output_format: OutputFormat = OutputFormat()
     language: str = Field("", validation_alias=AliasChoices("language", "locale"))
     add_timestamps: bool = False
     generation_config: GenerationConfig = GenerationConfig()
-    speed: Literal["slowest", "slow", "normal", "fast", "fastest"] = "normal"
+    normalization: str = "auto"
+    """`auto`, `off`, or the locale that numbers and dates are read in."""
+    speed: _NamedSpeed = "normal"
     """Older clients send this, and no `generation_config`."""
     seed: int | None = None
     """Legato's own."""
 
-    @field_validator("voice", mode="before")
+    @field_validator("voice", mode="before", json_schema_input_type=Voice | str)
     @classmethod
     def _voice_by_id(cls, voice: Any) -> Any:
         if isinstance(voice, dict) and "embedding" in voice:
             raise ValueError("Cartesia's embeddings fit no model here; name a voice by its id")
-        return voice.get("id") or "" if isinstance(voice, dict) else voice
+        return {"id": voice} if isinstance(voice, str) else voice
 
     def read(self, gateway: Gateway, caller: Caller) -> tuple[SpeechOptions, NewEncoder]:
         if not self.model.lower().startswith("sonic"):
             check_model(self.model, gateway.plan, "model_id")
-        wanted, config = self.output_format, self.generation_config
-        check_sample_rate(wanted.sample_rate)
+        check_sample_rate(self.output_format.sample_rate)
         options = SpeechOptions(
-            voice=self.voice,
-            speed=_NAMED_SPEEDS[self.speed] if config.speed is None else config.speed,
+            voice=self.voice.id,
+            speed=self._speed(),
             seed=self.seed,
-            language=self.language,
+            language=self._locale(),
+            normalize=self.normalization != "off",
             word_timestamps=self.add_timestamps,
             caller=caller,
         )
         return options, self.new_encoder
+
+    def _speed(self) -> float:
+        if self.generation_config.speed is not None:
+            return self.generation_config.speed
+        older = self.speed if self.voice.controls.speed is None else self.voice.controls.speed
+        return _NAMED_SPEEDS[older] if isinstance(older, str) else 1 + older * (_NAMED_SPEEDS["fastest"] - 1)
+
+    def _locale(self) -> str:
+        if self.normalization in ("", "auto", "off"):
+            return self.language
+        if Language.parse(self.language).code not in ("", Language.parse(self.normalization).code):
+            raise InvalidRequestError(
+                "normalization must be auto, off, or a locale of the request's language",
+                param="normalization",
+            )
+        return self.normalization
 
     def new_encoder(self, source_rate: int) -> CartesiaEncoder:
         wanted, volume = self.output_format, self.generation_config.volume
@@ -86,6 +117,24 @@ class Piece(Message):
     continues: bool = Field(False, validation_alias="continue")
     flush: bool = False
     max_buffer_delay_ms: float = Field(3000, ge=0)
+
+
+class VoiceQuery(Message):
+    """The query of GET /voices."""
+
+    q: str = ""
+    is_owner: bool | None = None
+    starting_after: str = ""
+    ending_before: str = ""
+
+
+class Clone(Message):
+    """The fields of POST /voices/clone, beside its `clip`. The last two are Legato's own."""
+
+    name: str
+    description: str = ""
+    transcript: str = ""
+    consent: str = ""
 
 
 class TokenGrants(Message):

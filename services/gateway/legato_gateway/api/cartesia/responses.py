@@ -42,11 +42,13 @@ class Responses:
 
     def error(self, error: LegatoError) -> dict[str, Any]:
         """`done` stays false, or LiveKit would take it for a normal end."""
+        message = describe_error(error)["message"]
         return self._message(
             "error",
             status_code=error.http_status,
             title=HTTPStatus(error.http_status).phrase,
-            message=describe_error(error)["message"],
+            message=message,
+            error=message,  # its name in older versions
             request_id=self.request_id,
             retryable=error.retryable,
         )

@@ -2,13 +2,14 @@
 
 from datetime import UTC, datetime
 from functools import partial
+from http import HTTPStatus
 from typing import Any
 
 from fastapi import FastAPI, Request, Response, WebSocket
 from fastapi.responses import JSONResponse
 
 from legato.errors import InvalidRequestError, LegatoError, NotFoundError
-from legato_gateway.api.cartesia.fields import GenerationRequest, TokenRequest
+from legato_gateway.api.cartesia.fields import Clone, GenerationRequest, TokenRequest, VoiceQuery
 from legato_gateway.api.cartesia.responses import Responses
 from legato_gateway.api.cartesia.socket_route import converse
 from legato_gateway.api.catalog import ListedVoice, usable_voices
@@ -16,6 +17,7 @@ from legato_gateway.api.json_input import parse, read_object
 from legato_gateway.api.server.errors import REQUEST_ID_HEADER
 from legato_gateway.api.server.reply import Reply, answer
 from legato_gateway.api.server.synthesis import send_file, synthesize
+from legato_gateway.api.server.upload import read_upload
 from legato_gateway.gateway import Gateway
 from legato_gateway.keys import issue_token
 from legato_gateway.request import Caller, Words
@@ -37,12 +39,17 @@ def add_cartesia_routes(app: FastAPI, gateway: Gateway) -> None:
     @app.get("/voices")
     async def voices(request: Request) -> dict[str, Any]:
         """All on one page. The SDK asks for the next until it gets an empty one."""
-        listed, query = await usable_voices(gateway, request.state.caller.identity), request.query_params
+        query = parse(VoiceQuery, dict(request.query_params))
+        listed = await usable_voices(gateway, request.state.caller.identity)
         names = [voice.name for voice in listed]
-        start = names.index(after) + 1 if (after := query.get("starting_after")) in names else 0
-        end = names.index(before) if (before := query.get("ending_before")) in names else None
-        found = [voice for voice in listed[start:end] if query.get("q", "").lower() in voice.name.lower()]
-        return {"data": [_describe(voice) for voice in found], "has_more": False, "next_page": None}
+        start = names.index(query.starting_after) + 1 if query.starting_after in names else 0
+        end = names.index(query.ending_before) if query.ending_before in names else None
+        found = [
+            _describe(voice)
+            for voice in listed[start:end]
+            if query.q.lower() in voice.name.lower() and query.is_owner in (None, voice.editable)
+        ]
+        return {"data": found, "has_more": False, "next_page": None}
 
     @app.get("/voices/{name:path}")
     async def voice(name: str, request: Request) -> dict[str, Any]:
@@ -52,6 +59,20 @@ def add_cartesia_routes(app: FastAPI, gateway: Gateway) -> None:
             if listed.name.casefold() == name.casefold():
                 return _describe(listed)
         raise NotFoundError(f"unknown voice {name[:100]!r}", param="id")
+
+    @app.post("/voices/clone")
+    async def clone(request: Request) -> dict[str, Any]:
+        fields, audio, mime_type = await read_upload(request, Clone, "clip")
+        details = fields.model_dump() | {"audio": audio, "mime_type": mime_type}
+        stored = await gateway.add_voice(
+            request.state.caller.identity, replace=False, shared=False, **details
+        )
+        return await voice(stored.name, request) | {"user_id": stored.owner}
+
+    @app.delete("/voices/{name:path}")
+    async def delete(name: str, request: Request) -> Response:
+        await gateway.delete_voice(request.state.caller.identity, name)
+        return Response(status_code=HTTPStatus.NO_CONTENT)
 
     @app.post("/access-token")
     async def access_token(request: Request) -> Response:

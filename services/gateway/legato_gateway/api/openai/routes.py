@@ -17,6 +17,7 @@ from legato_gateway.api.openai.speech_route import speak
 from legato_gateway.api.openai.voice_routes import add_voice_routes
 from legato_gateway.api.server.reply import answer
 from legato_gateway.gateway import Gateway
+from legato_gateway.keys import listing_code
 
 
 def add_openai_routes(app: FastAPI, gateway: Gateway, media: MediaReader) -> None:
@@ -28,6 +29,7 @@ def add_openai_routes(app: FastAPI, gateway: Gateway, media: MediaReader) -> Non
 
     @app.post("/v1/audio/speech")
     @app.post("/openwebui/v1/audio/speech")
+    @app.post("/openwebui/{code}/v1/audio/speech")
     async def speech(request: Request) -> Response:
         return await answer(request, SpeechRequest, partial(speak, reader), reader.limits)
 
@@ -43,6 +45,7 @@ def add_openai_routes(app: FastAPI, gateway: Gateway, media: MediaReader) -> Non
 
     @app.get("/v1/models")
     @app.get("/openwebui/v1/models")
+    @app.get("/openwebui/{code}/v1/models")
     async def models() -> dict[str, Any]:
         return {"object": "list", "data": [card(name) for name in model_names(gateway.plan)]}
 
@@ -52,11 +55,18 @@ def add_openai_routes(app: FastAPI, gateway: Gateway, media: MediaReader) -> Non
             check_model(name, gateway.plan, "model")
         return card(name or gateway.plan.model)
 
+    @app.get("/openwebui/base-path")
+    async def open_webui_base_path(request: Request) -> dict[str, Any]:
+        """Open WebUI sends no key for its lists, so a code in its base URL stands for one."""
+        return {"base_path": f"/openwebui/{listing_code(request.state.caller.identity)}/v1"}
+
     @app.get("/openwebui/v1/audio/models")
+    @app.get("/openwebui/{code}/v1/audio/models")
     async def open_webui_models() -> dict[str, Any]:
         return {"models": [{"id": name} for name in model_names(gateway.plan)]}
 
     @app.get("/openwebui/v1/audio/voices")
+    @app.get("/openwebui/{code}/v1/audio/voices")
     async def open_webui_voices(request: Request) -> dict[str, Any]:
         voices = await usable_voices(gateway, request.state.caller.identity)
         return {"voices": [{"id": voice.name, "name": voice.name} for voice in voices]}

@@ -4,15 +4,16 @@ from typing import Any
 
 from fastapi import FastAPI, Request
 from pydantic import Json
-from starlette.datastructures import UploadFile
 
 from legato.errors import InvalidRequestError
-from legato_gateway.api.json_input import Message, parse
-from legato_gateway.api.server.scratch import needing_room
+from legato_gateway.api.json_input import Message
+from legato_gateway.api.server.upload import read_upload
 from legato_gateway.gateway import SHARED, Gateway, StoredVoice
 
 
-class _Upload(Message):
+class VoiceUpload(Message):
+    """The fields of the form that stores a voice, beside its file."""
+
     name: str
     consent: str
     ref_text: str = ""
@@ -38,8 +39,9 @@ def add_voice_routes(app: FastAPI, gateway: Gateway) -> None:
 
     @app.post("/v1/audio/voices")
     async def add_voice(request: Request) -> dict[str, Any]:
-        with needing_room("send a smaller file"):
-            upload, audio, mime_type = await _read_form(request)
+        upload, audio, mime_type = await read_upload(
+            request, VoiceUpload, "audio_sample", unless="speaker_embedding"
+        )
         if bool(audio) == bool(upload.speaker_embedding):
             raise InvalidRequestError(
                 "send either a file as audio_sample or a list as speaker_embedding", param="audio_sample"
@@ -64,19 +66,6 @@ def add_voice_routes(app: FastAPI, gateway: Gateway) -> None:
     async def delete_voice(name: str, request: Request) -> dict[str, Any]:
         await gateway.delete_voice(request.state.caller.identity, name)
         return {"success": True, "message": f"deleted the voice {name!r}"}
-
-
-async def _read_form(request: Request) -> tuple[_Upload, bytes, str]:
-    """The fields, the recording and its media type."""
-    async with request.form(max_files=1, max_fields=16) as form:
-        upload = parse(
-            _Upload, {key: value for key, value in form.items() if isinstance(value, str) and value.strip()}
-        )
-        if isinstance(sample := form.get("audio_sample"), UploadFile):
-            if not (audio := await sample.read()) and not upload.speaker_embedding:
-                raise InvalidRequestError("audio_sample is empty", param="audio_sample")
-            return upload, audio, sample.content_type or ""
-    return upload, b"", ""
 
 
 def _describe(voice: StoredVoice) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Middleware that checks who is calling, and bounds a body's size and the wait for it."""
 
+import re
 from functools import partial
 
 from starlette.datastructures import MutableHeaders
@@ -27,6 +28,8 @@ SPEECH_PATHS = frozenset(
     }
 )
 """All that a token is good for."""
+_LISTING_PATH = re.compile(r"/openwebui/([0-9a-f]{32})/v1/(?:models|audio/models|audio/voices)")
+"""All that a listing code is good for."""
 
 
 def max_body_bytes(limits: Limits) -> int:
@@ -67,6 +70,8 @@ class Guard:
 
     def _admit(self, request: HTTPConnection) -> Identity:
         keys = self._gateway.keys
+        if keys.required and (listing := _LISTING_PATH.fullmatch(request.scope["path"])):
+            return keys.identify_listing_code(listing[1])
         if is_token(offered := credential(request)):
             identity = keys.identify_token(offered)
             check_expiry(offered)

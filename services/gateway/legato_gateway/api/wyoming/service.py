@@ -19,8 +19,12 @@ from legato_gateway.api.delivery import Encoded, socket_events
 from legato_gateway.api.json_input import Message, TooLargeError, max_text_bytes, parse
 from legato_gateway.api.server.errors import describe_error
 from legato_gateway.api.wyoming.info import describe_service
+from legato_gateway.api.wyoming.sentences import TAIL_CHARS, ends_sentence
 from legato_gateway.gateway import Gateway, Utterance
 from legato_gateway.request import SpeechOptions
+
+_SPEAK_AFTER_S = 0.5
+"""A finished sentence waits this long for more text. A language model that calls a tool sends none."""
 
 
 class WyomingProtocol(asyncio.StreamReaderProtocol):
@@ -65,6 +69,8 @@ class _BoundedReader(asyncio.StreamReader):
 
 class _Voice(Message):
     name: str = ""
+    speaker: str = ""
+    """Of a model with several. Each speaker is a voice here, so this wins over `name`."""
     language: str = ""
 
 
@@ -84,6 +90,8 @@ class _Client:
         self._session = gateway.session()
         self._streamed: Utterance | None = None
         """The utterance between its synthesize-start and its synthesize-stop."""
+        self._tail = ""
+        """The end of its text so far."""
 
     async def run(self, event: Event) -> NoReturn:
         async with self._session.running():
@@ -122,9 +130,12 @@ class _Client:
                 utterance.push(_text(event.data))
                 utterance.end()
             case "synthesize-start", None:
-                self._streamed = await self._open(event.data, streamed=True)
+                self._streamed, self._tail = await self._open(event.data, streamed=True), ""
             case "synthesize-chunk", Utterance() as utterance:
-                utterance.push(_text(event.data))
+                utterance.push(text := _text(event.data))
+                self._tail = (self._tail + text)[-TAIL_CHARS:]
+                if ends_sentence(self._tail, utterance.options.language):
+                    utterance.flush_after(_SPEAK_AFTER_S)
             case "synthesize-stop", Utterance() as utterance:
                 utterance.end()
                 self._streamed = None
@@ -136,7 +147,7 @@ class _Client:
     async def _open(self, data: dict[str, Any], streamed: bool) -> Utterance:
         voice = parse(_Request, data).voice
         await self._session.wait_for_room()
-        options = SpeechOptions(voice=voice.name, language=voice.language)
+        options = SpeechOptions(voice=voice.speaker or voice.name, language=voice.language)
         return self._session.open(options, partial(self._relay, streamed))
 
     async def _relay(self, streamed: bool, utterance: Utterance) -> None:
