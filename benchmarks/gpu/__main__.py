@@ -26,7 +26,7 @@ from benchmarks.gpu.step import OutOfTimeError, Step, StepError
 from benchmarks.gpu.subject import Subject, make_subject
 from legato.errors import LegatoError
 
-ALL = ("cosyvoice3", "voxcpm2", "indextts2", "ming_tts", "ming_tts_moe")
+ALL = ("cosyvoice3", "voxcpm2", "indextts2", "ming_tts", "ming_tts_moe", "kokoro")
 _SHARED_BOTH_WAYS = 2
 """The first pipelines of a run are also served in one process."""
 _OVERRUN = 2
@@ -96,11 +96,12 @@ def measurements(options: argparse.Namespace, subjects: dict[str, Subject]) -> l
             tasks.append(
                 Task(f"{name}, the makers' package", 55, partial(steps.run_baseline, subject=subject))
             )
-        for kernels in options.probe:
+        for kernels in options.probe if subject.is_large else ():
             like = None if kernels == options.probe[0] else options.probe[0]
             work = partial(steps.probe, subject=subject, kernels=kernels, like=like)
             tasks.append(Task(f"{name}, steps with kernels: {kernels}", 50, work))
-    return tasks + [serving(name, kernels) for kernels in options.kernels[1:] for name in subjects]
+    large = [name for name, subject in subjects.items() if subject.is_large]
+    return tasks + [serving(name, kernels) for kernels in options.kernels[1:] for name in large]
 
 
 def attempt(report: Report, task: Task, aim: float, deadline: float) -> None:

@@ -21,7 +21,7 @@ class Clients:
     def __init__(self, pool: Pool, processes: int) -> None:
         self._pool, self._processes = pool, processes
 
-    def run(self, address: str, voice: str, workload: Workload, timeout_s: float) -> Run:
+    def run(self, address: str, voice: str | None, workload: Workload, timeout_s: float) -> Run:
         """The replies of all the processes, as one run. They share the machine's monotonic clock."""
         start = time.monotonic() + _CONNECT_S
         jobs = [
@@ -63,7 +63,7 @@ def _event_loop() -> asyncio.AbstractEventLoop:
     return asyncio.new_event_loop()
 
 
-def _listen(address: str, voice: str, workload: Workload, start: float) -> Run:
+def _listen(address: str, voice: str | None, workload: Workload, start: float) -> Run:
     async def listen() -> Run:
         async with AsyncClient(address) as client:
             await client.info()

@@ -73,9 +73,11 @@ def serve_and_load(step: Step, subject: Subject, kernels: str, one_process: bool
 
 
 async def _measure(step: Step, subject: Subject, server: Service, load: Clients, trial_s: float) -> None:
+    voice = _VOICE if subject.is_large else None
     async with asyncio.timeout(step.left_s), AsyncClient(server.grpc_address) as client:
-        await client.add_voice(_VOICE, subject.clip_file, transcript=reference_clip().transcript)
-        alone = await _speak_alone(step, GrpcTarget(client, voice=_VOICE), _ALONE_SHARE * trial_s)
+        if voice:
+            await client.add_voice(voice, subject.clip_file, transcript=reference_clip().transcript)
+        alone = await _speak_alone(step, GrpcTarget(client, voice=voice), _ALONE_SHARE * trial_s)
     limit_s = alone.first_audio_p50_s + subject.plan.first_audio_budget_s
     trials: list[dict[str, Any]] = []
 
@@ -85,7 +87,7 @@ async def _measure(step: Step, subject: Subject, server: Service, load: Clients,
         workload = Workload(Listeners(listeners), trial_s, _RAMP_SHARE * trial_s, _DRAIN_S)
         before, began = _cpu_seconds(server), time.monotonic()
         summary = summarise(
-            await asyncio.to_thread(load.run, server.grpc_address, _VOICE, workload, step.left_s)
+            await asyncio.to_thread(load.run, server.grpc_address, voice, workload, step.left_s)
         )
         took_s = time.monotonic() - began
         cores = {name: (used - before.get(name, 0)) / took_s for name, used in _cpu_seconds(server).items()}

@@ -11,7 +11,14 @@ from legato.models.registry import PIPELINES
 
 _CPU_LISTENERS = 2
 # The search doubles or halves these, so on an H100 two or three trials should enclose the capacity.
-_GPU_LISTENERS = {"cosyvoice3": 160, "voxcpm2": 200, "indextts2": 48, "ming_tts": 256, "ming_tts_moe": 192}
+_GPU_LISTENERS = {
+    "cosyvoice3": 160,
+    "voxcpm2": 200,
+    "indextts2": 48,
+    "ming_tts": 256,
+    "ming_tts_moe": 192,
+    "kokoro": 256,
+}
 
 
 @dataclass(frozen=True)
@@ -25,6 +32,11 @@ class Subject:
     """Where the search for its capacity starts."""
     scratch: Path
     log_file: Path
+
+    @property
+    def is_large(self) -> bool:
+        """The large models clone voices and have Triton kernels to compare. Kokoro does neither."""
+        return not PIPELINES[self.plan.pipeline].prefers_cpu
 
     @property
     def device_flag(self) -> list[str]:
@@ -47,6 +59,8 @@ def make_subject(
     plan = load_plan(deploy, model=model, device=device)
     if not PIPELINES[plan.pipeline].random_checkpoint:
         raise ConfigurationError(f"{plan.pipeline} does not run on a GPU: measure it with `legato bench`")
+    if device is None and plan.talker.settings.device == "cpu" and PIPELINES[plan.pipeline].prefers_cpu:
+        return make_subject(deploy, model, "cuda", listeners, scratch, log_file)
     usual = _CPU_LISTENERS if plan.talker.settings.device == "cpu" else _GPU_LISTENERS[plan.pipeline]
     subject = Subject(deploy, plan, device, listeners or usual, scratch, log_file)
 

@@ -39,7 +39,14 @@ def _convolution(signal: Tensor, weight: Tensor, *rest: Any) -> Tensor:
     return torch.empty_like(result, memory_format=torch.channels_last) if keeps else result
 
 
+def _lstm(x: Tensor, state: Sequence[Tensor], *_: Any) -> tuple[Tensor, ...]:
+    """Of one layer. cuDNN takes a kernel or two for each step, which are not counted."""
+    directions, _rows, size = state[0].shape
+    return x.new_empty(*x.shape[:2], directions * size), *map(torch.empty_like, state)
+
+
 _FUSED = {
+    "lstm": _lstm,
     "convolution": _convolution,
     ATTENTION: _attention,
     "rms_norm": lambda x, *_, **__: x.new_empty(x.shape),

@@ -82,6 +82,8 @@ class Pipeline:
     """`module:function` taking `model` and returning its voices, for a model that cannot store others."""
     engines: tuple[str, ...] = ("native",)
     cpu_only: bool = False
+    prefers_cpu: bool = False
+    """It can use a GPU, but only does where `devices` or `--device` names one."""
     voices_are_models: bool = False
     """Each voice is a checkpoint of its own, so a deploy file may list further ones under `voices`."""
     model_hints: tuple[str, ...] = ()
@@ -96,6 +98,10 @@ class Pipeline:
     """Engine keys that most decoders ignore and this one reads, with their effect."""
     chunk_frames_from_options: Callable[[Mapping[str, Any]], int | None] | None = None
     """For a model whose deploy files set the chunk size under `hf_overrides`."""
+
+    @property
+    def defaults_to_cpu(self) -> bool:
+        return self.cpu_only or self.prefers_cpu
 
 
 def resolve(reference: str) -> Callable[..., Any]:

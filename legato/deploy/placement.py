@@ -69,7 +69,7 @@ def place_replicas(
         ledger.no_effect(written, f"{pipeline.name} runs on the CPU only")
         return ("cpu",) * replicas
     if stage.devices is None:
-        return (_name(range(width)),) * replicas
+        return ("cpu" if pipeline.prefers_cpu else _name(range(width)),) * replicas
     gpus = list(stage.devices)
     if len(gpus) == width:
         gpus = [gpu + replica * width for replica in range(replicas) for gpu in gpus]

@@ -172,9 +172,10 @@ def _resolve(
     model = _choose_model(root, model, ledger) or pipeline.default_model
     refuse_lookalikes(model)
     among_several = is_further or root.get("models")
-    forced = parse_device_flag(None if pipeline.cpu_only and among_several else device, pipeline)
+    forced = parse_device_flag(None if pipeline.defaults_to_cpu and among_several else device, pipeline)
     overrides = read_json(stage_overrides or "{}", "--stage-overrides")
-    nodes = gather_stages(root, overrides, not pipeline.cpu_only and forced != (), ledger)
+    on_gpu = not pipeline.defaults_to_cpu if forced is None else bool(forced)
+    nodes = gather_stages(root, overrides, on_gpu, ledger)
     extra = find_link(root, nodes.talker, nodes.code2wav, ledger)
     base = StageSettings(
         pipeline=pipeline.name,

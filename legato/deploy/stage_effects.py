@@ -65,6 +65,8 @@ def _effect(name: str, settings: StageSettings, pipeline: Pipeline, is_talker: b
         return Status.NO_EFFECT, "Legato chooses vLLM's model runner itself"
     if name in ("kernels", "allow_tf32") and pipeline.cpu_only:
         return Status.NO_EFFECT, f"{pipeline.name} runs on the CPU"
+    if name == "kernels" and pipeline.prefers_cpu:
+        return Status.NO_EFFECT, f"{pipeline.name} has no Triton kernels"
     if name == "kernels":
         return Status.APPLIED, _kernels_effect(settings.kernels, on_cpu)
     if name == "allow_tf32":
@@ -89,7 +91,7 @@ def _effect(name: str, settings: StageSettings, pipeline: Pipeline, is_talker: b
         if on_cpu:
             return Status.NO_EFFECT, "a CPU has no CUDA graphs"
         return Status.APPLIED, "no CUDA graphs" if settings.enforce_eager else "allows CUDA graphs"
-    if pipeline.cpu_only and name in (*_TOKEN_KEYS, "kv_cache_memory_bytes"):
+    if pipeline.defaults_to_cpu and name in (*_TOKEN_KEYS, "kv_cache_memory_bytes"):
         return Status.NO_EFFECT, f"{pipeline.name} keeps no KV cache"
     if name == "kv_cache_memory_bytes":
         return Status.APPLIED, "ceiling on the streams' state"

@@ -57,7 +57,7 @@ def plan_stages(
     base = replace(base, options=_shared_options(nodes, pipeline, engine, ledger))
 
     def plan(stage: schema.Stage, node: Node, is_talker: bool, devices: tuple[str, ...]) -> StagePlan:
-        auto_rows = stage.auto_rows and not pipeline.cpu_only
+        auto_rows = stage.auto_rows and not pipeline.defaults_to_cpu
         written_rows = None if stage.auto_rows else stage.max_num_seqs
         settings = replace(
             base,

@@ -8,10 +8,11 @@ import time
 import pytest
 
 from benchmarks.gpu import steps
-from benchmarks.gpu.__main__ import Task, attempt, main
+from benchmarks.gpu.__main__ import Task, attempt, main, measurements, parse
 from benchmarks.gpu.clients import split
 from benchmarks.gpu.report import Report
 from benchmarks.gpu.step import OutOfTimeError, Step, StepError
+from benchmarks.gpu.subject import make_subject
 from legato.bench import Listeners, Workload
 
 LONG_S = 600
@@ -35,6 +36,13 @@ def test_it_serves_profiles_and_reports(tmp_path):
     agreement = results["voxcpm2, steps with kernels: auto"]["agreement"]
     assert agreement["step_latents_db"] > 50 and agreement["code2wav_db"] > 50
     assert "### talker@1" in report and "aten::" in report
+
+
+def test_kokoro_is_put_on_the_gpu_and_has_no_kernels_to_compare(tmp_path):
+    subject = make_subject("kokoro", None, None, None, tmp_path / "scratch", tmp_path / "log")
+    assert subject.device_flag == ["--device", "cuda"]
+    tasks = measurements(parse(["kokoro"]), {"kokoro": subject})
+    assert [task.name for task in tasks] == ["kokoro, kernels: auto", "kokoro, kernels: auto, one process"]
 
 
 @pytest.mark.parametrize("listeners", [1, 5, 6, 7, 11, 200])

@@ -35,7 +35,7 @@ REQUESTS = {
     "verbatim": st.booleans(),
     "language": st.sampled_from(["", "", "en", "zh", "ja"]),
 }
-LARGE = [name for name, pipeline in PIPELINES.items() if pipeline.random_checkpoint]
+LARGE = [name for name, pipeline in PIPELINES.items() if not pipeline.defaults_to_cpu]
 
 
 def seeded(examples):

@@ -163,6 +163,12 @@ def test_device_flag_and_cpu_only_pipelines():
     assert talker_with({"devices": 1}, pipeline="piper").devices == ("cpu",)
 
 
+def test_kokoro_takes_a_gpu_only_when_one_is_named():
+    assert talker_with({}, pipeline="kokoro").devices == ("cpu",)
+    assert talker_with({"devices": 1}, pipeline="kokoro").devices == ("cuda:1",)
+    assert talker_with({}, pipeline="kokoro", device="cuda").devices == ("cuda:0",)
+
+
 @pytest.mark.parametrize(
     ("keys", "engine"),
     [({}, "native"), ({"engine": "vllm"}, "vllm"), ({"tensor_parallel_size": 2}, "vllm")],

@@ -1,4 +1,4 @@
-"""Kokoro-82M: StyleTTS 2 with an iSTFTNet decoder, on kernels that are compiled for the processor at hand."""
+"""Kokoro-82M: StyleTTS 2 with an iSTFTNet decoder, on Legato's CPU kernels or, in `cuda`, on PyTorch."""
 
 from legato.contract.pipeline import Pipeline
 
@@ -16,10 +16,11 @@ PIPELINE = Pipeline(
     talker="legato.models.kokoro.talker:load",
     decoder="legato.models.kokoro.decoder:load",
     reading="legato.models.kokoro.reading:describe",
+    random_checkpoint="legato.synthetic.kokoro:write",
     # The decoder can do nothing with part of a segment, so a chunk is as long as any segment.
     initial_chunk_frames=4096,
     chunk_frames=4096,
     left_context_frames=0,
-    cpu_only=True,
+    prefers_cpu=True,
     model_hints=("kokoro",),
 )

@@ -6,10 +6,12 @@ cut into slices instead, between which a more urgent listener may take the cores
 
 from collections.abc import Generator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from legato.contract.decoder import Decoded, Decoder, DecodeRequest, Feed
+from legato.contract.pipeline import resolve
 from legato.contract.settings import StageSettings
 from legato.cpu.cores import Cores, shared_cores
 from legato.cpu.kernels.processor import Processor, host
@@ -87,5 +89,7 @@ class CpuDecoder(Decoder[DecoderSlot]):
         slot.close()
 
 
-def load(settings: StageSettings) -> CpuDecoder:
+def load(settings: StageSettings) -> Decoder[Any]:
+    if settings.device != "cpu":
+        return resolve("legato.models.kokoro.cuda.decoder:load")(settings)
     return CpuDecoder(find_checkpoint(settings.model, FILES), shared_cores(), host())

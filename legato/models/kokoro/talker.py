@@ -4,8 +4,10 @@ from abc import ABC
 from collections.abc import Generator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from legato.contract.model import Slot
+from legato.contract.pipeline import resolve
 from legato.contract.settings import StageSettings
 from legato.contract.talker import Spoken, Talker, TalkRequest
 from legato.cpu.cores import Cores, shared_cores
@@ -87,5 +89,7 @@ class CpuTalker(KokoroTalker[TalkerSlot]):
         return Segment(prompt, predictions)
 
 
-def load(settings: StageSettings) -> CpuTalker:
+def load(settings: StageSettings) -> KokoroTalker[Any]:
+    if settings.device != "cpu":
+        return resolve("legato.models.kokoro.cuda.talker:load")(settings)
     return CpuTalker(find_checkpoint(settings.model, FILES), shared_cores(), host())
