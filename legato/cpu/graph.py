@@ -8,6 +8,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from legato.cpu.kernels import attention, convolution, rowwise
 from legato.cpu.kernels.processor import Processor, Writer
@@ -16,6 +17,9 @@ from legato.cpu.layers import ConvLayer, Floats
 _BLOCK_FLOATS = 96 << 10  # a block's transformed input stays in the second level of cache
 _SMALL_MATRIX = 32 * 32  # weights that stay in cache, and so gain nothing from a tall block
 _ROWWISE_FLOATS = 4 << 10  # in one task
+
+Setting = int | Floats | NDArray[np.int32]
+"""A number for a kernel, or an array whose address it gets."""
 
 
 @dataclass(eq=False)
@@ -73,8 +77,8 @@ class KernelCall:
 
     output: Storage
     kernel: int = 0
-    settings: list[int | Floats] = field(default_factory=list)
-    operands: Sequence[Operand] = ()
+    settings: list[Setting] = field(default_factory=list)
+    operands: Sequence[Operand | None] = ()
     rate: int = 0
     lag: int = 0
     extra_steps: int = 0
@@ -82,6 +86,8 @@ class KernelCall:
     parts: int = 1
     multiplications: float = 0
     """That its products make for each frame, if it is a convolution."""
+    overwritable: Sequence[Storage] = ()
+    """Operands whose place the output may take, if nothing reads them later."""
 
 
 @dataclass
@@ -179,8 +185,7 @@ class Graph:
         extra_steps: int = 0,
     ) -> None:
         target, (taps, inputs, outputs) = self.target, layer.kernel.shape
-        if inputs != x.channels or layer.bias.shape[1] != outputs:
-            raise ValueError(f"weights of shape {layer.kernel.shape} do not fit {x.channels} channels")
+        layer.check_fits(x.channels)
         form, grain = convolution.Form(taps, tile, leak, len(residuals)), tile * layer.dilation
         small = inputs * outputs <= _SMALL_MATRIX
         groups = 1 if small else min(max(1, _BLOCK_FLOATS // (form.span * inputs * target.rows)), 8)
@@ -189,7 +194,7 @@ class Graph:
         output.slack = grain * output.rate // x.rate
         self.local_floats = max(self.local_floats, convolution.local_floats(target, form, tiles, inputs))
         multiplications = x.rate * form.span * inputs * outputs / tile
-        settings: list[int | Floats] = [
+        settings: list[Setting] = [
             convolution.pack_weights(target, layer.kernel, tile),
             layer.bias,
             outputs * (len(layer.bias) > 1),

@@ -23,6 +23,11 @@ class ConvLayer:
         """Rows that it sees on each side, at a stride of 1."""
         return (len(self.kernel) - 1) // 2 * self.dilation
 
+    def check_fits(self, inputs: int) -> None:
+        """Kernels trust their sizes, so weights of another shape must not reach them."""
+        if self.kernel.shape[1:] != (inputs, self.bias.shape[1]):
+            raise ValueError(f"weights of shape {self.kernel.shape} do not fit {inputs} channels")
+
     def plus(self, bias: Floats) -> "ConvLayer":
         return replace(self, bias=self.bias + bias)
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from legato.cpu.cores import Cores
-from legato.cpu.graph import Graph, KernelCall, Operand, Signal, Storage
+from legato.cpu.graph import Graph, KernelCall, Operand, Setting, Signal, Storage
 from legato.cpu.kernels import runner
 from legato.cpu.kernels.processor import Processor
 from legato.cpu.kernels.product import LINE
@@ -129,7 +129,10 @@ class Operations:
             node.parts,
         ]
         words += [*self._layout[output], output.width * output.rate // max(1, node.rate)]
-        for operand in node.operands:
+        for operand in [*node.operands, *[None] * runner.OPERANDS][: runner.OPERANDS]:
+            if operand is None:
+                words += [0, 0, 0]
+                continue
             storage = operand.signal.storage
             offset, per_frame = self._layout[storage]
             words += [
@@ -137,7 +140,6 @@ class Operations:
                 per_frame,
                 storage.width,
             ]
-        words += [0, 0, 0] * (3 - len(node.operands))
         return [
             *words,
             *self._layout[output],
@@ -206,16 +208,17 @@ def release_spare_memory() -> None:
 
 def _lay_out(nodes: Sequence[KernelCall], outputs: Sequence[Operand]) -> tuple[Layout, tuple[int, int]]:
     """Signals take turns in slots, so that few are in use and those stay in cache. Also gives the size."""
-    last_read = {y.signal.storage: index for index, node in enumerate(nodes) for y in node.operands}
+    last_read = {y.signal.storage: index for index, node in enumerate(nodes) for y in node.operands if y}
     last_read |= {y.signal.storage: len(nodes) for y in outputs}
     slots: list[list[Storage]] = []
     for index, node in enumerate(nodes):
-        free = [slot for slot in slots if last_read[slot[-1]] < index]
+        free = [slot for slot in slots if last_read.get(slot[-1], 0) < index]
         # A slot is as large as its largest signal, so a small one must not keep a large one out of it.
         size = node.output.rate * node.output.width
         free = [slot for slot in free if 1 / _ALIKE <= slot[0].rate * slot[0].width / size <= _ALIKE]
+        free += [slot for slot in slots if slot[-1] in node.overwritable and last_read[slot[-1]] == index]
         if free:
-            max(free, key=lambda slot: last_read[slot[-1]]).append(node.output)
+            max(free, key=lambda slot: last_read.get(slot[-1], 0)).append(node.output)
         else:
             slots.append([node.output])
     layout, offset, per_frame = Layout(), 0, 0
@@ -232,12 +235,12 @@ def _gather_settings(nodes: Sequence[KernelCall]) -> tuple[Floats, list[np.ndarr
     sizes = [value.size for node in nodes for value in node.settings if isinstance(value, np.ndarray)]
     free = block = _aligned(sum(map(_whole_lines, sizes)))
 
-    def word(value: int | Floats) -> int:
+    def word(value: Setting) -> int:
         nonlocal free
         if not isinstance(value, np.ndarray):
             return value
         place, free = free[: value.size], free[_whole_lines(value.size) :]
-        place.reshape(value.shape)[...] = value
+        place.view(value.dtype).reshape(value.shape)[...] = value
         return place.ctypes.data
 
     settings = []

@@ -12,6 +12,9 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Any, Generic, NamedTuple, Self, TypeVar, get_type_hints
 
+ROUNDER = 1.5 * 2**23
+"""Adding it to a small float32 rounds that to a whole number, which is then in the sum's low bits."""
+
 
 @dataclass(frozen=True, eq=False)
 class Value:
@@ -118,10 +121,25 @@ class Vector(Value):
 
     def as_exponent(self) -> Vector:
         """The float whose exponent field is the low bits of this one."""
-        integers = self.type.replace("float", "i32")
-        bits = self.code.emit(f"bitcast {self} to {integers}")
-        shifted = self.code.emit(f"shl {integers} {bits}, splat (i32 23)")
-        return self._emit(f"bitcast {integers} {shifted} to {self.type}")
+        bits = self._bits(self.type.replace("float", "i32"))
+        shifted = self.code.emit(f"shl {bits}, splat (i32 23)")
+        return self._emit(f"bitcast {bits.type} {shifted} to {self.type}")
+
+    def pairs_times_plus(self, factor: Vector, term: Vector) -> Vector:
+        """For x86, on bits that are no floats: adds the products of two int16s to each lane's int32."""
+        code, lanes = self.code, self.code.lanes
+        pairs = [operand._bits(f"<{2 * lanes} x i16>") for operand in (self, factor)]
+        total = term._bits(f"<{lanes} x i32>")
+        name = "llvm.x86.avx512.pmaddw.d.512" if lanes == 16 else "llvm.x86.avx2.pmadd.wd"
+        added = code.emit(f"add {total}, {code.external(name, total.type, *pairs)}")  # fused, given VNNI
+        return self._emit(f"bitcast {total.type} {added} to {self.type}")
+
+    def from_integers(self) -> Vector:
+        """The floats nearest to the int32s that its bits are."""
+        return self._emit(f"sitofp {self._bits(self.type.replace('float', 'i32'))} to {self.type}")
+
+    def _bits(self, kind: str) -> Value:
+        return Value(self.code, kind, self.code.emit(f"bitcast {self} to {kind}"))
 
     def total(self) -> Vector:
         """The sum of the lanes."""
@@ -140,13 +158,19 @@ class Pointer(Value):
     """Offsets count float32s."""
 
     def __add__(self, offset: Int | int) -> Pointer:
-        return self._emit(f"getelementptr inbounds float, {self}, {self.code.integer(offset)}")
+        return self._emit(f"getelementptr float, {self}, {self.code.integer(offset)}")
 
     def __getitem__(self, offset: Int | int) -> Vector:
         return Vector(self.code, self.code.vector, self._load(self.code.vector, offset))
 
     def __setitem__(self, offset: Int | int, value: Vector) -> None:
         self.code.lines.append(f"store {value}, {self + offset}, align 4")
+
+    def store_low_halves(self, value: Vector) -> None:
+        """Stores the low 16 bits of each lane, in half a vector's room."""
+        lanes = self.code.lanes
+        halves = self.code.emit(f"trunc {value._bits(f'<{lanes} x i32>')} to <{lanes} x i16>")
+        self.code.lines.append(f"store <{lanes} x i16> {halves}, {self}, align 4")
 
     def one(self, offset: Int | int = 0) -> Vector:
         return Vector(self.code, "float", self._load("float", offset))
@@ -226,7 +250,8 @@ class Code:
 
     def text(self, name: str) -> str:
         whole = '"min-legal-vector-width"="512"'  # or LLVM would split AVX-512's vectors in two
-        head = f"define void @{name}({', '.join(map(str, self._arguments))}) nounwind {whole} {{"
+        aligned = 'alignstack(64) "stackrealign"' * (self.lanes > 4)  # or spills would straddle cache lines
+        head = f"define void @{name}({', '.join(map(str, self._arguments))}) nounwind {whole} {aligned} {{"
         return "\n".join([*self._declarations.values(), head, *self._stack, *self.lines, "ret void", "}"])
 
     def argument(self, kind: type[Held]) -> Held:

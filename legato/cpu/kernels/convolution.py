@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from legato.cpu.kernels import winograd
 from legato.cpu.kernels.code import Code, Int, Pointer, Vector
 from legato.cpu.kernels.processor import Processor
-from legato.cpu.kernels.product import LINE, heights, product
+from legato.cpu.kernels.product import LINE, product_for
 from legato.cpu.kernels.runner import Task
 
 
@@ -78,13 +78,13 @@ def convolution(code: Code, target: Processor, form: Form) -> None:
         source, apart = task.x(stretch * dilation * form.tile + phase), task.x.stride * dilation
         packed = inputs + (tile // rows * group_size + tile % rows * lanes)
         with code.loop(settings.input_vectors) as vector:
-            values = [leaky(row[0], form.leak) for row in _every(source + vector * lanes, apart, form.span)]
+            values = [leaky(row[0], form.leak) for row in every(source + vector * lanes, apart, form.span)]
             if form.tile == 1:
                 for tap, value in enumerate(values):
                     packed[(settings.input_vectors * tap + vector) * (rows * lanes)] = value
             else:
                 place = packed + vector * (form.span * rows * lanes)
-                for row, value in enumerate(_to_points(form, values)):
+                for row, value in enumerate(to_points(form.tile, form.taps, values)):
                     place[row * rows * lanes] = value
 
     blocks = settings.input_vectors * (form.span // form.points)
@@ -96,7 +96,7 @@ def convolution(code: Code, target: Processor, form: Form) -> None:
     with code.loop(last_panel, start=first_panel) as index:
         with code.loop(form.points) as point, code.loop(groups) as group:
             weights = settings.weights + (index * form.points + point) * matrix_size
-            _product_for(code, target, tiles - group * rows).call(
+            product_for(code, target, tiles - group * rows).call(
                 inputs + (group * group_size + point * (rows * lanes)),
                 weights,
                 products + (group * (rows * form.points) + point) * panel,
@@ -113,11 +113,15 @@ def convolution(code: Code, target: Processor, form: Form) -> None:
             step = stretch * dilation * form.tile + phase
             with code.loop(panel, step=lanes) as lane:
                 column, point_zero = index * panel + lane, made + lane
-                values = _from_points(form, [point_zero[p * panel] for p in range(form.points)], bias[column])
+                values = [point_zero[point * panel] for point in range(form.points)]
+                if form.tile == 1:
+                    values = [values[0] + bias[column]]
+                else:
+                    values = from_points(form.tile, form.taps, values, bias[column])
                 for residual in (task.y, task.z)[: form.residuals]:
-                    terms = _every(residual(step) + column, residual.stride * dilation, form.tile)
+                    terms = every(residual(step) + column, residual.stride * dilation, form.tile)
                     values = [value + term[0] for value, term in zip(values, terms, strict=True)]
-                places = _every(task.output(step) + column, task.output.stride * dilation, form.tile)
+                places = every(task.output(step) + column, task.output.stride * dilation, form.tile)
                 for place, value in zip(places, values, strict=True):
                     place[0] = value
 
@@ -126,24 +130,16 @@ def leaky(x: Vector, leak: float) -> Vector:
     return x if leak == 1 else x.at_least(x * leak if leak else 0.0)
 
 
-def _every(first: Pointer, stride: Int, count: int) -> list[Pointer]:
+def every(first: Pointer, stride: Int, count: int) -> list[Pointer]:
     places = [first]
     while len(places) < count:
         places.append(places[-1] + stride)
     return places
 
 
-def _product_for(code: Code, target: Processor, rows: Int) -> Pointer:
-    """The shortest product that covers `rows`, or the tallest."""
-    chosen = code.address(target.address(product, target.rows))
-    for height in reversed(heights(target)[:-1]):
-        chosen = code.select(rows > height, chosen, code.address(target.address(product, height)))
-    return chosen
-
-
-def _to_points(form: Form, rows: Sequence[Vector]) -> list[Vector]:
+def to_points(tile: int, taps: int, rows: Sequence[Vector]) -> list[Vector]:
     """Points `a` and `-a` share the sums of the even rows and of the odd ones."""
-    matrix = winograd.transforms(form.tile, form.taps).inputs
+    matrix = winograd.transforms(tile, taps).inputs
     points = [_combine(matrix[0], rows)]
     for factors in matrix[1:-1:2]:
         even, odd = _combine(factors[::2], rows[::2]), _combine(factors[1::2], rows[1::2])
@@ -151,15 +147,13 @@ def _to_points(form: Form, rows: Sequence[Vector]) -> list[Vector]:
     return [*points, _combine(matrix[-1], rows)]
 
 
-def _from_points(form: Form, points: Sequence[Vector], bias: Vector) -> list[Vector]:
+def from_points(tile: int, taps: int, points: Sequence[Vector], bias: Vector | None = None) -> list[Vector]:
     """Even rows take the sums of points `a` and `-a`, and odd rows their differences."""
-    if form.tile == 1:
-        return [points[0] + bias]
     pairs = list(zip(points[1:-1:2], points[2:-1:2], strict=True))
     halves = [plus + minus for plus, minus in pairs], [plus - minus for plus, minus in pairs]
     return [
         _combine([factors[0], *factors[1:-1:2], factors[-1]], [points[0], *halves[row % 2], points[-1]], bias)
-        for row, factors in enumerate(winograd.transforms(form.tile, form.taps).outputs)
+        for row, factors in enumerate(winograd.transforms(tile, taps).outputs)
     ]
 
 

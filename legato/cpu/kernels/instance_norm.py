@@ -1,32 +1,35 @@
 """Adaptive instance normalisation: each channel is normalised over the whole signal, and then styled.
 
-It takes three kernels. `frame_sums` adds up each frame's rows, `styled_scales` turns those sums into a gain
-and a shift for each channel, and `normalise` applies them. The order of the additions is fixed, so the result
-does not depend on the number of threads.
+It takes three kernels. `block_sums` adds up each block of rows, `styled_scales` turns those sums into a gain
+and a shift for each channel, and `normalise` applies them. An integer convolution does the work of the first
+and the last itself. The blocks are fixed, so the result does not depend on the number of threads.
 """
 
 import math
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from legato.cpu.kernels.code import Code, Int, Pointer, Variable, Vector
+from legato.cpu.kernels.code import ROUNDER, Code, Int, Pointer, Variable, Vector
 from legato.cpu.kernels.convolution import leaky
 from legato.cpu.kernels.processor import Processor
 from legato.cpu.kernels.rowwise import polynomial
-from legato.cpu.kernels.runner import Task
+from legato.cpu.kernels.runner import Rows, Task
 
 _EPSILON = 1e-5
-_ROUNDER = 1.5 * 2**23  # adding it rounds a float32 to a whole number
 
 
 class Settings(NamedTuple):
     weights: Pointer  # each kernel says what they are
     width: Int
     rate: Int
-    extra: Int
+    extra_rows: Int
     """These three describe the signal that is normalised."""
+    block: Int
+    extra_steps: Int
+    """These two describe the operation that sums it."""
     style_channels: Int
 
 
@@ -34,27 +37,28 @@ def _arguments(code: Code) -> tuple[Settings, Task]:
     return code.argument(Pointer).read(Settings), code.argument(Pointer).read(Task)
 
 
-def frame_sums(code: Code, target: Processor) -> None:
-    """For each frame, `[2, width]`: the sum and the sum of squares of its rows, less the signal's first row.
-
-    Without that, a channel that hardly moves from a large mean would lose its variance to rounding.
-    """
+def block_sums(code: Code, target: Processor) -> None:
+    """A row of `sums` for each task, `[2, width]`: the sums of its rows, and of their squares."""
     settings, task = _arguments(code)
-    lanes = range(0, target.panel, target.lanes)
-    with code.loop(task.steps) as step, code.loop(settings.width, step=target.panel) as column:
-        frame = task.position + step
-        rows = settings.rate + code.select(frame.equals(task.total - 1), settings.extra, code.integer(0))
-        origins = [task.row(task.x, 0)[column + lane] for lane in lanes]
-        totals, squares = ([Variable(code.constant(0)) for _ in lanes] for _ in range(2))
-        first = task.row(task.x, frame * settings.rate) + column
-        with code.loop(rows * task.x.stride, step=task.x.stride) as row:
-            for lane, origin, total, square in zip(lanes, origins, totals, squares, strict=True):
-                value = (first + row)[lane] - origin
-                total.value += value
-                square.value = value.times_plus(value, square.value)
-        for lane, total, square in zip(lanes, totals, squares, strict=True):
-            task.output(step)[column + lane] = total.value
-            task.output(step)[settings.width + column + lane] = square.value
+    with code.loop(settings.width, step=target.panel) as column:
+        sums = [Variable(code.constant(0)) for _ in range(2 * target.vectors)]
+        add_rows(code, Rows(task.x.first + column, task.x.stride), task.steps, sums)
+        place = task.row(task.sums, task.position // settings.block) + column
+        store_sums(place, settings.width, sums)
+
+
+def add_rows(code: Code, rows: Rows, count: Int, sums: Sequence[Variable[Vector]]) -> None:
+    """`sums` has a sum, and then a sum of squares, for each vector of a panel."""
+    with code.loop(count) as row:
+        for vector, (total, squares) in enumerate(zip(sums[::2], sums[1::2], strict=True)):
+            value = rows(row)[vector * code.lanes]
+            total.value += value
+            squares.value = value.times_plus(value, squares.value)
+
+
+def store_sums(place: Pointer, width: Int, sums: Sequence[Variable[Vector]]) -> None:
+    for at, total in enumerate(sums):
+        place[width * (at % 2) + at // 2 * place.code.lanes] = total.value
 
 
 def pack_style_weights(target: Processor, weights: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -63,15 +67,16 @@ def pack_style_weights(target: Processor, weights: NDArray[np.float32]) -> NDArr
 
 
 def styled_scales(code: Code, target: Processor) -> None:
-    """One row, `[2, width]`: the gain and the shift. `x` is the sums, `y` the signal and `z` the style."""
+    """One row, `[2, width]`: the gain and the shift. `x` is the sums, and `y` the style."""
     settings, task = _arguments(code)
-    lanes, count = target.lanes, (task.total * settings.rate + settings.extra).as_float().spread()
+    lanes, count = target.lanes, (task.total * settings.rate + settings.extra_rows).as_float().spread()
+    blocks = (task.total * settings.rate + settings.extra_steps).divided_up(settings.block)
     first, last = task.share(settings.width // lanes)
     with code.loop(last, start=first) as vector:
         column, total, squares = vector * lanes, Variable(code.constant(0)), Variable(code.constant(0))
-        with code.loop(task.total) as frame:
-            total.value += task.x(frame)[column]
-            squares.value += task.x(frame)[settings.width + column]
+        with code.loop(blocks) as block:
+            total.value += task.x(block)[column]
+            squares.value += task.x(block)[settings.width + column]
         mean = total.value / count
         deviation = ((squares.value / count - mean * mean).at_least(0) + _EPSILON).sqrt()
 
@@ -79,11 +84,11 @@ def styled_scales(code: Code, target: Processor) -> None:
         bias = weights + settings.style_channels * (2 * lanes)
         gain, shift = Variable(bias[0]), Variable(bias[lanes])
         with code.loop(settings.style_channels) as channel:
-            style, pair = task.z(0).one(channel).spread(), weights + channel * (2 * lanes)
+            style, pair = task.y(0).one(channel).spread(), weights + channel * (2 * lanes)
             gain.value = style.times_plus(pair[0], gain.value)
             shift.value = style.times_plus(pair[lanes], shift.value)
         task.output(0)[column] = scale = gain.value / deviation
-        task.output(0)[settings.width + column] = shift.value - (mean + task.y(0)[column]) * scale
+        task.output(0)[settings.width + column] = shift.value - mean * scale
 
 
 def pack_snake_weights(alpha: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -92,22 +97,27 @@ def pack_snake_weights(alpha: NDArray[np.float32]) -> NDArray[np.float32]:
 
 
 def normalise(code: Code, target: Processor, leak: float | None) -> None:
-    """Applies the gain and the shift in `y`, and then a leaky ReLU or, with no `leak`, a Snake."""
+    """Applies the gain and the shift in `scales`, and then the activation."""
     settings, task = _arguments(code)
-    scales, width = task.row(task.y, 0), settings.width
+    scales, width = task.row(task.scales, 0), settings.width
     with code.loop(task.steps) as step, code.loop(width, step=target.lanes) as column:
         x = task.x(step)[column].times_plus(scales[column], scales[width + column])
-        if leak is None:
-            task.output(step)[column] = snake(x, settings.weights[column], settings.weights[width + column])
-        else:
-            task.output(step)[column] = leaky(x, leak)
+        task.output(step)[column] = activate(leak, settings.weights + column, width)(x)
 
 
-def snake(x: Vector, frequency: Vector, height: Vector) -> Vector:
-    """`x + height * sin(pi * frequency * x) ** 2`, to about 2e-6 of the height."""
-    turn = x.times_plus(frequency, (x.times_plus(frequency, _ROUNDER) - _ROUNDER) * -1)  # from -1/2 to 1/2
-    square = turn * turn
-    return (square * height).times_plus(polynomial(square, _SINE_SQUARED), x)
+def activate(leak: float | None, snake: Pointer, width: Int) -> Callable[[Vector], Vector]:
+    """A leaky ReLU or, with no `leak`, the Snake whose weights for a vector of channels are at `snake`."""
+    if leak is not None:
+        return lambda x: leaky(x, leak)
+    frequency, height = snake[0], snake[width]
+
+    def apply(x: Vector) -> Vector:
+        """`x + height * sin(pi * frequency * x) ** 2`, to about 2e-6 of the height."""
+        turn = x.times_plus(frequency, x.code.constant(ROUNDER) - x.times_plus(frequency, ROUNDER))  # ±1/2
+        square = turn * turn
+        return (square * height).times_plus(polynomial(square, _SINE_SQUARED), x)
+
+    return apply
 
 
 def _fit_sine_squared() -> list[float]:

@@ -32,6 +32,11 @@ class Processor:
         """Columns that a matrix product makes at once. Every signal is padded to a multiple."""
         return self.vectors * self.lanes
 
+    @property
+    def multiplies_pairs(self) -> bool:
+        """It multiplies 16-bit integers two to a lane, and so faster than floats."""
+        return ("+avx512bw" if self.lanes == 16 else "+avx2") in self.features.split(",")
+
     def padded(self, channels: int) -> int:
         return channels + -channels % self.panel
 
@@ -79,6 +84,8 @@ def processor_for(triple: str, cpu: str, features: str) -> Processor:
         shape = (4, 6, 4)
     else:
         shape = (4, 6, 2)
+    if "+avx512vnni" in present or "+avxvnni" in present:
+        features += ",+fast-dpwssd"  # or LLVM would split it, for a latency that many independent sums hide
     return Processor(triple, cpu, features, *shape)
 
 

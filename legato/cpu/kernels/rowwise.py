@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from legato.cpu.kernels.code import Code, Int, Pointer, Variable, Vector
+from legato.cpu.kernels.code import ROUNDER, Code, Int, Pointer, Variable, Vector
 from legato.cpu.kernels.convolution import leaky
 from legato.cpu.kernels.processor import Processor
 from legato.cpu.kernels.runner import Task
@@ -81,12 +81,13 @@ def gate(code: Code, target: Processor) -> None:
         task.output(step)[column] = (signal - 1) / ((signal + 1) * (opening + 1))
 
 
-def activation(code: Code, target: Processor, leak: float | None) -> None:
-    """A leaky ReLU or, with no `leak`, GELU in its form with a tanh."""
+def tanh_gelu(code: Code, target: Processor) -> None:
+    """GELU in its form with a tanh. Half of `1 + tanh(y)` is the sigmoid of `2 * y`."""
     settings, task = _arguments(code)
     with code.loop(task.steps) as step, code.loop(settings.width, step=target.lanes) as column:
         x = task.x(step)[column]
-        task.output(step)[column] = _tanh_gelu(x) if leak is None else leaky(x, leak)
+        y = (x * x).times_plus(0.044715, 1) * x
+        task.output(step)[column] = x / (exp(y * (-2 * math.sqrt(2 / math.pi))) + 1)
 
 
 def modulate(code: Code, target: Processor) -> None:
@@ -119,9 +120,7 @@ def double(code: Code, target: Processor) -> None:
 def exp(x: Vector) -> Vector:
     """To about 2e-7. It saturates at `e ** ±40`, so that products of two stay finite and normal."""
     x = x.at_least(-40).at_most(40)
-    shift = (
-        1.5 * 2**23 + 127
-    )  # adding it rounds to a whole number, and leaves a float's exponent in the low bits
+    shift = ROUNDER + 127  # which leaves a float's exponent in the low bits
     shifted = x.times_plus(1 / math.log(2), shift)
     twos, coarse = shifted - shift, 355 / 512  # ln 2 in two parts, of which the first multiplies exactly
     rest = twos.times_plus(coarse - math.log(2), twos.times_plus(-coarse, x))
@@ -133,11 +132,6 @@ def _gelu(x: Vector) -> Vector:
     t = 1 / abs(x).times_plus(0.3275911 * 0.5**0.5, 1)
     series = polynomial(t, [1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592, 0])
     return (series * exp(x * x * -0.5)).times_plus(abs(x) * -0.5, x.at_least(0))
-
-
-def _tanh_gelu(x: Vector) -> Vector:
-    """Half of `1 + tanh(y)` is the sigmoid of `2 * y`."""
-    return x / (exp((x * x).times_plus(0.044715, 1) * x * (-2 * math.sqrt(2 / math.pi))) + 1)
 
 
 def polynomial(x: Vector, factors: list[float]) -> Vector:

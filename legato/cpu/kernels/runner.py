@@ -54,11 +54,14 @@ class Operation(NamedTuple):
     x: Place
     y: Place
     z: Place
+    scales: Place
+    sums: Place
     buffer: Buffer
     """The output's."""
 
 
-OPERATION_WORDS = 28
+OPERANDS = 5
+OPERATION_WORDS = 34
 
 
 class Span(NamedTuple):
@@ -91,6 +94,10 @@ class Task(NamedTuple):
     x: Rows
     y: Rows
     z: Rows
+    scales: Rows
+    """An instance norm's, to apply to `x`."""
+    sums: Rows
+    """Where a kernel leaves what a later instance norm needs."""
     steps: Int
     part: Int
     parts: Int
@@ -129,12 +136,14 @@ def run(code: Code, _: Processor) -> None:
         with code.when(number < blocks * parts):
             position = first + number // parts * operation.block
             with code.when(position < stop):
-                places = (operation.output, operation.x, operation.y, operation.z)
-                output, x, y, z = (Rows(_rows(span, at)(position - origin), at.stride) for at in places)
-                steps = (stop - position).at_most(operation.block)
-                task = Task(
-                    output, x, y, z, steps, number % parts, parts, position, span.total, span.speaker, local
+                output, x, y, z, scales, sums = (
+                    Rows(_rows(span, at)(position - origin), at.stride)
+                    for at in operation
+                    if isinstance(at, Place)
                 )
+                steps = (stop - position).at_most(operation.block)
+                where = (steps, number % parts, parts, position, span.total, span.speaker, local)
+                task = Task(output, x, y, z, scales, sums, *where)
                 operation.kernel.call(operation.settings, code.write(task))
             with code.when(done.increment().equals(blocks * parts - 1)):
                 _settle(span, operation.buffer)

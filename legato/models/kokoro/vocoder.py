@@ -21,8 +21,9 @@ _GENERATOR = "decoder.generator"
 _STRIDES = (10, 6)
 _BRANCHES, _DILATIONS = 3, (1, 3, 5)
 _LEAK, _LAST_LEAK = 0.1, 0.01
-_TILES = {2: 5, 3: 8, 7: 10, 11: 6}
-"""Winograd's tile, by a convolution's taps."""
+_FLOAT_TILES = {2: 5, 3: 8, 7: 10, 11: 6}
+_INTEGER_TILES = {2: 3, 3: 14, 7: 18, 11: 22}
+"""Rows that a convolution makes at once, by its taps."""
 
 
 class Vocoder:
@@ -31,7 +32,7 @@ class Vocoder:
     def __init__(self, weights: Weights, target: Processor) -> None:
         self.source = spectra.Source(weights)
         self._contours = [weights.conv(f"decoder.{name}_conv") for name in ("F0", "N")]
-        self.program = WholeProgram(target, partial(_build, weights=weights))
+        self.program = WholeProgram(target, partial(_build, weights=weights), integers=True)
 
     def vocode(self, latents: Floats, noise: Floats, cores: Cores) -> Generator[float, None, Floats]:
         """`[frames, width]` to `[samples]`, the shape of `noise`. It pauses as `WholeProgram.run` does."""
@@ -71,7 +72,7 @@ def _build(graph: WholeGraph, weights: Weights) -> list[Signal]:
     share = 1.0  # A level's mean is left as a sum. Leaky ReLU commutes with the division, so it moves on.
     for level, (stride, source) in enumerate(zip(_STRIDES, sources, strict=True)):
         layer = weights.transposed_conv(f"{_GENERATOR}.ups.{level}", stride=stride, input_gain=share)
-        x = graph.upsample(x, layer, tile=_TILES[2], leak=_LEAK)
+        x = graph.upsample(x, layer, tile=_tile(graph, 2), leak=_LEAK)
         # The last level begins a row early. The model mirrors a row into that place, where this keeps the one
         # that the upsampling cropped. It lies in the silence before the first phoneme.
         x = replace(x, skipped=x.skipped - source.storage.extra)
@@ -85,7 +86,14 @@ def _build(graph: WholeGraph, weights: Weights) -> list[Signal]:
     last = weights.conv(f"{_GENERATOR}.conv_post")
     if last.kernel.shape[2] != 2 * spectra.BINS:
         raise ValueError(f"its spectrum has not {spectra.BINS} bins")
-    return [graph.convolve(x, replace(last, kernel=last.kernel * share), tile=6, leak=_LAST_LEAK)]
+    graph.integers = False  # this layer's rounding would go straight into the spectrum, and double the error
+    return [
+        graph.convolve(x, replace(last, kernel=last.kernel * share), tile=_tile(graph, 7), leak=_LAST_LEAK)
+    ]
+
+
+def _tile(graph: WholeGraph, taps: int) -> int:
+    return (_INTEGER_TILES if graph.integers else _FLOAT_TILES)[taps]
 
 
 def _with_contours(layer: ConvLayer) -> ConvLayer:
@@ -108,6 +116,6 @@ def _branch(
             )
             layer = weights.conv(f"{name}.convs{link}.{unit}", dilation=spacing)
             y = graph.instance_norm(y, style, styling, alpha)
-            y = graph.convolve(y, layer, *added, tile=_TILES[len(layer.kernel)])
+            y = graph.convolve(y, layer, *added, tile=_tile(graph, len(layer.kernel)))
         x = y
     return x

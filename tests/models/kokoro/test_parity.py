@@ -22,7 +22,7 @@ def test_a_segment_is_the_graphs_when_both_have_the_same_source(kokoro, folder):
 
     assert made.durations.tolist() == graph["durations"].tolist()
     assert decibels(graph["pitch"], pitch) > 80
-    assert decibels(graph["audio"], finish(vocoder.vocode(made.latents, noise, cores))) > 50
+    assert decibels(graph["audio"], finish(vocoder.vocode(made.latents, noise, cores))) > 45
 
     # The graph's own source has no noise, and sums its phase in float32.
     quiet = np.zeros(len(made.latents) * FRAME_SAMPLES, np.float32)
