@@ -26,11 +26,10 @@ from legato.models.piper.voice import find_voice
 _ROUNDS, _FRAMES = 2_000_000, 200
 
 
-def multiply_in_registers(code: Code, target: Processor) -> None:
-    memory, sums = code.argument(Pointer), Sums(code, target, target.rows)
-    factor = memory.one()
+def multiply_in_registers(code: Code, target: Processor, paired: bool) -> None:
+    memory, sums = code.argument(Pointer), Sums(code, target, target.rows, paired)
     with code.loop(_ROUNDS):
-        sums.add(lambda _: factor, memory)
+        sums.add(memory.one, memory)
     sums.store(memory, target.panel)
 
 
@@ -43,12 +42,16 @@ def least_time_s(work: Callable[[], object]) -> float:
     return min(times)
 
 
-def report(model: str) -> str:
-    target, voice = host(), find_voice(model)
-    spin = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(target.address(multiply_in_registers))
+def peak_rate(paired: bool = False) -> float:
+    """Multiply-adds a second, of float32s or of pairs of int16s."""
+    target = host()
+    spin = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(target.address(multiply_in_registers, paired))
     memory = np.zeros(target.rows * target.panel, np.float32)
-    peak = _ROUNDS * memory.size / least_time_s(lambda: spin(memory.ctypes.data))
+    return (1 + paired) * _ROUNDS * memory.size / least_time_s(lambda: spin(memory.ctypes.data))
 
+
+def report(model: str) -> str:
+    target, voice, peak = host(), find_voice(model), peak_rate()
     vocoder = Program(target, partial(build_vocoder, weights=voice.read_weights()))
     latents = np.random.default_rng(0).standard_normal((_FRAMES, vocoder.input_channels), np.float32)
     time_s = least_time_s(lambda: vocode(Feeder(vocoder, 0, Cores(1)), latents, last=True))

@@ -111,7 +111,7 @@ class WholeGraph(Graph):
 
         `layer` takes the first row of `style` to a gain for each channel, and then a shift for each.
         `activation` is the leak of a ReLU, or a Snake's frequency for each channel.
-        In a graph of `integers` the result is made only as a convolution reads it.
+        The result is for `convolve` or `double` alone, since an integer convolution makes it as it reads.
         """
         width, sums = self.target.padded(x.channels), self._sums.get((x.storage, x.column)) or self._sum(x)
         weights = np.vstack([layer.kernel[0], layer.bias]).reshape(style.channels + 1, 2, x.channels)
@@ -131,8 +131,7 @@ class WholeGraph(Graph):
         else:
             leak, snake = activation, _NO_WEIGHTS
         norm = _Norm(Signal(scales.output, 2 * width).delayed(0), leak, snake)
-        normalised = _Normalised(x.storage, x.channels, x.column, norm=norm)
-        return normalised if self.integers else self._written(normalised)
+        return _Normalised(x.storage, x.channels, x.column, norm=norm)
 
     def _written(self, x: Signal) -> Signal:
         """`x` in memory, as any layer but an integer convolution needs it."""
@@ -181,6 +180,7 @@ class WholeGraph(Graph):
         extra_steps: int = 0,
     ) -> None:
         if not self.integers:
+            x = self._written(x)
             return super()._convolution(x, layer, residuals, tile, leak, output, lag, behind, extra_steps)
         layer.check_fits(x.channels)
         target, (taps, _, outputs), inputs = self.target, layer.kernel.shape, self.target.padded(x.channels)

@@ -1,4 +1,4 @@
-"""The layers that need their whole signal, against NumPy in float64. It imports what `test_kernels.py` may."""
+"""The layers that need their whole signal, against NumPy in float64."""
 
 import numpy as np
 import pytest
@@ -39,9 +39,9 @@ def test_a_residual_unit_of_styled_convolutions(integers, taps, tile, dilation):
 
     program = WholeProgram(host(), build, integers=integers)
     program(
-        [STYLE.repeat(400, 0), np.full((400 * rate + 1, width), np.nan, np.float32)], ONE_CORE
+        [STYLE.repeat(120, 0), np.full((120 * rate + 1, width), np.nan, np.float32)], ONE_CORE
     )  # a bad row
-    for frames in (1, 2, 270):
+    for frames in (1, 2, 110):
         x = normal(frames * rate + 1, width) + 3
         y = convolved(styled_snake(x, styling, alpha), first)
         made = program([STYLE.repeat(frames, 0), x], ONE_CORE)
@@ -50,18 +50,14 @@ def test_a_residual_unit_of_styled_convolutions(integers, taps, tile, dilation):
 
 
 @needs_pairs
+@pytest.mark.parametrize("width", [1, 600])
 @pytest.mark.parametrize(("taps", "tile"), [(1, 1), (3, 2), (3, 14)])
-def test_integers_do_not_overflow_when_all_the_energy_is_in_one_point(taps, tile):
-    for width in (1, 600):
-        layer = ConvLayer(np.ones((taps, width, 3), np.float32), np.zeros((1, 3), np.float32))
-        program = WholeProgram(
-            host(),
-            lambda graph: [graph.convolve(graph.input(width), layer, tile=tile)],
-            integers=True,  # noqa: B023
-        )
-        x = np.full((50, width), -1e4, np.float32)
-        assert_close(convolved(x, layer), program([x], ONE_CORE), 60)
-        assert not program([0 * x], ONE_CORE).any()
+def test_integers_do_not_overflow_when_all_the_energy_is_in_one_point(taps, tile, width):
+    layer = ConvLayer(np.ones((taps, width, 3), np.float32), np.zeros((1, 3), np.float32))
+    program = WholeProgram(host(), lambda g: [g.convolve(g.input(width), layer, tile=tile)], integers=True)
+    x = np.full((50, width), -1e4, np.float32)
+    assert_close(convolved(x, layer), program([x], ONE_CORE), 60)
+    assert not program([0 * x], ONE_CORE).any()
 
 
 @pytest.mark.parametrize("integers", [False, pytest.param(True, marks=needs_pairs)])

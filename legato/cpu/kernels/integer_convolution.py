@@ -135,8 +135,8 @@ def integer_convolution(code: Code, target: Processor, form: Form) -> None:
             source = activated + vector * (form.span * lanes)
             place = packed + (vector // 2 * (points * rows * lanes) + vector % 2 * (lanes // 2))
             _prefetch(following, vector * lanes, form.span)
-            for index, value in form.to_points(lambda row: source[row * lanes]):
-                (place + index * rows * lanes).store_low_halves(value.times_plus(inverse, ROUNDER))
+            for at, value in form.to_points(lambda row: source[row * lanes]):
+                (place + at * rows * lanes).store_low_halves(value.times_plus(inverse, ROUNDER))
 
     matrix_size, outputs = blocks * (lanes * panel), settings.panels * panel
     pace = code.integer(min(LINE, panel)).divided_up(groups.at_least(1))
