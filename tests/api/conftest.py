@@ -14,7 +14,7 @@ def http(piper_server):
 
 @pytest.fixture(scope="session")
 def fake_server():
-    """Every door of a model that costs nothing, with one seed for all."""
+    """Every protocol of a model that costs nothing, with one seed for all."""
     with serve_pipeline("fake", "--wyoming-port", 0, **SEEDED) as server:
         yield server
 

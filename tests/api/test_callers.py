@@ -1,4 +1,4 @@
-"""Named keys and a client's own request id, at every door; and reading the deploy file again."""
+"""Named keys and a client's own request id, on every protocol; and reading the deploy file again."""
 
 import contextlib
 import re
@@ -18,7 +18,7 @@ from tests.support.api import SPEECH, CartesiaSocket, Socket, http_client, kinds
 from tests.support.certificates import self_signed
 from tests.support.deployments import FAKE_ENV, deploy_file, voice_clip
 from tests.support.gateways import hang_up
-from tests.support.listeners import LISTENERS, SEEDED, DoorError, over_grpc, over_http
+from tests.support.listeners import LISTENERS, SEEDED, ListenerError, over_grpc, over_http
 from tests.support.servers import serve, wait_for
 
 TEXT = "Here is one turn. It has two sentences."
@@ -53,7 +53,7 @@ def reload(server, **keys):
 def status(pieces):
     try:
         list(pieces)
-    except DoorError as error:
+    except ListenerError as error:
         return error.status
     return 200
 

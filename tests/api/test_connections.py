@@ -16,7 +16,7 @@ from tests.support import servers
 from tests.support.api import SPEECH, VOICES, Socket, body, http_client, refusal
 from tests.support.certificates import self_signed
 from tests.support.deployments import serve_pipeline
-from tests.support.listeners import SEEDED, DoorError, over_grpc, over_http, wyoming_address
+from tests.support.listeners import SEEDED, ListenerError, over_grpc, over_http, wyoming_address
 
 LONG = "This sentence is one of very many that make up a long speech. " * 25
 
@@ -55,7 +55,7 @@ def test_the_soft_limit_is_raised(cramped):
 @pytest.mark.parametrize("port", ["http", "wyoming", pytest.param("grpc", marks=pytest.mark.slow)])
 def test_eleven_hundred_silent_connections_keep_nobody_out(cramped, port):
     def served(listener):
-        with contextlib.suppress(DoorError):
+        with contextlib.suppress(ListenerError):
             return b"".join(listener(cramped, "Hello."))
         time.sleep(0.5)
         return None

@@ -17,7 +17,7 @@ from tests.support.api import (
     sse_events,
 )
 from tests.support.deployments import serve_pipeline
-from tests.support.listeners import LISTENERS, DoorError
+from tests.support.listeners import LISTENERS, ListenerError
 from tests.support.servers import wait_for
 
 CAP = 30
@@ -53,7 +53,7 @@ def http(server):
 )
 def test_a_protocol_without_an_outcome_gives_the_audio_and_then_an_error(server, protocol, status):
     heard = bytearray()
-    with pytest.raises(DoorError) as failure:
+    with pytest.raises(ListenerError) as failure:
         for piece in LISTENERS[protocol](server, CUT):
             heard += piece
     assert failure.value.status == status

@@ -27,7 +27,7 @@ from tests.support.api import (
     only,
 )
 from tests.support.deployments import FAKE_ENV, deploy_file, serve_pipeline
-from tests.support.listeners import LISTENERS, SEEDED, DoorError, over_http
+from tests.support.listeners import LISTENERS, SEEDED, ListenerError, over_http
 from tests.support.nginx import documented_blocks, nginx
 from tests.support.servers import free_port, start, wait_for
 from tests.support.tap import stage
@@ -87,7 +87,7 @@ def test_it_finishes_what_is_speaking_and_lets_go_of_the_rest():
         assert (idle.receive()["retryable"], close_code(idle)) == (True, 1012)
         assert (cartesia.receive()["retryable"], close_code(cartesia)) == (True, 1001)
         for name, listener in LISTENERS.items():
-            with pytest.raises(DoorError) as refused:
+            with pytest.raises(ListenerError) as refused:
                 list(listener(server, TURN))
             assert refused.value.status == 503, name
 

@@ -1,4 +1,4 @@
-"""What must hold whichever door a client comes through."""
+"""What must hold whichever protocol a client speaks."""
 
 import contextlib
 
@@ -14,13 +14,13 @@ from legato_gateway.fleet.fleet import Fleet
 from legato_gateway.gateway import Gateway
 from tests.support.api import SPEECH, CartesiaSocket, Socket, await_no_streams, http_client, kinds, refusal
 from tests.support.deployments import serve_pipeline
-from tests.support.listeners import LISTENERS, DoorError, over_grpc, over_http
+from tests.support.listeners import LISTENERS, ListenerError, over_grpc, over_http
 from tests.support.servers import wait_for
 
 TEXT = "It costs **$5**, she said, and left. Bye!"
 LONG = "This sentence is one of very many that make up a long speech. " * 15
 KEY = "the-key"
-every_door = pytest.mark.parametrize("listener", LISTENERS.values())
+every_protocol = pytest.mark.parametrize("listener", LISTENERS.values())
 STREAMING = [listener for name, listener in LISTENERS.items() if name != "as_a_whole_file"]
 
 
@@ -33,7 +33,7 @@ def strict():
 
 
 def failure(pieces):
-    with pytest.raises(DoorError) as raised:
+    with pytest.raises(ListenerError) as raised:
         list(pieces)
     return raised.value.status
 
@@ -43,12 +43,12 @@ def started(pieces):
     return next(filter(None, pieces))
 
 
-@every_door
+@every_protocol
 def test_one_seed_gives_one_audio(fake_server, listener):
     assert b"".join(listener(fake_server, TEXT)) == b"".join(over_grpc(fake_server, TEXT))
 
 
-@every_door
+@every_protocol
 def test_errors_keep_their_kind(strict, listener):
     assert failure(listener(strict, TEXT, KEY, voice="nobody")) == 404
     assert failure(listener(strict, "a " * 3501, KEY)) == 400
@@ -97,7 +97,7 @@ def test_hanging_up_frees_the_stream(fake_server, listener):
 
 def test_a_full_server_refuses_new_streams_but_not_a_sockets_next_turn(strict):
     def served():
-        with contextlib.suppress(DoorError):
+        with contextlib.suppress(ListenerError):
             return b"".join(over_http(strict, "Hi.", KEY))
 
     with Socket(strict, KEY) as openai, CartesiaSocket(strict, KEY) as cartesia:

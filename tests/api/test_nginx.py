@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.api import Socket
 from tests.support.deployments import serve_pipeline
-from tests.support.listeners import LISTENERS, DoorError, over_http
+from tests.support.listeners import LISTENERS, ListenerError, over_http
 from tests.support.nginx import documented_blocks, nginx
 from tests.support.servers import free_port, wait_for
 
@@ -36,13 +36,13 @@ def configured(fake_server, tmp_path_factory):
 
 
 @pytest.mark.parametrize("proxy", ["stock", "configured"])
-@pytest.mark.parametrize("door", ["over_http", "over_cartesia_bytes"])
-def test_a_failure_in_mid_stream_looks_broken(request, fake_server, proxy, door):
+@pytest.mark.parametrize("protocol", ["over_http", "over_cartesia_bytes"])
+def test_a_failure_in_mid_stream_looks_broken(request, fake_server, proxy, protocol):
     proxy = request.getfixturevalue(proxy)
-    assert b"".join(LISTENERS[door](proxy, LONG)) == b"".join(over_http(fake_server, LONG))
-    pieces = LISTENERS[door](proxy, f"{LONG} Then nope.")
+    assert b"".join(LISTENERS[protocol](proxy, LONG)) == b"".join(over_http(fake_server, LONG))
+    pieces = LISTENERS[protocol](proxy, f"{LONG} Then nope.")
     assert next(pieces)
-    with pytest.raises(DoorError):
+    with pytest.raises(ListenerError):
         list(pieces)
 
 
@@ -52,16 +52,16 @@ def test_a_gateway_that_is_killed_looks_broken(tmp_path):
         pieces = over_http(proxy, LONG * 150)
         next(pieces)
         server.children("gateway")[0].kill()
-        with pytest.raises(DoorError):
+        with pytest.raises(ListenerError):
             list(pieces)
 
 
 @pytest.mark.parametrize("proxy", ["stock", "configured"])
-@pytest.mark.parametrize("door", HTTP_STREAMS)
-def test_audio_is_not_buffered(request, fake_server, proxy, door):
+@pytest.mark.parametrize("protocol", HTTP_STREAMS)
+def test_audio_is_not_buffered(request, fake_server, proxy, protocol):
     """A proxy that buffers takes all 90 minutes from us at once, and the stream ends."""
     before_s = fake_server.metrics()("legato_audio_seconds_total")
-    with contextlib.closing(LISTENERS[door](request.getfixturevalue(proxy), LONG * 150)) as pieces:
+    with contextlib.closing(LISTENERS[protocol](request.getfixturevalue(proxy), LONG * 150)) as pieces:
         assert next(pieces)
         made = [None]
 
@@ -73,9 +73,9 @@ def test_audio_is_not_buffered(request, fake_server, proxy, door):
     assert made[-1] < 600
 
 
-@pytest.mark.parametrize("door", ["over_websocket", "over_cartesia_websocket", "as_a_whole_file"])
-def test_the_documented_configuration_carries_the_other_routes(fake_server, configured, door):
-    assert b"".join(LISTENERS[door](configured, LONG)) == b"".join(over_http(fake_server, LONG))
+@pytest.mark.parametrize("protocol", ["over_websocket", "over_cartesia_websocket", "as_a_whole_file"])
+def test_the_documented_configuration_carries_the_other_routes(fake_server, configured, protocol):
+    assert b"".join(LISTENERS[protocol](configured, LONG)) == b"".join(over_http(fake_server, LONG))
 
 
 def test_a_page_of_our_own_origin_opens_a_socket_through_the_proxy(configured):

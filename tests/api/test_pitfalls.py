@@ -1,4 +1,4 @@
-"""Faults that users of other speech servers have met in doors, formats and text."""
+"""Faults that users of other speech servers have met in protocols, formats and text."""
 
 import base64
 
@@ -28,7 +28,7 @@ def texts(frames):
     return [start["sentence_text"] for start in only("audio.start", frames)]
 
 
-def test_one_seed_gives_one_audio_at_every_door(piper_server, http):
+def test_one_seed_gives_one_audio_on_every_protocol(piper_server, http):
     text = "It costs **$5**, she said, and left. Bye!"
     fields = {"input": text, "seed": 7}
     pcm = {"seed": 7, "response_format": "pcm"}
@@ -49,7 +49,7 @@ def test_one_seed_gives_one_audio_at_every_door(piper_server, http):
             read_wav(file)[0] for file in only("bytes", converse(piper_server, text, seed=7))
         ),
     }
-    assert [door for door, audio in heard.items() if decibels(audio, expected) < 60] == []
+    assert [protocol for protocol, audio in heard.items() if decibels(audio, expected) < 60] == []
     assert body(http.post(SPEECH, json=fields | pcm | {"seed": 8}))[:RATE] != expected[:RATE]
 
 

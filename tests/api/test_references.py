@@ -213,7 +213,7 @@ def test_speed_is_stretched_for_a_model_that_has_none(guarded_http):
 
 
 @pytest.mark.parametrize("key", [None, "wrong", KEY[:-1], KEY + "x"])
-def test_every_door_needs_the_key(guarded, key):
+def test_every_protocol_needs_the_key(guarded, key):
     with http_client(guarded, key) as client:
         responses = [
             client.post(SPEECH, json=HELLO),

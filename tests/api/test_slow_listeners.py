@@ -38,7 +38,7 @@ def play(pieces, seconds):
 @pytest.mark.parametrize(
     ("total_s", "seconds"), [(40, 3), pytest.param(240, LISTEN_S, marks=pytest.mark.slow)]
 )
-def test_speech_arrives_whole_at_every_door(impatient, total_s, seconds):
+def test_speech_arrives_whole_on_every_protocol(impatient, total_s, seconds):
     def listen(listener):
         pieces = listener(impatient, text)
         try:
@@ -54,13 +54,15 @@ def test_speech_arrives_whole_at_every_door(impatient, total_s, seconds):
     assert results == dict.fromkeys(LISTENERS, "whole")
 
 
-@pytest.mark.parametrize("door", ["over_http", "over_websocket", "over_cartesia_websocket", "over_wyoming"])
-def test_little_is_made_ahead_of_a_listener(impatient, door):
+@pytest.mark.parametrize(
+    "protocol", ["over_http", "over_websocket", "over_cartesia_websocket", "over_wyoming"]
+)
+def test_little_is_made_ahead_of_a_listener(impatient, protocol):
     def made_s():
         return impatient.metrics()("legato_audio_seconds_total")
 
     before_s = made_s()
-    with contextlib.closing(LISTENERS[door](impatient, FOUR_MINUTES)) as pieces:
+    with contextlib.closing(LISTENERS[protocol](impatient, FOUR_MINUTES)) as pieces:
         play(pieces, 1)
         assert made_s() - before_s < 35
     await_no_streams(impatient)

@@ -1,4 +1,4 @@
-"""Each door delivers the words that the core times: the client's own, and never after their audio."""
+"""Each protocol delivers the words that the core times: the client's own, and never after their audio."""
 
 import base64
 import queue
@@ -115,7 +115,7 @@ def expected(piper_server):
 
 
 @pytest.mark.parametrize(
-    "door",
+    "protocol",
     [
         over_sse,
         in_a_batch,
@@ -125,8 +125,8 @@ def expected(piper_server):
         over_cartesia_sse,
     ],
 )
-def test_a_door_gives_the_same_words_as_grpc(piper_server, expected, door):
-    words, _ = collect(door(piper_server))
+def test_a_protocol_gives_the_same_words_as_grpc(piper_server, expected, protocol):
+    words, _ = collect(protocol(piper_server))
     for word, same in zip(words, expected, strict=True):
         assert word == pytest.approx({name: same[name] for name in word}, abs=0.002)
 
@@ -167,7 +167,7 @@ def test_an_interrupt_drops_the_turn_and_later_times_follow_the_audio_that_was_s
     await_no_streams(fake_server)
 
 
-def test_the_language_reaches_the_core_from_every_door(piper_server, http):
+def test_the_language_reaches_the_core_from_every_protocol(piper_server, http):
     """The voice speaks English alone."""
     assert refusal(http.post(SPEECH, json={"input": "Hi.", "language": "fr"})) == (400, "language")
     assert refusal(http.post("/tts/bytes", json={"transcript": "Hi.", "language": "fr"})) == (400, "language")

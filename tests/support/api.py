@@ -1,4 +1,4 @@
-"""Small clients for the HTTP and WebSocket doors."""
+"""Small clients for the HTTP and WebSocket protocols."""
 
 import base64
 import io

@@ -1,4 +1,4 @@
-"""One stock client for each door, with its library's own settings, behind one signature.
+"""One stock client for each protocol, with its library's own settings, behind one signature.
 
 Each is a generator of 24 kHz PCM that reads only as fast as it is iterated, and hangs up when it is closed.
 """
@@ -27,7 +27,7 @@ SEEDED = {"stage": {"default_sampling_params": {"seed": 1}}}
 _PIECE_BYTES = 4800
 
 
-class DoorError(Exception):
+class ListenerError(Exception):
     """`status` is HTTP's number for the error, or None if the connection broke without one."""
 
     def __init__(self, status, message):
@@ -61,7 +61,7 @@ def over_grpc(server, text, key=None, voice="default"):
                 yield message.audio.data
         except grpc.RpcError as failure:
             error = error_from_rpc(failure)
-            raise DoorError(error.http_status, error.message) from None
+            raise ListenerError(error.http_status, error.message) from None
 
 
 @contextlib.contextmanager
@@ -72,10 +72,10 @@ def _post(server, path, fields, key):
             "POST", url, json=fields, headers=bearer(key), timeout=PATIENCE_S, verify=TRUSTED
         ) as response:
             if response.status_code != 200:
-                raise DoorError(response.status_code, response.read().decode())
+                raise ListenerError(response.status_code, response.read().decode())
             yield response
     except httpx.TransportError as error:
-        raise DoorError(None, repr(error)) from None
+        raise ListenerError(None, repr(error)) from None
 
 
 def _events(response):
@@ -99,7 +99,7 @@ def over_sse(server, text, key=None, voice="default"):
     with _post(server, SPEECH, fields, key) as response:
         for event in _events(response):
             if error := event.get("error"):
-                raise DoorError(error["code"], error["message"])
+                raise ListenerError(error["code"], error["message"])
             yield base64.b64decode(event.get("audio", ""))
 
 
@@ -111,11 +111,11 @@ def over_cartesia_bytes(server, text, key=None, voice="default"):
 def _cartesia_audio(events):
     for event in events:
         if event["type"] == "error":
-            raise DoorError(event["status_code"], event["message"])
+            raise ListenerError(event["status_code"], event["message"])
         if event["done"]:
             return
         yield base64.b64decode(event.get("data", ""))
-    raise DoorError(None, "no `done` came")
+    raise ListenerError(None, "no `done` came")
 
 
 def over_cartesia_sse(server, text, key=None, voice="default"):
@@ -132,9 +132,9 @@ def _connect(server, path, key):
         ) as connection:
             yield connection
     except websockets.exceptions.InvalidStatus as error:
-        raise DoorError(error.response.status_code, error.response.body.decode()) from None
+        raise ListenerError(error.response.status_code, error.response.body.decode()) from None
     except websockets.exceptions.ConnectionClosed as error:
-        raise DoorError(None, repr(error)) from None
+        raise ListenerError(None, repr(error)) from None
 
 
 def over_websocket(server, text, key=None, voice="default"):
@@ -148,7 +148,7 @@ def over_websocket(server, text, key=None, voice="default"):
             if isinstance(frame := connection.recv(PATIENCE_S), bytes):
                 yield frame
             elif (event := json.loads(frame))["type"] == "error":
-                raise DoorError(event["code"], event["message"])
+                raise ListenerError(event["code"], event["message"])
             elif event["type"] == "session.done":
                 return
 
@@ -167,11 +167,11 @@ def over_wyoming(server, text, key=None, voice="default"):
             write_event(message.event(), file)
         while event := read_event(file):
             if event.type == "error":
-                raise DoorError(int(event.data["code"]), event.data["text"])
+                raise ListenerError(int(event.data["code"]), event.data["text"])
             if event.type == "synthesize-stopped":
                 return
             yield event.payload or b""
-    raise DoorError(None, "the connection closed")
+    raise ListenerError(None, "the connection closed")
 
 
 LISTENERS = {

@@ -17,7 +17,7 @@ from legato import Client, LegatoError
 from tests.support.api import VOICES, http_client
 from tests.support.deployments import voice_clip
 from tests.support.gateways import fake_gateway, reload
-from tests.support.listeners import LISTENERS, DoorError, wyoming_address
+from tests.support.listeners import LISTENERS, ListenerError, wyoming_address
 
 TEXT = "Hi."
 UUID = "71a7ad14-091c-4e8e-a314-022ece01c121"
@@ -119,7 +119,7 @@ class World:
                     b"".join(heard) == sdk.synthesize(TEXT, ref_audio=voice_clip(upload.number, 0.6)).read()
                 )
             return 200
-        with pytest.raises(DoorError) as refusal:
+        with pytest.raises(ListenerError) as refusal:
             b"".join(heard)
         named = {name.casefold() for name in NAMES if name in str(refusal.value)}
         assert refusal.value.status == 404 and named <= {*visible, asked.casefold()}

@@ -8,7 +8,7 @@ import legato
 from tests.support.api import SPEECH, VOICES, http_client, refusal
 from tests.support.deployments import FAKE_ENV, deploy_file, voice_clip
 from tests.support.gateways import fake_gateway, hang_up, reload
-from tests.support.listeners import LISTENERS, DoorError, over_grpc
+from tests.support.listeners import LISTENERS, ListenerError, over_grpc
 from tests.support.servers import serve, start
 
 UUID = "71A7AD14-091c-4e8e-a314-022ece01c121"
@@ -66,11 +66,11 @@ def test_a_deleted_uuid_speaks_in_no_other_voice_unless_it_is_aliased(server, sd
     assert say(server, UUID) != say(server, "default")
     sdk.delete_voice(UUID)
     for listener in LISTENERS.values():
-        with pytest.raises(DoorError, match=r"404.*voice_aliases"):
+        with pytest.raises(ListenerError, match=r"404.*voice_aliases"):
             say(server, UUID, listener)
     assert reload(server, voice_aliases={UUID: "default", "sam": UUID}) == "in force"
     assert say(server, UUID) == say(server, "default")
-    with pytest.raises(DoorError, match="404"):
+    with pytest.raises(ListenerError, match="404"):
         say(server, "sam")
 
 

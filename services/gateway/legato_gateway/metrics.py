@@ -57,7 +57,7 @@ FAILOVERS = Counter(
 )
 KEY_REQUESTS = Counter("legato_key_requests", "Requests by key and by how they ended", ["key", "outcome"])
 KEY_CHARACTERS = Counter("legato_key_characters", "Characters of text sent, by key", ["key"])
-KEY_AUDIO = Counter("legato_key_audio_seconds", "Audio handed to a door, by key", ["key"])
+KEY_AUDIO = Counter("legato_key_audio_seconds", "Audio handed to clients, by key", ["key"])
 OPEN_STREAMS = Gauge("legato_open_streams", "Requests in progress, whole files included")
 QUEUED_FILES = Gauge("legato_queued_files", "Whole-file requests that wait for a place")
 RUNNING_TURNS = Gauge("legato_running_turns", "Turns that hold both stages, whole files included")

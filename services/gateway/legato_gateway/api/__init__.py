@@ -1,1 +1,1 @@
-"""The front doors: adapters from each protocol to a stream. They hold no policy."""
+"""The protocols: adapters from each one to a session. They hold no policy."""

@@ -1,4 +1,4 @@
-"""Every door, on its port."""
+"""Every protocol, on its port."""
 
 import asyncio
 import contextlib
@@ -96,7 +96,7 @@ class Ports:
             await asyncio.wait_for(self._connections.drain(), timeout_s)
 
     async def close(self) -> None:
-        """Once the streams have ended. Their last messages get a moment to go out."""
+        """Once the sessions have ended. Their last messages get a moment to go out."""
         for task in self._accepting:
             task.cancel()
         self._http.should_exit = True

@@ -1,1 +1,1 @@
-"""What the HTTP and WebSocket doors share: the server, its guard, and ways to reply."""
+"""What the HTTP and WebSocket protocols share: the server, its guard, and ways to reply."""

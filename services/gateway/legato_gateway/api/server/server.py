@@ -1,4 +1,8 @@
-"""uvicorn, on connections that we accept ourselves."""
+"""Runs uvicorn on connections that we accept ourselves.
+
+This is the only module that uses uvicorn's internals, and the reason that pyproject.toml bounds its version.
+Its public interface cannot take an accepted socket, send a WebSocket ping, or stop keeping connections alive.
+"""
 
 import asyncio
 import contextlib
@@ -28,8 +32,8 @@ class HttpServer(uvicorn.Server):
             access_log=False,
             lifespan="off",
             proxy_headers=False,
-            ws_per_message_deflate=False,  # deflating PCM would stall every stream
-            ws_ping_timeout=None,  # a ping waits behind the audio; the doors know when a client is idle
+            ws_per_message_deflate=False,  # deflating PCM would stall every turn
+            ws_ping_timeout=None,  # a ping waits behind the audio; the session knows when a client is idle
             timeout_keep_alive=KEEP_ALIVE_S,
             timeout_graceful_shutdown=last_words_s,
         )
@@ -95,7 +99,7 @@ class _HttpProtocol(H11Protocol):
 
 
 class _WebSocketProtocol(WebSocketsSansIOProtocol):
-    """ASGI has no pings, so the doors find theirs in the scope's state."""
+    """ASGI has no pings, so the routes find theirs in the scope's state."""
 
     def __init__(self, connection: Connection, **arguments: Any) -> None:
         self._window = ReadWindow(self._ping)

@@ -1,1 +1,1 @@
-"""The Wyoming door, for Home Assistant."""
+"""The Wyoming protocol, for Home Assistant."""
