@@ -1,7 +1,6 @@
 """A graph laid out in memory: its weights in one block, and its signals in scratch memory that they share."""
 
 import ctypes
-import platform
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from legato.cpu.cores import Cores
+from legato.cpu.footprint import trim_heap, unmap_compiler
 from legato.cpu.graph import Graph, KernelCall, Operand, Setting, Signal, Storage
 from legato.cpu.kernels import runner
 from legato.cpu.kernels.processor import Processor
@@ -20,7 +20,8 @@ from legato.cpu.layers import Floats
 
 _RUNNER = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)  # the call lets go of the GIL
 _ENDLESS = 1 << 40
-_ALIKE = 8  # signals share a slot if their sizes are within this factor
+_TRIM_FLOATS = 4 << 20
+_ALIKE = 8  # a signal may take a slot of up to this many times its size
 
 Result = TypeVar("Result")
 Layout = dict[Storage, tuple[int, int]]
@@ -200,10 +201,10 @@ def finish(work: Generator[Any, None, Result]) -> Result:
 
 
 def release_spare_memory() -> None:
-    """Building programs frees about 100 MB, which glibc would otherwise keep."""
+    """For when a model has loaded. Building its programs took about 150 MB that running them does not."""
     _scratches.spare.clear()  # calibration makes whole sentences at once, which no step does
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
+    trim_heap()
+    unmap_compiler()
 
 
 def _lay_out(nodes: Sequence[KernelCall], outputs: Sequence[Operand]) -> tuple[Layout, tuple[int, int]]:
@@ -211,14 +212,20 @@ def _lay_out(nodes: Sequence[KernelCall], outputs: Sequence[Operand]) -> tuple[L
     last_read = {y.signal.storage: index for index, node in enumerate(nodes) for y in node.operands if y}
     last_read |= {y.signal.storage: len(nodes) for y in outputs}
     slots: list[list[Storage]] = []
+
+    def size(*slot: Storage) -> int:
+        return max(storage.rate * storage.width for storage in slot)
+
     for index, node in enumerate(nodes):
-        free = [slot for slot in slots if last_read.get(slot[-1], 0) < index]
-        # A slot is as large as its largest signal, so a small one must not keep a large one out of it.
-        size = node.output.rate * node.output.width
-        free = [slot for slot in free if 1 / _ALIKE <= slot[0].rate * slot[0].width / size <= _ALIKE]
-        free += [slot for slot in slots if slot[-1] in node.overwritable and last_read[slot[-1]] == index]
-        if free:
-            max(free, key=lambda slot: last_read.get(slot[-1], 0)).append(node.output)
+        needed, read = size(node.output), {slot[-1]: last_read.get(slot[-1], 0) for slot in slots}
+        # A small signal stays out of a large slot, or it might force the next large signal into a new one.
+        free = [
+            slot
+            for slot in slots
+            if read[slot[-1]] < index + (slot[-1] in node.overwritable) and size(*slot) <= _ALIKE * needed
+        ]
+        if free:  # the one that grows least, and then the one that was read last
+            max(free, key=lambda slot: (min(size(*slot), needed), read[slot[-1]])).append(node.output)
         else:
             slots.append([node.output])
     layout, offset, per_frame = Layout(), 0, 0
@@ -226,7 +233,7 @@ def _lay_out(nodes: Sequence[KernelCall], outputs: Sequence[Operand]) -> tuple[L
         offset += _whole_lines(max(storage.history * storage.width for storage in slot))
         layout |= dict.fromkeys(slot, (offset, per_frame))
         offset += _whole_lines(max(storage.slack * storage.width for storage in slot))
-        per_frame += _whole_lines(max(storage.rate * storage.width for storage in slot))
+        per_frame += _whole_lines(size(*slot))
     return layout, (offset, per_frame)
 
 
@@ -243,10 +250,13 @@ def _gather_settings(nodes: Sequence[KernelCall]) -> tuple[Floats, list[np.ndarr
         place.view(value.dtype).reshape(value.shape)[...] = value
         return place.ctypes.data
 
-    settings = []
+    settings, trimmed_at = [], len(free)
     for node in nodes:
         settings.append(np.array([word(value) for value in node.settings], np.int64))
         node.settings.clear()  # or a large model would be in memory twice
+        if trimmed_at - len(free) > _TRIM_FLOATS:
+            trim_heap()
+            trimmed_at = len(free)
     return block, settings
 
 

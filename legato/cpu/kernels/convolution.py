@@ -53,7 +53,11 @@ class Settings(NamedTuple):
 def pack_weights(target: Processor, kernel: NDArray[np.float32], tile: int) -> NDArray[np.float32]:
     """From `[taps, inputs, outputs]`, where `outputs` is whole panels."""
     if tile > 1:
-        kernel = np.tensordot(winograd.transforms(tile, len(kernel)).kernel, kernel, 1).astype(np.float32)
+        # An input at a time: for one large product BLAS would wake threads, which then spin.
+        by_input = np.ascontiguousarray(kernel.transpose(1, 0, 2), np.float64)
+        kernel = (
+            (winograd.transforms(tile, len(kernel)).kernel @ by_input).astype(np.float32).transpose(1, 0, 2)
+        )
     if spare := -kernel.shape[1] % target.lanes:
         kernel = np.pad(kernel, ((0, 0), (0, spare), (0, 0)))
     return kernel.reshape(-1, kernel.shape[2] // target.panel, target.panel).transpose(1, 0, 2)

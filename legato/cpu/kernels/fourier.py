@@ -47,9 +47,11 @@ class Network:
 
     def kernel(self, taps: int) -> NDArray[np.float64]:
         """`[points, taps]`: what takes a convolution's taps to the weights of the points."""
-        outer = np.einsum("pm,pn->mnp", self.matrix, self.matrix).reshape(self.size**2, -1)
-        lags = np.add.outer(np.arange(self.size), np.arange(self.size)).ravel() % self.size
-        return np.linalg.lstsq(outer, lags[:, None] == np.arange(taps), rcond=None)[0]
+        # Weights `w` make the matrix `T' diag(w) T`, which for a tap must be 1 where row and column add up
+        # to it. These are the normal equations, which have an exact solution.
+        lags = np.add.outer(np.arange(self.size), np.arange(self.size)) % self.size
+        wanted = [((self.matrix @ (lags == tap)) * self.matrix).sum(1) for tap in range(taps)]
+        return np.linalg.solve((self.matrix @ self.matrix.T) ** 2, np.transpose(wanted)).astype(np.float64)
 
     def to_points(self, row: Callable[[int], Vector]) -> Iterator[tuple[int, Vector]]:
         """Rows are asked for late and points given early, so that few registers are in use."""

@@ -42,7 +42,7 @@ class Form(NamedTuple):
 
     @property
     def points(self) -> int:
-        return len(self.matrices()[0])
+        return len(fourier.network(self.span).matrix) if self.span > _WINOGRAD_SPAN else self.span
 
     def matrices(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """What takes the rows to the points, `[points, span]`, and the taps, `[points, taps]`."""
@@ -87,15 +87,15 @@ def pack_weights(
     target: Processor, form: Form, kernel: NDArray[np.float32]
 ) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
     """From `[taps, inputs, outputs]`, both in whole panels. Also gives each output's scale."""
-    taps, inputs, outputs = kernel.shape
-    points = (form.matrices()[1].astype(np.float32) @ kernel.reshape(taps, -1)).reshape(-1, inputs, outputs)
-    lengths = np.sqrt(np.einsum("pio,pio->po", points, points).max(0))
+    # An input at a time: for one large product BLAS would wake threads, which spin while both stages load.
+    points = form.matrices()[1].astype(np.float32) @ np.ascontiguousarray(kernel.transpose(1, 0, 2))
+    lengths = np.sqrt(np.einsum("ipo,ipo->po", points, points).max(0))
     largest = np.maximum(points.max((0, 1)), -points.min((0, 1)))
     scales = np.maximum(np.maximum(lengths / _WEIGHT_LENGTH, largest / _LARGEST), 1e-30)
     points /= scales
-    whole = np.rint(points, out=points).astype(np.int16).reshape(-1, 2, outputs)
-    pairs = np.stack([whole[:, 0], whole[:, 1]], axis=2).view(np.int32)
-    return pairs.reshape(len(pairs), -1, target.panel).transpose(1, 0, 2), scales
+    whole = np.rint(points, out=points).astype(np.int32)  # [inputs, points, outputs]
+    pairs = (whole[1::2] << 16) | (whole[::2] & 0xFFFF)
+    return pairs.reshape(*pairs.shape[:2], -1, target.panel).transpose(2, 1, 0, 3), scales
 
 
 def local_floats(target: Processor, form: Form, tiles: int, inputs: int) -> int:

@@ -3,37 +3,48 @@
 `onnx.load` would hold the whole file in memory twice, in both stages, though each needs a part of it.
 """
 
-from collections.abc import Iterator
+from collections import defaultdict
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
-import onnx
-from google.protobuf.message import DecodeError
 
 from legato.cpu.layers import Floats
 
-_VARINT, _BYTES = 0, 2
-_FIXED_BYTES = {1: 8, 5: 4}  # by protobuf's other wire types
+# The numbers of the fields in onnx.proto.
+_GRAPH = 7
+_NODE, _INITIALIZER = 1, 5
+_INPUT, _OUTPUT, _NODE_NAME, _OP_TYPE = 1, 2, 3, 4
+_DIMS, _DATA_TYPE, _FLOAT_DATA, _TENSOR_NAME, _RAW_DATA = 1, 2, 4, 8, 9
+
+_FLOAT32 = 1
+_VARINT, _BYTES, _FIXED_BYTES = 0, 2, {1: 8, 5: 4}  # protobuf's wire types
+
+_Fields = defaultdict[int, list[range]]
+"""Where in the file each value of a protobuf message lies, by the number of its field."""
+
+
+class Node(NamedTuple):
+    """One operation of the graph, and the names of the tensors that it reads and makes."""
+
+    op_type: str
+    name: str
+    input: list[str]
+    output: list[str]
 
 
 class OnnxFile:
     """Raises `ValueError` for a file that is damaged, and `OSError` for one that cannot be read."""
 
     def __init__(self, path: Path) -> None:
-        self._path, graph = path, onnx.GraphProto
-        self.nodes: list[onnx.NodeProto] = []
-        self._tensors: dict[str, tuple[onnx.TensorProto, range]] = {}  # each with the place of its numbers
+        self._path = path
         with path.open("rb") as file:
-            try:
-                for number, _, value in list(_fields(file, range(path.stat().st_size))):
-                    for part, _, place in _fields(file, value) if number == _GRAPH else ():
-                        if part == graph.NODE_FIELD_NUMBER:
-                            self.nodes.append(onnx.NodeProto.FromString(_read(file, place)))
-                        elif part == graph.INITIALIZER_FIELD_NUMBER:
-                            self._add_tensor(file, place)
-            except DecodeError as error:
-                raise ValueError("it is damaged") from error
+            if not (graphs := _fields(file, range(path.stat().st_size))[_GRAPH]):
+                raise ValueError("it holds no graph")
+            graph = _fields(file, graphs[0])
+            self.nodes = [_node(file, _fields(file, place)) for place in graph[_NODE]]
+            tensors = (_fields(file, place) for place in graph[_INITIALIZER])
+            self._tensors = {"".join(_strings(file, fields[_TENSOR_NAME])): fields for fields in tensors}
 
     def __contains__(self, name: str) -> bool:
         return name in self._tensors
@@ -42,43 +53,56 @@ class OnnxFile:
         return list(self._tensors)
 
     def tensor(self, name: str) -> Floats:
-        header, place = self._tensors[name]
-        if header.data_type != onnx.TensorProto.FLOAT:
-            raise ValueError(f"{name} is not float32")
-        numbers = np.fromfile(self._path, "<f4", len(place) // 4, offset=place.start) if place else None
-        tensor = np.array(header.float_data, np.float32) if numbers is None else numbers
+        fields = self._tensors[name]
+        with self._path.open("rb") as file:
+            shape, kind = (_integers(file, fields[number]) for number in (_DIMS, _DATA_TYPE))
+        if kind != [_FLOAT32] or len(places := fields[_RAW_DATA] or fields[_FLOAT_DATA]) != 1:
+            raise ValueError(f"{name} is not float32, or its numbers are not in the file")
+        tensor = np.fromfile(self._path, "<f4", len(places[0]) // 4, offset=places[0].start)
         if not np.isfinite(tensor).all():
             raise ValueError(f"{name} holds numbers that are not finite")
-        return tensor.reshape(tuple(header.dims))
-
-    def _add_tensor(self, file: BinaryIO, place: range) -> None:
-        header, numbers = b"", range(0)
-        for number, whole, value in _fields(file, place):
-            if number == onnx.TensorProto.RAW_DATA_FIELD_NUMBER:
-                numbers = value
-            else:
-                header += _read(file, whole)
-        tensor = onnx.TensorProto.FromString(header)
-        self._tensors[tensor.name] = (tensor, numbers)
+        return tensor.reshape(shape)
 
 
-_GRAPH = onnx.ModelProto.GRAPH_FIELD_NUMBER
+def _node(file: BinaryIO, fields: _Fields) -> Node:
+    op_type, name, inputs, outputs = (
+        _strings(file, fields[n]) for n in (_OP_TYPE, _NODE_NAME, _INPUT, _OUTPUT)
+    )
+    return Node("".join(op_type), "".join(name), inputs, outputs)
 
 
-def _fields(file: BinaryIO, message: range) -> Iterator[tuple[int, range, range]]:
-    """Each field of a protobuf message: its number, its bytes in the file, and those of its value."""
-    start = message.start
+def _fields(file: BinaryIO, message: range) -> _Fields:
+    fields, start = _Fields(list), message.start
     while start < message.stop:
         file.seek(start)
         number, kind = divmod(_varint(file), 8)
-        if kind not in (_VARINT, _BYTES, *_FIXED_BYTES):
-            raise DecodeError
-        size = _FIXED_BYTES.get(kind) or _varint(file) * (kind == _BYTES)
-        value = range(file.tell(), file.tell() + size)
-        if not number or value.stop > message.stop:
-            raise DecodeError
-        yield number, range(start, value.stop), value
-        start = value.stop
+        size = _varint(file) if kind == _BYTES else _FIXED_BYTES.get(kind, 0)
+        first = file.tell()
+        if kind == _VARINT:
+            _varint(file)
+        start = file.tell() + size
+        if not number or kind not in (_VARINT, _BYTES, *_FIXED_BYTES) or start > message.stop:
+            raise ValueError("it is damaged or cut short")
+        fields[number].append(range(first, start))
+    return fields
+
+
+def _strings(file: BinaryIO, places: list[range]) -> list[str]:
+    strings = []
+    for place in places:
+        file.seek(place.start)
+        strings.append(file.read(len(place)).decode())
+    return strings
+
+
+def _integers(file: BinaryIO, places: list[range]) -> list[int]:
+    """Of a repeated field, packed or not."""
+    integers = []
+    for place in places:
+        file.seek(place.start)
+        while file.tell() < place.stop:
+            integers.append(_varint(file))
+    return integers
 
 
 def _varint(file: BinaryIO) -> int:
@@ -89,9 +113,4 @@ def _varint(file: BinaryIO) -> int:
         value |= (byte[0] & 0x7F) << shift
         if byte[0] < 0x80:
             return value
-    raise DecodeError
-
-
-def _read(file: BinaryIO, place: range) -> bytes:
-    file.seek(place.start)
-    return file.read(len(place))
+    raise ValueError("it is damaged or cut short")

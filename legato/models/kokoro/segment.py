@@ -11,7 +11,6 @@ from legato.contract.talker import Finish, Spoken, TalkRequest, TextTiming
 from legato.cpu.layers import Floats
 from legato.models.kokoro.frames import SPEC, passage_frames
 from legato.models.kokoro.phonemes import Script
-from legato.models.kokoro.voices import Speaker
 
 _SILENT_FRAMES = 8
 _EARLY_FRAMES = 2  # a token sounds this long before the frames that the model gives it
@@ -21,11 +20,11 @@ _EARLY_FRAMES = 2  # a token sounds this long before the frames that the model g
 class KokoroPrompt:
     request: TalkRequest
     script: Script
-    speaker: Speaker
+    styles: Sequence[Floats]  # [256] for each passage
 
     def passages(self) -> list[tuple[NDArray[np.int64], Floats]]:
         """Each one's token ids, and its style."""
-        return [(ids, self.speaker.style(len(ids) - 2)) for ids in self.script.passages]
+        return list(zip(self.script.passages, self.styles, strict=True))
 
 
 @dataclass(frozen=True, eq=False)

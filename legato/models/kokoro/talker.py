@@ -44,9 +44,8 @@ class KokoroTalker(Talker[KokoroPrompt, Slot], ABC):
             raise NotFoundError(f"Kokoro has no voice {request.voice.name[:100]!r}", param="voice")
         speaker = self._voices.speaker(name)
         most_tokens = int(MAX_TOKENS * min(1, request.speed))  # so slow speech needs no more memory
-        return KokoroPrompt(
-            request, self._phonemiser.script(request.text, speaker.dialect, most_tokens), speaker
-        )
+        script = self._phonemiser.script(request.text, speaker.dialect, most_tokens)
+        return KokoroPrompt(request, script, [speaker.style(len(ids) - 2) for ids in script.passages])
 
     def close(self, slot: Slot) -> None:
         """A slot holds nothing but its arrays."""

@@ -36,23 +36,25 @@ class Speaker:
     """A voice, or a blend of several."""
 
     dialect: Dialect
-    shares: list[tuple[Floats, float]]
+    shares: list[tuple[Path, float]]
 
     def style(self, tokens: int) -> Floats:
         """`[256]`, for a passage of so many tokens without its pads."""
-        return np.sum([styles[tokens - 1] * share for styles, share in self.shares], axis=0)
+        return np.sum([_read_styles(path)[tokens - 1] * share for path, share in self.shares], axis=0)
 
 
 class Voices:
-    """Every served voice, in memory."""
+    """Every served voice. Each is checked at the start, and read again when a passage needs its one row."""
 
     def __init__(self, files: VoiceFiles) -> None:
-        self._styles = {name: _read_styles(path) for name, path in files.paths.items()}
+        self._paths = files.paths
+        for path in self._paths.values():
+            _read_styles(path)
 
     def speaker(self, name: str) -> Speaker:
         """`name` is empty for the default voice, or else as `Capabilities.built_in_voice` spells it."""
-        blend = parse_blend(name or next(iter(self._styles)))
-        return Speaker(dialect_of(blend[0][0]), [(self._styles[voice], share) for voice, share in blend])
+        blend = parse_blend(name or next(iter(self._paths)))
+        return Speaker(dialect_of(blend[0][0]), [(self._paths[voice], share) for voice, share in blend])
 
 
 def dialect_of(voice: str) -> Dialect:

@@ -10,11 +10,10 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import onnx
 
 from legato.cpu.layers import ConvLayer, Floats, LstmLayer
 from legato.errors import ConfigurationError
-from legato.models.kokoro.onnx_file import OnnxFile
+from legato.models.kokoro.onnx_file import Node, OnnxFile
 
 _GATE_ORDER = [0, 2, 3, 1]  # ONNX has input, output, forget, cell
 
@@ -89,7 +88,7 @@ def _biased_layer(bias: str) -> str:
     return bias.partition(".")[2].removesuffix(".bias")
 
 
-def _node_layer(node: onnx.NodeProto) -> str:
+def _node_layer(node: Node) -> str:
     """`/encoder/F0.1/conv1x1/Conv` is `predictor.F0.1.conv1x1`."""
     layer = ".".join(node.name.split("/")[2:-1])
     return f"predictor.{layer}" if layer.startswith(("F0.", "N.", "shared")) else layer
