@@ -41,7 +41,7 @@ def product_for(code: Code, target: Processor, rows: Int, *, paired: bool = Fals
     return chosen
 
 
-def product(code: Code, target: Processor, rows: int, paired: bool) -> None:
+def product(code: Code, target: Processor, rows: int, paired: bool = False) -> None:
     """`left` `[blocks, target.rows, lanes]` by `right` `[blocks * lanes, panel]`.
 
     Meanwhile it fetches the weights that come next: at each step, lines that lie `pace` floats apart.
