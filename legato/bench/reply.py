@@ -26,6 +26,8 @@ class Status(enum.Enum):
 
 
 class Delivery(NamedTuple):
+    """One chunk of audio, and when it arrived."""
+
     at: float
     audio_s: float
     slack_s: float

@@ -8,7 +8,7 @@ from legato.bench.sentences import SENTENCES
 
 @dataclass(frozen=True)
 class Listeners:
-    """Each hears a reply out in real time and then asks for the next. One that is refused asks again."""
+    """Clients that each hear a reply out in real time and then ask for the next, or retry if refused."""
 
     count: int
 
@@ -22,7 +22,7 @@ class Arrivals:
 
 @dataclass(frozen=True)
 class Conversations:
-    """Each keeps a session open, and speaks turns with random think time between. Then it calls again."""
+    """Clients that each keep a session open for many turns, with random think time, and then call again."""
 
     count: int
     talk_share: float = 1 / 3

@@ -141,7 +141,7 @@ def bench(
     voice: flags.VoiceName = None,
     ref_audio: flags.RefAudio = None,
     ref_text: flags.RefText = None,
-    model: Annotated[str | None, typer.Option(help="The request's `model`.", rich_help_panel=_HTTP)] = None,
+    model: Annotated[str | None, typer.Option(help="Which of the server's models to measure.")] = None,
     extra_body: Annotated[
         str | None, typer.Option(metavar="JSON", help="More request fields.", rich_help_panel=_HTTP)
     ] = None,
@@ -162,8 +162,8 @@ def bench(
     duration = duration or (_CONVERSATIONS_DURATION_S if conversations else _DURATION_S)
     if not math.isfinite(talk_share + barge_in + burst):
         raise InvalidRequestError("--talk-share, --barge-in and --burst must be finite")
-    if (model or extra_body) and not is_http:
-        raise InvalidRequestError("--model and --extra-body are for an http(s):// --server")
+    if extra_body and not is_http:
+        raise InvalidRequestError("--extra-body is for an http(s):// --server")
     if not math.isfinite(duration + drain + startup_buffer + (rate or 0)):
         raise InvalidRequestError("--duration, --drain, --startup-buffer and --rate must be finite")
     if plot and (plot.suffix.lower() != ".svg" or not plot.parent.is_dir()):
@@ -199,7 +199,9 @@ def bench(
                 client = await stack.enter_async_context(
                     AsyncClient(server, api_key=api_key, tls=tls_ca or tls)
                 )
-                options = Options(voice=voice, references=references, startup_buffer_s=startup_buffer)
+                options = Options(
+                    model=model, voice=voice, references=references, startup_buffer_s=startup_buffer
+                )
                 target = GrpcTarget(client, **options)
             await _warm_up(target, workload.texts[0])
             if sweep:

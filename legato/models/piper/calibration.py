@@ -1,6 +1,6 @@
 """How loud a speaker is, found by having it say a few sentences.
 
-`piper-tts` scales each sentence to its peak, which a stream cannot know in advance. So each speaker gets the
+`piper-tts` scales each sentence to its peak, which is not known while it streams. So each speaker gets the
 one gain that takes a typical sentence's peak to just below full scale.
 """
 
@@ -23,6 +23,8 @@ _COSTLY = 20e6  # multiplications a frame: more sentences on such a vocoder woul
 
 
 class Calibrator:
+    """Measures each speaker's gain when it is first needed, and remembers it."""
+
     def __init__(self, networks: Networks, vocoder: Program, deliveries: Sequence[Delivery]) -> None:
         self._networks = networks
         self._deliveries = deliveries[:2] if vocoder.multiplications > _COSTLY else deliveries

@@ -20,6 +20,8 @@ from legato.models.piper.voice import VoiceFiles, find_voice
 
 
 class DecoderSlot:
+    """One segment in the vocoder: the convolutions' history, and frames that are not yet decoded."""
+
     def __init__(self, feeder: Feeder, spec: FrameSpec, fixed_gain: float | None) -> None:
         self._feeder, self._spec, self._fixed_gain = feeder, spec, fixed_gain
         self._pending = spec.no_frames().latents
@@ -47,6 +49,8 @@ class DecoderSlot:
 
 
 class PiperDecoder(Decoder[DecoderSlot]):
+    """Turns latents into audio a chunk at a time, with the voice's HiFi-GAN vocoder."""
+
     def __init__(self, voice: VoiceFiles, gain: float | None, cores: Cores, target: Processor) -> None:
         """With no `gain`, the level is the one that the talker calibrated."""
         if gain is not None and not 0 < gain <= MAX_GAIN:

@@ -20,6 +20,8 @@ _FLOOR = 1e-3  # of a bin's share, and of a slope
 
 
 class DurationPredictor:
+    """Draws each phoneme's length in frames, from the encoded text and seeded noise."""
+
     def __init__(self, weights: VoiceWeights, target: Processor) -> None:
         self._context = Program(target, partial(_context, weights))
         numbers = reversed(weights.numbered("dp.flows.{}.pre"))

@@ -17,6 +17,8 @@ _TILE = 2
 
 
 class PhonemeEncoder:
+    """Encodes phoneme ids, and gives the mean and the deviation of each one's latents."""
+
     def __init__(self, weights: VoiceWeights, target: Processor) -> None:
         table = weights.phoneme_table()
         width = table.shape[1]

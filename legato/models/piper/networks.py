@@ -31,12 +31,14 @@ class Delivery:
     noise_scale: float
     noise_w: float
     length_scale: float
-    stretch: float = 1.0
+    slowdown: float = 1.0
     """Lengthens the durations after they are rounded up. `length_scale` comes before, and so is not exact."""
 
 
 @dataclass(frozen=True, eq=False)
 class Alignment:
+    """A segment's encoded phonemes, and the frames that each one lasts for."""
+
     text: Floats  # [ids, channels], encoded
     ends: NDArray[np.intp]  # [ids]: the frame at which each stops
 
@@ -46,6 +48,8 @@ class Alignment:
 
 
 class Networks:
+    """The talker's three networks: the text encoder, the duration predictor and the flow."""
+
     def __init__(self, weights: VoiceWeights, target: Processor) -> None:
         self.encoder = PhonemeEncoder(weights, target)
         self.durations = DurationPredictor(weights, target)
@@ -63,7 +67,7 @@ class Networks:
             durations.append(self.durations.predict(text, draw, delivery.speaker, cores))
             texts.append(text)
         frames = np.ceil(np.concatenate(durations) * delivery.length_scale)
-        return Alignment(np.concatenate(texts), np.ceil(frames.cumsum() * delivery.stretch).astype(np.intp))
+        return Alignment(np.concatenate(texts), np.ceil(frames.cumsum() * delivery.slowdown).astype(np.intp))
 
 
 class Latents:

@@ -47,7 +47,7 @@ _SAMPLES = {
 
 @dataclass(frozen=True, eq=False)
 class Passage:
-    """What the encoder takes in one run."""
+    """The phoneme ids that the encoder takes in one run: usually a whole segment's."""
 
     ids: NDArray[np.int64]
     words: Sequence[WordSounds] = ()
@@ -55,7 +55,7 @@ class Passage:
 
 
 class EspeakPhonemiser:
-    """For nearly all voices. It knows the place of each word, and speaks `[[ipa]]`."""
+    """The phonemiser of nearly all voices. It finds each word's phonemes, and speaks `[[ipa]]`."""
 
     def __init__(self, config: PiperConfig) -> None:
         self._voice, self._ids = config.espeak_voice, config.phoneme_id_map

@@ -23,12 +23,16 @@ _SILENT_FRAMES = 18
 
 @dataclass(frozen=True, eq=False)
 class PiperPrompt:
+    """A request that has been checked and phonemised, with its speaker's gain."""
+
     request: TalkRequest
     delivery: Delivery
     gain: float
 
 
 class TalkerSlot:
+    """The talker's state for one segment. Each step does a bounded part of its work."""
+
     def __init__(self, networks: Networks, lookahead: int, cores: Cores, prompt: PiperPrompt) -> None:
         """`lookahead` is the vocoder's, in frames."""
         self._networks, self._lookahead, self._cores, self._prompt = networks, lookahead, cores, prompt

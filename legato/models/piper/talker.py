@@ -27,6 +27,8 @@ _LONE_WORD = re.compile(r"\A([A-Za-z]{2,})\.\Z")
 
 
 class PiperTalker(Talker[PiperPrompt, TalkerSlot]):
+    """Turns a segment's text into latents for one voice model, with a core for each row of a step."""
+
     def __init__(
         self, voice: VoiceFiles, options: Mapping[str, Any], cores: Cores, target: Processor
     ) -> None:
@@ -72,7 +74,7 @@ class PiperTalker(Talker[PiperPrompt, TalkerSlot]):
             text = _LONE_WORD.sub(r"\1!", text)
         passages = self._phonemiser.passages(text)
         delivery = self._delivery(
-            passages, speaker, request.seed, stretch=max(1.0, 1 / request.speed), **noise
+            passages, speaker, request.seed, slowdown=max(1.0, 1 / request.speed), **noise
         )
         gain = self._calibrator.gain(speaker, Cores(1))  # the helpers belong to the steps
         return PiperPrompt(request, delivery, gain=1.0 if self._fixed_gain else gain)

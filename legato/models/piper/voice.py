@@ -15,6 +15,8 @@ from legato.text.language import Language
 
 @dataclass(frozen=True)
 class VoiceFiles:
+    """A voice's ONNX file, and what the JSON file beside it says of it."""
+
     model: Path
     config: PiperConfig
     region: str = ""

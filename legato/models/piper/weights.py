@@ -21,6 +21,8 @@ _FOLDED: dict[str, Callable[[Floats], Floats]] = {"Identity": np.asarray, "Neg":
 
 
 class VoiceWeights:
+    """A voice's layers, by the names that they have in Piper's training code."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
         try:

@@ -36,7 +36,7 @@ _NO_SAMPLES = np.empty(0, np.float32)
 
 
 class CudaDecoder(Decoder[Passages]):
-    """A slot holds its frames on the host, so the device's memory limits only the size of a step."""
+    """Kokoro's decoder in PyTorch. Slots live on the host, so the card's memory limits only a step's size."""
 
     spec = SPEC
 

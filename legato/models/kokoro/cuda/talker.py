@@ -29,6 +29,8 @@ _TOKEN_FRAMES = 3  # a little over the mean
 
 
 class TalkerSlot:
+    """One segment: its passages that wait for a batch, and then the frames that it hands out."""
+
     def __init__(self, prompt: KokoroPrompt) -> None:
         self.prompt, self.waiting = prompt, deque(prompt.passages())
         self.predictions: list[Prediction] = []
@@ -42,7 +44,7 @@ class TalkerSlot:
 
 
 class CudaTalker(KokoroTalker[TalkerSlot]):
-    """Runs in plain float32: in TF32 a duration could round the other way in another batch or on failover."""
+    """Kokoro's talker in PyTorch. It avoids TF32, in which a duration could round differently on failover."""
 
     def __init__(self, folder: Path, device: torch.device, rows: int) -> None:
         self._device, self._limits = device, BatchLimits(rows, _STEP_TOKENS)
