@@ -44,8 +44,8 @@ services:
     environment:
       - *token-variable
       - *authorities-variable
-      - LEGATO_TALKER=talker:50052
-      - LEGATO_CODE2WAV=code2wav:50053
+      - LEGATO_TALKER=talker:50052${LEGATO_SECOND_MODEL:+,${LEGATO_SECOND_MODEL:-}=talker-2:50052}
+      - LEGATO_CODE2WAV=code2wav:50053${LEGATO_SECOND_MODEL:+,${LEGATO_SECOND_MODEL:-}=code2wav-2:50053}
       - LEGATO_WYOMING_PORT${LEGATO_WYOMING_PORT:+=10200}
     ports:
       - ${LEGATO_BIND:-127.0.0.1}:${LEGATO_GRPC_PORT:-50051}:50051
@@ -67,6 +67,25 @@ services:
       context: .
       dockerfile: services/code2wav/Dockerfile
       args: *build-args
+
+  # The stages of the entry of the deploy file's `models` that LEGATO_SECOND_MODEL names. They get no GPU.
+  talker-2:
+    <<: *stage
+    profiles: [second-model]
+    build:
+      context: .
+      dockerfile: services/talker/Dockerfile
+      args: &second-build-args
+        <<: *build-args
+        EXTRA: ${LEGATO_SECOND_EXTRA:-serve}
+
+  code2wav-2:
+    <<: *stage
+    profiles: [second-model]
+    build:
+      context: .
+      dockerfile: services/code2wav/Dockerfile
+      args: *second-build-args
 
   # Makes the secret that the three services share, the first time, and exits.
   stage-token:

@@ -73,10 +73,10 @@ async def _serve(deployment, script, patches):
     for _ in range(deployment.gateways):
         gateways_host = Host()
         fleet = Fleet(plan, ["unix:talker"], ["unix:code2wav"], token=None)
-        fleets.append(running := asyncio.create_task(fleet.run()))
-        ready = asyncio.create_task(fleet.until(lambda fleet=fleet: fleet.unready_reason is None))
-        if running in (await asyncio.wait([running, ready], return_when=asyncio.FIRST_COMPLETED))[0]:
-            running.result()
+        fleets.append(asyncio.create_task(fleet.run()))
+        await fleet.until(lambda fleet=fleet: fleet.failure or not fleet.unready_reason)
+        if fleet.failure:
+            raise fleet.failure
         targets.append(GatewayTarget(Gateway(plan, fleet), machine, gateways_host, rng))
     await asyncio.sleep(1)  # for each stage's heartbeat to meet the other's
     parts = {"talker": talker, "decoder": decoder, "card": cards[deployment.devices[0]]}

@@ -21,6 +21,34 @@ groups:
           summary: A gateway has no ready {{ $labels.stage }} replica, and cannot speak.
           description: The gateway's /health gives the reason. A first download of a large model also fires this.
 
+      # These two are for a gateway with several models, whose totals hide the state of each.
+      - alert: LegatoModelDown
+        expr: |
+          min by (model, stage) (legato_model_ready_replicas) == 0
+          unless on (stage) min by (stage) (legato_ready_replicas) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: The model {{ $labels.model }} has no ready {{ $labels.stage }} replica.
+          description: The gateway's /health gives the reason. Its other models go on.
+
+      - alert: LegatoModelNearlyFull
+        expr: |
+          avg by (model, stage) (avg_over_time(legato_model_load[5m])) > 0.8
+          unless on (stage) avg_over_time(stage:legato_stage_load:avg[5m]) > 0.8
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The {{ $labels.stage }} replicas of {{ $labels.model }} are over 80% booked.
+
+      - alert: LegatoVoiceNotLoaded
+        expr: max by (model) (legato_pending_voices) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A voice of {{ $labels.model }} has not loaded for 15 minutes.
+          description: The gateway's /health names it, and gives the reason if it has failed.
+
       - alert: LegatoGatewayDown
         expr: absent(legato_open_streams)
         for: 1m

@@ -16,6 +16,8 @@ scrape_configs:
   - job_name: legato-talker
     dns_sd_configs:
       - {names: [talker], type: A, port: 9101, refresh_interval: 5s}
+      - {names: [talker-2], type: A, port: 9101, refresh_interval: 30s}
   - job_name: legato-code2wav
     dns_sd_configs:
       - {names: [code2wav], type: A, port: 9102, refresh_interval: 5s}
+      - {names: [code2wav-2], type: A, port: 9102, refresh_interval: 30s}

@@ -48,6 +48,8 @@ models:
 
 gateway:
   replicas: 1
+  # A new pod takes traffic once every model and voice has loaded. If false, once any model has.
+  waitForEveryModel: true
   tag: ""
   resources:
     requests: {cpu: 500m, memory: 256Mi}
@@ -100,3 +102,17 @@ code2wav:
   nodeSelector: {}
   tolerations: []
   affinity: {}
+
+# Stages for each entry of the deploy file's `models`, such as `quick: {code2wav: {replicas: 2}}`.
+# An entry's `talker` and `code2wav` take the keys above, and start from the defaults below.
+furtherModels: {}
+furtherModelDefaults:
+  replicas: 1
+  gpus: 0
+  resources:
+    requests: {cpu: "2", memory: 512Mi}
+  autoscaling:
+    enabled: false
+    minReplicas: 1
+    maxReplicas: 8
+    load: 600m

@@ -83,7 +83,7 @@ def _reading_of(deploy: str | None, model: str | None, voice: str) -> tuple[Capa
     voice = plan.voice_aliases.get(voice.lower(), voice) or plan.default_voice
     further = {name.casefold(): each.model for name, each in plan.voices.items()}.get(voice.casefold())
     capabilities = resolve(pipeline.reading)(dataclasses.replace(settings, model=further or settings.model))
-    if voice and pipeline.voices_are_models and not further and voice not in capabilities.voices:
+    if voice and pipeline.voices_are_models and not further and not capabilities.built_in_voice(voice):
         raise InvalidRequestError(f"this deployment has no voice '{voice}'")
     invents_voice = capabilities.invents_voice and not voice
-    return dataclasses.replace(capabilities, invents_voice=invents_voice), plan.lexicon
+    return dataclasses.replace(capabilities.for_voice(voice), invents_voice=invents_voice), plan.lexicon

@@ -39,7 +39,7 @@ def serve(
         bool,
         typer.Option(
             "--one-process",
-            help="Run both stages of a GPU in one process, on a CUDA stream each. Not yet measured on a GPU.",
+            help="Run both stages of a GPU in one process, on a CUDA stream each.",
         ),
     ] = False,
     voices_dir: flag.VoicesDir = None,
@@ -65,9 +65,15 @@ def serve(
 
 def gateway(
     context: typer.Context,
-    talker: Annotated[str, typer.Option(envvar="LEGATO_TALKER", help="A comma list of host:port.")],
+    talker: Annotated[
+        list[str],
+        typer.Option(
+            envvar="LEGATO_TALKER", help="A comma list of HOST:PORT, or NAME=HOST:PORT for one of `models`."
+        ),
+    ],
     code2wav: Annotated[
-        str, typer.Option(envvar="LEGATO_CODE2WAV", help="A name stands for all its addresses.")
+        list[str],
+        typer.Option(envvar="LEGATO_CODE2WAV", help="Likewise. A host stands for all its addresses."),
     ],
     deploy: flag.Deploy = None,
     deploy_config: flag.DeployConfig = None,
@@ -93,7 +99,7 @@ def gateway(
     turn_log: flag.TurnLog = None,
 ) -> None:
     """Start a gateway alone, in front of stages that run elsewhere."""
-    talkers, code2wavs = flag.comma_list(talker), flag.comma_list(code2wav)
+    talkers, code2wavs = flag.comma_list(*talker), flag.comma_list(*code2wav)
     if not talkers or not code2wavs:
         raise ConfigurationError("--talker and --code2wav each need at least one host:port")
     token = flag.stage_token(stage_token, stage_token_file)

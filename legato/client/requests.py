@@ -56,7 +56,7 @@ class Options(TypedDict, total=False):
     verbatim: bool | None
     """Skip the clean-up of markdown, links, emoji, money, dates and the like."""
     whole_file: bool | None
-    """Nobody is listening yet: run on spare capacity, and queue rather than be refused."""
+    """An offline request: it has low priority, and is queued instead of refused."""
     startup_buffer_s: float | None
     """How long the player waits after the first audio before it starts."""
     first_audio_budget_s: float | None

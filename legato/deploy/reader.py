@@ -119,7 +119,7 @@ class _Loader(yaml.BaseLoader):
             raise roots[1].fault("a second YAML document starts here; remove the `---` above it")
         return roots[0]
 
-    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> Any:
         """PyYAML alone would allow a value that contains itself, and would recurse without a limit."""
         event = self.peek_event()  # type: ignore[no-untyped-call]
         if not isinstance(event, yaml.AliasEvent):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from legato.contract.blends import is_blend, split_blend
 from legato.contract.pipeline import resolve
 from legato.deploy.plan import Plan
 from legato.deploy.resolve import ResolvedFile
@@ -62,7 +63,11 @@ def _check(targets: list[Node], plans: Sequence[Plan]) -> list[str]:
 
 
 def _unknown(targets: list[Node], known: list[str]) -> list[Node]:
-    return [node for node in targets if node.text().casefold() not in map(str.casefold, known)]
+    def parts(name: str) -> list[str]:
+        return [voice for voice, _ in (is_blend(name) and split_blend(name)) or [(name, 1.0)]]
+
+    folded = set(map(str.casefold, known))
+    return [node for node in targets if not folded.issuperset(parts(node.text().casefold()))]
 
 
 def _targets(root: Node, *, stores_voices: bool) -> list[Node]:

@@ -11,11 +11,14 @@ import sys
 import threading
 from collections.abc import Awaitable, Callable
 from importlib.util import find_spec
-from typing import NoReturn, TypeVar
+from typing import TYPE_CHECKING, NoReturn, TypeVar
 
 from legato.errors import ConfigurationError, LegatoError
 from legato.process.logs import start_logging
-from legato.transport.launch import Launch
+from legato.transport.launch import GatewayLaunch, Launch
+
+if TYPE_CHECKING:
+    from legato.deploy import Plan
 
 # Settings travel in the environment, because they hold secrets and a command line is public.
 _VARIABLE = "_LEGATO_LAUNCH"
@@ -55,6 +58,26 @@ def become(service: str, launch: Launch) -> NoReturn:
     os.execve(sys.executable, command(service), environment(launch))
 
 
+def report(launch: Launch, **facts: object) -> None:
+    """Tell the supervisor, if there is one."""
+    if launch.report_fd is not None:
+        os.write(launch.report_fd, json.dumps(facts).encode() + b"\n")
+
+
+def load_launched_plan(launch: GatewayLaunch) -> "Plan":
+    """The deploy file, under the command line's flags."""
+    from legato.deploy import load_plan
+
+    plan = load_plan(
+        launch.deploy,
+        model=launch.model,
+        device=launch.device,
+        async_chunk=launch.async_chunk,
+        stage_overrides=launch.stage_overrides,
+    )
+    return dataclasses.replace(plan, voices_dir=launch.voices_dir or plan.voices_dir)
+
+
 def run_service(
     service: str, kind: type[SomeLaunch], serve: Callable[[SomeLaunch, asyncio.Event], Awaitable[None]]
 ) -> NoReturn:
@@ -89,7 +112,7 @@ def run_service(
             if launch.report_fd is None:
                 print(f"Error: {error.message}", file=sys.stderr)
             else:
-                os.write(launch.report_fd, json.dumps({"error": error.message}).encode() + b"\n")
+                report(launch, error=error.message)
             _exit(1)
         except Exception:
             logging.getLogger("legato").exception("stopping after a failure")

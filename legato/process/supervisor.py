@@ -12,12 +12,13 @@ import threading
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
-from legato.deploy import load_plan
+from legato.deploy.placement import overbooked_gpus
 from legato.deploy.plan import Plan
 from legato.deploy.weights import check_weights
 from legato.errors import ConfigurationError, UnavailableError
-from legato.process.service import command, environment, require_services
+from legato.process.service import command, environment, load_launched_plan, require_services
 from legato.process.socket_folder import socket_folder
 from legato.transport.launch import BothStagesLaunch, GatewayLaunch, Launch, StageLaunch
 
@@ -27,10 +28,14 @@ _POLL_S = 0.05
 _LONGEST_BACKOFF_S = 30.0
 _STABLE_AFTER_S = 60.0
 _STAGE_STOP_S = 8.0
+_GATEWAY_STOP_S = 5.0
+"""What the gateway gets beyond its `drain_timeout_s`."""
 
 
 @dataclass(frozen=True)
 class Addresses:
+    """Where a gateway listens."""
+
     grpc_address: str
     http_url: str
 
@@ -70,15 +75,15 @@ class Supervisor:
         self, gateway: GatewayLaunch, first_metrics_port: int = 0, *, one_process: bool = False
     ) -> None:
         require_services()
-        self._plan = load_plan(
-            gateway.deploy,
-            model=gateway.model,
-            device=gateway.device,
-            async_chunk=gateway.async_chunk,
-            stage_overrides=gateway.stage_overrides,
-        )
+        self._plan = load_launched_plan(gateway)
         check_weights(self._plan)
-        self._pairs = _pairs(self._plan) if one_process else {}
+        for warning in overbooked_gpus(self._plan):
+            logger.warning("%s", warning)
+        self._pairs = {plan.name: _pairs(plan) if one_process else {} for plan in self._plan.served}
+        if one_process and not any(self._pairs.values()):
+            raise ConfigurationError("--one-process needs a talker and a code2wav on the same device")
+        self._drain_timeout_s: float | None = None
+        """The gateway's, which a reload may change. None until the gateway can take a signal."""
         self._launch, self._first_metrics_port = gateway, first_metrics_port
         self._stages: list[_Child] = []
         self._stopping = threading.Event()
@@ -91,7 +96,7 @@ class Supervisor:
             addresses = self._await_ready(reports)
             watcher = threading.Thread(target=self._watch, args=[reports], daemon=True)
             watcher.start()
-            cleanup.callback(self._drain, watcher)
+            cleanup.callback(self._drain, watcher, reports)
             self._cleanup = cleanup.pop_all()
         return addresses
 
@@ -103,7 +108,7 @@ class Supervisor:
         return self._gateway.process.wait()
 
     def reload(self) -> None:
-        """Have the gateway read its file again, as soon as it is ready."""
+        """Have the gateway read its file again, as soon as it can."""
         self._reload.set()
 
     def _start(self, cleanup: contextlib.ExitStack) -> int:
@@ -111,38 +116,44 @@ class Supervisor:
         reports, report_fd = os.pipe()
         cleanup.callback(os.close, reports)
         cleanup.callback(os.close, report_fd)
-        addresses = {
-            service: [f"unix:{folder}/{service}-{number}" for number in range(len(stage.devices))]
-            for service, stage in (("talker", self._plan.talker), ("code2wav", self._plan.code2wav))
-        }
-        replicas = [(service, number) for service in addresses for number in range(len(addresses[service]))]
-        for place, (service, number) in enumerate(replicas):
-            if service == "code2wav" and number in self._pairs.values():
-                continue
-            settings = StageLaunch(
-                address=addresses[service][number],
-                metrics_host=self._launch.host,
-                metrics_port=self._first_metrics_port and self._first_metrics_port + place,
-                log_level=self._launch.log_level,
-                report_fd=report_fd,
-                socket_folder=folder,
-            )
-            if service == "talker" and number in self._pairs:
-                partner = addresses["code2wav"][self._pairs[number]]
-                service, settings = "stages", BothStagesLaunch(**vars(settings), code2wav_address=partner)
-            self._stages.append(_Child(service, settings))
-            cleanup.callback(self._stages[-1].kill)
+        wiring: dict[str, list[str]] = {"talker": [], "code2wav": []}
+        for index, plan in enumerate(self._plan.served):
+            addresses = {
+                service: [f"unix:{folder}/{index}-{service}-{number}" for number in range(len(stage.devices))]
+                for service, stage in (("talker", plan.talker), ("code2wav", plan.code2wav))
+            }
+            pairs = self._pairs[plan.name]
+            for service, number in [(s, number) for s in addresses for number in range(len(addresses[s]))]:
+                earlier = sum(map(len, wiring.values()))
+                wiring[service].append(f"{plan.name}={addresses[service][number]}")
+                if service == "code2wav" and number in pairs.values():
+                    continue
+                settings = StageLaunch(
+                    address=addresses[service][number],
+                    metrics_host=self._launch.host,
+                    metrics_port=self._first_metrics_port and self._first_metrics_port + earlier,
+                    log_level=self._launch.log_level,
+                    report_fd=report_fd,
+                    socket_folder=folder,
+                )
+                if service == "talker" and number in pairs:
+                    partner = addresses["code2wav"][pairs[number]]
+                    service, settings = "stages", BothStagesLaunch(**vars(settings), code2wav_address=partner)
+                self._stages.append(_Child(service, settings))
+                cleanup.callback(self._stages[-1].kill)
         gateway = dataclasses.replace(
-            self._launch, talkers=addresses["talker"], code2wavs=addresses["code2wav"], report_fd=report_fd
+            self._launch, talkers=wiring["talker"], code2wavs=wiring["code2wav"], report_fd=report_fd
         )
         self._gateway = _Child("gateway", gateway)
         cleanup.callback(self._gateway.kill)
         return reports
 
     def _await_ready(self, reports: int) -> Addresses:
+        # With several models, a stage that dies is restarted, since it must not stop the other models.
+        vital = [self._gateway] if self._plan.models else [self._gateway, *self._stages]
         while True:
-            dead = [child for child in (self._gateway, *self._stages) if child.process.poll() is not None]
-            if report := _next_report(reports):
+            dead = [child for child in vital if child.process.poll() is not None]
+            for report in self._read(reports):
                 if "error" in report:
                     raise ConfigurationError(report["error"])
                 return Addresses(**report)
@@ -150,32 +161,45 @@ class Supervisor:
                 raise UnavailableError(
                     f"the {dead[0].service} process {_how_it_ended(dead[0])} while it was starting"
                 )
+            self._tend([child for child in self._stages if child not in vital])
 
     def _watch(self, reports: int) -> None:
-        """Restarts stages that die, and passes a reload on."""
         while not self._stopping.is_set():
-            if report := _next_report(reports):
+            for report in self._read(reports):
                 logger.error("%s", report["error"])
-            if self._reload.is_set():
-                self._reload.clear()
-                self._gateway.process.send_signal(signal.SIGHUP)
-            now = time.monotonic()
-            for child in self._stages:
-                if child.restart_at is not None:
-                    if now >= child.restart_at:
-                        child.start()
-                elif child.process.poll() is not None:
-                    child.kill()
-                    if now - child.started_at > _STABLE_AFTER_S:
-                        child.backoff_s = 0.0
-                    logger.warning("a %s process %s; restarting it", child.service, _how_it_ended(child))
-                    child.restart_at = now + child.backoff_s
-                    child.backoff_s = min(2 * child.backoff_s + 0.25, _LONGEST_BACKOFF_S)
+            self._tend(self._stages)
 
-    def _drain(self, watcher: threading.Thread) -> None:
+    def _read(self, reports: int) -> list[dict[str, Any]]:
+        """The errors and addresses that come soon. Of several errors, the first is the cause of the rest."""
+        lines = os.read(reports, 1 << 16) if select.select([reports], [], [], _POLL_S)[0] else b""
+        found = [json.loads(line) for line in lines.splitlines()]
+        for report in found:
+            self._drain_timeout_s = report.pop("drain_timeout_s", self._drain_timeout_s)
+        return list(filter(None, found))
+
+    def _tend(self, stages: list[_Child]) -> None:
+        """Passes a reload on, and restarts those of the stages that have died."""
+        if self._reload.is_set() and self._drain_timeout_s is not None:
+            self._reload.clear()
+            self._gateway.process.send_signal(signal.SIGHUP)
+        now = time.monotonic()
+        for child in stages:
+            if child.restart_at is not None:
+                if now >= child.restart_at:
+                    child.start()
+            elif child.process.poll() is not None:
+                child.kill()
+                if now - child.started_at > _STABLE_AFTER_S:
+                    child.backoff_s = 0.0
+                logger.warning("a %s process %s; restarting it", child.service, _how_it_ended(child))
+                child.restart_at = now + child.backoff_s
+                child.backoff_s = min(2 * child.backoff_s + 0.25, _LONGEST_BACKOFF_S)
+
+    def _drain(self, watcher: threading.Thread, reports: int) -> None:
         self._stopping.set()
         watcher.join()
-        gateway_stop_s = self._plan.limits.drain_timeout_s + 5
+        self._read(reports)
+        gateway_stop_s = (self._drain_timeout_s or 0.0) + _GATEWAY_STOP_S
         for children, timeout_s in (([self._gateway], gateway_stop_s), (self._stages, _STAGE_STOP_S)):
             for child in children:
                 child.process.terminate()
@@ -195,19 +219,9 @@ def _pairs(plan: Plan) -> dict[int, int]:
         for code2wav, its_device in enumerate(plan.code2wav.devices):
             if its_device == device and talker not in pairs and code2wav not in pairs.values():
                 pairs[talker] = code2wav
-    if not pairs:
-        raise ConfigurationError("--one-process needs a talker and a code2wav on the same device")
-    if plan.talker.settings.env != plan.code2wav.settings.env:
+    if pairs and plan.talker.settings.env != plan.code2wav.settings.env:
         raise ConfigurationError("--one-process needs both stages to have the same `env`")
     return pairs
-
-
-def _next_report(reports: int) -> dict[str, str]:
-    """Empty if none comes soon. Of several that came together, the first is the cause of the rest."""
-    if not select.select([reports], [], [], _POLL_S)[0]:
-        return {}
-    report: dict[str, str] = json.loads(os.read(reports, 1 << 16).splitlines()[0])
-    return report
 
 
 def _how_it_ended(child: _Child) -> str:

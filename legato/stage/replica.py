@@ -86,7 +86,13 @@ class Replica:
                 await self._load(dataclasses.replace(settings, device=self._launch.device or settings.device))
                 self._description.configuration_id = configuration_id
             self._owners = {gateway_id} | self._owners.intersection(self._gateways.values())
-            return await self._provide_voices(request, gateway_id)
+            further = self._further
+            assert further is not None
+            further.ask(gateway_id, request.voices)
+            if not request.model_id:
+                return self._description
+        # Outside the lock, so that a slow download holds up nothing else.
+        return (await further.provide(request.model_id, request.voices[request.model_id])).describe()
 
     async def warm_up(self, request: pb.WarmUpRequest) -> pb.WarmUpResponse:
         async with self._changing:
@@ -100,7 +106,7 @@ class Replica:
                 on_gpu = self._settings.device != "cpu"
                 self._loop = StepLoop(self._role, costs, policy, self._thread, self._metrics, on_gpu=on_gpu)
                 self._running = asyncio.create_task(self._run(self._loop))
-            elif self._loop is not None and (role := self._further.roles.get(model_id)):
+            elif self._loop is not None and (role := self._further.loaded(model_id)):
                 costs, response = await self._set_up("warm up", self._side_thread, role.warm_up, request)
                 self._loop.add_model(model_id, role, costs)
             else:
@@ -110,13 +116,16 @@ class Replica:
             return response
 
     async def unload(self) -> None:
-        roles = [*filter(None, [self._role]), *(self._further.roles.values() if self._further else ())]
+        role = self._role
+        if self._further is not None:
+            for model_id in self._further.unwanted(()):
+                self._further.drop(model_id)
         if self._running is not None:
             self._running.cancel()
         self._role = self._further = self._loop = self._running = None
         self._description, self._warm_ups, self._owners = pb.ConfigureResponse(), {}, set()
         self.voices = BoundedCache(_VOICE_CACHE_BYTES)
-        for role in roles:
+        if role is not None:
             await asyncio.wrap_future(self._thread.submit(role.model.shutdown))
 
     @contextlib.contextmanager
@@ -140,6 +149,7 @@ class Replica:
             self._loop.neighbour = neighbour
 
     def status(self, gateway_id: str | None = None) -> pb.Status:
+        self._unload_spare_voices()
         status = pb.Status(
             state=pb.REPLICA_STATE_STARTING,
             configuration_id=self._description.configuration_id,
@@ -173,20 +183,14 @@ class Replica:
                 f"it is in use by another gateway whose deploy file differs in {difference}"
             )
 
-    async def _provide_voices(self, request: pb.ConfigureRequest, gateway_id: str) -> pb.ConfigureResponse:
-        further, response = self._further, pb.ConfigureResponse()
-        assert further is not None
-        await further.provide(gateway_id, request.voices)
-        for model_id in further.unwanted(self._owners):
-            if self._loop is None or self._loop.remove_model(model_id):
+    def _unload_spare_voices(self) -> None:
+        """Unload the voices that no gateway wants, once their last turns have ended."""
+        if self._further is None or self._loop is None or self._changing.locked():
+            return
+        for model_id in self._further.unwanted(self._owners):
+            if self._loop.remove_model(model_id):
                 self._warm_ups.pop(model_id, None)
-                await asyncio.wrap_future(
-                    self._side_thread.submit(further.roles.pop(model_id).model.shutdown)
-                )
-        response.CopyFrom(self._description)
-        for model_id in request.voices:
-            response.voices[model_id].CopyFrom(further.roles[model_id].describe())
-        return response
+                self._further.drop(model_id)
 
     async def _load(self, settings: StageSettings) -> None:
         logger.info("loading %s on %s", settings.model, settings.device)
@@ -196,7 +200,10 @@ class Replica:
             self.threads.prioritise(settings.device)
         self._further = VoiceModels(
             settings,
-            lambda voice: self._set_up(f"load {voice.model}", self._side_thread, self._role_type, voice),
+            lambda voice: self._set_up(
+                f"load {voice.model}", self.threads.pool("voice"), self._role_type, voice
+            ),
+            self._side_thread,
         )
         self._settings, self._description = settings, self._role.describe()
         self._device_id = _device_id(settings.device)

@@ -9,9 +9,9 @@ class Launch:
     log_level: str = "info"
     stage_token: str | None = None
     report_fd: int | None = None
-    """Set by a supervisor, which reads lines of JSON there: the gateway's addresses once it is ready, or the
-    error that stops a service. A supervised service also stops when its standard input closes, as it does
-    however the supervisor dies."""
+    """Set by a supervisor, which reads lines of JSON there: the gateway's `drain_timeout_s` whenever it reads
+    its file, its addresses once it is ready, and the error that stops a service. A supervised service also
+    stops when its standard input closes, as it does however the supervisor dies."""
     socket_folder: str | None = None
     """The supervisor's, which a service that outlives it removes."""
 
@@ -44,6 +44,7 @@ class GatewayLaunch(Launch):
     stage_overrides: str | None = None
     talkers: Sequence[str] = ()
     code2wavs: Sequence[str] = ()
+    """Each is `NAME=ADDRESS`, or the first model's `ADDRESS`."""
     host: str = "127.0.0.1"
     grpc_port: int = 50051
     http_port: int = 8000
@@ -55,7 +56,7 @@ class GatewayLaunch(Launch):
     allowed_media_dir: str | None = None
     log_text: bool = False
     wyoming_port: int | None = None
-    """0 takes a free port; None turns the door off."""
+    """0 takes a free port; None turns the protocol off."""
     allowed_origins: Sequence[str] = ()
     turn_log: str | None = None
     """A file, or `-` for standard error."""

@@ -190,7 +190,7 @@ class Capabilities(_message.Message):
     def __init__(self, max_segment_chars: _Optional[int] = ..., voices: _Optional[_Iterable[str]] = ..., open_voice_names: bool = ..., max_speaker_clips: _Optional[int] = ..., needs_reference: bool = ..., speaker_embedding_width: _Optional[int] = ..., instructions: bool = ..., native_speed: bool = ..., params: _Optional[_Iterable[str]] = ..., audio_params: _Optional[_Iterable[str]] = ..., tags: _Optional[_Iterable[str]] = ..., language: _Optional[str] = ..., segment_gap_s: _Optional[float] = ..., invents_voice: bool = ..., text: _Optional[_Union[_text_pb2.TextNeeds, _Mapping]] = ..., fastest_native_speed: _Optional[float] = ..., languages: _Optional[_Iterable[str]] = ..., voice_languages: _Optional[_Mapping[str, str]] = ..., refused_voices: _Optional[_Mapping[str, str]] = ..., blends_voices: bool = ...) -> None: ...
 
 class ConfigureRequest(_message.Message):
-    __slots__ = ("stage", "settings", "planned_devices", "voices")
+    __slots__ = ("stage", "settings", "planned_devices", "voices", "model_id")
     class VoicesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -202,11 +202,13 @@ class ConfigureRequest(_message.Message):
     SETTINGS_FIELD_NUMBER: _ClassVar[int]
     PLANNED_DEVICES_FIELD_NUMBER: _ClassVar[int]
     VOICES_FIELD_NUMBER: _ClassVar[int]
+    MODEL_ID_FIELD_NUMBER: _ClassVar[int]
     stage: str
     settings: StageSettings
     planned_devices: _containers.RepeatedScalarFieldContainer[str]
     voices: _containers.MessageMap[str, VoiceModel]
-    def __init__(self, stage: _Optional[str] = ..., settings: _Optional[_Union[StageSettings, _Mapping]] = ..., planned_devices: _Optional[_Iterable[str]] = ..., voices: _Optional[_Mapping[str, VoiceModel]] = ...) -> None: ...
+    model_id: str
+    def __init__(self, stage: _Optional[str] = ..., settings: _Optional[_Union[StageSettings, _Mapping]] = ..., planned_devices: _Optional[_Iterable[str]] = ..., voices: _Optional[_Mapping[str, VoiceModel]] = ..., model_id: _Optional[str] = ...) -> None: ...
 
 class VoiceModel(_message.Message):
     __slots__ = ("model", "options_json")
@@ -217,23 +219,14 @@ class VoiceModel(_message.Message):
     def __init__(self, model: _Optional[str] = ..., options_json: _Optional[str] = ...) -> None: ...
 
 class ConfigureResponse(_message.Message):
-    __slots__ = ("configuration_id", "capabilities", "spec", "voices")
-    class VoicesEntry(_message.Message):
-        __slots__ = ("key", "value")
-        KEY_FIELD_NUMBER: _ClassVar[int]
-        VALUE_FIELD_NUMBER: _ClassVar[int]
-        key: str
-        value: ConfigureResponse
-        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[ConfigureResponse, _Mapping]] = ...) -> None: ...
+    __slots__ = ("configuration_id", "capabilities", "spec")
     CONFIGURATION_ID_FIELD_NUMBER: _ClassVar[int]
     CAPABILITIES_FIELD_NUMBER: _ClassVar[int]
     SPEC_FIELD_NUMBER: _ClassVar[int]
-    VOICES_FIELD_NUMBER: _ClassVar[int]
     configuration_id: str
     capabilities: Capabilities
     spec: FrameSpec
-    voices: _containers.MessageMap[str, ConfigureResponse]
-    def __init__(self, configuration_id: _Optional[str] = ..., capabilities: _Optional[_Union[Capabilities, _Mapping]] = ..., spec: _Optional[_Union[FrameSpec, _Mapping]] = ..., voices: _Optional[_Mapping[str, ConfigureResponse]] = ...) -> None: ...
+    def __init__(self, configuration_id: _Optional[str] = ..., capabilities: _Optional[_Union[Capabilities, _Mapping]] = ..., spec: _Optional[_Union[FrameSpec, _Mapping]] = ...) -> None: ...
 
 class Sample(_message.Message):
     __slots__ = ("frames", "voice")

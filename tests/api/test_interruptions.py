@@ -55,6 +55,12 @@ class ScriptedCore:
         self._dispatcher = Dispatcher(self.plan, self.keys, self._route)
         self.draining = self._dispatcher.draining
 
+    def capabilities_for(self, *request, has_own_voice):
+        return self.model.capabilities
+
+    def pending(self):
+        return {}
+
     @property
     def open_now(self):
         return len(self._dispatcher._running)
@@ -62,7 +68,7 @@ class ScriptedCore:
     def _route(self, options):
         self.options = options
         self.opened += 1
-        admission = Mock(take_in=AsyncMock(), **{"fleet.unready_reason": None})
+        admission = Mock(take_in=AsyncMock(), **{"fleet.why_unready.return_value": None})
         return [Target(plan=self.plan, model=self.model, options=options, admission=admission, voices=self)]
 
 

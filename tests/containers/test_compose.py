@@ -149,6 +149,15 @@ def test_the_gpu_overlay_gives_both_stages_torch_and_every_gpu():
         assert [gpu["count"] for gpu in stage["deploy"]["resources"]["reservations"]["devices"]] == [-1]
 
 
+def test_a_second_model_gets_stages_of_its_own():
+    config = Stack(LEGATO_SECOND_MODEL="quick").compose(
+        "--profile", "second-model", "config", "--format", "json"
+    )
+    services = json.loads(config)["services"]
+    assert services["gateway"]["environment"]["LEGATO_TALKER"] == "talker:50052,quick=talker-2:50052"
+    assert services["code2wav-2"]["build"] == services["code2wav"]["build"]
+
+
 def test_cosyvoice3_from_a_tiny_checkpoint_keeps_its_voices(stack, tmp_path):
     with Client(stack.published(50051)) as piper:
         reference = piper.synthesize(SENTENCE, format="wav", whole_file=True).read()

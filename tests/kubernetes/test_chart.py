@@ -33,6 +33,7 @@ EVERYTHING = {
         "podAnnotations": {"a": "b"},
     },
     "code2wav": {"gpus": 1, "autoscaling": {"enabled": True}},
+    "furtherModels": {"quick": {}, "Studio_2": {"talker": {"gpus": 1, "autoscaling": {"enabled": True}}}},
 }
 PROFILES = {"defaults": {}, "everything": EVERYTHING}
 
@@ -152,3 +153,27 @@ def test_in_an_upgrade_each_gateway_finds_only_the_stages_of_its_own_file_and_re
 def test_names_fit_a_dns_label():
     rendered = helm("template", "x" * 53, values={}).stdout
     assert max(len(item["metadata"]["name"]) for item in yaml.safe_load_all(rendered) if item) <= 63
+
+
+def test_each_further_model_has_stages_of_its_own_that_the_gateway_finds():
+    objects = render(EVERYTHING)
+    first, *further = environment(objects, "gateway")["LEGATO_TALKER"].split(",")
+    address = {
+        part: objects["Service", part]["metadata"]["name"] + ":50052"
+        for part in ("talker", "talker-quick", "talker-studio-2")
+    }
+    assert first == address["talker"]
+    assert set(further) == {f"quick={address['talker-quick']}", f"Studio_2={address['talker-studio-2']}"}
+    devices = [environment(objects, part)["LEGATO_DEVICE"] for part in (*address, "code2wav-studio-2")]
+    assert devices == ["cuda:0,1", "cpu", "cuda:0", "cpu"]
+    assert "/legato-code2wav:" in container(objects, "code2wav-quick")["image"]
+    assert objects["Service", "talker"]["spec"]["selector"]["app.kubernetes.io/component"] == "talker"
+    assert ("HorizontalPodAutoscaler", "talker-studio-2") in objects
+    assert ("HorizontalPodAutoscaler", "talker-quick") not in objects
+
+
+def test_the_longest_names_fit_a_service():
+    result = helm("template", "r" * 53, values={"furtherModels": {"m" * 24: {}}})
+    services = [item for item in yaml.safe_load_all(result.stdout) if item and item["kind"] == "Service"]
+    assert len(services) == 5 and max(len(item["metadata"]["name"]) for item in services) == 63
+    assert "at most 24" in helm("template", "tts", values={"furtherModels": {"m" * 25: {}}}).stderr

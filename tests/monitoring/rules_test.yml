@@ -83,3 +83,21 @@ tests:
           - {labels: '{alertname="LegatoRequestsFail"}', value: 1}
           - {labels: '{alertname="LegatoSlowFirstAudio"}', value: 1}
           - {labels: '{alertname="LegatoStageNearlyFull", stage="code2wav"}', value: 1}
+
+  - name: one model's trouble is seen beside a healthy one
+    interval: 1m
+    input_series:
+      - {series: legato_open_streams, values: 10x30}
+      - {series: 'legato_ready_replicas{stage="talker"}', values: 1x30}
+      - {series: 'legato_model_ready_replicas{model="studio", stage="talker"}', values: 0x30}
+      - {series: 'legato_model_ready_replicas{model="quick", stage="talker"}', values: 1x30}
+      - {series: 'legato_model_load{model="quick", stage="talker"}', values: 0.9x30}
+      - {series: 'legato_pending_voices{model="quick"}', values: 1x30}
+      - {series: 'legato_pending_voices{model="studio"}', values: 1x5 0x24}
+    promql_expr_test:
+      - expr: count by (alertname, model) (ALERTS{alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="LegatoModelDown", model="studio"}', value: 1}
+          - {labels: '{alertname="LegatoModelNearlyFull", model="quick"}', value: 1}
+          - {labels: '{alertname="LegatoVoiceNotLoaded", model="quick"}', value: 1}

@@ -14,7 +14,7 @@ from pytest import approx
 from legato import Client
 from legato.deploy import load_plan
 from legato.deploy.plan import VoiceModel
-from legato.errors import ConfigurationError, InvalidRequestError, NotFoundError
+from legato.errors import InvalidRequestError, NotFoundError
 from legato.models.registry import PIPELINES
 from legato_gateway.fleet.fleet import Fleet
 from legato_gateway.gateway import Gateway
@@ -34,13 +34,14 @@ def stages():
 
 @contextlib.asynccontextmanager
 async def core(stages, folder, turn_log=None, **keys):
-    """A gateway with no doors, in this process."""
+    """A gateway with no ports, in this process."""
     plan = replace(load_plan(str(deploy_file(folder, "fake", **keys))), voices_dir=str(folder))
     fleet = Fleet(plan, *([service.address] for service in stages), token=None)
     async with asyncio.TaskGroup() as tasks:
         running = tasks.create_task(fleet.run())
-        await fleet.until(lambda: fleet.unready_reason is None)
-        yield Gateway(plan, fleet, turn_log), fleet
+        server = Gateway(plan, fleet, turn_log=turn_log)
+        await fleet.until(lambda: not server.pending())
+        yield server, fleet
         running.cancel()
 
 
@@ -60,23 +61,27 @@ async def test_further_voices_have_their_own_rate_and_language(stages, tmp_path)
         heard = await asyncio.gather(*(speak(server, voice=name) for name in ("anna", "echo", "", "plain")))
         assert [rate for rate, _ in heard] == [16_000, 16_000, 8000, 24_000]
         assert ["twenty" in text for _, text in heard] == [False, False, True, True]
-        assert server.model.capabilities.voices == ("plain", "Anna", "sam")
-        assert [server.language_of(name) for name in ("plain", "Anna")] == ["", "de"]
+        listed = [(voice.name, voice.language) for voice in server.built_in_voices()]
+        assert listed == [("plain", ""), ("Anna", "de"), ("sam", "en")]
         with pytest.raises(InvalidRequestError, match="only language is 'de'"):
             await speak(server, voice="anna", language="fr")
         with pytest.raises(NotFoundError, match="Anna, sam"):
             await speak(server, voice="nobody")
 
 
-async def test_a_reload_changes_voices_for_new_streams_only_and_a_bad_one_changes_nothing(stages, tmp_path):
+async def test_a_reload_changes_voices_for_new_sessions_only_and_a_bad_voice_changes_nothing(
+    stages, tmp_path
+):
     async with core(stages, tmp_path, voices={"anna": "de-16000"}) as (server, fleet):
         old = server.plan
         async with server.open(SpeechOptions(voice="anna")) as begun:
             before_s = audio_s(await say(begun, "Hallo."))
-            with pytest.raises(ConfigurationError, match="no model named missing"):
-                await server.reload(replace(old, voices={"bob": VoiceModel("missing")}))
-            assert server.plan is old
-            await server.reload(replace(old, voices={"anna": VoiceModel("de-8000")}))
+            server.reload(replace(old, voices={"anna": VoiceModel("missing")}))
+            await fleet.until(lambda: server.pending_voices()["fake/anna"])
+            assert "no model named missing" in server.pending()["fake/anna"]
+            assert (await speak(server, voice="anna"))[0] == 16_000
+            server.reload(replace(old, voices={"anna": VoiceModel("de-8000")}))
+            await fleet.until(lambda: not server.pending())
             assert (await speak(server, voice="anna"))[0] == 8000
             await asyncio.sleep(1.5)  # so that it is another turn
             events = await say(begun, "Hallo.")

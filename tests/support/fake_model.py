@@ -2,7 +2,8 @@
 
 A word such as `frames_25` sets a segment's length, `kaboom` breaks the talker, and `nope` fails the request.
 A segment with the word `wide` takes two of the talker's slots.
-The model named `cannot-clone` stores no voices.
+A model whose name ends in `cannot-clone` stores no voices.
+One that is a path ending in `.gate` loads once that exists.
 A further voice is a model named like `de-16000`, for its language and its sample rate.
 A frame's samples depend on its neighbours, the seed and the voice, so any slip at a seam changes them.
 """
@@ -10,6 +11,7 @@ A frame's samples depend on its neighbours, the seed and the voice, so any slip 
 import re
 import time
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -39,7 +41,7 @@ class FakeTalker(Talker):
         self.capabilities = Capabilities(
             300,
             voices=("plain",),
-            max_speaker_clips=0 if settings.model == "cannot-clone" else 1,
+            max_speaker_clips=0 if settings.model.endswith("cannot-clone") else 1,
             params=("timed",),
             language=_voice(settings)[0],
             invents_voice=invents,
@@ -130,7 +132,9 @@ class FakeDecoder(Decoder):
 def _voice(settings):
     if settings.model == "missing":
         raise ConfigurationError("there is no model named missing")
-    named = re.fullmatch(r"(\w+)-(\d+)", settings.model)
+    while settings.model.endswith(".gate") and not Path(settings.model).exists():
+        time.sleep(0.05)
+    named = re.match(r"(\w+)-(\d+)", settings.model)
     return (named[1], int(named[2])) if named else ("", SPEC.sample_rate)
 
 

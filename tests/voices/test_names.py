@@ -99,3 +99,16 @@ def test_a_setting_that_can_never_name_a_voice_fails_a_reload_and_a_start(tmp_pa
     with start("serve", deploy, "--grpc-port", 0, "--http-port", 0, env=FAKE_ENV) as server:
         server.await_log("Error.*default_voice.*nobody")
         assert server.process.wait(60) == 1
+
+
+def test_a_deleted_voice_under_an_openai_name_gives_way_to_no_other(server, sdk):
+    sdk.add_voice("Onyx", voice_clip(6))
+    stored = say(server, "onyx")
+    sdk.delete_voice("onyx")
+    with pytest.raises(ListenerError, match=r"404.*was deleted.*voice_aliases"):
+        say(server, "onyx")
+    assert reload(server, voice_aliases={"onyx": "default"}) == "in force"
+    assert say(server, "onyx") == say(server, "default") != stored
+    assert reload(server) == "in force"
+    sdk.add_voice("onyx", voice_clip(6))
+    assert say(server, "onyx") == stored

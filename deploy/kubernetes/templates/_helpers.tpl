@@ -9,7 +9,36 @@
 {{- list $release .Values.deploy .Values.deployFile .Values.model | toJson | sha256sum | trunc 8 -}}
 {{- end }}
 
-{{/* The helpers below take a dict of `root` and `component`. */}}
+{{/* YAML with a list `stages`: for each stage of each model, its `stage`, `model`, `component` and `values`. */}}
+{{- define "legato.stages" -}}
+{{- $stages := list }}
+{{- range $stage := list "talker" "code2wav" }}
+{{- $stages = append $stages (dict "stage" $stage "model" "" "component" $stage "values" (get $.Values $stage)) }}
+{{- range $model, $own := $.Values.furtherModels }}
+{{- if not (regexMatch "^[A-Za-z0-9]([A-Za-z0-9_.-]{0,22}[A-Za-z0-9])?$" $model) }}
+{{- fail (printf "furtherModels.%s: here a name has at most 24 characters, and a letter or digit at each end" $model) }}
+{{- end }}
+{{- $values := mergeOverwrite (deepCopy $.Values.furtherModelDefaults) (get ($own | default dict) $stage | default dict) }}
+{{- $component := printf "%s-%s" $stage (regexReplaceAll "[_.]" (lower $model) "-") }}
+{{- $stages = append $stages (dict "stage" $stage "model" $model "component" $component "values" $values) }}
+{{- end }}
+{{- end }}
+{{- dict "stages" $stages | toYaml }}
+{{- end }}
+
+{{/* The value of --talker or --code2wav. Takes a dict of `root`, `stage` and `port`. */}}
+{{- define "legato.stageAddresses" -}}
+{{- $addresses := list }}
+{{- range (include "legato.stages" .root | fromYaml).stages }}
+{{- if eq .stage $.stage }}
+{{- $service := include "legato.stageService" (dict "root" $.root "component" .component) }}
+{{- $addresses = append $addresses (printf "%s=%s:%d" .model $service $.port | trimPrefix "=") }}
+{{- end }}
+{{- end }}
+{{- join "," $addresses }}
+{{- end }}
+
+{{/* The helpers below take a dict of `root`, `component` and that component's `values`. */}}
 {{- define "legato.selector" -}}
 app.kubernetes.io/name: legato
 app.kubernetes.io/instance: {{ .root.Release.Name | quote }}
@@ -30,7 +59,7 @@ labels:
 
 {{/* Named by the checksum, so that in an upgrade each gateway finds only the stages of its own. */}}
 {{- define "legato.stageService" -}}
-{{ include "legato.name" .root | trunc 44 | trimSuffix "-" }}-{{ .component }}-{{ include "legato.checksum" .root }}
+{{ include "legato.name" .root | trunc (min 44 (sub 53 (len .component)) | int) | trimSuffix "-" }}-{{ .component }}-{{ include "legato.checksum" .root }}
 {{- end }}
 
 {{/* Also takes `metricsPort`. */}}
@@ -44,7 +73,7 @@ annotations:
   {{- if and (eq .component "gateway") .root.Values.secrets.tls }}
   prometheus.io/scheme: https
   {{- end }}
-  {{- with (get .root.Values .component).podAnnotations }}
+  {{- with .values.podAnnotations }}
   {{- toYaml . | nindent 2 }}
   {{- end }}
 {{- end }}
@@ -66,7 +95,7 @@ securityContext:
 imagePullSecrets:
   {{- toYaml . | nindent 2 }}
 {{- end }}
-{{- range $key, $value := pick (get .root.Values .component) "runtimeClassName" "nodeSelector" "tolerations" "affinity" }}
+{{- range $key, $value := pick .values "runtimeClassName" "nodeSelector" "tolerations" "affinity" }}
 {{- if $value }}
 {{ $key }}:
   {{- toYaml $value | nindent 2 }}
@@ -76,8 +105,9 @@ imagePullSecrets:
 
 {{- define "legato.container" -}}
 {{- $images := .root.Values.images -}}
-name: {{ .component }}
-image: "{{ $images.prefix }}legato-{{ .component }}:{{ coalesce (get .root.Values .component).tag $images.tag .root.Chart.AppVersion }}"
+{{- $service := .stage | default .component -}}
+name: {{ $service }}
+image: "{{ $images.prefix }}legato-{{ $service }}:{{ coalesce .values.tag $images.tag .root.Chart.AppVersion }}"
 imagePullPolicy: {{ $images.pullPolicy }}
 securityContext:
   allowPrivilegeEscalation: false

@@ -1,4 +1,4 @@
-{{- $this := dict "root" . "component" "gateway" "metricsPort" 8000 }}
+{{- $this := dict "root" . "component" "gateway" "values" .Values.gateway "metricsPort" 8000 }}
 {{- $name := include "legato.name" . }}
 {{- $values := .Values.gateway }}
 {{- $sharedVoices := or .Values.voices.existingClaim (eq .Values.voices.accessMode "ReadWriteMany") }}
@@ -30,9 +30,9 @@ spec:
             - name: LEGATO_DEPLOY
               value: {{ ternary .Values.deploy "/etc/legato/deploy/deploy.yaml" (empty .Values.deployFile) | quote }}
             - name: LEGATO_TALKER
-              value: {{ include "legato.stageService" (dict "root" . "component" "talker") }}:50052
+              value: {{ include "legato.stageAddresses" (dict "root" . "stage" "talker" "port" 50052) | quote }}
             - name: LEGATO_CODE2WAV
-              value: {{ include "legato.stageService" (dict "root" . "component" "code2wav") }}:50053
+              value: {{ include "legato.stageAddresses" (dict "root" . "stage" "code2wav" "port" 50053) | quote }}
             {{- with .Values.model }}
             - name: LEGATO_MODEL
               value: {{ quote . }}
@@ -53,6 +53,16 @@ spec:
           ports:
             - {name: grpc, containerPort: 50051}
             - {name: http, containerPort: 8000}
+          {{- if $values.waitForEveryModel }}
+          # So that an upgrade keeps the old gateway until the new one has all its models and voices.
+          startupProbe:
+            httpGet:
+              path: /health?all=true
+              port: http
+              scheme: {{ ternary "HTTP" "HTTPS" (empty .Values.secrets.tls) }}
+            periodSeconds: 2
+            failureThreshold: 1800
+          {{- end }}
           readinessProbe:
             httpGet:
               path: /health

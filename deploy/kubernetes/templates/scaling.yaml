@@ -1,6 +1,7 @@
-{{- range $component := list "gateway" "talker" "code2wav" }}
+{{- range prepend (include "legato.stages" . | fromYaml).stages (dict "component" "gateway" "values" .Values.gateway) }}
+{{- $component := .component }}
 {{- $this := dict "root" $ "component" $component }}
-{{- $scaling := (get $.Values $component).autoscaling }}
+{{- $scaling := .values.autoscaling }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

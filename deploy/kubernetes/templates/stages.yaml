@@ -1,7 +1,8 @@
-{{- range $stage, $ports := dict "talker" (list 50052 9101) "code2wav" (list 50053 9102) }}
+{{- range (include "legato.stages" . | fromYaml).stages }}
+{{- $ports := ternary (list 50052 9101) (list 50053 9102) (eq .stage "talker") }}
 {{- $port := first $ports }}
-{{- $this := dict "root" $ "component" $stage "metricsPort" (last $ports) }}
-{{- $values := get $.Values $stage }}
+{{- $values := .values }}
+{{- $this := dict "root" $ "component" .component "stage" .stage "values" $values "metricsPort" (last $ports) }}
 {{- $gpus := int $values.gpus }}
 {{- $resources := deepCopy $values.resources }}
 {{- if $gpus }}

@@ -2,33 +2,31 @@
 
 import asyncio
 import contextlib
-import dataclasses
 import os
 from collections.abc import AsyncIterator, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from legato.contract.capabilities import Capabilities
 from legato.deploy.plan import Plan
-from legato.errors import ConfigurationError, UnavailableError
+from legato.errors import ConfigurationError, LegatoError
 from legato_gateway import metrics
+from legato_gateway.deployment import Deployment
 from legato_gateway.fleet.fleet import Fleet
 from legato_gateway.fleet.models import ModelInfo
 from legato_gateway.keys import ApiKeys
-from legato_gateway.options import check_options, stated_language
-from legato_gateway.request import Identity, SpeechOptions
-from legato_gateway.session.admission import RETRY_AFTER_S, Admission
+from legato_gateway.request import Caller, Identity, SpeechOptions
+from legato_gateway.router import OfferedVoice, Router
 from legato_gateway.session.dispatcher import Dispatcher
 from legato_gateway.session.records import open_turn_log
 from legato_gateway.session.session import Call, Session
-from legato_gateway.session.target import Target
 from legato_gateway.session.utterance import Utterance
 from legato_gateway.voices.file import SHARED, StoredVoice
 from legato_gateway.voices.library import VoiceLibrary
 from legato_gateway.voices.naming import VoiceNames
-from legato_gateway.voices.resolver import Voices
 from legato_gateway.voices.store import VoiceStore
 
-__all__ = ["SHARED", "Call", "Gateway", "Session", "StoredVoice", "Utterance"]
+__all__ = ["SHARED", "Call", "Gateway", "OfferedVoice", "Session", "StoredVoice", "Utterance"]
 
 
 def default_voices_dir() -> Path:
@@ -36,45 +34,88 @@ def default_voices_dir() -> Path:
 
 
 class Gateway:
+    """The keys, the voice store, the sessions and the models of one gateway process.
+
+    `fleets` are those of `plan.served`, in order. The caller runs them.
+    """
+
     def __init__(
-        self, plan: Plan, fleet: Fleet, turn_log: str | None = None, unnamed_keys: Iterable[str] = ()
+        self, plan: Plan, *fleets: Fleet, turn_log: str | None = None, unnamed_keys: Iterable[str] = ()
     ) -> None:
         if turn_log:
             open_turn_log(turn_log)
         self.keys = ApiKeys(plan.api_keys, unnamed_keys)
         self._store = VoiceStore(plan.voices_dir or default_voices_dir(), plan.limits.max_voices)
         self._library = VoiceLibrary(self._store)
-        self._fleet = fleet
-        self._voices = Voices(plan, fleet, self._library)
-        self._admission = Admission(plan, fleet)
-        self._reloading = asyncio.Lock()
-        self._dispatcher = Dispatcher(plan, self.keys, self._route)
+        self._deployments = [
+            Deployment(one, fleet, self._library) for one, fleet in zip(plan.served, fleets, strict=True)
+        ]
+        self._router = Router(plan, self._deployments)
+        self._dispatcher = Dispatcher(plan, self.keys, self._router.route)
         self.draining = self._dispatcher.draining
         self._adopt(plan)
-        metrics.QUEUED_FILES.set_function(lambda: self._admission.queued_files)
-        metrics.WAITING_TURNS.set_function(lambda: self._admission.waiting_turns)
-        metrics.RUNNING_TURNS.set_function(lambda: self._admission.running_turns)
+        admissions = [one.admission for one in self._deployments]
+        metrics.QUEUED_FILES.set_function(lambda: sum(one.queued_files for one in admissions))
+        metrics.WAITING_TURNS.set_function(lambda: sum(one.waiting_turns for one in admissions))
+        metrics.RUNNING_TURNS.set_function(lambda: sum(one.running_turns for one in admissions))
+        ready = metrics.REPLICAS.labels
+        ready("talker").set_function(lambda: sum(len(fleet.talkers.candidates()) for fleet in fleets))
+        ready("code2wav").set_function(lambda: sum(len(fleet.code2wavs.candidates()) for fleet in fleets))
+
+    # Health.
 
     @property
     def unready_reason(self) -> str | None:
-        return "the server is stopping" if self.draining.is_set() else self._fleet.unready_reason
+        """None while some model can speak."""
+        if self.draining.is_set():
+            return "the server is stopping"
+        return self.awaited() if all(one.fleet.unready_reason for one in self._deployments) else None
 
-    @property
-    def model(self) -> ModelInfo:
-        model = self._main_model
-        if not self.plan.voices:
-            return model
-        voices = (*model.capabilities.voices, *self.plan.voices)
-        return dataclasses.replace(model, capabilities=dataclasses.replace(model.capabilities, voices=voices))
+    def pending(self) -> dict[str, str]:
+        """Why each model that is down cannot speak, and likewise each `MODEL/VOICE` of the others."""
+        reasons = {}
+        for one in self._deployments:
+            voices = {} if one.fleet.unready_reason else one.pending_voices
+            reasons[one.name] = one.fleet.unready_reason
+            reasons |= {
+                f"{one.name}/{name}": one.fleet.why_unready(setup.id) for name, setup in voices.items()
+            }
+        return {name: reason for name, reason in reasons.items() if reason}
 
-    def model_of(self, voice: str) -> ModelInfo:
-        """A further voice is a model of its own, with its own language and sample rate."""
-        name = self._names(self.plan).further_voice(voice)
-        return self._fleet.voice(name) if name else self._main_model
+    def awaited(self) -> str:
+        """`pending` as one line, which names the model only if there are several."""
+        unnamed = None if self.plan.models else self.plan.name
+        return "; ".join(why if name == unnamed else f"{name}: {why}" for name, why in self.pending().items())
 
-    def language_of(self, voice: str) -> str:
-        """Empty if it speaks several."""
-        return self.model_of(voice).capabilities.language
+    def pending_voices(self) -> dict[str, LegatoError | None]:
+        """Each `MODEL/VOICE` that has not loaded, with its error if it cannot be."""
+        return {
+            f"{one.name}/{name}": setup.error if setup.error and not setup.error.retryable else None
+            for one in self._deployments
+            for name, setup in one.pending_voices.items()
+        }
+
+    # Models and voices. `model` is a name as a client wrote it. One that no model has stands for them all.
+
+    def model_info(self, model: str = "") -> ModelInfo:
+        """Of that model, or else of the first. Raises if it has not loaded."""
+        return self._router.among(model)[0].model_of("")
+
+    def capabilities_for(
+        self, caller: Caller, model: str, voice: str, *, has_own_voice: bool
+    ) -> Capabilities:
+        """Those of the model that a request would choose, by which an API module reads the rest of it."""
+        stand_in = SpeechOptions(model, voice=voice, speaker_embedding=(0.0,) * has_own_voice, caller=caller)
+        return self._router.choose(stand_in)[0].model_of("").capabilities
+
+    def built_in_voices(self, model: str = "") -> list[OfferedVoice]:
+        """Raises if no model has loaded."""
+        return self._router.built_in_voices(model)
+
+    def cloning_model(self, model: str = "") -> OfferedVoice | None:
+        """The model that speaks stored voices, if one does. The voice's name is empty."""
+        one = self._router.cloning(model)
+        return OfferedVoice("", one.name, one.capabilities) if one else None
 
     async def stored_voices(self, who: Identity) -> list[StoredVoice]:
         return await asyncio.to_thread(self._library.visible_to, self.keys.confirm(who))
@@ -92,11 +133,14 @@ class Gateway:
         **details: Any,
     ) -> StoredVoice:
         """Store a voice, once the model has shown that it can use it."""
-        self._names(self.plan).check_storable(name)
+        cloner = self._router.cloning() or self._deployments[0]
+        capabilities = cloner.model_of("").capabilities
+        for one in self._deployments:
+            one.names.check_storable(name)
         asked = {"replace": replace, "shared": shared}
         # Trying a voice out takes seconds, so the caller's rights are checked both before and after.
         await asyncio.to_thread(self._library.check_add, self.keys.confirm(who), name, **asked)
-        duration_s = await self._voices.try_out(self.model.capabilities, audio, transcript, speaker_embedding)
+        duration_s = await cloner.voices.try_out(capabilities, audio, transcript, speaker_embedding)
         details |= {"audio": audio, "transcript": transcript, "speaker_embedding": speaker_embedding}
         return await asyncio.to_thread(
             self._library.add, self.keys.confirm(who), name, duration_s=duration_s, **asked, **details
@@ -105,9 +149,27 @@ class Gateway:
     async def delete_voice(self, who: Identity, name: str) -> None:
         await asyncio.to_thread(self._library.delete, self.keys.confirm(who), name)
 
-    async def check_voice_names(self) -> None:
-        """Check `default_voice` and `voice_aliases`, once the model has loaded and its voices are known."""
-        await self._names(self.plan).check_plan()
+    def check_voice_names(self, plan: Plan) -> None:
+        """Check that `default_voice`, `voice_aliases` and `overflow` name voices of the loaded models."""
+        plans = {one.name: one for one in plan.served}
+        loaded = {
+            one.name: VoiceNames(plans[one.name], one.capabilities, self._library)
+            for one in self._deployments
+            if one.fleet.model
+        }
+        for name, names in loaded.items():
+            others = [
+                loaded.get(one.name) for one in names.plan.models
+            ]  # the main file may name their voices
+            for key, voice in names.settings().items() if all(others) else ():
+                names.check_setting(key, voice, list(filter(None, others)))
+            for asked, voice in (
+                plan.overflow.voices.items() if plan.overflow and plan.overflow.to == name else ()
+            ):
+                if not names.is_default(Identity(), voice):
+                    names.check_setting(f"overflow.voices.{asked}", names.unalias(voice))
+
+    # Speech.
 
     @contextlib.asynccontextmanager
     async def open(self, options: SpeechOptions) -> AsyncIterator[Utterance]:
@@ -121,41 +183,29 @@ class Gateway:
     def session(self) -> Session:
         return Session(self._dispatcher)
 
-    async def reload(self, plan: Plan) -> None:
-        """For streams that open from now on. It changes nothing if it raises."""
-        async with self._reloading:
-            if self.keys.required and self.keys.would_be_open(plan.api_keys):
-                raise ConfigurationError(
-                    "removing the last of api_keys would let everyone in, so needs a restart"
-                )
-            if self._fleet.model:
-                await self._names(plan).check_plan()
-            await self._fleet.replace_voices(plan.voices)
-            self._adopt(plan)
+    # Changes.
+
+    def reload(self, plan: Plan) -> None:
+        """Take a new deploy file, for utterances that start from now on. It changes nothing if it raises.
+
+        It never waits: each new voice takes effect when it has loaded.
+        """
+        if self.keys.required and self.keys.would_be_open(plan.api_keys):
+            raise ConfigurationError(
+                "removing the last of api_keys would let everyone in, so needs a restart"
+            )
+        self.check_voice_names(plan)
+        self._adopt(plan)
 
     async def drain(self) -> None:
         await self._dispatcher.drain()
 
-    @property
-    def _main_model(self) -> ModelInfo:
-        if self._fleet.model is None:
-            raise UnavailableError(
-                self.unready_reason or "the server is starting", retry_after_s=RETRY_AFTER_S
-            )
-        return self._fleet.model
-
-    def _names(self, plan: Plan) -> VoiceNames:
-        return VoiceNames(plan, self._main_model.capabilities, self._library)
-
     def _adopt(self, plan: Plan) -> None:
-        self.plan = self._voices.plan = self._admission.plan = self._dispatcher.plan = plan
+        self.plan = self._router.plan = self._dispatcher.plan = plan
+        plans = {one.name: one for one in plan.served}
+        for deployment in self._deployments:
+            deployment.adopt(plans[deployment.name])
         self.keys.replace(plan.api_keys)
         self._store.max_voices = plan.limits.max_voices
         for name in ("", *plan.api_keys):
             metrics.add_key(name)
-
-    def _route(self, options: SpeechOptions) -> list[Target]:
-        model = self.model_of(options.voice)
-        check_options(options, model.capabilities, self.plan)
-        options = dataclasses.replace(options, language=stated_language(options.language, model.capabilities))
-        return [Target(self.plan, model, options, self._admission, self._voices)]

@@ -1,4 +1,4 @@
-"""The gateway's Prometheus series. Labels come from fixed lists, or from the deploy file's key names."""
+"""The gateway's Prometheus series. Labels come from fixed lists, or from names in the deploy file."""
 
 from collections.abc import Iterable
 
@@ -7,11 +7,12 @@ from prometheus_client.registry import Collector
 
 STAGES = ("talker", "code2wav")
 _OUTCOMES = ("complete", "capped", "cancelled", "refused", "invalid", "error")
+_FIRST_AUDIO_BUCKETS = (0.025, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.5, 0.75, 1, 1.5, 2.5, 5, 10)
 
 FIRST_AUDIO = Histogram(
     "legato_first_audio_seconds",
     "From a turn's first text to its first audio; whole files are left out",
-    buckets=(0.025, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.5, 0.75, 1, 1.5, 2.5, 5, 10),
+    buckets=_FIRST_AUDIO_BUCKETS,
 )
 UNDERRUN = Histogram(
     "legato_underrun_seconds",
@@ -64,6 +65,19 @@ RUNNING_TURNS = Gauge("legato_running_turns", "Turns that hold both stages, whol
 WAITING_TURNS = Gauge("legato_waiting_turns", "Later turns that wait until they can be fed")
 REPLICAS = Gauge("legato_ready_replicas", "Replicas that this gateway can use", ["stage"])
 
+# The series above are totals, and keep their labels so that users' queries keep working. These are by model.
+MODEL_REQUESTS = Counter("legato_model_requests", "Requests by model and by ending", ["model", "outcome"])
+MODEL_PLAYBACKS = Counter("legato_model_playbacks", "Turns that began to play", ["model", "continuous"])
+MODEL_FIRST_AUDIO = Histogram(
+    "legato_model_first_audio_seconds", "Time to first audio", ["model"], buckets=_FIRST_AUDIO_BUCKETS
+)
+MODEL_REPLICAS = Gauge(
+    "legato_model_ready_replicas", "Replicas that this gateway can use", ["model", "stage"]
+)
+MODEL_LOAD = Gauge("legato_model_load", "Mean load that the ready replicas report", ["model", "stage"])
+PENDING_VOICES = Gauge("legato_pending_voices", "Voices of the deploy file that have not loaded", ["model"])
+OVERFLOWS = Counter("legato_overflows", "Requests that a full model passed to the overflow model", ["model"])
+
 # A series that appears with its first event has no rate until its second.
 for _counter, _values in (
     (REQUESTS, _OUTCOMES),
@@ -87,6 +101,15 @@ class _WithoutKeys(Collector):
 def render(*, per_key: bool) -> bytes:
     """Series with a `key` label name the keys and tell what each one does, so only an admin gets them."""
     return generate_latest(REGISTRY if per_key else _WithoutKeys())
+
+
+def add_model(name: str) -> None:
+    MODEL_FIRST_AUDIO.labels(name)
+    OVERFLOWS.labels(name)
+    for continuous in ("true", "false"):
+        MODEL_PLAYBACKS.labels(name, continuous)
+    for outcome in _OUTCOMES:
+        MODEL_REQUESTS.labels(name, outcome)
 
 
 def add_key(name: str) -> None:

@@ -58,6 +58,12 @@ def stated_language(language: str, capabilities: Capabilities) -> str:
     return code.lower() + dash + region
 
 
+def speaks(capabilities: Capabilities, tag: str) -> bool:
+    """Whether the model is known to speak this language, or declares none. Any model speaks the empty tag."""
+    spoken = {Language.parse(own).code for own in capabilities.spoken_languages}
+    return not (tag and spoken) or Language.parse(tag).code in spoken
+
+
 def check_voice_source(
     references: Sequence[Reference], embedding: Sequence[float], capabilities: Capabilities, plan: Plan
 ) -> None:

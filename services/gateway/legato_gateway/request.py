@@ -97,6 +97,11 @@ class SpeechOptions:
     """The protocol has a place for the outcome. If not, speech cut at the server's cap ends in an error."""
     caller: Caller = Caller()
 
+    @property
+    def has_own_voice(self) -> bool:
+        """It brings a recording or an embedding, so `voice` is not used."""
+        return bool(self.speaker_embedding) or any(clip.role == "speaker" for clip in self.references)
+
 
 class Outcome(enum.Enum):
     COMPLETE = "complete"

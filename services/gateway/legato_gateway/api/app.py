@@ -33,7 +33,7 @@ _PLAYGROUND_HEADERS = {
 }
 _HEADERS_FOR_PAGES = (
     *(REQUEST_ID_HEADER, "X-Legato-Sample-Rate", "X-Legato-Seed", "X-Legato-Outcome"),
-    "X-Legato-Dropped-Chars",
+    *("X-Legato-Dropped-Chars", "X-Legato-Model"),
     *("Retry-After", "Retry-After-Ms"),
 )
 _CLIENT_CLOSED_REQUEST = 499
@@ -67,10 +67,11 @@ def create_app(gateway: Gateway, launch: GatewayLaunch) -> FastAPI:
 
 def _add_open_routes(app: FastAPI, gateway: Gateway) -> None:
     @app.api_route("/health", methods=["GET", "HEAD"])
-    async def health() -> dict[str, str]:
-        if reason := gateway.unready_reason:
+    async def health(request: Request) -> dict[str, object]:
+        needs_all = request.query_params.get("all", "").lower() in ("true", "1")
+        if reason := gateway.unready_reason or (needs_all and gateway.awaited()):
             raise UnavailableError(reason)
-        return {"status": "ok"}
+        return {"status": "ok"} | ({"pending": pending} if (pending := gateway.pending()) else {})
 
     @app.get("/metrics")
     async def scrape(request: Request) -> Response:

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from legato.errors import ConfigurationError
 from legato.streaming.ledger import Ledger
 from legato.transport.rpc import join_address
-from legato_gateway import metrics
 from legato_gateway.fleet.models import MAIN
 from legato_gateway.fleet.notifier import Notifier
 from legato_gateway.fleet.replica import Replica, State
@@ -19,6 +18,8 @@ _RESOLVE_EVERY_S = 1.0
 
 
 class Pool:
+    """The replicas of one stage of one model."""
+
     def __init__(
         self, stage: str, names: Sequence[str], token: str | None, ledger: Ledger, changes: Notifier
     ) -> None:
@@ -39,6 +40,11 @@ class Pool:
         return sorted(ready, key=lambda replica: (replica.state is State.SLOW, replica.status.load))
 
     @property
+    def answers(self) -> bool:
+        """Whether some replica can be reached and has refused nothing, even if it is still loading."""
+        return any(not (replica.error or replica.set_up_error) for replica in self.replicas)
+
+    @property
     def unready_reason(self) -> str | None:
         if any(replica.ready for replica in self.replicas):
             return None
@@ -54,7 +60,6 @@ class Pool:
             replica.tick(has_stand_in=any(r.state is State.READY for r in self.replicas if r is not replica))
             neighbours = other_stage._beside(replica)
             replica.neighbour = max(neighbours, key=lambda other: other.status.batched_cost, default=None)
-        metrics.REPLICAS.labels(self.stage).set(sum(replica.ready for replica in self.replicas))
 
     async def discover(self) -> None:
         """Resolves the names again and again: gRPC would only do so when a connection closes."""

@@ -57,8 +57,8 @@ class Replica:
         self.status = pb.Status()
         self.configuration_id: str | None = None
         """Ours, once this gateway has set the replica up."""
-        self.voices: set[str] | None = None
-        """The further voices that this gateway last had it load."""
+        self.voices: set[str] = set()
+        """The further voices that this gateway last asked it to keep."""
         self.set_up_error: LegatoError | None = None
         self.found_at = 0.0
         """When its heartbeat last began."""

@@ -101,7 +101,7 @@ class Admission:
             raise RefusedError(message, reason="file_queue", retry_after_s=RETRY_AFTER_S)
         ticket.unserved_since = (ticket.unserved_since or now) if answer.unserved else None
         if now > (ticket.unserved_since or now) + limits.failover_timeout_s:
-            reason = self.fleet.unready_reason or "no replica has loaded the voice"
+            reason = self.fleet.why_unready(request.model) or "no replica has loaded the voice"
             raise UnavailableError(f"{reason}; no replica took over within {limits.failover_timeout_s:g} s")
         return answer
 

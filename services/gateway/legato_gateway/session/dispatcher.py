@@ -28,30 +28,36 @@ class Dispatcher:
         self.plan = plan
         self.draining = asyncio.Event()
         self._keys, self._route = keys, route
-        self._running: dict[Utterance, Target] = {}
+        self._running: dict[Utterance, Sequence[Target]] = {}
         self._closings = Notifier()
         self._key_names: dict[Talk, str] = {}
         self._streams_by_key: Counter[str] = Counter()
-        self._admissions: dict[Talk, Admission] = {}
+        self._admissions: dict[Talk, set[Admission]] = {}
         metrics.OPEN_STREAMS.set_function(lambda: len(self._running))
 
-    def start(self, utterance: Utterance, talk: Talk) -> None:
-        """Start the utterance, or raise. A refusal here has read no text and asked no stage."""
+    def start(self, utterance: Utterance, talk: Talk, sessions_talk: Talk | None = None) -> None:
+        """Start the utterance, or raise. A refusal here has read no text and asked no stage.
+
+        `sessions_talk` is that of its socket, if the utterance may have one of its own.
+        """
         identity = self._keys.confirm(utterance.options.caller.identity)
         if self.draining.is_set():
             raise StoppingError
-        target = self._route(utterance.options)[0]
-        fleet = target.admission.fleet
-        # A later turn waits for a replica that is being restarted.
-        if not talk.share and (reason := fleet.unready_reason):
-            raise UnavailableError(reason, retry_after_s=RETRY_AFTER_S)
+        targets = self._route(utterance.options)
+        first_choice, session = targets[0], sessions_talk or talk
+        if session.share:  # a session keeps the voice that it began with
+            targets = targets[-1:] if session.overflowed else targets[:1]
+        if not talk.share:  # a later turn waits for a replica that is being restarted
+            reasons = [target.admission.fleet.why_unready(target.model.id) for target in targets]
+            if all(reasons):
+                raise UnavailableError(str(reasons[0]), retry_after_s=RETRY_AFTER_S)
+            targets = [target for target, reason in zip(targets, reasons, strict=True) if not reason]
         self.open_stream(talk, identity.name)
-        if self._admissions.get(talk) is not target.admission:
-            self._leave_admission(talk)
-            self._admissions[talk] = target.admission
-        fleet.models.hold(target.model.id)
-        self._running[utterance] = target
-        utterance.start(target, talk, self._keys)
+        self._move_talk(talk, {target.admission for target in targets})
+        for target in targets:
+            target.admission.fleet.models.hold(target.model.id)
+        self._running[utterance] = targets
+        utterance.start(first_choice, targets, talk, self._keys)
 
     def restart(self, utterance: Utterance) -> Utterance:
         """Cancel a running utterance, and return the one that follows it on the same target."""
@@ -62,7 +68,7 @@ class Dispatcher:
     def close(self, utterance: Utterance) -> None:
         if utterance.ending is None:
             utterance.cancel()
-        if target := self._running.pop(utterance, None):
+        for target in self._running.pop(utterance, ()):
             target.admission.fleet.models.release(target.model.id)
             self._closings.notify()
 
@@ -83,7 +89,7 @@ class Dispatcher:
     def close_stream(self, talk: Talk) -> None:
         if talk in self._key_names:
             self._streams_by_key[self._key_names.pop(talk)] -= 1
-        self._leave_admission(talk)
+        self._move_talk(talk, set())
 
     async def drain(self) -> None:
         """Refuse new utterances, and give the running ones `drain_timeout_s` to finish."""
@@ -98,6 +104,9 @@ class Dispatcher:
             if utterance.ending is None:
                 utterance.fail(UnavailableError("the server stopped before the stream had finished"))
 
-    def _leave_admission(self, talk: Talk) -> None:
-        if admission := self._admissions.pop(talk, None):
+    def _move_talk(self, talk: Talk, admissions: set[Admission]) -> None:
+        """Free the room that any other model keeps for the talk."""
+        for admission in self._admissions.pop(talk, set()) - admissions:
             admission.unreserve(talk)
+        if admissions:
+            self._admissions[talk] = admissions

@@ -8,6 +8,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import chain, islice
 
 from legato.errors import InvalidRequestError
 from legato.text import Reader
@@ -66,6 +67,8 @@ class Inbox:
         self._flushing = self._drained = False
         self._flushed_at = math.inf
         self._next: Segment | Mark | None = None
+        self._history: list[str | Mark | _NewReply] | None = None  # what the reader has had, for `rewind`
+        self._read_chars = self._history_start = self._flushes_to_skip = 0
 
     @property
     def pending_chars(self) -> int:
@@ -90,6 +93,32 @@ class Inbox:
         """The reader depends on the voice, so text may come before it."""
         self._reader = reader
         self._skip()
+
+    def keep_history(self) -> None:
+        """Keep the text that is read from now on, up to the limit on text, so that it can be read again."""
+        self._history = []
+
+    def opening_text(self, chars: int) -> str:
+        """The start of the text that has been kept or is waiting."""
+        texts = (item for item in chain(self._history or (), self._held) if isinstance(item, str))
+        return "".join(text[:chars] for text in islice(texts, chars))[:chars]
+
+    def rewind(self, open_flushes: int) -> bool:
+        """Go back to the start of the history, for another reader. Return false if it has not been kept.
+
+        Only the last `open_flushes` flushes are given again. The others have been answered already.
+        """
+        if (history := self._history) is None:
+            return False
+        self._held.extendleft(reversed(history))
+        self._held_chars = sum(len(item) for item in self._held if isinstance(item, str))
+        self._flushes_to_skip = self._held.count(Mark.FLUSH) - open_flushes
+        while len(self._at_flushes) > len(self._passages) - 1 - open_flushes:
+            self._at_flushes.pop()
+        self._skipped_chars, self._last_words = self._history_start, ()
+        self._history = self._reader = self._next = None
+        self._flushing = self._drained = False
+        return True
 
     def push(self, text: str) -> None:
         # JavaScript that sends a character at a time cuts an emoji in two; this joins the halves.
@@ -129,6 +158,8 @@ class Inbox:
     def discard(self) -> None:
         """Drop all that has not been taken."""
         self._skipped_chars += self._held_chars
+        self._read_chars = self._history_start = self._read_chars + self._held_chars
+        self._history, self._flushes_to_skip = self._history and [], 0
         self._skip()
         self._held.clear()
         self._at_flushes.clear()
@@ -151,8 +182,14 @@ class Inbox:
         reader = self._reader
         assert reader is not None
         while self._held and not self._flushing:
-            if isinstance(item := self._held.popleft(), str):
+            item = self._held.popleft()
+            if self._history is not None:
+                self._history.append(item)
+                if self._read_chars - self._history_start + len(self._history) > 2 * self._max_chars:
+                    self._history = None
+            if isinstance(item, str):
                 self._held_chars -= len(item)
+                self._read_chars += len(item)
                 reader.push(item)
             elif item is Mark.FLUSH:
                 self._flushing = True
@@ -172,6 +209,10 @@ class Inbox:
             self._most_dropped = max(self._most_dropped, reader.dropped_chars)
         if self._flushing:
             self._flushing = False
+            if self._flushes_to_skip:
+                self._flushes_to_skip -= 1
+                asyncio.get_running_loop().call_soon(self._read_on)
+                return None
             self._at_flushes.append(self._unspoken(reader.dropped_chars))
             return Mark.FLUSH
         if self.ended:

@@ -4,8 +4,9 @@ import asyncio
 from collections import deque
 from collections.abc import Callable
 
+from legato.audio.resample import Resampler
 from legato.errors import LegatoError
-from legato_gateway.request import Audio, Event, Finished, Outcome
+from legato_gateway.request import Audio, Event, Finished, Outcome, SegmentEnded
 
 ROOM_S = 4.0
 """No more audio is made while this much is waiting."""
@@ -20,6 +21,7 @@ class Outbox:
         self.ending: Finished | LegatoError | None = None
         self.sample_rate = sample_rate
         """Set when the utterance starts, before it has any audio."""
+        self._source_rate, self._resampler = sample_rate, Resampler(sample_rate, sample_rate)
         self._events: deque[Event] = deque()
         self._put_bytes = self._taken_bytes = taken_bytes
         self._readable = asyncio.Event()
@@ -35,13 +37,28 @@ class Outbox:
 
     def following(self) -> "Outbox":
         """An empty one, whose times go on from the audio that the client has taken from this."""
-        return Outbox(self.sample_rate, self._taken_bytes)
+        outbox = Outbox(self.sample_rate, self._taken_bytes)
+        outbox.set_rates(self._source_rate, self.sample_rate)
+        return outbox
+
+    def set_rates(self, source_rate: int, sample_rate: int) -> None:
+        """The two differ if an overflow model speaks, since the client expects its first choice's rate."""
+        self._source_rate, self.sample_rate = source_rate, sample_rate
+        self._resampler = Resampler(source_rate, sample_rate)
 
     def put(self, event: Event) -> None:
         if isinstance(event, Audio):
-            self._put_bytes += len(event.pcm)
-        self._events.append(event)
+            self._put_audio(self._resampler.process(event.pcm), event.segment)
+        else:
+            if isinstance(event, SegmentEnded):
+                self._put_audio(self._resampler.process(b"", last=True), event.index)
+            self._events.append(event)
         self._readable.set()
+
+    def _put_audio(self, pcm: bytes, segment: int) -> None:
+        if pcm:
+            self._put_bytes += len(pcm)
+            self._events.append(Audio(pcm, segment))
 
     def end(self, ending: Finished | LegatoError) -> None:
         """A cancel replaces any ending, and drops what is waiting. An error replaces a normal ending."""

@@ -17,6 +17,7 @@ class Playback:
         self._outbox, self.asked_at = state.outbox, asked_at
         self._listens, self._startup_buffer_s = not state.options.whole_file, state.options.startup_buffer_s
         self._bytes_per_s = 2 * state.model.spec.sample_rate
+        self._model_name = state.plan.name
         self.playout = Playout(self._startup_buffer_s)
         self.first_audio_s: float | None = None
         self.made_s = self.held_s = 0.0
@@ -62,6 +63,7 @@ class Playback:
                 self.first_audio_s = now - self.asked_at
                 if self._listens:
                     metrics.FIRST_AUDIO.observe(self.first_audio_s)
+                    metrics.MODEL_FIRST_AUDIO.labels(self._model_name).observe(self.first_audio_s)
         self._held, self.held_s, self.start_at = [], 0.0, math.inf
 
     def blame(self, stage: str, address: str, now: float) -> None:
@@ -77,9 +79,9 @@ class Playback:
     def record(self, *, failed: bool) -> None:
         if self.first_audio_s is not None and self._listens:
             metrics.UNDERRUN.observe(self.underrun_s)
-            metrics.PLAYBACKS.labels(
-                str(self.underrun_s <= CONTINUOUS_UNDERRUN_S and not failed).lower()
-            ).inc()
+            continuous = str(self.underrun_s <= CONTINUOUS_UNDERRUN_S and not failed).lower()
+            metrics.PLAYBACKS.labels(continuous).inc()
+            metrics.MODEL_PLAYBACKS.labels(self._model_name, continuous).inc()
 
     def _count(self, audio_s: float, now: float) -> None:
         if self.playout.paused(now) and not self._outbox.queued_s:

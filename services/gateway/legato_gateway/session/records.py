@@ -93,7 +93,11 @@ def _describe(
 ) -> dict[str, Attribute]:
     caller = options.caller
     fields: dict[str, Attribute] = {"request_id": request_id, "turn": turn, "key": caller.identity.name}
-    fields |= {"voice": options.voice[:_LONGEST_NAME], "outcome": outcome}
+    fields |= {
+        "model": options.model[:_LONGEST_NAME],
+        "voice": options.voice[:_LONGEST_NAME],
+        "outcome": outcome,
+    }
     if caller.context:
         fields["context"] = caller.context
     if error:

@@ -198,7 +198,7 @@ class Session:
         else:
             talk, self._speaker = self._talk, utterance
         try:
-            self._dispatcher.start(utterance, talk)
+            self._dispatcher.start(utterance, talk, self._talk)
         except LegatoError as error:
             utterance.fail(error)
         return talk

@@ -11,6 +11,8 @@ class Talk:
     """The client may speak again after its text has ended, as on a socket."""
     share: TalkingShare | None = None
     """None until its first turn has been admitted. After that it is never refused."""
+    overflowed: bool = False
+    """It was admitted by the overflow model, and so stays with that."""
     runs_on: bool = True
     """In its last turn, more text came well after a flush. That is assumed until it has had a turn."""
     ended: bool = False

@@ -6,22 +6,26 @@ import logging
 import secrets
 import time
 from collections import deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import replace
 from typing import Self
 
 from legato.errors import (
     AuthenticationError,
     InvalidRequestError,
     LegatoError,
+    OverloadedError,
     SynthesisError,
     TimedOutError,
     UnavailableError,
 )
 from legato.text import Reader
+from legato.text.detection import UNKNOWN, language_of
 from legato.text.segment import Segment
 from legato_gateway import metrics
 from legato_gateway.fleet.notifier import Notifier
 from legato_gateway.keys import ApiKeys
+from legato_gateway.options import speaks
 from legato_gateway.request import (
     Audio,
     Event,
@@ -49,6 +53,7 @@ text_logger = logging.getLogger("legato_gateway_text")
 """Silent unless the operator asks for users' text in the log."""
 
 _RATE_WITHOUT_AUDIO = 24_000
+_CHARS_TO_TELL_LANGUAGE = 400
 
 
 class Utterance:
@@ -61,6 +66,9 @@ class Utterance:
     """Known once it has started."""
     _stream: StreamState
     _target: Target
+    _first_choice: Target
+    _fallback: Target | None
+    """The overflow model, until some model has admitted it."""
     _keys: ApiKeys
 
     def __init__(self, options: SpeechOptions, max_text_chars: int, *, on_socket: bool = False) -> None:
@@ -69,6 +77,8 @@ class Utterance:
         self.request_id = options.caller.request_id or secrets.token_hex(8)
         self.sample_rate = _RATE_WITHOUT_AUDIO
         """The model's, once it has started. One that never starts has no audio."""
+        self.model_name = ""
+        """The name of the model that speaks. Overflow may change it, but not once there has been audio."""
         self.task: asyncio.Task[None] | None = None
         """Runs from the start until the ending."""
         self._inbox = Inbox(max_text_chars)
@@ -91,6 +101,8 @@ class Utterance:
         self._inbox.on_change, outbox.on_taken = self._wake, self._on_read
         self._flushes: deque[bool] = deque()
         """For each flush that is under way, whether the client asked for it."""
+        self._open_flushes = 0
+        """The flushes that have no answer yet. It is right until the first turn; overflow needs no more."""
         self._between_replies = True
         """The client has had no speech since the start, or since its last flush was answered."""
 
@@ -142,6 +154,7 @@ class Utterance:
             return
         self._stop_flush_timer()
         self._flushes.append(asked)
+        self._open_flushes += 1
         try:
             self._inbox.flush()
         except LegatoError as error:
@@ -206,12 +219,14 @@ class Utterance:
             self._outbox.end(Finished(Outcome.COMPLETE))
         return self.ending is None
 
-    def start(self, target: Target, talk: Talk, keys: ApiKeys) -> None:
+    def start(self, first_choice: Target, targets: Sequence[Target], talk: Talk, keys: ApiKeys) -> None:
+        """Try the targets in order. The first choice sets the sample rate, even if it is not among them."""
+        target, self._fallback = targets[0], targets[1] if len(targets) > 1 else None
         options, model = target.options, target.model
         seeds = (options.seed, target.plan.default_seed, secrets.randbits(48))
         self.seed = next(seed for seed in seeds if seed is not None)
-        self.sample_rate = self._outbox.sample_rate = model.spec.sample_rate
-        self._target, self._keys = target, keys
+        self.sample_rate = first_choice.model.spec.sample_rate
+        self._first_choice, self._keys = first_choice, keys
         self._stream = StreamState(
             request_id=self.request_id,
             seed=self.seed,
@@ -222,7 +237,10 @@ class Utterance:
             inbox=self._inbox,
             outbox=self._outbox,
         )
-        talk.listens, talk.model_id, talk.ended = not options.whole_file, model.id, self.text_ended
+        self._use(target)
+        if self._fallback:
+            self._inbox.keep_history()
+        talk.listens, talk.ended = not options.whole_file, self.text_ended
         # Time that the text spent behind the client's earlier utterances is no wait for first audio.
         self._inbox.asked_at = self._inbox.asked_at and time.monotonic()
         self.task = asyncio.create_task(self._run())
@@ -291,10 +309,12 @@ class Utterance:
     async def _run(self) -> None:
         ending: Finished | LegatoError
         try:
-            if not self._inbox.has_reader:
-                await self._target.admission.take_in(self._stream)
-                await self._prepare()
-            await self._speak()
+            try:
+                await self._try_target()
+            except OverloadedError:
+                if not self._overflow():
+                    raise
+                await self._try_target()
             outcome = Outcome.CAPPED if self._capped else Outcome.COMPLETE
             ending = Finished(outcome, self._inbox.at_end.dropped_chars)
         except LegatoError as error:
@@ -304,6 +324,39 @@ class Utterance:
             ending = SynthesisError(f"the gateway failed; its log has request {self.request_id}")
         self._conclude(ending)
         self._outbox.end(ending)
+
+    async def _try_target(self) -> None:
+        if not self._inbox.has_reader:
+            await self._target.admission.take_in(self._stream)
+            await self._prepare()
+        await self._speak()
+
+    def _use(self, target: Target) -> None:
+        self._target, self.model_name, talk = target, target.plan.name, self._stream.talk
+        self._outbox.set_rates(target.model.spec.sample_rate, self.sample_rate)
+        talk.model_id = target.model.id
+        if not talk.share:
+            talk.overflowed = target is not self._first_choice
+            metrics.OVERFLOWS.labels(self._first_choice.plan.name).inc(talk.overflowed)
+
+    def _overflow(self) -> bool:
+        """After a refusal, go back to the start of the text with the overflow model, if that may speak it."""
+        target, inbox, self._fallback = self._fallback, self._inbox, None
+        if target is None or self._stream.talk.share or self._outbox.total_s:
+            return False
+        language = target.options.language or language_of(
+            inbox.opening_text(_CHARS_TO_TELL_LANGUAGE), so_far=""
+        )
+        if not (language == UNKNOWN or speaks(target.model.capabilities, language)):
+            return False
+        if not inbox.rewind(self._open_flushes):
+            return False
+        if self._turn:  # the time to first audio includes the wait for the refusal
+            inbox.asked_at, self._turn = self._turn.playback.asked_at, None
+        parts = {"options": target.options, "plan": target.plan, "model": target.model}
+        self._stream = replace(self._stream, segments=0, seeds=0, **parts)  # type: ignore[arg-type]
+        self._use(target)
+        return True
 
     async def _prepare(self) -> None:
         stream, options, model = self._stream, self._stream.options, self._stream.model.capabilities
@@ -324,6 +377,7 @@ class Utterance:
         while (item := await self._next_item()) is not Mark.END:
             self._inbox.take()
             if item is Mark.FLUSH:
+                self._open_flushes -= 1
                 self._outbox.put(Flushed())
             elif not item.is_pause or item.break_s is not None:  # the silence between turns is pause enough
                 self._keys.confirm(self.options.caller.identity)
@@ -390,5 +444,9 @@ class Utterance:
                 f"underrun {self._underrun_s:.3f} s, turns {self._stream.turns}"
             )
         outcome = record_request(self.options.caller, self.request_id, ending, summary)
+        if self.task:
+            metrics.MODEL_REQUESTS.labels(self.model_name, outcome).inc()
         if not has_row:
-            log_without_turn(self.request_id, self.options, outcome, error)
+            log_without_turn(
+                self.request_id, self._target.options if self.task else self.options, outcome, error
+            )

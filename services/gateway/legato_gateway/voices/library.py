@@ -4,10 +4,14 @@ A named key sees its own voices and the shared ones, and its own come first. No 
 another key has stored.
 """
 
+import asyncio
+import hashlib
 import logging
 from dataclasses import replace
 from typing import Any
 
+from legato.cache import BoundedCache
+from legato.deploy.voice_names import means_default
 from legato.errors import AlreadyExistsError, InvalidRequestError, NotFoundError, PermissionDeniedError
 from legato_gateway.request import Identity
 from legato_gateway.voices.file import SHARED, StoredVoice
@@ -15,17 +19,35 @@ from legato_gateway.voices.store import MAX_NAME_CHARS, VoiceStore, fold_name
 
 log = logging.getLogger(__name__)
 
+_CACHE_BYTES = 64 << 20
+
 
 class VoiceLibrary:
-    """Every method blocks on the disk."""
+    """The stored voices, as each caller sees them.
+
+    `owner_of`, `was_deleted` and `read` are for the event loop. The other methods read or write whole files.
+    """
 
     def __init__(self, store: VoiceStore) -> None:
         self._store = store
+        self._recent: BoundedCache[StoredVoice] = BoundedCache(_CACHE_BYTES)
 
-    def find(self, who: Identity, name: str) -> StoredVoice | None:
-        """Return the whole voice, for the model to speak in. It is never shown to the caller."""
-        owner = self._owner_of(who, name)
-        return None if owner is None else self._store.get(name, owner=owner)
+    def owner_of(self, who: Identity, name: str) -> str | None:
+        """Return the owner of the voice that `who` means by this name, if there is one."""
+        return next((owner for owner in _owners(who) if self._store.has(name, owner=owner)), None)
+
+    def was_deleted(self, who: Identity, name: str) -> bool:
+        """Whether `who` once had a voice under this name, which would otherwise mean the default voice."""
+        return any(self._store.was_deleted(name, owner=owner) for owner in _owners(who))
+
+    async def read(self, name: str, owner: str) -> StoredVoice | None:
+        """Return the whole voice, for the model to speak in. It is never shown to the caller.
+
+        Each call looks at the file, so another gateway's change is seen at once. Only a new file is read.
+        """
+        if (version := self._store.version(name, owner=owner)) is None:
+            return None
+        return self._recent.get(version) or await asyncio.to_thread(self._read_anew, name, owner, version)
 
     def visible_to(self, who: Identity) -> list[StoredVoice]:
         shared = self._store.list(owner=SHARED)
@@ -40,7 +62,7 @@ class VoiceLibrary:
         owner = SHARED if shared else who.name
         if owner == SHARED:
             _require_admin(who, "store a shared voice")
-        elif self._owner_of(who, name) == SHARED:
+        elif self.owner_of(who, name) == SHARED:
             if not replace:
                 raise AlreadyExistsError(
                     f"a shared voice is called {name!r}, ignoring case; choose another name", param="shared"
@@ -61,15 +83,23 @@ class VoiceLibrary:
         return voice
 
     def delete(self, who: Identity, name: str) -> None:
-        if (owner := self._owner_of(who, name)) == SHARED:
+        if (owner := self.owner_of(who, name)) == SHARED:
             _require_admin(who, f"delete the shared voice {name!r}")
-        if owner is None or not self._store.delete(name, owner=owner):
+        leave_mark = means_default(name, stores_voices=True)
+        if owner is None or not self._store.delete(name, owner=owner, leave_mark=leave_mark):
             raise NotFoundError(f"no stored voice is called {name[:MAX_NAME_CHARS]!r}", param="name")
         _log_change(who, "deleted", owner, name)
 
-    def _owner_of(self, who: Identity, name: str) -> str | None:
-        """Return the owner of the voice that `who` means by this name, if there is one."""
-        return next((owner for owner in (who.name, SHARED) if self._store.has(name, owner=owner)), None)
+    def _read_anew(self, name: str, owner: str, version: str) -> StoredVoice | None:
+        if voice := self._store.get(name, owner=owner):
+            # The hash names the prepared voice for every key, so it is not taken on the file's word.
+            voice = replace(voice, audio_sha256=hashlib.sha256(voice.audio).hexdigest())
+            self._recent.put(version, voice, len(voice.audio) + 32 * len(voice.speaker_embedding) + 1024)
+        return voice
+
+
+def _owners(who: Identity) -> tuple[str, ...]:
+    return (who.name, SHARED) if who.name else (SHARED,)
 
 
 def _require_admin(who: Identity, action: str) -> None:

@@ -1,8 +1,11 @@
 """What a voice's name means: an alias, a built-in voice, a stored one, or the default."""
 
 import asyncio
+import contextlib
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from legato.contract.capabilities import Capabilities
 from legato.deploy.plan import Plan
@@ -11,84 +14,118 @@ from legato.errors import ConfigurationError, InvalidRequestError, NotFoundError
 from legato_gateway.request import DanglingAliasError, Identity
 from legato_gateway.voices.file import StoredVoice
 from legato_gateway.voices.library import VoiceLibrary
-from legato_gateway.voices.store import check_voice_name
+from legato_gateway.voices.store import MAX_NAME_CHARS, check_voice_name
 
 log = logging.getLogger(__name__)
 
 _NAMES_SHOWN = 12
 
 
+class NamedVoice(NamedTuple):
+    """A voice that a model has. The empty name is the model's own default."""
+
+    name: str
+    owner: str | None = None
+    """Set if it is a stored voice."""
+
+
 @dataclass(frozen=True)
 class VoiceNames:
+    """The names of one model's voices."""
+
     plan: Plan
     model: Capabilities
     library: VoiceLibrary
 
-    def further_voice(self, asked: str) -> str | None:
-        """Return the one of the plan's `voices` that a request means, if it means one."""
-        names = {name.casefold(): name for name in self.plan.voices}
-        name = self.plan.voice_aliases.get(asked.lower(), asked)
-        return names.get(name.casefold()) or (
-            names.get(self.plan.default_voice.casefold()) if self._means_default(name) else None
-        )
+    def unalias(self, asked: str) -> str:
+        return self.plan.voice_aliases.get(asked.lower(), asked)
+
+    def find(self, who: Identity, name: str) -> NamedVoice | None:
+        """Return the built-in or stored voice of that very name."""
+        if built_in := self._built_in(name):
+            return NamedVoice(built_in)
+        # Folding a name can make it three times as long.
+        if self._stores_voices and 0 < len(name) <= 3 * MAX_NAME_CHARS and name != "default":
+            owner = self.library.owner_of(who, name)
+            return None if owner is None else NamedVoice(name, owner)
+        return None
+
+    def has(self, who: Identity, name: str) -> bool:
+        """As `find`, but a name that this model rejects, such as a faulty blend, may be another model's."""
+        with contextlib.suppress(InvalidRequestError, NotFoundError):
+            return self.find(who, name) is not None
+        return False
+
+    def is_default(self, who: Identity, asked: str) -> bool:
+        """Whether a request that asks for this name leaves the choice of voice to the server."""
+        name = self.unalias(asked)
+        return self._means_default(name) and not self.find(who, name) and not self._was_deleted(who, name)
+
+    def identify(self, who: Identity, asked: str) -> NamedVoice | None:
+        """Return the voice that a request means, if the model has it."""
+        name = self.unalias(asked)
+        if self.is_default(who, asked):
+            name = self.plan.default_voice
+            if name.lower() in ("", "default"):
+                return NamedVoice("")
+        if found := self.find(who, name):
+            return found
+        if self.model.open_voice_names and not self._means_default(name) and not UUID.fullmatch(name):
+            check_voice_name(name)
+            return NamedVoice(name)
+        return None
 
     async def look_up(self, who: Identity, asked: str) -> StoredVoice | str:
-        """Return a stored voice, or the name of a built-in one. The empty name is the model's own default.
+        """Return a stored voice, or the name of a built-in one. Raise if there is none.
 
         An error never says what an alias or `default_voice` stands for, which may be another key's voice.
         """
-        alias = self.plan.voice_aliases.get(asked.lower())
-        name = asked if alias is None else alias
-        if found := await self._find(who, name):
-            return found
-        if self._means_default(name):
-            if self.plan.default_voice.lower() in ("", "default"):
-                return ""
-            if found := await self._find(who, self.plan.default_voice):
-                return found
+        if found := self.identify(who, asked):
+            if found.owner is None:
+                return found.name
+            if stored := await self.library.read(found.name, found.owner):
+                return stored
+        if self.is_default(who, asked):
             raise ConfigurationError(
                 "the server's default_voice names no voice that this caller has: store it, or name another",
                 param="voice",
             )
-        if alias is not None:
+        if asked.lower() in self.plan.voice_aliases:
             raise DanglingAliasError(
                 f"unknown voice {asked!r}: it is an alias, and its voice is not stored", param="voice"
             )
-        raise NotFoundError(await self._explain_unknown(who, name), param="voice")
+        raise NotFoundError(await self._explain_unknown(who, asked), param="voice")
 
     def check_storable(self, name: str) -> None:
         check_voice_name(name)
-        if name.casefold() == "default" or self._built_in(name):
+        if name.casefold() in map(str.casefold, ("default", *self.model.voices, *self.plan.voices)):
             raise InvalidRequestError(f"'{name}' is the name of a built-in voice", param="name")
 
-    async def check_plan(self) -> None:
-        """Raise if `default_voice` or an alias names no voice, or only warn if it may be stored later."""
-        targets = {
+    def settings(self) -> dict[str, str]:
+        """The keys of the plan that must name a voice, with their values."""
+        named = {
             f"voice_aliases.{alias}": name
             for alias, name in self.plan.voice_aliases.items()
             if not self._means_default(name)
         }
         if self.plan.default_voice.lower() not in ("", "default"):
-            targets["default_voice"] = self.plan.default_voice
-        for setting, name in targets.items():
-            if not self._stores_voices:
-                if not self._built_in(name):
-                    raise ConfigurationError(
-                        f"{setting} is {name!r}, which names no voice; this model has: {self._listing([])}"
-                    )
-                continue
-            try:
-                if not await self._find(Identity(), name):
-                    log.warning(
-                        "%s is %r, which is no shared voice: requests for it will fail until it is stored",
-                        setting,
-                        name,
-                    )
-            except (
-                ConfigurationError,
-                InvalidRequestError,
-            ) as error:  # a damaged file, or an impossible name
-                log.warning("%s is %r, which cannot be used: %s", setting, name, error.message)
+            named["default_voice"] = self.plan.default_voice
+        return named
+
+    def check_setting(self, key: str, name: str, others: "Sequence[VoiceNames]" = ()) -> None:
+        """Raise if neither this model nor `others` has the voice, or only warn if it may be stored later."""
+        models = (self, *others)
+        try:
+            if any(one.has(Identity(), name) or one.model.open_voice_names for one in models):
+                return
+            problem = "is no shared voice: requests for it will fail until it is stored"
+        except ConfigurationError as error:
+            problem = f"cannot be used: {error.message}"
+        if not any(one._stores_voices for one in models):
+            raise ConfigurationError(
+                f"{key} is {name!r}, which names no voice; {self.plan.name} has: {self._listing([])}"
+            )
+        log.warning("%s is %r, which %s", key, name, problem)
 
     @property
     def _stores_voices(self) -> bool:
@@ -97,29 +134,24 @@ class VoiceNames:
     def _means_default(self, name: str) -> bool:
         return means_default(name, stores_voices=self._stores_voices)
 
-    def _built_in(self, name: str) -> str | None:
-        voices = (*self.model.voices, *self.plan.voices)
-        return next((voice for voice in voices if voice.casefold() == name.casefold()), None)
+    def _was_deleted(self, who: Identity, name: str) -> bool:
+        return self._stores_voices and name not in ("", "default") and self.library.was_deleted(who, name)
 
-    async def _find(self, who: Identity, name: str) -> StoredVoice | str | None:
-        if built_in := self._built_in(name):
-            return built_in
-        if name and self._stores_voices and (stored := await asyncio.to_thread(self.library.find, who, name)):
-            return stored
-        if self.model.open_voice_names and not self._means_default(name) and not UUID.fullmatch(name):
-            check_voice_name(name)
-            return name
-        return None
+    def _built_in(self, name: str) -> str | None:
+        further = (voice for voice in self.plan.voices if voice.casefold() == name.casefold())
+        return next(further, None) or self.model.built_in_voice(name)
 
     async def _explain_unknown(self, who: Identity, name: str) -> str:
         stored = await asyncio.to_thread(self.library.visible_to, who) if self._stores_voices else []
         advice = ""
-        if UUID.fullmatch(name):
-            advice = (
-                ": store a voice under that id, or alias it in the deploy file, "
-                f"as in `voice_aliases: {{{name}: default}}`"
+        if UUID.fullmatch(name) or self._means_default(name):
+            cause = (
+                ": store a voice under that id"
+                if UUID.fullmatch(name)
+                else ", which was deleted: store it again"
             )
-        return f"unknown voice '{name[:100]}'{advice}; this server has: {self._listing(stored)}"
+            advice = f"{cause}, or alias it in the deploy file, as in `voice_aliases: {{{name}: default}}`"
+        return f"unknown voice '{name[:100]}'{advice}; {self.plan.name} has: {self._listing(stored)}"
 
     def _listing(self, stored: list[StoredVoice]) -> str:
         known = ["default", *self.model.voices, *self.plan.voices, *(voice.name for voice in stored)]

@@ -26,7 +26,7 @@ _MOST_PREPARING = 16
 
 @dataclass(frozen=True)
 class ResolvedVoice:
-    """A stream keeps its own, so that replacing a stored voice does not change it."""
+    """A voice as the stages take it. An utterance keeps its own, even if the stored voice is replaced."""
 
     name: str = ""
     key: str = ""
@@ -35,6 +35,8 @@ class ResolvedVoice:
 
 
 class Voices:
+    """Resolves voices for one model, and keeps those that its talker has prepared from recordings."""
+
     def __init__(self, plan: Plan, fleet: Fleet, library: VoiceLibrary) -> None:
         self.plan, self._fleet, self._library = plan, fleet, library
         self._prepared: BoundedCache[pb.PrepareVoiceResponse] = BoundedCache(_CACHE_BYTES)
@@ -45,20 +47,18 @@ class Voices:
         self, options: SpeechOptions, capabilities: Capabilities, *, is_model: bool = False
     ) -> ResolvedVoice:
         """`is_model`: the voice's name has chosen the model, so it names nothing within it."""
+        key = ""
         name, references, embedding = "", options.references, options.speaker_embedding
-        if (
-            not is_model
-            and not embedding
-            and not any(reference.role == "speaker" for reference in references)
-        ):
+        if not is_model and not options.has_own_voice:
             found = await VoiceNames(self.plan, capabilities, self._library).look_up(
                 options.caller.identity, options.voice
             )
             if isinstance(found, StoredVoice):
                 embedding = found.speaker_embedding
-                references = (
-                    (Reference(found.audio, found.transcript), *references) if found.audio else references
-                )
+                if found.audio:
+                    references = (Reference(found.audio, found.transcript), *references)
+                if not options.references:  # nothing is left to hash, so no thread is needed
+                    key = _key(references, embedding, [found.audio_sha256])
             elif capabilities.needs_reference:
                 raise InvalidRequestError(
                     f"{self.plan.pipeline} has no voice of its own: send `ref_audio` or name a stored one",
@@ -69,7 +69,11 @@ class Voices:
         if not references and not embedding:
             return ResolvedVoice(name)
         check_voice_source(references, embedding, capabilities, self.plan)
-        key = await asyncio.to_thread(_key, references, embedding)
+        if not key:
+            digests = await asyncio.to_thread(
+                lambda: [hashlib.sha256(r.audio).hexdigest() for r in references]
+            )
+            key = _key(references, embedding, digests)
         prepared = await self._prepare_once(key, references, embedding)
         return ResolvedVoice(name, key, prepared.talker, prepared.decoder)
 
@@ -134,6 +138,6 @@ class Voices:
         )
 
 
-def _key(references: Sequence[Reference], embedding: Sequence[float]) -> str:
-    parts = [(hashlib.sha256(r.audio).hexdigest(), r.transcript, r.role) for r in references]
+def _key(references: Sequence[Reference], embedding: Sequence[float], digests: Sequence[str]) -> str:
+    parts = [(digest, r.transcript, r.role) for r, digest in zip(references, digests, strict=False)]
     return hashlib.sha256(ascii((parts, tuple(embedding))).encode()).hexdigest()

@@ -1,6 +1,6 @@
 """Uploaded voices, a file each, in a directory that several gateways may share.
 
-Nothing is cached and a file only ever appears by a rename, so readers take no lock and see a voice either
+A file only ever appears by a rename, so readers take no lock and see a voice either
 whole or not at all. Writers take turns under a lock that dies with its process.
 
 Each owner has its own names and its own room. Who may act for an owner is decided in `library.py`.
@@ -29,7 +29,7 @@ MAX_NAME_CHARS = 100
 MAX_FIELD_CHARS = 10_000
 LOCK_TIMEOUT_S = 10.0
 _JOINERS = re.compile("[\u200c\u200d\u180e]")  # part of the spelling in Persian, Indic scripts and Mongolian
-_SUFFIX, _PARTIAL_SUFFIX = ".voice", ".partial"
+_SUFFIX, _PARTIAL_SUFFIX, _DELETED_SUFFIX = ".voice", ".partial", ".deleted"
 _PRIVATE_PREFIX = "key."
 
 
@@ -114,10 +114,29 @@ class VoiceStore:
         return voice
 
     def has(self, name: str, *, owner: str = SHARED) -> bool:
+        return self.version(name, owner=owner) is not None
+
+    def version(self, name: str, *, owner: str = SHARED) -> str | None:
+        """A text that changes whenever the voice does, or None if there is none. It reads no file."""
+        path = self._path(name, owner)
         try:
-            return self._path(name, owner).exists()
+            # On NFS, opening a file fetches its attributes afresh, where `stat` may answer from a cache.
+            descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
         except OSError as error:
+            if os.access(path, os.F_OK):
+                return f"{path.name} cannot be opened"  # reading it will say why
             raise self._unusable(error) from error
+        try:
+            found = os.fstat(descriptor)
+        finally:
+            os.close(descriptor)
+        return f"{path.name} {found.st_ino} {found.st_size} {found.st_ctime_ns}"
+
+    def was_deleted(self, name: str, *, owner: str = SHARED) -> bool:
+        """Whether `delete` has left its mark for this name."""
+        return os.access(self._path(name, owner).with_suffix(_DELETED_SUFFIX), os.F_OK)
 
     def check_free(self, name: str, *, owner: str = SHARED) -> None:
         if self.has(name, owner=owner):
@@ -129,9 +148,11 @@ class VoiceStore:
     def get(self, name: str, *, owner: str = SHARED) -> StoredVoice | None:
         return read_voice(self._path(name, owner), owner, with_audio=True)
 
-    def delete(self, name: str, *, owner: str = SHARED) -> bool:
+    def delete(self, name: str, *, owner: str = SHARED, leave_mark: bool = False) -> bool:
         """Return whether there was such a voice. A file that cannot be read is deleted too."""
         try:
+            if leave_mark:
+                self._path(name, owner).with_suffix(_DELETED_SUFFIX).touch()
             self._path(name, owner).unlink()
             self._sync_directory()
         except (FileNotFoundError, NotADirectoryError):

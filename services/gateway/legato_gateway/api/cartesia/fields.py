@@ -54,7 +54,8 @@ class GenerationFields(Message):
     speed: _NamedSpeed = "normal"
     """Older clients send this, and no `generation_config`."""
     seed: int | None = None
-    """Legato's own."""
+    overflow: bool = True
+    """These two are Legato's own."""
 
     @field_validator("voice", mode="before", json_schema_input_type=Voice | str)
     @classmethod
@@ -68,6 +69,8 @@ class GenerationFields(Message):
             check_model(self.model, gateway.plan, "model_id")
         check_sample_rate(self.output_format.sample_rate)
         options = SpeechOptions(
+            model=self.model,
+            overflow=self.overflow,
             voice=self.voice.id,
             speed=self._speed(),
             seed=self.seed,

@@ -97,7 +97,7 @@ async def _send_events(gateway: Gateway, request: GenerationRequest, caller: Cal
     request.require_raw()
     responses = Responses(request.context_id)
     async with synthesize(gateway, *request.read(gateway, caller), request.transcript) as synthesis:
-        reply.headers |= synthesis.headers
+        synthesis.set_headers(reply)
         responses.request_id = synthesis.headers[REQUEST_ID_HEADER]
         try:
             async for event in synthesis.events():

@@ -14,7 +14,7 @@ from legato.errors import InvalidRequestError
 from legato.v1 import speech_pb2 as pb
 from legato_gateway.api.data_uri import read_data_uri
 from legato_gateway.api.delivery import Encoded, NewEncoder
-from legato_gateway.gateway import SHARED, StoredVoice
+from legato_gateway.gateway import SHARED, OfferedVoice, StoredVoice
 from legato_gateway.request import Caller, Outcome, Reference, SpeechOptions, Split, Words
 
 T = TypeVar("T")
@@ -46,6 +46,8 @@ def read_options(options: pb.SpeechOptions, capabilities: Capabilities, caller: 
             references.append(Reference(read_data_uri(uri, role), role=role))
     has = options.HasField
     return SpeechOptions(
+        model=options.model,
+        overflow=options.overflow or not has("overflow"),
         voice=options.voice,
         references=tuple(references),
         speaker_embedding=tuple(options.speaker_embedding),
@@ -85,8 +87,9 @@ def write_words(event: Words) -> pb.Words:
     return pb.Words(words=[pb.Word(**vars(word)) for word in event.words])
 
 
-def write_voice(voice: StoredVoice) -> pb.Voice:
+def write_voice(voice: StoredVoice, cloner: OfferedVoice | None) -> pb.Voice:
     return pb.Voice(
+        model=cloner.model if cloner else "",
         name=voice.name,
         transcript=voice.transcript,
         description=voice.description,

@@ -16,6 +16,7 @@ from legato.v1 import speech_pb2 as pb
 from legato.v1 import speech_pb2_grpc
 from legato.version import VERSION
 from legato_gateway.api.caller import bearer, client_request_id, read_caller
+from legato_gateway.api.catalog import check_model
 from legato_gateway.api.delivery import Encoded, encode_events
 from legato_gateway.api.grpc.messages import (
     OUTCOMES,
@@ -69,7 +70,9 @@ class SpeechService(speech_pb2_grpc.SpeechServicer):
 
     async def GetInfo(self, request: pb.GetInfoRequest, context: Context) -> pb.GetInfoResponse:
         async with self._answering(context):
-            plan, model = self._gateway.plan, self._gateway.model
+            main = self._gateway.plan
+            check_model(request.model, main, "model")
+            plan, model = main.find_model(request.model) or main, self._gateway.model_info(request.model)
             return pb.GetInfoResponse(
                 version=self._version,
                 pipeline=plan.pipeline,
@@ -80,16 +83,18 @@ class SpeechService(speech_pb2_grpc.SpeechServicer):
                 needs_reference=model.capabilities.needs_reference,
                 takes_instructions=model.capabilities.instructions,
                 extra_params=sorted({*model.capabilities.params, *model.capabilities.audio_params}),
+                models=[one.name for one in main.served],
             )
 
     async def ListVoices(self, request: pb.ListVoicesRequest, context: Context) -> pb.ListVoicesResponse:
         async with self._answering(context) as call:
             built_in = [
-                pb.Voice(name=name, built_in=True, language=self._gateway.language_of(name))
-                for name in self._gateway.model.capabilities.voices
+                pb.Voice(name=voice.name, built_in=True, language=voice.language, model=voice.model)
+                for voice in self._gateway.built_in_voices()
             ]
             stored = await self._gateway.stored_voices(call.caller.identity)
-            return pb.ListVoicesResponse(voices=[*built_in, *map(write_voice, stored)])
+            cloner = self._gateway.cloning_model()
+            return pb.ListVoicesResponse(voices=[*built_in, *(write_voice(one, cloner) for one in stored)])
 
     async def AddVoice(self, request: pb.AddVoiceRequest, context: Context) -> pb.AddVoiceResponse:
         async with self._answering(context) as call:
@@ -103,7 +108,7 @@ class SpeechService(speech_pb2_grpc.SpeechServicer):
                 description=request.description,
                 consent=request.consent,
             )
-            return pb.AddVoiceResponse(voice=write_voice(voice))
+            return pb.AddVoiceResponse(voice=write_voice(voice, self._gateway.cloning_model()))
 
     async def DeleteVoice(self, request: pb.DeleteVoiceRequest, context: Context) -> pb.DeleteVoiceResponse:
         async with self._answering(context) as call:
@@ -126,20 +131,26 @@ class SpeechService(speech_pb2_grpc.SpeechServicer):
 
     @contextlib.contextmanager
     def _opening(self, options: pb.SpeechOptions, call: _Rpc) -> Iterator[tuple[Call, Encoder]]:
-        model = self._gateway.model
+        check_model(options.model, self._gateway.plan, "model")
+        has_own_voice = bool(options.references or options.speaker_embedding)
+        capabilities = self._gateway.capabilities_for(
+            call.caller, options.model, options.voice, has_own_voice=has_own_voice
+        )
         new_encoder = read_format(options.format)
-        asked = read_options(options, model.capabilities, call.caller)
+        asked = read_options(options, capabilities, call.caller)
         with self._gateway.call() as session, session.speak(asked) as speech:
             call.request_id = speech.request_id
             call.context.set_trailing_metadata(((rpc.REQUEST_ID_KEY, speech.request_id),))
             yield session, new_encoder(speech.sample_rate)
 
     async def _send(self, session: Call, encoder: Encoder, call: _Rpc, response: _Response) -> None:
-        speech = session.utterance
+        speech, named_model = session.utterance, ""
         async for event in encode_events(session, encoder, speech.sample_rate):
             match event:
                 case Encoded():
                     message = response(audio=write_audio(event, encoder))
+                    if not named_model:
+                        named_model = message.audio.model = session.utterance.model_name
                 case Flushed(dropped_chars):
                     message = pb.SynthesizeLiveResponse(flushed=pb.Flushed(dropped_chars=dropped_chars))
                 case Words():
@@ -154,6 +165,7 @@ class SpeechService(speech_pb2_grpc.SpeechServicer):
                         seed=speech.seed,
                         request_id=speech.request_id,
                         dropped_chars=dropped_chars,
+                        model=session.utterance.model_name,
                     )
                     message = response(finished=finished)
                 case _:

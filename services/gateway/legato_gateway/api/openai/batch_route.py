@@ -79,6 +79,7 @@ def _describe(result: Synthesis | LegatoError) -> dict[str, Any]:
         "status": "success",
         "media_type": result.encoder.encoding.media_type,
         "sample_rate": result.encoder.sample_rate,
+        "model": result.model_name,
         "usage": describe_usage(result),
         "outcome": result.outcome.value,
         **describe_dropped(result.dropped_chars),

@@ -23,6 +23,7 @@ class SpeechFields(Message):
     """All that shapes speech but its text. A WebSocket's `session.config` holds the same."""
 
     model: str = ""
+    overflow: bool = True
     voice: str = Field("", validation_alias=AliasChoices("voice", "speaker"))
     response_format: Encoding | None = None
     sample_rate: int | None = None

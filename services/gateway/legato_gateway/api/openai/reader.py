@@ -53,21 +53,26 @@ class RequestReader:
         if not (as_openai := is_openai_model(fields.model)):
             check_model(fields.model, self.gateway.plan, "model")
         check_sample_rate(fields.sample_rate)
-        model = self.gateway.model
-        _refuse_unsupported(fields, model.capabilities)
+        has_own_voice = bool(fields.references or fields.ref_audio or fields.speaker_embedding)
+        capabilities = self.gateway.capabilities_for(
+            caller, fields.model, fields.voice, has_own_voice=has_own_voice
+        )
+        _refuse_unsupported(fields, capabilities)
 
         read_clip = partial(self._media.read, max_bytes=self.limits.max_reference_bytes)
         params = dict(fields.extra_params)
         references = [
             Reference(await read_clip(uri, "ref_audio"), transcript) for uri, transcript in _clips(fields)
         ]
-        for role in model.capabilities.audio_params:
+        for role in capabilities.audio_params:
             if (uri := params.pop(role, None)) is not None:
                 references.append(Reference(await read_clip(uri, role), role=role))
         options = SpeechOptions(
+            model=fields.model,
+            overflow=fields.overflow,
             voice=fields.voice,
             references=tuple(references),
-            speaker_embedding=_embedding(fields.speaker_embedding, model.capabilities),
+            speaker_embedding=_embedding(fields.speaker_embedding, capabilities),
             instructions=fields.instructions,
             speed=fields.speed,
             seed=fields.seed,

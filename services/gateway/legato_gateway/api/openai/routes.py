@@ -24,8 +24,9 @@ def add_openai_routes(app: FastAPI, gateway: Gateway, media: MediaReader) -> Non
     reader, started_at = RequestReader(gateway, media), int(time.time())
 
     def card(name: str) -> dict[str, Any]:
-        facts = {"object": "model", "created": started_at, "owned_by": "legato", "root": gateway.plan.model}
-        return {"id": name, **facts, "capabilities": _capabilities(gateway)}
+        plan = gateway.plan.find_model(name) or gateway.plan
+        facts = {"object": "model", "created": started_at, "owned_by": "legato", "root": plan.model}
+        return {"id": name, **facts, "name": plan.name, "capabilities": _capabilities(gateway, plan.name)}
 
     @app.post("/v1/audio/speech")
     @app.post("/openwebui/v1/audio/speech")
@@ -72,9 +73,9 @@ def add_openai_routes(app: FastAPI, gateway: Gateway, media: MediaReader) -> Non
         return {"voices": [{"id": voice.name, "name": voice.name} for voice in voices]}
 
 
-def _capabilities(gateway: Gateway) -> dict[str, Any] | None:
+def _capabilities(gateway: Gateway, model: str) -> dict[str, Any] | None:
     try:
-        can = gateway.model.capabilities
+        can = gateway.model_info(model).capabilities
     except UnavailableError:  # the names can be listed before the model has loaded
         return None
     return {

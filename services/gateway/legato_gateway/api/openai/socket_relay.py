@@ -68,6 +68,7 @@ class SocketRelay:
             sentence_text=start.text,
             format=encoder.encoding.value,
             sample_rate=encoder.sample_rate,
+            model=speech.model_name,
         )
         self._sentences += 1
         self._sentence_bytes = 0

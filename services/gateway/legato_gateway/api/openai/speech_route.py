@@ -30,7 +30,7 @@ async def speak(reader: RequestReader, request: SpeechRequest, caller: Caller, r
 
 
 async def _send_events(synthesis: Synthesis, reply: Reply) -> None:
-    reply.headers |= synthesis.headers
+    synthesis.set_headers(reply)
     delta = {"type": "speech.audio.delta", "response_format": synthesis.encoder.encoding.value}
     try:
         async for event in synthesis.events():
@@ -48,5 +48,6 @@ async def _send_events(synthesis: Synthesis, reply: Reply) -> None:
         raise
     await reply.write_event(
         {"type": "speech.audio.done", "usage": describe_usage(synthesis), "outcome": synthesis.outcome.value}
+        | {"model": synthesis.model_name}
         | describe_dropped(synthesis.dropped_chars)
     )

@@ -6,6 +6,7 @@ from fastapi import FastAPI, Request
 from pydantic import Json
 
 from legato.errors import InvalidRequestError
+from legato_gateway.api.catalog import check_model
 from legato_gateway.api.json_input import Message
 from legato_gateway.api.server.upload import read_upload
 from legato_gateway.gateway import SHARED, Gateway, StoredVoice
@@ -26,13 +27,18 @@ class VoiceUpload(Message):
 def add_voice_routes(app: FastAPI, gateway: Gateway) -> None:
     @app.get("/v1/audio/voices")
     async def list_voices(request: Request) -> dict[str, Any]:
-        built_in = gateway.model.capabilities.voices
+        check_model(model := request.query_params.get("model", ""), gateway.plan, "model")
+        built_in, cloner = gateway.built_in_voices(model), gateway.cloning_model(model)
         who = request.state.caller.identity
         stored = await gateway.stored_voices(who)
         return {
-            "voices": sorted({*built_in, *(voice.name for voice in stored)}, key=str.casefold),
+            "voices": sorted(
+                {voice.name for voice in built_in} | {voice.name for voice in stored}, key=str.casefold
+            ),
             "uploaded_voices": [_describe(voice) for voice in stored],
-            "languages": {name: language for name in built_in if (language := gateway.language_of(name))},
+            "languages": {voice.name: voice.language for voice in built_in if voice.language},
+            "models": {voice.name: cloner.model for voice in stored if cloner}
+            | {voice.name: voice.model for voice in built_in},
             "key": who.name or None,
             "admin": who.admin,
         }

@@ -20,10 +20,12 @@ export class Failure extends Error {
   }
 }
 
-// What the server offers this key: its model, the voices that can speak, and what may be done with them.
-export async function fetchCatalog() {
-  const [models, listing] = await Promise.all([json("v1/models"), json("v1/audio/voices"), json("health")]);
-  const [{ id, capabilities }] = models.data;
+// What the server offers this key: its models, and of the chosen one, the voices that can speak and what may be done with them.
+export async function fetchCatalog(chosen) {
+  const [cards] = await Promise.all([json("v1/models"), json("health")]);
+  const models = [...new Set(cards.data.filter((card) => card.capabilities).map((card) => card.name))];
+  const { name: model, root, capabilities } = cards.data.find(({ name }) => name === (models.includes(chosen) ? chosen : models[0]));
+  const listing = await json(`v1/audio/voices?model=${encodeURIComponent(model)}`);
   const stored = new Map(listing.uploaded_voices.map((voice) => [voice.name, voice]));
   const languages = new Map(Object.entries(listing.languages));
   const describe = (name) => {
@@ -34,7 +36,7 @@ export async function fetchCatalog() {
   const canSpeak = (name) => capabilities.can_clone || languages.has(name) || !stored.has(name);
   const voices = listing.voices.filter(canSpeak).map(describe);
   // Only a named key has voices of its own. Without one, every voice is shared.
-  return { model: id, capabilities, voices, hasOwnVoices: Boolean(listing.key), isAdmin: listing.admin };
+  return { models, model, weights: root, capabilities, voices, hasOwnVoices: Boolean(listing.key), isAdmin: listing.admin };
 }
 
 export async function addVoice(form) {
@@ -49,6 +51,7 @@ export function deleteVoice(name) {
 export async function* streamSpeech(fields, signal) {
   const body = JSON.stringify({ ...fields, stream_format: "sse" });
   const response = await call("v1/audio/speech", { method: "POST", body, signal });
+  yield { model: response.headers.get("X-Legato-Model") };
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   let unread = "";
   for (;;) {

@@ -11,7 +11,7 @@ let retry = null;
 // Fetches the catalog, shows it and returns it. If the chosen voice has gone from it, says so.
 export async function refresh() {
   clearTimeout(retry);
-  const request = (latestRequest = fetchCatalog());
+  const request = (latestRequest = fetchCatalog(state.model));
   try {
     const catalog = await request;
     if (request === latestRequest) update({ catalog, outage: null, ...(hasVoice(catalog, state.voice) ? {} : withoutVoice()) });

@@ -4,7 +4,7 @@ import { reconnect } from "./connection.js";
 import { $ } from "./dom.js";
 import { download, replay, say, speak, stop } from "./speech.js";
 import { update } from "./state.js";
-import { choose, remove, upload } from "./voices.js";
+import { choose, chooseModel, remove, upload } from "./voices.js";
 
 function unlock() {
   say(null);
@@ -20,6 +20,7 @@ for (const [form, action] of Object.entries({ say: speak, upload, unlock })) {
 }
 for (const [button, action] of Object.entries({ stop, replay, download, delete: remove })) $(button).addEventListener("click", action);
 $("voice").addEventListener("change", choose);
+$("models").addEventListener("change", chooseModel);
 addEventListener("resize", () => update());
 
 update();

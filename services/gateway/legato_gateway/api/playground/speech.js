@@ -70,13 +70,15 @@ async function receive(player) {
   const { take, signal } = player;
   const { voice } = state;
   // The server would not refuse every voice that has gone: it takes OpenAI's names to mean its default.
-  if (!hasVoice(await refresh(), voice)) throw new Error("Nothing was spoken. Choose a voice, and press Speak again.");
-  const fields = { input: take.text, voice: voice || null, ...FORMAT, ...(await readOptions()) };
+  const catalog = await refresh();
+  if (!hasVoice(catalog, voice)) throw new Error("Nothing was spoken. Choose a voice, and press Speak again.");
+  const fields = { input: take.text, model: catalog.model, voice: voice || null, ...FORMAT, ...(await readOptions()) };
   const askedAt = performance.now();
-  for await (const { words = [], audio } of streamSpeech(fields, signal)) {
+  for await (const { words = [], audio, model } of streamSpeech(fields, signal)) {
     // A page that stops reading makes the server wait, which bounds the memory that a long text takes.
     while (player.isActive && player.bufferedS > MOST_KEPT_S) await tick();
     signal.throwIfAborted();
+    if (model && model !== catalog.model) take.standIn = model;
     for (const word of words) take.words.push(word);
     if (!audio) continue;
     take.firstAudioMs ??= performance.now() - askedAt;

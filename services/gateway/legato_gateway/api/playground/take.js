@@ -10,6 +10,7 @@ export class Take {
   peaks = []; // The loudest sample, from 0 to 1, of each equal part of the audio.
   words = [];
   firstAudioMs = null;
+  standIn = null; // The overflow model's name, if that spoke.
   isArriving = true;
   failure = null; // Why the audio is not the whole of the text.
 

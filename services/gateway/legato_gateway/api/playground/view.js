@@ -10,7 +10,7 @@ export function render(state) {
   const focused = document.activeElement;
   drawControls(state);
   drawVoices(state);
-  if (state.catalog) drawModel(state.catalog);
+  if (state.catalog) drawModel(state.catalog, state.model);
   drawMeters(state.player);
   drawNote($("status"), status(state), state.outage);
   drawNote($("voice-note"), state.voiceNote, state.outage);
@@ -41,8 +41,12 @@ function drawVoices({ catalog, voice }) {
   $("delete").hidden = !chosen?.canDelete;
 }
 
-function drawModel({ model, capabilities, voices }) {
-  if (setText($("model"), model) && capabilities.needs_reference && !voices.length) $("cloning").open = true;
+function drawModel({ models, model, weights, capabilities, voices }, chosen) {
+  $("models").parentElement.hidden = models.length < 2;
+  setChildren($("models"), models, () => models.map((name) => new Option(name)));
+  const shown = models.includes(chosen) ? chosen : model;
+  if ($("models").value !== shown) $("models").value = shown;
+  if (setText($("model"), weights) && capabilities.needs_reference && !voices.length) $("cloning").open = true;
   $("instructions").parentElement.hidden = !capabilities.takes_instructions;
   setChildren($("extra-params"), capabilities, ({ extra_params, audio_params }) =>
     [...new Set([...extra_params, ...audio_params])].map((name) => {
@@ -56,10 +60,10 @@ function drawModel({ model, capabilities, voices }) {
 // The status line says how the latest speech is going, or else how the server is.
 function status({ player, speechNote, outage, catalog }) {
   if (!player) return speechNote ?? outage ?? (catalog ? "Ready" : "Connecting");
-  const { failure, seconds, pieces } = player.take;
+  const { failure, seconds, pieces, standIn } = player.take;
   if (failure || speechNote) return failure ?? speechNote;
   if (player.isActive && !seconds) return "Waiting for audio";
-  const stage = player.isActive ? "Playing" : "Finished";
+  const stage = (player.isActive ? "Playing" : "Finished") + (standIn ? `, spoken by ${standIn}: the chosen model had no room` : "");
   return pieces ? stage : `${stage}. ${TOO_LONG}`;
 }
 

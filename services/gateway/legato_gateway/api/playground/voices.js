@@ -10,6 +10,11 @@ export function choose() {
   update({ voice: $("voice").value, voiceNote: null });
 }
 
+export function chooseModel() {
+  update({ model: $("models").value, voice: "", voiceNote: null });
+  reconnect();
+}
+
 export function upload() {
   return change("uploadNote", async () => {
     const form = readUpload(); // before the form is locked, since a disabled field has no value

@@ -37,11 +37,22 @@ class Synthesis:
             "X-Legato-Seed": str(speech.seed),
         }
         self._speech = speech
+        self._reply: Reply | None = None
         speech.push(text)
         speech.end()
 
+    @property
+    def model_name(self) -> str:
+        return self._speech.model_name
+
+    def set_headers(self, reply: Reply) -> None:
+        """Add those that the reply lacks. The model's waits for the first event, since it may overflow."""
+        self._reply, reply.headers = reply, self.headers | reply.headers
+
     async def events(self, piece_s: float | None = _PIECE_S) -> AsyncIterator[Encoded | Words]:
         async for event in encode_events(self._speech, self.encoder, self._speech.sample_rate, piece_s):
+            if self._reply and not self._reply.started:
+                self._reply.headers["X-Legato-Model"] = self.model_name
             match event:
                 case Encoded() | Words():
                     yield event
@@ -51,7 +62,7 @@ class Synthesis:
                     self.outcome, self.dropped_chars = event.outcome, event.dropped_chars
 
     async def stream(self, reply: Reply) -> None:
-        reply.headers |= self.headers
+        self.set_headers(reply)
         async for event in self.events():
             if isinstance(event, Encoded):
                 await reply.write(event.data, event.duration_s)
@@ -88,7 +99,7 @@ async def send_file(
 ) -> None:
     with scratch_file() as file:
         async with synthesize(gateway, replace(options, whole_file=True), new_encoder, text) as synthesis:
-            reply.headers = synthesis.headers | reply.headers
+            synthesis.set_headers(reply)
             await synthesis.record(file)
         reply.headers |= {
             "Content-Length": str(synthesis.size),
