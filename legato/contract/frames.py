@@ -58,6 +58,8 @@ class FrameSpec:
     """The decoder works in blocks of this many frames: part of one releases nothing, or costs as much."""
     vocab_size: int = 0
     """Tokens lie below this. The stage refuses others, so that a bad chunk cannot fail a whole step."""
+    whole_segments: bool = False
+    """The decoder releases no audio until it has decoded all of a segment, so each is sent as one chunk."""
 
     @property
     def frame_s(self) -> float:

@@ -40,6 +40,8 @@ class Demand(NamedTuple):
     """What its voice costs, as a multiple of what the replica's first model does."""
     runs_on: bool = False
     """More text may follow without a break, so the turn must be allowed for as if it never ended."""
+    whole_s: float = 0.0
+    """The length of the next segment, if the decoder releases segments whole. All of it falls due at once."""
 
 
 class Neighbour(NamedTuple):
@@ -98,10 +100,14 @@ class Forecast:
         """`block_s` is the length of the blocks in which the replica makes audio, if it has any."""
         if not demands:
             return Forecast(np.zeros((2, 6 + len(_HORIZONS_S))))
-        audio_s, share, dry_at, prefill_s, speed, weight, runs_on = np.array([*demands], float).T  # [demands]
+        columns = np.array([*demands], float).T  # each [demands]
+        audio_s, share, dry_at, prefill_s, speed, weight, runs_on, whole_s = columns
         # A block is owed whole before it plays: on average, half a block sooner than its samples are.
         begin_s = (np.maximum(dry_at - now, 0.0) - GUARD_S - block_s / 2 / speed) * (dry_at > -math.inf)
         since_begin_s = np.maximum(_HORIZONS_S - begin_s[:, None], 0.0)  # [demands, horizons]
+        if whole_s.any():
+            is_due = (dry_at - now - GUARD_S)[:, None] <= _HORIZONS_S
+            since_begin_s = np.maximum(since_begin_s, is_due * (whole_s / speed)[:, None])
         since_end_s = np.maximum(since_begin_s - (audio_s / speed)[:, None], 0.0)
         shares, rate = np.array([np.maximum(share, runs_on), share]), weight * speed  # [2, demands]
         sums = np.empty((2, 6 + len(_HORIZONS_S)))

@@ -1,6 +1,7 @@
 """The pacer decides, for one turn, the talker's credit, the size of the next chunk, and the start delay."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 from legato.contract.frames import FrameSpec
@@ -33,6 +34,8 @@ class Progress(NamedTuple):
     """What the talker has yet to make of the text so far."""
     wanted: int = 1
     """The fewest further frames that could release audio."""
+    whole_s: float = 0.0
+    """The length of the next segment to be decoded, if the decoder releases segments whole."""
 
     @property
     def remaining_s(self) -> float:
@@ -70,6 +73,7 @@ class Pacer:
     def __init__(
         self, plan: ChunkPlan, spec: FrameSpec, initial_frames: int | None = None, playback_rate: float = 1.0
     ) -> None:
+        plan = replace(plan, streaming=False) if spec.whole_segments else plan
         self._plan, self._spec, self._playback_rate = plan, spec, playback_rate
         self._longest = plan.max_frames or max(plan.frames, round(_LONGEST_CHUNK_S / spec.frame_s))
         self._longest_target = plan.max_frames or max(plan.frames, round(_LONGEST_TARGET_S / spec.frame_s))
@@ -78,6 +82,8 @@ class Pacer:
 
     def wants_text(self, progress: Progress) -> bool:
         """Whether the talker, which has finished its segment, should begin the next."""
+        if self._spec.whole_segments and progress.slack_s is None:
+            return False  # on a shared device, it would only delay the first audio
         if not self._plan.streaming:
             return progress.segments < 2
         return progress.segments < 3 and progress.undecoded < self._lead(progress)
@@ -159,7 +165,7 @@ class DeadlinePacer(Pacer):
         remaining_s = progress.undecoded_s + progress.untalked_s * (1 + length_error)
         if remaining_s <= 0 or in_hand_s >= _LONGEST_START_DELAY_S:
             return 0.0
-        next_s = min(max(progress.wanted * spec.frame_s, SLICE_S / 2), remaining_s)
+        next_s = min(max(progress.wanted * spec.frame_s, SLICE_S / 2, progress.whole_s), remaining_s)
         next_in_s = others_work_s + load.time_s(load.decoder, next_s)
         # Half a frame spare, so that rounding cannot hide a block that is just complete.
         if progress.undecoded_s - (spec.lookahead - 0.5) * spec.frame_s < next_s and progress.untalked_s:

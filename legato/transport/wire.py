@@ -136,7 +136,7 @@ def unpack_error(failure: pb.Failure) -> LegatoError:
 
 
 def pack_demand(demand: Demand, now: float) -> pb.Demand:
-    audio_s, share, dry_at, prefill_s, rate, weight, _ = demand
+    audio_s, share, dry_at, prefill_s, rate, weight, *_ = demand
     return pb.Demand(
         audio_s=audio_s,
         share_after=share,

@@ -112,7 +112,7 @@ class StageSettings(_message.Message):
     def __init__(self, pipeline: _Optional[str] = ..., model: _Optional[str] = ..., device: _Optional[str] = ..., dtype: _Optional[str] = ..., engine: _Optional[str] = ..., streaming: bool = ..., scheduling: _Optional[str] = ..., max_num_seqs: _Optional[int] = ..., max_model_len: _Optional[int] = ..., max_num_batched_tokens: _Optional[int] = ..., memory_fraction: _Optional[float] = ..., kv_cache_memory_bytes: _Optional[int] = ..., enforce_eager: bool = ..., tensor_parallel_size: _Optional[int] = ..., sampling_json: _Optional[str] = ..., options_json: _Optional[str] = ..., engine_args_json: _Optional[str] = ..., env: _Optional[_Mapping[str, str]] = ..., auto_max_num_seqs: bool = ..., kernels: _Optional[str] = ..., allow_tf32: bool = ...) -> None: ...
 
 class FrameSpec(_message.Message):
-    __slots__ = ("token_width", "latent_width", "sample_rate", "samples_per_frame", "lookahead", "reach", "alignment", "vocab_size")
+    __slots__ = ("token_width", "latent_width", "sample_rate", "samples_per_frame", "lookahead", "reach", "alignment", "vocab_size", "whole_segments")
     TOKEN_WIDTH_FIELD_NUMBER: _ClassVar[int]
     LATENT_WIDTH_FIELD_NUMBER: _ClassVar[int]
     SAMPLE_RATE_FIELD_NUMBER: _ClassVar[int]
@@ -121,6 +121,7 @@ class FrameSpec(_message.Message):
     REACH_FIELD_NUMBER: _ClassVar[int]
     ALIGNMENT_FIELD_NUMBER: _ClassVar[int]
     VOCAB_SIZE_FIELD_NUMBER: _ClassVar[int]
+    WHOLE_SEGMENTS_FIELD_NUMBER: _ClassVar[int]
     token_width: int
     latent_width: int
     sample_rate: int
@@ -129,7 +130,8 @@ class FrameSpec(_message.Message):
     reach: int
     alignment: int
     vocab_size: int
-    def __init__(self, token_width: _Optional[int] = ..., latent_width: _Optional[int] = ..., sample_rate: _Optional[int] = ..., samples_per_frame: _Optional[float] = ..., lookahead: _Optional[int] = ..., reach: _Optional[int] = ..., alignment: _Optional[int] = ..., vocab_size: _Optional[int] = ...) -> None: ...
+    whole_segments: bool
+    def __init__(self, token_width: _Optional[int] = ..., latent_width: _Optional[int] = ..., sample_rate: _Optional[int] = ..., samples_per_frame: _Optional[float] = ..., lookahead: _Optional[int] = ..., reach: _Optional[int] = ..., alignment: _Optional[int] = ..., vocab_size: _Optional[int] = ..., whole_segments: bool = ...) -> None: ...
 
 class Capabilities(_message.Message):
     __slots__ = ("max_segment_chars", "voices", "open_voice_names", "max_speaker_clips", "needs_reference", "speaker_embedding_width", "instructions", "native_speed", "params", "audio_params", "tags", "language", "segment_gap_s", "invents_voice", "text", "fastest_native_speed", "languages", "voice_languages", "refused_voices", "blends_voices")

@@ -53,7 +53,6 @@ def model(request, tiny_checkpoint, tmp_path_factory):
         yield SimpleNamespace(
             **vars(services),
             spec=spec,
-            takes_segments_whole=pipeline.initial_chunk_frames == 4096,
             solo=functools.cache(lambda number: speak_whole(talker, decoder, TEXT, **options(number))),
             stream=lambda number, **more: client.synthesize(TEXT, split="none", **options(number), **more),
         )
@@ -76,7 +75,7 @@ def test_streamed_equals_unchunked(model, initial_chunk_frames):
     number = longest(model)
     pcm = model.stream(number, initial_chunk_frames=initial_chunk_frames).read()
     assert agreement_db(pcm, model.solo(number)[1]) >= 60
-    whole = initial_chunk_frames == 4096 or (initial_chunk_frames is None and model.takes_segments_whole)
+    whole = initial_chunk_frames == 4096 or model.spec.whole_segments
     assert (len(model.code2wav_tap.sent("chunk")) == 1) == whole
 
 
@@ -129,7 +128,7 @@ def test_a_lost_code2wav_is_replaced_in_mid_word(model):
     pcm = model.stream(number, initial_chunk_frames=len(frames) - model.spec.lookahead - 2).read()
     assert agreement_db(pcm, expected) >= 60
     assert cut.fired
-    assert model.code2wav_tap.sent("chunk")[-1].sample_offset > 0 or model.takes_segments_whole
+    assert model.code2wav_tap.sent("chunk")[-1].sample_offset > 0 or model.spec.whole_segments
 
 
 def test_a_cancel_frees_both_stages_and_leaves_the_next_stream_intact(model):

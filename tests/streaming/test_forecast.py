@@ -36,6 +36,16 @@ def test_endless_turns_are_admitted_up_to_capacity_less_the_forecasts_error(turn
     assert admits(playing(turns, 30.0, share_after=1), turn=Demand(6.0, 1), error=error) == admitted
 
 
+def test_a_segment_that_is_decoded_whole_falls_due_all_at_once():
+    def due_s(demand, horizon_s):
+        return Forecast.of([demand], 0.0).work_s(Capacity(Costs(0.0, 1.0)), horizon_s)
+
+    later = Demand(10.0, dry_at=3.0, whole_s=6.0)
+    assert [due_s(later, horizon_s) for horizon_s in (2, 4, 60)] == approx([0, 6, 10])
+    starting = [Demand(6.0, prefill_s=6.0)] * 4
+    assert admits(starting) and not admits([demand._replace(whole_s=6.0) for demand in starting])
+
+
 def test_turns_that_are_far_ahead_make_room():
     assert not admits(playing(30, 0.3, 4.0))
     assert admits(playing(30, 9.0, 4.0))

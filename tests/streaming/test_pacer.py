@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 from pytest import approx
 
 from legato.contract.frames import FrameSpec
@@ -107,3 +109,11 @@ def test_slow_hardware_is_held_for_what_it_will_fall_behind_with_both_errors():
     assert start_delay_s(2.0, 10, cost=2.0) == approx(10)
     assert start_delay_s(2.0, 10, cost=2.0, error=0.1, length_error=0.2) == approx(14.4)
     assert start_delay_s(1.0, 10, cost=1.0, rate=2) == approx(5)
+
+
+def test_a_decoder_of_whole_segments_gets_each_in_one_chunk_and_the_start_waits_for_the_next():
+    pacer = DeadlinePacer(PLAN, replace(SPEC, whole_segments=True))
+    assert min(sizes(pacer, None) + sizes(pacer, 0.1)) > 100_000
+    assert not pacer.wants_text(Progress()) and pacer.wants_text(Progress(0.5))
+    after_a_short_segment = Progress(0.5, untalked_s=20.0, whole_s=10.0)
+    assert pacer.start_delay_s(after_a_short_segment, load(), 0.0, 0.0) == approx(10 * (0.1 + 0.02) - 0.5)

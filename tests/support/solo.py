@@ -3,6 +3,7 @@
 import numpy as np
 
 from legato.audio.decode import decode_reference
+from legato.audio.silence import LeadTrimmer
 from legato.contract.decoder import DecodeRequest, Feed
 from legato.contract.frames import Frames
 from legato.contract.talker import TalkRequest
@@ -11,7 +12,7 @@ from legato_gateway.session.state import segment_seed
 
 
 def speak_whole(talker, decoder, text, *, seed, ref_audio=None, ref_text="", max_new_tokens=None):
-    """Returns the frames and the s16le audio. The keywords are the SDK's."""
+    """Returns the frames and the s16le audio, less its leading silence. The keywords are the SDK's."""
     talker_voice = decoder_voice = Voice()
     if ref_audio:
         samples, rate = decode_reference(ref_audio, max_bytes=len(ref_audio), max_s=120)
@@ -34,4 +35,5 @@ def speak_whole(talker, decoder, text, *, seed, ref_audio=None, ref_text="", max
         pieces += decoder.decode([Feed(slot, frames[:0], last=True)])
     decoder.close(slot)
     samples = np.concatenate([piece.samples for piece in pieces])
-    return frames, np.rint(np.clip(samples, -1, 1) * 32767).astype("<i2").tobytes()
+    pcm = np.rint(np.clip(samples, -1, 1) * 32767).astype("<i2").tobytes()
+    return frames, LeadTrimmer(decoder.spec.sample_rate).feed(pcm, last=True)

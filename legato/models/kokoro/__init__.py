@@ -17,7 +17,7 @@ PIPELINE = Pipeline(
     decoder="legato.models.kokoro.decoder:load",
     reading="legato.models.kokoro.reading:describe",
     random_checkpoint="legato.synthetic.kokoro:write",
-    # The decoder can do nothing with part of a segment, so a chunk is as long as any segment.
+    # These have no effect: the decoder can do nothing with part of a segment, so each is one chunk.
     initial_chunk_frames=4096,
     chunk_frames=4096,
     left_context_frames=0,

@@ -26,6 +26,7 @@ SPEC = FrameSpec(
     samples_per_frame=FRAME_SAMPLES,
     lookahead=0,
     reach=None,
+    whole_segments=True,
 )
 
 

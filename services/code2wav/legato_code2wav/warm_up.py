@@ -17,6 +17,7 @@ from legato.v1 import stages_pb2 as pb
 
 _TRIAL_AUDIO_S = 2.0
 _MOST_REPEATS = 5
+_USUAL_SEGMENT_S = 4.0
 
 
 def time_decoder(decoder: Decoder[Any], sample: pb.Sample, max_rows: int) -> Costs:
@@ -33,6 +34,10 @@ def time_decoder(decoder: Decoder[Any], sample: pb.Sample, max_rows: int) -> Cos
     except InvalidRequestError:  # the smallest caches hold only half of that
         frames = frames[: length // 2]
         request = replace(request, expected_frames=len(frames))
+    if decoder.spec.whole_segments:
+        # Its steps are slices of the work, and most release nothing, so they show no fixed cost.
+        trial = _trial(decoder, request, frames, trial_rows(max_rows))
+        return Costs(0.0, trial.step_s / trial.audio_s, max_rows=max_rows, block_s=_USUAL_SEGMENT_S)
     block_s = decoder.spec.alignment * decoder.spec.frame_s
     # Long blocks leave a trial only a step or two, too few to tell the fixed cost from noise.
     repeats = _MOST_REPEATS if block_s > SLICE_S else 1

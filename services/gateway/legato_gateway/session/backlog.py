@@ -75,4 +75,13 @@ class Backlog:
         untalked_s = self._state.expected_s(self._state.inbox.pending_chars)
         if talking := self.untalked:
             untalked_s += max(talking.expected_s - len(talking.frames) * frame_s, _LEAST_LEFT_S)
-        return Progress(slack_s, len(self.items), undecoded, undecoded_s, untalked_s, wanted)
+        whole_s = self._next_segment_s() if self._spec.whole_segments else 0.0
+        return Progress(slack_s, len(self.items), undecoded, undecoded_s, untalked_s, wanted, whole_s)
+
+    def _next_segment_s(self) -> float:
+        """The length of the first segment that is not yet decoded, or 0 if its text has not come."""
+        for work in self.items:
+            if isinstance(work, SegmentWork) and not work.complete:
+                return len(work.frames) * self._spec.frame_s if work.finish else work.expected_s
+        following = self._state.inbox.peek()
+        return self._state.expected_s(weight(following.text)) if isinstance(following, Segment) else 0.0

@@ -336,6 +336,7 @@ class Turn:
             self._prefill_s(progress),
             self._state.stretch,
             runs_on=self._runs_on(now),
+            whole_s=progress.whole_s,
         )
 
     def _prefill_s(self, progress: Progress) -> float:
