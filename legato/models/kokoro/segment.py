@@ -14,6 +14,7 @@ from legato.models.kokoro.phonemes import Script
 
 _SILENT_FRAMES = 8
 _EARLY_FRAMES = 2  # a token sounds this long before the frames that the model gives it
+_LAST_SOUND_FRAMES = 6  # before a pause, any more of a word's last token is that pause
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +46,7 @@ class Segment:
         self._frames = frames[: request.max_frames]
         self._finish = Finish.STOPPED if len(self._frames) == len(frames) else Finish.CAPPED
         self._sent = 0 if request.resume is None else len(request.resume)
-        self._timings = tuple(_word_timings(prompt.script, predictions))  # until they are sent
+        self._timings = tuple(_word_timings(prompt, predictions))  # until they are sent
 
     def take(self, wanted: int) -> Spoken:
         frames = self._frames[self._sent : self._sent + wanted]
@@ -54,10 +55,9 @@ class Segment:
         return Spoken(frames, self._finish if self._sent >= len(self._frames) else None, timings)
 
 
-def _word_timings(script: Script, predictions: Sequence[Prediction]) -> Iterator[TextTiming]:
+def _word_timings(prompt: KokoroPrompt, predictions: Sequence[Prediction]) -> Iterator[TextTiming]:
     edges = np.concatenate([[0], *(prediction.durations for prediction in predictions)]).cumsum()
-    edges = np.maximum(edges - _EARLY_FRAMES, 0).tolist()
-    for word in script.words:
-        yield TextTiming(
-            word.text.start, word.text.stop, edges[word.phonemes.start], edges[word.phonemes.stop]
-        )
+    edges, longest = np.maximum(edges - _EARLY_FRAMES, 0).tolist(), round(_LAST_SOUND_FRAMES / prompt.request.speed)
+    for word in prompt.script.words:
+        start, last, end = (edges[at] for at in (word.phonemes.start, word.phonemes.stop - 1, word.phonemes.stop))
+        yield TextTiming(word.text.start, word.text.stop, start, min(end, last + longest))

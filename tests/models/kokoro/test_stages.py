@@ -111,7 +111,7 @@ def test_word_times_match_the_sound(kokoro):
     edges = [frame for word in times for frame in (word.start_frame, word.end_frame)]
     assert edges == sorted(edges)
     (sounding,) = np.nonzero(abs(decode(kokoro, spoken.frames)).reshape(-1, FRAME_SAMPLES).max(1) > 0.01)
-    assert abs(sounding[0] - edges[0]) <= 2
+    assert abs(sounding[0] - edges[0]) <= 2 and abs(sounding[-1] - edges[-1]) <= 3
 
 
 def test_a_blend_is_the_weighted_mean_of_its_voices(kokoro):
