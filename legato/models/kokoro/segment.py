@@ -57,7 +57,12 @@ class Segment:
 
 def _word_timings(prompt: KokoroPrompt, predictions: Sequence[Prediction]) -> Iterator[TextTiming]:
     edges = np.concatenate([[0], *(prediction.durations for prediction in predictions)]).cumsum()
-    edges, longest = np.maximum(edges - _EARLY_FRAMES, 0).tolist(), round(_LAST_SOUND_FRAMES / prompt.request.speed)
+    edges, longest = (
+        np.maximum(edges - _EARLY_FRAMES, 0).tolist(),
+        round(_LAST_SOUND_FRAMES / prompt.request.speed),
+    )
     for word in prompt.script.words:
-        start, last, end = (edges[at] for at in (word.phonemes.start, word.phonemes.stop - 1, word.phonemes.stop))
+        start, last, end = (
+            edges[at] for at in (word.phonemes.start, word.phonemes.stop - 1, word.phonemes.stop)
+        )
         yield TextTiming(word.text.start, word.text.stop, start, min(end, last + longest))
