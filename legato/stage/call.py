@@ -8,7 +8,7 @@ from typing import Any
 
 from legato.contract.voices import Voice
 from legato.errors import InvalidRequestError
-from legato.streaming.scheduler import Job
+from legato.streaming.job import Job
 from legato.v1 import stages_pb2 as pb
 
 _LONGEST_S = 1e6

@@ -1,4 +1,4 @@
-"""What a step costs on a replica: shaped at warm-up, then scaled by what steps really take."""
+"""A linear model of what a step costs on a replica, fitted at warm-up and scaled by every real step."""
 
 from __future__ import annotations
 
@@ -12,9 +12,10 @@ SLICE_S = 0.4
 FIXED_COST_SHARE = 4
 """A step may grow until its rows cost this many times its fixed cost, so that batching pays."""
 
+_LONGEST_BATCH_S = 0.25
 _HALF_LIFE_S = 1.0
 _MIN_STEPS_PER_HALF_LIFE = 10
-_OFF_LINE_HALF_LIFE_S = 30.0
+_CORRECTION_HALF_LIFE_S = 30.0
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Work(NamedTuple):
     """What one step did."""
 
     rows: int
-    """In a typical pass."""
+    """The rows in a typical pass."""
     audio_s: float
     begun_s: float = 0.0
     passes: int = 1
@@ -54,8 +55,8 @@ class Costs:
     """The least audio that a row can make in a step: one block, for a block-causal decoder."""
     autoregressive: bool = False
     """A step may be several passes. Any other model's step is one."""
-    off_line: Mapping[int, float] = field(default_factory=dict)
-    """What steps of so many rows have taken, in times that line. Padding to a graph's size shows here."""
+    batch_correction: Mapping[int, float] = field(default_factory=dict)
+    """Measured step time over the linear estimate, by batch size. Padding to a graph's size shows here."""
 
     @staticmethod
     def fit(solo: Trial, batch: Trial, *, segment_s: float, max_rows: int) -> Costs:
@@ -80,18 +81,20 @@ class Costs:
         return self.fixed_s * work.passes + self.row(work.audio_s, work.begun_s)
 
     def shortest_step(self, begun_s: float = 0.0) -> float:
-        """One row with one slice."""
+        """The time of a step that has one row, with one slice of audio."""
         return self.fixed_s + self.row(self.slice_s, begun_s)
 
     def per_audio_second(self, turns: float) -> float:
         """Seconds of work for a second of audio, when this many turns can share steps."""
         alone = self.fixed_s / self.slice_s
         shared = alone / max(1, min(turns, self.max_rows))
-        overhead = max(shared, min(alone, self.per_audio / FIXED_COST_SHARE))
+        # Listeners cannot wait for long steps, so a device with a long fixed cost runs smaller batches.
+        rows_s = min(max(_LONGEST_BATCH_S - self.fixed_s, self.fixed_s), FIXED_COST_SHARE * self.fixed_s)
+        overhead = max(shared, min(alone, self.per_audio * self.fixed_s / max(rows_s, 1e-9)))
         return overhead + self.per_audio + self.per_start
 
     def times(self, other: Costs) -> float:
-        """What a lone turn costs here, in times what it costs there."""
+        """What a lone turn costs here, as a multiple of what it costs under `other`."""
         return self.per_audio_second(1) / max(other.per_audio_second(1), 1e-9)
 
 
@@ -107,14 +110,16 @@ class ErrorMeter:
 
 
 class CostLearner:
+    """Keeps `costs` up to date: the warm-up's model, times what recent steps took over what it predicted."""
+
     def __init__(self, shape: Costs) -> None:
         self.costs = self._shape = shape
         self._meter = ErrorMeter()
         # Decaying sums. They begin equal and small, so the first real steps soon outweigh the warm-up.
         self._actual_s = self._shaped_s = 0.2
-        # The present stretch of work, and the costs that were expected when it began.
+        # The present second of work, and the costs that were expected when it began.
         self._expected = shape
-        self._stretch_s = self._expected_s = 0.0
+        self._window_s = self._expected_s = 0.0
         self._busy = self._busy_at = 0.0
 
     @property
@@ -123,7 +128,7 @@ class CostLearner:
         return self._meter.error
 
     def observe(self, took_s: float, work: Work, now: float) -> None:
-        off_line = self._off_line(took_s, work)
+        batch_correction = self._batch_correction(took_s, work)
         shape, keep = self._shape, 0.5 ** min(took_s / _HALF_LIFE_S, 1 / _MIN_STEPS_PER_HALF_LIFE)
         self._actual_s = self._actual_s * keep + took_s
         self._shaped_s = self._shaped_s * keep + shape.step(work)
@@ -133,7 +138,7 @@ class CostLearner:
             fixed_s=scale * shape.fixed_s,
             per_audio=scale * shape.per_audio,
             per_start=scale * shape.per_start,
-            off_line=off_line,
+            batch_correction=batch_correction,
         )
         self._busy = 1 - (1 - self.busy(now - took_s)) * 0.5 ** (took_s / _HALF_LIFE_S)
         self._busy_at = now
@@ -143,17 +148,17 @@ class CostLearner:
         """The share of the last seconds that was spent in steps."""
         return float(self._busy * 0.5 ** (max(0.0, now - self._busy_at) / _HALF_LIFE_S))
 
-    def _off_line(self, took_s: float, work: Work) -> dict[int, float]:
+    def _batch_correction(self, took_s: float, work: Work) -> dict[int, float]:
         """Sizes that are no longer run drift back to the line, so that they are tried again in time."""
-        keep = 0.5 ** (took_s / _OFF_LINE_HALF_LIFE_S)
-        factors = {size: factor**keep for size, factor in self.costs.off_line.items()}
+        keep = 0.5 ** (took_s / _CORRECTION_HALF_LIFE_S)
+        factors = {size: factor**keep for size, factor in self.costs.batch_correction.items()}
         if (line_s := self.costs.step(work)) > 0:
             factors[work.rows] = 0.8 * factors.get(work.rows, 1.0) + 0.2 * min(took_s / line_s, 2.0)
         return factors
 
     def _score(self, took_s: float, work: Work) -> None:
-        self._stretch_s += took_s
+        self._window_s += took_s
         self._expected_s += self._expected.step(work)
-        if self._stretch_s >= _HALF_LIFE_S and self._expected_s:
-            self._meter.observe(self._stretch_s, self._expected_s)
-            self._expected, self._stretch_s, self._expected_s = self.costs, 0.0, 0.0
+        if self._window_s >= _HALF_LIFE_S and self._expected_s:
+            self._meter.observe(self._window_s, self._expected_s)
+            self._expected, self._window_s, self._expected_s = self.costs, 0.0, 0.0

@@ -77,14 +77,13 @@ class Capacity:
 
     def _of_the_device(self, seconds: Callable[[Costs], float]) -> float:
         """Stages on one device are one resource, so their work adds up. But each one's timings include
-        waiting for the other: while both are busy, each has half of the device."""
+        waiting for the other: while both are busy, each has half of the device. The other may well stay
+        busy with small batches, so a stage is never counted on to be faster than it has been timed."""
         if (other := self.neighbour) is None:
             return (1 + self.error) * seconds(self.costs)
-        own_s, others_s = (
-            seconds(self.costs) * (1 - other.busy / 2),
-            seconds(other.costs) * (1 - self.busy / 2),
-        )
-        return (1 + self.error) * (own_s + others_s)
+        own_s, others_s = seconds(self.costs), seconds(other.costs)
+        together_s = own_s * (1 - other.busy / 2) + others_s * (1 - self.busy / 2)
+        return (1 + self.error) * max(own_s, together_s)
 
 
 class Forecast:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from legato.streaming import scheduler
 from legato.streaming.costs import Costs, Work
+from legato.streaming.job import Job
 from legato.streaming.pacer import DeadlinePacer, Pacer
-from legato.streaming.scheduler import Job, Pressure, Step
+from legato.streaming.scheduler import Pressure, Step
 
 
 @dataclass(frozen=True)

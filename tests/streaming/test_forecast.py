@@ -7,7 +7,7 @@ from legato.streaming.admission import RetryHints, delay_for_first_turn, delay_f
 from legato.streaming.costs import CostLearner, Costs, Trial, Work
 from legato.streaming.estimates import Lag, SpeakingRate, TalkingShare
 from legato.streaming.forecast import Capacity, Demand, Forecast, Neighbour
-from legato.streaming.scheduler import Job
+from legato.streaming.job import Job
 
 CPU = Costs(fixed_s=0.001, per_audio=0.05, per_start=0.01, max_rows=8)
 """16 times real time, and nothing gained by batching."""

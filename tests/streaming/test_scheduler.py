@@ -88,7 +88,7 @@ def test_a_step_leaves_out_the_row_that_would_pad_its_batch_to_the_next_size():
         Costs(0.02, 0.06, quantum_s=0.16, max_rows=8),
     )
     assert served(jobs, costs) == jobs
-    assert served(jobs, replace(costs, off_line={4: 0.9, 5: 1.3})) == jobs[:4]
+    assert served(jobs, replace(costs, batch_correction={4: 0.9, 5: 1.3})) == jobs[:4]
 
 
 def test_work_that_can_wait_does_not_lengthen_an_urgent_step():
@@ -96,6 +96,12 @@ def test_work_that_can_wait_does_not_lengthen_an_urgent_step():
     assert served([comfortable, urgent], block_decoder()) == [urgent]
     assert served([also_urgent, urgent], block_decoder()) == [urgent, also_urgent]
     assert served([comfortable, relaxed], block_decoder()) == [relaxed, comfortable]
+
+
+def test_a_backlog_fills_the_batch_although_each_row_alone_could_wait():
+    costs, backlog = Costs(0.1, 0.02, max_rows=16, block_s=1.0), [playing(0.5) for _ in range(30)]
+    assert len(served([playing(0.1), *backlog[:3]], costs)) == 1
+    assert len(served([playing(0.1), *backlog], costs)) == 16
 
 
 def test_a_row_that_would_make_the_first_late_takes_the_next_step_if_that_is_in_time():

@@ -13,10 +13,11 @@ SLOW_CARD = Deployment(machine=noisy(10))
 
 
 @pytest.mark.parametrize(
-    ("shape", "count", "p95_s"), [(COSYVOICE3, 80, 0.11), (COSYVOICE3, 240, 0.3), (VOXCPM2, 300, 0.2)]
+    ("shape", "count", "seconds", "p95_s"),
+    [(COSYVOICE3, 80, 30, 0.11), (COSYVOICE3, 240, 10, 0.3), (VOXCPM2, 300, 8, 0.2)],
 )
-def test_a_simulated_h100_starts_quickly_under_load(shape, count, p95_s):
-    result = listeners(Deployment(shape), count, 10)
+def test_a_simulated_h100_starts_quickly_under_load(shape, count, seconds, p95_s):
+    result = listeners(Deployment(shape), count, seconds)
     assert (result.refused, result.continuity) == (0, 1)
     assert result.first_audio_p95_s <= p95_s
 
@@ -33,6 +34,13 @@ def test_where_the_baseline_has_gaps_ours_has_none():
     baseline, ours = (callers(replace(SLOW_CARD, baseline=baseline), 24, 30) for baseline in (True, False))
     assert baseline.continuity < 0.5
     assert ours.continuity >= 0.99
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("slowness", "count"), [(5, 100), (10, 50)])
+def test_a_slower_card_that_is_overloaded_has_no_gaps_either(slowness, count):
+    result = listeners(Deployment(machine=noisy(slowness)), count, 30)
+    assert result.refused and result.continuity >= 0.99
 
 
 def test_hardware_slower_than_real_time_starts_late_and_does_not_stutter():
