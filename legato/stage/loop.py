@@ -9,17 +9,15 @@ from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import Any, cast
 
+from legato.contract.model import MemoryUse
 from legato.errors import InvalidRequestError, LegatoError, OverloadedError, SynthesisError, UnavailableError
 from legato.stage.call import Call
 from legato.stage.memory import Slots
+from legato.stage.meter import Meter
 from legato.stage.metrics import StageMetrics
 from legato.stage.role import Role
-from legato.streaming.costs import CostLearner, Costs, Work
-from legato.streaming.estimates import Throughput
-from legato.streaming.forecast import Capacity, Demand, Forecast, Neighbour
+from legato.streaming.costs import CostLearner, Costs
 from legato.streaming.policy import Policy
-from legato.streaming.scheduler import Pressure, expected_wait, is_pressed
-from legato.transport import wire
 from legato.v1 import stages_pb2 as pb
 
 logger = logging.getLogger(__name__)
@@ -27,9 +25,7 @@ logger = logging.getLogger(__name__)
 _STUCK_AFTER_S = 60.0
 _STUCK_AFTER_STEPS = 50
 _MEMORY_RETRY_S = 1.0
-_LOAD_HORIZON_S = 5.0
 _PUT_OFF_S = 0.02
-_PEAK_KEPT = 0.999  # from one step to the next
 
 
 @dataclass
@@ -41,10 +37,11 @@ class _Row:
     """None if the row only opens its slot."""
     begin_s: float
     result: Any = None
-    audio_s: float = 0.0
 
 
 class StepLoop:
+    """Owns a replica's open calls. It runs on the event loop, and hands each step to the model's thread."""
+
     def __init__(
         self,
         role: Role,
@@ -55,29 +52,20 @@ class StepLoop:
         *,
         on_gpu: bool,
     ) -> None:
-        self._on_gpu = on_gpu
         self._stage, self._policy, self._thread, self._metrics = role.stage, policy, thread, metrics
-        self._roles: dict[str, Role] = {}
-        self._learners: dict[str, CostLearner] = {}
-        self.add_model("", role, costs)
-        self._last_learner = self._learners[""]
+        self._roles = {"": role}
         self._calls: dict[Call, None] = {}  # in order of arrival, which settles ties
+        self.meter = Meter(self._calls, costs, role.model.memory(), metrics, on_gpu=on_gpu)
         self._slots = Slots(self._calls)
         self._stepping: set[Call] = set()
         self._closing: list[tuple[str, Any]] = []
         self._wakeup = asyncio.Event()
-        self.neighbour: Neighbour | None = None
-        """The other stage, if it runs on the same device."""
-        self._recent_step_s = costs.shortest_step()
-        self._memory_share = self._slot_memory = 0.0
-        self._memory_is_limited = role.model.memory().limit_bytes > 0
-        self._heard = Throughput()
 
     def __len__(self) -> int:
         return len(self._calls)
 
     def add_model(self, model_id: str, role: Role, costs: Costs) -> None:
-        self._roles[model_id], self._learners[model_id] = role, CostLearner(costs)
+        self._roles[model_id], self.meter.learners[model_id] = role, CostLearner(costs)
 
     def remove_model(self, model_id: str) -> bool:
         """False while it still has slots or calls."""
@@ -85,7 +73,7 @@ class StepLoop:
         if model_id in in_use.union(owner for owner, _ in (*self._slots.to_close, *self._closing)):
             return False
         self._roles.pop(model_id, None)
-        self._learners.pop(model_id, None)
+        self.meter.learners.pop(model_id, None)
         return True
 
     def add(self, opening: pb.Open) -> Call:
@@ -104,37 +92,6 @@ class StepLoop:
             self._slots.release(call)
         self._wakeup.set()
 
-    def demand(self, call: Call, now: float) -> Demand | None:
-        """What a listener's turn will ask of this replica, weighted by its voice."""
-        if (demand := call.demand(now)) and call.model_id:
-            return demand._replace(weight=self._learners[call.model_id].costs.times(self._learners[""].costs))
-        return demand
-
-    def report(self, status: pb.Status, gateway_id: str | None) -> None:
-        now, costs = time.monotonic(), self._learners[""].costs
-        demands = {call: demand for call in self._calls if (demand := self.demand(call, now))}
-        status.streams = len(self._calls)
-        status.batched_cost = costs.per_audio_second(len(self._calls))
-        status.busy = min(1.0, sum(learner.busy(now) for learner in self._learners.values()))
-        status.pressed = self._pressure(now).pressed
-        status.wait_s = expected_wait(self._recent_step_s)
-        status.costs.CopyFrom(wire.pack_costs(costs))
-        for model_id in self._learners.keys() - {""}:
-            status.voice_costs[model_id].CopyFrom(wire.pack_costs(self._learners[model_id].costs))
-        status.cost_error = self._last_learner.error
-        # Unlike utilisation, running ahead does not raise it. Listeners whose audio is all made are no longer
-        # here, but will ask again, so what was made lately counts as well as what is promised.
-        capacity, heard = Capacity(costs, busy=status.busy, neighbour=self.neighbour), self._heard.at(now)
-        promised_s = Forecast.of(demands.values(), now, costs.block_s).work_s(capacity, _LOAD_HORIZON_S)
-        status.load = max(promised_s / _LOAD_HORIZON_S, heard * capacity.cost(heard))
-        # Until a turn has shown how much of a limited memory it takes, it might take all.
-        status.slot_memory = self._slot_memory or float(self._memory_is_limited)
-        for call in self._calls:
-            if gateway_id not in (None, call.gateway_id):
-                status.others_offline += call.whole_file
-                if call in demands:
-                    status.others.append(wire.pack_demand(demands[call], now))
-
     async def run(self) -> None:
         """Runs until cancelled, or until the model fails in a way that is no single turn's fault."""
         while True:
@@ -146,7 +103,7 @@ class StepLoop:
             closing = self._closing = self._slots.to_close
             self._slots.to_close = []
             self._stepping = {row.call for row in rows}
-            await self._guarded_step(closing, rows)
+            self.meter.observe_memory(await self._guarded_step(closing, rows))
             self._stepping, self._closing = set(), []
             if closing or any(row.opener and row.call.slot is not None for row in rows):
                 self._slots.waiting.clear()
@@ -154,21 +111,11 @@ class StepLoop:
                 row.call.slot = row.slot
                 if row.opener and row.slot is not None:
                     self._slots.opened(row.call)
-            if slots := len(self._calls):
-                self._slot_memory = max(_PEAK_KEPT * self._slot_memory, self._memory_share / slots)
             for row in rows:
                 self._settle(row)
             await asyncio.sleep(0)  # the results leave before the next step is planned, and count as its cost
             if ran := [row for row in rows if row.work and not isinstance(row.result, LegatoError)]:
-                took_s = time.monotonic() - began
-                await self._pause(ran, self._learn(ran, took_s), took_s)
-
-    def _pressure(self, now: float) -> Pressure:
-        other = self.neighbour if self._on_gpu else None
-        pressed = is_pressed(
-            self._calls, self._last_learner.costs, now, self._memory_share, other is not None
-        )
-        return Pressure(pressed, other is not None, other is not None and other.pressed)
+                await self._learn_and_pause(ran, time.monotonic() - began)
 
     async def _await_work(self) -> None:
         put_off = any(call.ready_s and call not in self._slots.waiting for call in self._calls)
@@ -176,10 +123,14 @@ class StepLoop:
             async with asyncio.timeout(_PUT_OFF_S if put_off else None):
                 await self._wakeup.wait()
 
-    async def _pause(self, rows: list[_Row], work: Work, took_s: float) -> None:
-        served = (row.call for row in rows if row.call in self._calls)
-        pause_s = self._policy.pause_after(served, self._calls, took_s, now := time.monotonic())
-        rest_s = self._policy.rest_after(work, took_s, self._last_learner.costs, self._pressure(now))
+    async def _learn_and_pause(self, rows: list[_Row], took_s: float) -> None:
+        calls, now = [row.call for row in rows], time.monotonic()
+        if (learner := self.meter.learners.get(calls[0].model_id)) is None:
+            return  # its voice was unloaded while the results were leaving
+        work = self.meter.observe_step(calls, sum(row.begin_s for row in rows), took_s, now)
+        served = (call for call in calls if call in self._calls)
+        pause_s = self._policy.pause_after(served, self._calls, took_s, now)
+        rest_s = self._policy.rest_after(work, took_s, learner.costs, self.meter.pressure(now))
         if pause_s or rest_s:
             await asyncio.sleep(max(pause_s, rest_s))
 
@@ -195,7 +146,9 @@ class StepLoop:
         if (first := first or next(iter(opening), None)) is None:
             return []
         fellows = [call for call in runnable if call.model_id == first.model_id]
-        step = self._policy.plan_step(fellows, self._learners[first.model_id].costs, now, self._pressure(now))
+        step = self._policy.plan_step(
+            fellows, self.meter.learners[first.model_id].costs, now, self.meter.pressure(now)
+        )
         rows = []
         for job, audio_s in step:
             call = cast(Call, job)
@@ -211,15 +164,15 @@ class StepLoop:
             self._metrics.slack.observe(min(slacks))
         return rows
 
-    async def _guarded_step(self, closing: list[tuple[str, Any]], rows: list[_Row]) -> None:
-        limit_s = max(_STUCK_AFTER_S, _STUCK_AFTER_STEPS * self._recent_step_s)
+    async def _guarded_step(self, closing: list[tuple[str, Any]], rows: list[_Row]) -> MemoryUse:
+        limit_s = max(_STUCK_AFTER_S, _STUCK_AFTER_STEPS * self.meter.recent_step_s)
         step = asyncio.get_running_loop().run_in_executor(self._thread, self._step, closing, rows)
         if not (await asyncio.wait([step], timeout=limit_s))[0]:
             raise SynthesisError(f"the model is stuck: one step has run for {limit_s:.0f} s")
-        step.result()
+        return step.result()
 
-    def _step(self, closing: list[tuple[str, Any]], rows: list[_Row]) -> None:
-        """On the model's thread."""
+    def _step(self, closing: list[tuple[str, Any]], rows: list[_Row]) -> MemoryUse:
+        """Runs on the model's thread."""
         for model_id, slot in closing:
             self._roles[model_id].model.close(slot)
         role = self._roles[rows[0].call.model_id if rows else closing[0][0]]
@@ -237,14 +190,11 @@ class StepLoop:
             results = role.step([(row.slot, row.work) for row in runnable])
             for row, result in zip(runnable, results, strict=True):
                 row.result = result
-        memory = model.memory()
-        self._memory_share = memory.used_bytes / memory.limit_bytes if memory.limit_bytes else 0.0
-        self._metrics.memory.set(memory.used_bytes)
-        self._metrics.memory_limit.set(memory.limit_bytes)
+        return model.memory()
 
     def _settle(self, row: _Row) -> None:
         call = row.call
-        call.ready_at = time.monotonic()
+        call.ready_at, call.served_s = time.monotonic(), 0.0
         if call not in self._calls:
             self._slots.release(call)
         elif row.slot is None and isinstance(row.result, OverloadedError):
@@ -253,8 +203,8 @@ class StepLoop:
             self._fail(call, row.result)
         else:
             call.begin_s = 0.0
-            row.audio_s, finished = call.accept(row.work, row.result)
-            call.begun, call.served_s = call.begun or row.audio_s > 0, row.audio_s
+            call.served_s, finished = call.accept(row.work, row.result)
+            call.begun |= call.served_s > 0
             if finished:
                 self._slots.finished(call)
 
@@ -276,18 +226,3 @@ class StepLoop:
     def _fail(self, call: Call, error: LegatoError, level: int = logging.WARNING) -> None:
         logger.log(level, "request %s failed: %s", call.request_id, error)
         call.fail(error)
-
-    def _learn(self, rows: list[_Row], took_s: float) -> Work:
-        learner = self._last_learner = self._learners[rows[0].call.model_id]
-        costs, now, audio_s = learner.costs, time.monotonic(), sum(row.audio_s for row in rows)
-        work = Work(len(rows), audio_s, sum(row.begin_s for row in rows))
-        if costs.autoregressive and (passes := round(max(row.audio_s for row in rows) / costs.quantum_s)) > 1:
-            work = work._replace(rows=round(audio_s / costs.quantum_s / passes), passes=passes)
-        learner.observe(took_s, work, now)
-        weight = costs.times(self._learners[""].costs)
-        self._heard.add(weight * sum(row.audio_s for row in rows if not row.call.whole_file), now)
-        self._recent_step_s = max(took_s, 0.9 * self._recent_step_s)
-        self._metrics.step.observe(took_s)
-        self._metrics.batch.observe(len(rows))
-        self._metrics.audio.inc(audio_s)
-        return work

@@ -141,12 +141,16 @@ class Replica:
         """Tell the other gateways of a new turn."""
         now = time.monotonic()
         for replies, gateway_id in self._gateways.items():
-            if gateway_id != call.gateway_id and self._loop and (demand := self._loop.demand(call, now)):
+            if (
+                gateway_id != call.gateway_id
+                and self._loop
+                and (demand := self._loop.meter.demand(call, now))
+            ):
                 replies.put(pb.Reply(other_turn=wire.pack_demand(demand, now)))
 
     def meet(self, neighbour: Neighbour | None) -> None:
         if self._loop is not None:
-            self._loop.neighbour = neighbour
+            self._loop.meter.neighbour = neighbour
 
     def status(self, gateway_id: str | None = None) -> pb.Status:
         self._unload_spare_voices()
@@ -156,7 +160,7 @@ class Replica:
             device_id=self._device_id,
         )
         if self._loop is not None:
-            self._loop.report(status, gateway_id)
+            self._loop.meter.report(status, gateway_id, time.monotonic())
             status.state = pb.REPLICA_STATE_READY
         if self.draining:
             status.state = pb.REPLICA_STATE_DRAINING
