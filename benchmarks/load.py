@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.piper_peer import PiperPeer
-from legato import AsyncClient
+from legato import AsyncClient, OverloadedError
 from legato.bench import GrpcTarget, Listeners, Pcm, Workload, find_capacity, run_load, summarise
 from legato.process.supervisor import private_server
 
@@ -37,6 +37,22 @@ class PiperTarget:
         pieces = await asyncio.wrap_future(self._threads.submit(lambda: list(self._peer.stream(text))))
         for pcm in pieces:
             yield Pcm(pcm, self._peer.sample_rate)
+
+
+class Careless:
+    """Its listeners ask again after about a second, whatever the refusal's hint says."""
+
+    def __init__(self, target):
+        self._target = target
+
+    async def speak(self, text):
+        try:
+            async with contextlib.aclosing(self._target.speak(text)) as audio:
+                async for pcm in audio:
+                    yield pcm
+        except OverloadedError as error:
+            error.retry_after_s = 0.9  # the load generator adds up to a quarter
+            raise
 
 
 @contextlib.asynccontextmanager
@@ -85,6 +101,16 @@ async def overload(arguments):
     await both_policies(150, arguments)
 
 
+async def careless(arguments):
+    async with legato() as target:
+        obedient = await measure("obedient", target, 150, arguments.seconds)
+        for _ in range(3):
+            summary = await measure("careless", Careless(target), 150, arguments.seconds)
+            print(
+                f"  {summary.replies_per_s / obedient.replies_per_s:.2f} of the obedient listeners' replies"
+            )
+
+
 async def high_voice(arguments):
     async with legato(model=HIGH_VOICE) as target:
         capacity = await find_capacity(
@@ -107,7 +133,9 @@ async def busy_core(arguments):
     await both_policies(arguments.listeners, arguments, disturbance=busy_loop)
 
 
-SCENARIOS = {scenario.__name__: scenario for scenario in (steady, busy, overload, high_voice, busy_core)}
+SCENARIOS = {
+    scenario.__name__: scenario for scenario in (steady, busy, overload, careless, high_voice, busy_core)
+}
 
 
 async def main():

@@ -1,5 +1,6 @@
 """The ledger's record of one replica: what it last reported, and the turns that it has been given."""
 
+import functools
 import math
 from collections.abc import Hashable, Mapping, Sequence
 from typing import NamedTuple
@@ -56,6 +57,8 @@ class Tally:
         self._forecast: Forecast = self.forecast_of(*self.demands.values(), *others)
 
     def forecast_of(self, *demands: Demand) -> Forecast:
+        if len(demands) == 1 and demands[0].dry_at == -math.inf:
+            return _forecast_of_new_turn(demands[0])
         return Forecast.of(demands, self.counted_at, self._block_s)
 
     def without(self, key: Hashable) -> Forecast:
@@ -72,6 +75,12 @@ class Tally:
         self._uncounted.pop(key, None)
         if key in self._counted:
             self._forecast -= self.forecast_of(self._counted.pop(key))
+
+
+@functools.lru_cache(maxsize=256)
+def _forecast_of_new_turn(demand: Demand) -> Forecast:
+    """It is the same at any time and on any replica, and each stage tests, adds and removes it."""
+    return Forecast.of([demand], 0.0)
 
 
 class Account:

@@ -138,7 +138,7 @@ class Ledger:
         if patience_s > 0:
             return Wait(min(patience_s, _ASK_AGAIN_S if is_first_in_line else _RETRY_S))
         self._dequeue(turn)
-        return self._refuse(self._shortage, now)
+        return self.refuse(self._shortage, now)
 
     def check(self, request: Request, now: float) -> Refuse | None:
         """Refuse a first turn that `ask` would refuse at once. Nothing is granted or queued.
@@ -150,9 +150,14 @@ class Ledger:
         if request.budget_s > LONGEST_START_S or not all(self._candidates(s, request.model) for s in STAGES):
             return None
         if self._queues[Kind.LATER] or self._queues[Kind.FIRST]:
-            return self._refuse(self._shortage, now)
+            return self.refuse(self._shortage, now)
         fits = self._fit(request._replace(demand=self._weigh(request.demand, request.model)), now)
-        return self._refuse(fits, now) if isinstance(fits, Refuse) else None
+        return self.refuse(fits, now) if isinstance(fits, Refuse) else None
+
+    def refuse(self, shortage: Refuse, now: float) -> Refuse:
+        """The refusal with its retry hint spaced out from the others'."""
+        self._refused_at = now
+        return shortage._replace(retry_after_s=self._hints.spaced(shortage.retry_after_s, now))
 
     def update(self, turn: Hashable, demand: Demand) -> None:
         """Say what a running turn still needs. Forecasts show it from each replica's next report."""
@@ -310,10 +315,6 @@ class Ledger:
         if self._shortage.reason == "memory":
             return 0.0
         return request.budget_s - LONGEST_START_S - request.waited_s
-
-    def _refuse(self, shortage: Refuse, now: float) -> Refuse:
-        self._refused_at = now
-        return shortage._replace(retry_after_s=self._hints.spaced(shortage.retry_after_s, now))
 
     def _enqueue(self, turn: Hashable, request: Request) -> None:
         is_short = request.kind is Kind.OFFLINE and request.demand.audio_s <= SHORT_FILE_S

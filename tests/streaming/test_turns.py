@@ -8,7 +8,7 @@ import pytest
 from pytest import approx
 
 from benchmarks.simulation.server import run
-from legato.bench import Reply, Status, hear
+from legato.bench import Listeners, Reply, Status, Workload, hear, run_load, summarise
 from legato.deploy.plan import ApiKey, Limits
 from legato.errors import InvalidRequestError, OverloadedError, TimedOutError, UnavailableError
 from legato_gateway.request import (
@@ -88,6 +88,30 @@ def test_gateways_that_share_stages_count_each_others_turns():
     admitted = [reply for reply in run(Small(machine=noisy(4), gateways=3), script) if reply.error is None]
     assert 3 <= len(admitted) <= 7
     assert all(reply.continuous for reply in admitted)
+
+
+def test_two_gateways_that_are_both_overloaded_have_no_gaps():
+    async def script(server):
+        loads = (Workload(Listeners(40), 30, ramp_s=4, seed=seed) for seed in range(2))
+        return await asyncio.gather(*map(run_load, server.targets, loads))
+
+    for summary in map(summarise, run(Small(gateways=2), script)):
+        assert summary.refused > summary.admitted > 10
+        assert summary.continuity >= 0.99
+
+
+def test_a_call_that_has_queued_for_half_of_its_budget_is_refused_unless_the_server_is_idle():
+    async def script(server):
+        late, refusals = Caller(waited_s=0.5), counter("legato_refusals_total", reason="host")
+        assert [pcm async for pcm in server.target.speak(SENTENCE, caller=late)]
+        async with server.target.open() as speech:
+            await say(speech, SENTENCE)
+            assert await anext(server.target.speak(SENTENCE, caller=late, first_audio_budget_s=5))
+            with pytest.raises(OverloadedError, match="processors"):
+                await anext(server.target.speak(SENTENCE, caller=late))
+        return refusals()
+
+    assert run(Small(), script) == 1
 
 
 def test_a_sockets_later_request_is_a_later_turn():
@@ -243,6 +267,55 @@ def test_a_file_that_is_not_read_gives_up_its_memory_and_goes_on_later():
 
     first_s, second_s = run(Small(), script)
     assert first_s == second_s > 10
+
+
+@pytest.mark.parametrize("stage", ["talker", "decoder"])
+def test_files_that_hold_all_the_memory_give_way_to_a_listener_and_lose_nothing(stage):
+    async def script(server):
+        async def record():
+            async with server.target.gateway.open(SpeechOptions(seed=1, whole_file=True)) as file:
+                return audio_s(await say(file, f"{SENTENCE} " * 3))
+
+        expected_s = await record()
+        getattr(server, stage).room = 2
+        files = asyncio.gather(*(record() for _ in range(12)))
+        replies = []
+        for _ in range(6):
+            await asyncio.sleep(1)
+            replies.append(await listen(server.target))
+        assert not files.done()
+        return replies, await files, expected_s
+
+    replies, lengths_s, expected_s = run(Small(), script)
+    assert all(reply.status is Status.COMPLETE and reply.continuous for reply in replies)
+    assert max(reply.first_audio_s for reply in replies) < 0.5
+    assert lengths_s == [expected_s] * 12
+
+
+@pytest.mark.parametrize(
+    ("stage", "method", "name"), [("talker", "step", "talker"), ("decoder", "decode", "code2wav")]
+)
+def test_the_row_of_a_turn_with_an_underrun_names_the_replica_that_was_late(stage, method, name, monkeypatch):
+    rows = []
+    monkeypatch.setattr("legato_gateway.session.records._write", rows.append)
+
+    async def script(server):
+        await listen(server.target)
+        model, steps = getattr(server, stage), itertools.count()
+        usual = getattr(model, method)
+        setattr(
+            model,
+            method,
+            lambda work: (
+                model._process.compute(3.0 * (next(steps) == 1 + (stage == "decoder"))),
+                usual(work),
+            )[1],
+        )
+        return await listen(server.target)
+
+    assert not run(Small(), script).continuous
+    assert "late_stage" not in rows[0]
+    assert (rows[1]["late_stage"], rows[1]["late_replica"]) == (name, f"unix:{name}")
 
 
 def test_running_out_of_memory_in_mid_segment_loses_nothing_and_is_no_refusal():

@@ -65,6 +65,8 @@ class Caller:
     traceparent: str = ""
     context: str = ""
     """The client's own name for the utterance, such as a context id, or the index of a batch's item."""
+    waited_s: float = 0.0
+    """How long the call queued before the gateway saw it."""
 
 
 @dataclass(frozen=True)

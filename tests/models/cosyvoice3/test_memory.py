@@ -9,6 +9,9 @@ import pytest
 from legato.contract.decoder import DecodeRequest, Feed
 from legato.contract.frames import Frames
 from legato.errors import ConfigurationError, InvalidRequestError, OverloadedError
+from legato.transport import wire
+from legato.v1 import stages_pb2 as pb
+from legato_code2wav.warm_up import time_decoder
 from tests.support.cosyvoice3 import decibels, decode, feed, random_tokens, random_voice, tiny_decoder
 
 VOICE = random_voice(60)  # two shared pages, and ten tokens of a third
@@ -143,3 +146,16 @@ def test_a_stream_that_leaves_in_mid_prompt_leaves_the_voice_usable():
 def test_unworkable_settings_fail_at_start_up(keys, message):
     with pytest.raises(ConfigurationError, match=message):
         tiny_decoder(**keys)
+
+
+def test_a_young_segment_counts_for_over_half_of_what_it_will_need():
+    decoder, request = tiny_decoder(pages=12), DecodeRequest(0, VOICE, expected_frames=190)
+    assert len([decoder.open(request) for _ in range(2)]) == 2
+    with pytest.raises(OverloadedError):
+        decoder.open(request)
+
+
+def test_the_smallest_cache_still_warms_up():
+    frames = wire.pack_frames(Frames.of_tokens(random_tokens(50)[:, None]))
+    sample = pb.Sample(frames=frames, voice=wire.pack_arrays(random_voice(75).arrays))
+    assert time_decoder(tiny_decoder(pages=4), sample, max_rows=4).per_audio > 0

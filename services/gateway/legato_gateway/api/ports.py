@@ -15,6 +15,7 @@ from legato.transport.launch import GatewayLaunch
 from legato.v1 import speech_pb2_grpc
 from legato_gateway.api.app import create_app
 from legato_gateway.api.connections import FIRST_REQUEST_S, Connections
+from legato_gateway.api.grpc.accept_queue import AcceptQueue
 from legato_gateway.api.grpc.service import SpeechService
 from legato_gateway.api.server.server import KEEP_ALIVE_S, HttpServer
 from legato_gateway.api.tls import Tls
@@ -53,7 +54,8 @@ class Ports:
                 ("grpc.max_allowed_incoming_connections", descriptors // 4),
             ]
         )
-        speech_pb2_grpc.add_SpeechServicer_to_server(SpeechService(gateway), self._grpc)
+        queue = AcceptQueue(self._grpc)
+        speech_pb2_grpc.add_SpeechServicer_to_server(SpeechService(gateway, queue), queue.server)
         self.health = listen.Health(self._grpc, ["legato.v1.Speech"])
         wanted = rpc.join_address(launch.host, launch.grpc_port)
         port = listen.add_port(self._grpc, wanted, "--grpc-port", self._grpc_credentials())

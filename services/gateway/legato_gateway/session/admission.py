@@ -6,9 +6,8 @@ from dataclasses import dataclass, field
 
 from legato.deploy.plan import Plan
 from legato.errors import UnavailableError
-from legato.streaming.admission import LONGEST_START_S
 from legato.streaming.estimates import TalkingShare
-from legato.streaming.forecast import Demand
+from legato.streaming.forecast import GUARD_S, Demand
 from legato.streaming.ledger import Grant, Kind, Refuse, Request, Wait
 from legato_gateway import metrics
 from legato_gateway.fleet.fleet import Fleet
@@ -64,14 +63,14 @@ class Admission:
         """Let a new session's utterance go on to read its text, or refuse it while that is still cheap."""
         if state.talk.share:
             return
-        began_at = time.monotonic()
+        began_at = time.monotonic() - state.options.caller.waited_s
         async with self._intake:
             await asyncio.sleep(0)
         now, chars = time.monotonic(), state.inbox.pending_chars
         if state.options.whole_file:
             return
-        if now - began_at > max(state.budget_s, LONGEST_START_S):
-            raise _refusal(Refuse("host", "", RETRY_AFTER_S))
+        if self.running_turns and now - began_at > max(state.budget_s / 2, GUARD_S):
+            raise _refusal(self.ledger.refuse(Refuse("host", "", RETRY_AFTER_S), now))
         # Markup is not spoken, so a long text may be no longer than a sentence.
         audio_s = state.expected_s(min(chars, _SENTENCE_CHARS))
         demand = Demand(audio_s, prefill_s=audio_s, playback_rate=state.stretch)

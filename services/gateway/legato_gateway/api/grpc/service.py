@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import grpc
@@ -18,6 +18,7 @@ from legato.version import VERSION
 from legato_gateway.api.caller import bearer, client_request_id, read_caller
 from legato_gateway.api.catalog import check_model
 from legato_gateway.api.delivery import Encoded, encode_events
+from legato_gateway.api.grpc.accept_queue import AcceptQueue
 from legato_gateway.api.grpc.messages import (
     OUTCOMES,
     read_format,
@@ -43,8 +44,9 @@ class _Rpc:
 
 
 class SpeechService(speech_pb2_grpc.SpeechServicer):
-    def __init__(self, gateway: Gateway) -> None:
+    def __init__(self, gateway: Gateway, accept_queue: AcceptQueue) -> None:
         self._gateway = gateway
+        self._accept_queue = accept_queue
         self._version = VERSION
 
     async def Synthesize(self, request: pb.SynthesizeRequest, context: Context) -> None:
@@ -117,12 +119,15 @@ class SpeechService(speech_pb2_grpc.SpeechServicer):
 
     @contextlib.asynccontextmanager
     async def _answering(self, context: Context) -> AsyncIterator[_Rpc]:
+        waited_s = self._accept_queue.note_call()
         metadata = {key: value for key, value in context.invocation_metadata() or ()}  # noqa: C416
         key = bearer(str(metadata.get("authorization", "")))
         idle = IdleTimer(self._gateway.plan.limits.idle_timeout_s)
         call = _Rpc(context, idle, Caller(), client_request_id(metadata))
         try:
-            call.caller = read_caller(self._gateway.keys.identify_key(key), metadata)
+            call.caller = replace(
+                read_caller(self._gateway.keys.identify_key(key), metadata), waited_s=waited_s
+            )
             yield call
         except LegatoError as error:
             if error.param == "input":  # the core uses HTTP's name for it
