@@ -12,7 +12,7 @@ from legato.client import requests
 from legato.client.endpoint import DEFAULT_ADDRESS, Endpoint, Tls
 from legato.client.files import options_for_file
 from legato.client.requests import Options
-from legato.client.state import LiveState, Outgoing, StreamState
+from legato.client.state import LiveState, Outgoing, UtteranceState
 from legato.client.values import (
     AudioFile,
     Chunk,
@@ -31,7 +31,7 @@ Text = str | Iterable[str] | AsyncIterable[str]
 _STATUS_GRACE_S = (0.001, 0.01, 0.1, 0.4, 1.0)
 
 
-class AsyncAudioStream(StreamState):
+class AsyncAudioStream(UtteranceState):
     """An async iterator of chunks, and a context manager whose exit cancels what is left."""
 
     async def __aenter__(self) -> Self:

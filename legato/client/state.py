@@ -28,7 +28,7 @@ _OUTCOMES = {
 _BYTES_PER_SAMPLE = {"pcm": 2, "mulaw": 1, "alaw": 1}
 
 
-class StreamState:
+class UtteranceState:
     """Follows a call's responses to exactly one end: a result or an error. The first to come stands."""
 
     def __init__(self, endpoint: Endpoint, call: Any, options: Options, text: str = "") -> None:
@@ -168,7 +168,7 @@ class StreamState:
         )
 
 
-class LiveState(StreamState):
+class LiveState(UtteranceState):
     """Adds the sending side. Nothing here blocks: messages wait in a queue that gRPC drains."""
 
     def __init__(

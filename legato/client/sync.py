@@ -12,7 +12,7 @@ from legato.client import requests
 from legato.client.endpoint import DEFAULT_ADDRESS, Endpoint, Tls
 from legato.client.files import options_for_file
 from legato.client.requests import Options
-from legato.client.state import LiveState, Outgoing, StreamState
+from legato.client.state import LiveState, Outgoing, UtteranceState
 from legato.client.values import (
     AudioFile,
     Chunk,
@@ -28,7 +28,7 @@ from legato.v1 import speech_pb2 as pb
 from legato.v1.speech_pb2_grpc import SpeechStub
 
 
-class AudioStream(StreamState):
+class AudioStream(UtteranceState):
     """An iterator of chunks, and a context manager whose exit cancels what is left."""
 
     def __enter__(self) -> Self:

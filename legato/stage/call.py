@@ -15,7 +15,10 @@ _LONGEST_S = 1e6
 
 
 class Call(Job, ABC):
-    """Owned by the event loop. Only `opener`'s function and `work`'s result go to the model's thread."""
+    """A turn's state in a stage, which the event loop owns.
+
+    Only `opener`'s function and `work`'s result go to the model's thread.
+    """
 
     gateway_id: str
     reply: Callable[..., None]
@@ -27,7 +30,7 @@ class Call(Job, ABC):
 
     def __init__(self, opening: pb.Open) -> None:
         now = time.monotonic()
-        super().__init__(arrived_at=now, whole_file=opening.whole_file, ready_at=now)
+        super().__init__(arrived_at=now, offline=opening.offline, ready_at=now)
         self.playback_rate = opening.playback_rate or 1.0
         if not 0.25 <= self.playback_rate <= 4:
             raise InvalidRequestError("the playback rate must be from 0.25 to 4")
@@ -35,7 +38,7 @@ class Call(Job, ABC):
         self.model_id = opening.model_id
         self.voice = Voice(opening.voice_name, opening.voice_key)
         self.take_pace(opening.pace)
-        self.begin_s = seconds(opening.first_segment_s)
+        self.prefill_s = seconds(opening.first_segment_s)
         self.begun = opening.resumed
         """Whether the turn has made anything, here or on another replica."""
         self.slot: Any = None
@@ -47,7 +50,7 @@ class Call(Job, ABC):
     @property
     def owed_memory(self) -> bool:
         """A listener's turn that has begun waits for memory. Any other is sent back to its gateway."""
-        return self.begun and not self.whole_file
+        return self.begun and not self.offline
 
     def take_pace(self, pace: pb.Pace) -> None:
         if not math.isfinite(pace.slack_s) or not pace.remaining_s >= 0 or not 0 <= pace.share_after <= 1:

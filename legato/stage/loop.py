@@ -35,7 +35,7 @@ class _Row:
     opener: Callable[[], Any] | None
     work: Any
     """None if the row only opens its slot."""
-    begin_s: float
+    prefill_s: float
     result: Any = None
 
 
@@ -127,7 +127,7 @@ class StepLoop:
         calls, now = [row.call for row in rows], time.monotonic()
         if (learner := self.meter.learners.get(calls[0].model_id)) is None:
             return  # its voice was unloaded while the results were leaving
-        work = self.meter.observe_step(calls, sum(row.begin_s for row in rows), took_s, now)
+        work = self.meter.observe_step(calls, sum(row.prefill_s for row in rows), took_s, now)
         served = (call for call in calls if call in self._calls)
         pause_s = self._policy.pause_after(served, self._calls, took_s, now)
         rest_s = self._policy.rest_after(work, took_s, learner.costs, self.meter.pressure(now))
@@ -154,11 +154,11 @@ class StepLoop:
             call = cast(Call, job)
             if call.ready_s:  # a row on spare credit was not waiting
                 self._metrics.queue.observe(now - call.ready_at)
-            rows.append(_Row(call, call.slot, call.opener, call.work(audio_s), call.begin_s))
+            rows.append(_Row(call, call.slot, call.opener, call.work(audio_s), call.prefill_s))
             call.opener, call.served_at = None, now
         for call in opening:
             if call.opener and call.model_id == first.model_id:
-                rows.append(_Row(call, call.slot, call.opener, work=None, begin_s=0.0))
+                rows.append(_Row(call, call.slot, call.opener, work=None, prefill_s=0.0))
                 call.opener = None
         if slacks := [job.slack(now) for job, _ in step if job.playing]:
             self._metrics.slack.observe(min(slacks))
@@ -202,7 +202,7 @@ class StepLoop:
         elif isinstance(row.result, LegatoError):
             self._fail(call, row.result)
         else:
-            call.begin_s = 0.0
+            call.prefill_s = 0.0
             call.served_s, finished = call.accept(row.work, row.result)
             call.begun |= call.served_s > 0
             if finished:

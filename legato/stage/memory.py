@@ -1,7 +1,7 @@
 """Who gets a model's memory when there is too little.
 
-A listener's turn that has begun keeps its last slot until it opens the next, so no newcomer can take its
-memory between segments. If the next needs more than there is, newcomers are turned away until it has it.
+A listener's turn that has begun keeps its last slot until it opens the next, so no new turn can take its
+memory between segments. If the next needs more than there is, new turns are refused until it has it.
 """
 
 from collections.abc import Collection
@@ -11,6 +11,8 @@ from legato.stage.call import Call
 
 
 class Slots:
+    """Decides when a call's slot is closed, and which calls may open one. `calls` is a live view."""
+
     def __init__(self, calls: Collection[Call]) -> None:
         self._calls = calls
         self.to_close: list[tuple[str, Any]] = []

@@ -48,7 +48,7 @@ class Meter:
         if costs.autoregressive and (passes := round(max(c.served_s for c in calls) / costs.quantum_s)) > 1:
             work = work._replace(rows=round(audio_s / costs.quantum_s / passes), passes=passes)
         learner.observe(took_s, work, now)
-        self._heard.add(self._weight(calls[0]) * sum(c.served_s for c in calls if not c.whole_file), now)
+        self._heard.add(self._weight(calls[0]) * sum(c.served_s for c in calls if not c.offline), now)
         self.recent_step_s = max(took_s, 0.9 * self.recent_step_s)
         self._metrics.step.observe(took_s)
         self._metrics.batch.observe(len(calls))
@@ -86,7 +86,7 @@ class Meter:
         status.slot_memory = self._slot_memory or float(self._memory_is_limited)
         for call in self._calls:
             if gateway_id not in (None, call.gateway_id):
-                status.others_offline += call.whole_file
+                status.others_offline += call.offline
                 if call in demands:
                     status.others.append(wire.pack_demand(demands[call], now))
 

@@ -22,6 +22,8 @@ _STEP_SLACK = Histogram(
 
 
 class StageMetrics:
+    """Those series, with the label of one stage."""
+
     def __init__(self, stage: str) -> None:
         self.ready = _READY.labels(stage)
         self.streams = _STREAMS.labels(stage)

@@ -40,6 +40,8 @@ _VOICE_CACHE_BYTES = 256 << 20
 
 
 class Replica:
+    """One stage process. Gateways configure it and warm it up, and then its `StepLoop` serves their turns."""
+
     def __init__(self, role: type[Role], launch: StageLaunch) -> None:
         self.stage = role.stage
         self.draining = False

@@ -62,7 +62,7 @@ class Throughput:
 
 
 class TalkingShare:
-    """The share of the last half minute or so that a conversation spoke. It fades while that is silent."""
+    """The share of the last half minute or so in which a session spoke. It fades during silence."""
 
     def __init__(self, now: float) -> None:
         self._spoken_s, self._elapsed_s = _USUAL_SHARE * _USUAL_SHARE_WEIGHT_S, _USUAL_SHARE_WEIGHT_S
@@ -73,7 +73,7 @@ class TalkingShare:
         self._spoken_s += audio_s
 
     def at(self, now: float, unplayed_s: float = 0.0) -> float:
-        """`unplayed_s` has been added, and its time has not come yet."""
+        """`unplayed_s` is audio that has been added, but that the listener has not heard yet."""
         self._age(now)
         return min(1.0, max(0.0, self._spoken_s - unplayed_s) / self._elapsed_s)
 

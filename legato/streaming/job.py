@@ -13,7 +13,7 @@ class Job:
     """Lengths of audio are in seconds, and times are on the stage's monotonic clock."""
 
     arrived_at: float
-    whole_file: bool = False
+    offline: bool = False
     playback_rate: float = 1.0
     """Above 1 when the gateway speeds the audio up."""
     playing: bool = False
@@ -34,7 +34,7 @@ class Job:
     served_s: float = 0.0
     """The audio that its last step made, and when that step began."""
     served_at: float = 0.0
-    begin_s: float = 0.0
+    prefill_s: float = 0.0
     """The length of a segment whose prefill is still to come."""
 
     def advance(self, audio_s: float) -> None:
@@ -48,13 +48,13 @@ class Job:
         return self.due_at - now if self.playing else GUARD_S + self.lead_s
 
     def is_new(self, now: float) -> bool:
-        return not self.whole_file and now < self.arrived_at + GUARD_S
+        return not self.offline and now < self.arrived_at + GUARD_S
 
     def demand(self, now: float) -> Demand | None:
         """None for an offline turn, and for a turn that has long been dry because it waits for its client."""
         idle_s = 0.0 if self.ready_s else now - (self.due_at if self.playing else self.ready_at + self.lead_s)
-        if self.whole_file or idle_s > _IDLE_AFTER_S:
+        if self.offline or idle_s > _IDLE_AFTER_S:
             return None
-        dry_at, prefill_s = (self.due_at, 0.0) if self.playing else (-math.inf, self.begin_s)
+        dry_at, prefill_s = (self.due_at, 0.0) if self.playing else (-math.inf, self.prefill_s)
         audio_s = max(self.remaining_s, self.ready_s)
         return Demand(audio_s, self.share_after, dry_at, prefill_s, self.playback_rate)

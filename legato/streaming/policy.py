@@ -1,4 +1,4 @@
-"""What `scheduling` chooses. The services ask a policy, and never which one it is."""
+"""The two values of the deploy key `scheduling`, each as a set of functions that the services call."""
 
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ class Policy:
     """Whether a turn is admitted only if the forecast has time for it."""
     pacer: type[Pacer]
     urgency: Callable[[Job, float], tuple[bool, float]]
-    """Least first. Only turns of one model can share a step, and this picks the model."""
+    """A sort key, most urgent first. Only turns of one model can share a step, and this picks the model."""
     plan_step: Callable[[Collection[Job], Costs, float, Pressure], Step]
     pause_after: Callable[[Iterable[Job], Iterable[Job], float, float], float]
     rest_after: Callable[[Work, float, Costs, Pressure], float]
@@ -32,7 +32,7 @@ POLICIES = {
     "deadline": Policy(
         True,
         DeadlinePacer,
-        lambda job, now: (job.whole_file, job.slack(now)),
+        lambda job, now: (job.offline, job.slack(now)),
         scheduler.plan_by_deadline,
         scheduler.pause_after,
         scheduler.rest_after,

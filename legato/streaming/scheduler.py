@@ -107,7 +107,7 @@ def pause_after(served: Iterable[Job], jobs: Iterable[Job], took_s: float, now: 
     next_slack_s = min((job.slack(now) for job in jobs if job.ready_s > 0), default=None)
     if next_slack_s is None:
         return 0.0
-    awaited = (job for job in served if job.remaining_s > 0 and not (job.ready_s or job.whole_file))
+    awaited = (job for job in served if job.remaining_s > 0 and not (job.ready_s or job.offline))
     return pause_s * any(not job.playing or job.slack(now) < next_slack_s + took_s for job in awaited)
 
 
@@ -130,23 +130,20 @@ def expected_wait(recent_step_s: float) -> float:
 def _row(job: Job, costs: Costs, now: float, longest_s: float) -> _Row:
     """Turns with over `longest_s` of slack are equally urgent, and the one nearest its end goes first."""
     audio_s = min(job.ready_s, costs.slice_s)
-    work = job, audio_s, costs.row(audio_s, job.begin_s)
-    if job.whole_file:
-        return _Row(
-            math.inf, job.lead_s, *work
-        )  # the one that has had least, so that short ones never starve
+    work = job, audio_s, costs.row(audio_s, job.prefill_s)
+    if job.offline:
+        # The one that has had least goes first, so that short ones never starve.
+        return _Row(math.inf, job.lead_s, *work)
     # A running turn must begin its prefill that much early. A new turn's prefill holds others up instead.
-    prefill_s = costs.row(0.0, job.begin_s)
-    slack_s = job.slack(now) + (-prefill_s if job.playing else _extra_guard(prefill_s, costs))
-    return (
-        _Row(longest_s, job.remaining_s, *work)
-        if slack_s > longest_s
-        else _Row(slack_s, job.arrived_at, *work)
-    )
+    prefill_cost_s = costs.row(0.0, job.prefill_s)
+    slack_s = job.slack(now) + (-prefill_cost_s if job.playing else _extra_guard(prefill_cost_s, costs))
+    if slack_s > longest_s:
+        return _Row(longest_s, job.remaining_s, *work)
+    return _Row(slack_s, job.arrived_at, *work)
 
 
 def _can_be_put_off(job: Job, now: float) -> bool:
-    has_slack = job.whole_file or (job.playing and job.slack(now) > GUARD_S + _LONGEST_STEP_S)
+    has_slack = job.offline or (job.playing and job.slack(now) > GUARD_S + _LONGEST_STEP_S)
     return has_slack or now < job.served_at + job.served_s / _LEAST_SPEED
 
 
@@ -168,7 +165,7 @@ def _batch(ready: Sequence[_Row], costs: Costs) -> Step:
         margin_s = fixed_s if longer_s > _SAFE_SHARE * first.slack_s else GUARD_S + longer_s
         can_wait = row.slack_s > longer_s + margin_s
         # Beside listeners, an offline turn rides only if it is next to free.
-        is_burden = row.job.whole_file and not first.job.whole_file and row.cost_s > fixed_s
+        is_burden = row.job.offline and not first.job.offline and row.cost_s > fixed_s
         if is_burden or longer_s > (hurried_s if can_wait else budget_s):
             listener_waits |= row.job.playing
         elif row.job.playing or not listener_waits:  # a first chunk is small, but it starts a clock
@@ -179,7 +176,7 @@ def _batch(ready: Sequence[_Row], costs: Costs) -> Step:
     extra_s = max(0.0, hurried_s - fixed_s - sum(row.cost_s for row in rows)) / (costs.row(1.0) * len(rows))
     # A row's first step only has to get it going, so it takes none of the time that is left.
     return [
-        (job, audio_s if job.begin_s else min(job.ready_s, costs.quantum_s, audio_s + extra_s))
+        (job, audio_s if job.prefill_s else min(job.ready_s, costs.quantum_s, audio_s + extra_s))
         for _, _, job, audio_s, _ in rows
     ]
 
@@ -202,9 +199,9 @@ def _spare_rows(jobs: Iterable[Job], costs: Costs, step: Step, now: float) -> St
     """Where a step costs much the same for any number of rows, each of these saves a step later."""
     room_s, rows, served = _SPARE_SHARE * costs.fixed_s, [], {job for job, _ in step}
     riders = (job for job in jobs if job.spare_s > 0 and job not in served)
-    for job in sorted(riders, key=lambda job: (job.whole_file, job.slack(now)))[: costs.max_rows - len(step)]:
+    for job in sorted(riders, key=lambda job: (job.offline, job.slack(now)))[: costs.max_rows - len(step)]:
         audio_s = min(job.spare_s, costs.slice_s)
-        if (cost_s := costs.row(audio_s, job.begin_s)) <= room_s:
+        if (cost_s := costs.row(audio_s, job.prefill_s)) <= room_s:
             rows.append((job, audio_s))
             room_s -= cost_s
     size = _efficient_size([audio_s for _, audio_s in (*step, *rows)], costs)
@@ -216,7 +213,7 @@ def _repeat_passes(step: Step, costs: Costs) -> Step:
     pass_s = costs.fixed_s + costs.row(costs.quantum_s * len(step))
 
     def passes(job: Job) -> int:
-        longest_s = _PASSES_S if job.playing or job.whole_file else _FIRST_PASSES_S
+        longest_s = _PASSES_S if job.playing or job.offline else _FIRST_PASSES_S
         return min(round(job.ready_s / costs.quantum_s), int(longest_s / pass_s))
 
     audio_s = costs.quantum_s * max(1, *(passes(job) for job, _ in step))

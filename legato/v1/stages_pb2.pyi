@@ -352,13 +352,13 @@ class Pace(_message.Message):
     def __init__(self, slack_s: _Optional[float] = ..., playing: bool = ..., remaining_s: _Optional[float] = ..., share_after: _Optional[float] = ...) -> None: ...
 
 class Open(_message.Message):
-    __slots__ = ("request_id", "configuration_id", "pace", "voice_name", "voice_key", "whole_file", "resumed", "first_segment_s", "playback_rate", "model_id", "traceparent")
+    __slots__ = ("request_id", "configuration_id", "pace", "voice_name", "voice_key", "offline", "resumed", "first_segment_s", "playback_rate", "model_id", "traceparent")
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
     CONFIGURATION_ID_FIELD_NUMBER: _ClassVar[int]
     PACE_FIELD_NUMBER: _ClassVar[int]
     VOICE_NAME_FIELD_NUMBER: _ClassVar[int]
     VOICE_KEY_FIELD_NUMBER: _ClassVar[int]
-    WHOLE_FILE_FIELD_NUMBER: _ClassVar[int]
+    OFFLINE_FIELD_NUMBER: _ClassVar[int]
     RESUMED_FIELD_NUMBER: _ClassVar[int]
     FIRST_SEGMENT_S_FIELD_NUMBER: _ClassVar[int]
     PLAYBACK_RATE_FIELD_NUMBER: _ClassVar[int]
@@ -369,13 +369,13 @@ class Open(_message.Message):
     pace: Pace
     voice_name: str
     voice_key: str
-    whole_file: bool
+    offline: bool
     resumed: bool
     first_segment_s: float
     playback_rate: float
     model_id: str
     traceparent: str
-    def __init__(self, request_id: _Optional[str] = ..., configuration_id: _Optional[str] = ..., pace: _Optional[_Union[Pace, _Mapping]] = ..., voice_name: _Optional[str] = ..., voice_key: _Optional[str] = ..., whole_file: bool = ..., resumed: bool = ..., first_segment_s: _Optional[float] = ..., playback_rate: _Optional[float] = ..., model_id: _Optional[str] = ..., traceparent: _Optional[str] = ...) -> None: ...
+    def __init__(self, request_id: _Optional[str] = ..., configuration_id: _Optional[str] = ..., pace: _Optional[_Union[Pace, _Mapping]] = ..., voice_name: _Optional[str] = ..., voice_key: _Optional[str] = ..., offline: bool = ..., resumed: bool = ..., first_segment_s: _Optional[float] = ..., playback_rate: _Optional[float] = ..., model_id: _Optional[str] = ..., traceparent: _Optional[str] = ...) -> None: ...
 
 class Opened(_message.Message):
     __slots__ = ("needs_voice",)

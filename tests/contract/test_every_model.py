@@ -85,7 +85,7 @@ def test_eight_staggered_streams_with_different_voices_each_equal_their_solo_run
         return model.stream(number, initial_chunk_frames=1 + 3 * number, whole_file=number >= 3).read()
 
     def files_open():
-        return sum(opening.whole_file for opening in model.talker_tap.sent("open")) == 5
+        return sum(opening.offline for opening in model.talker_tap.sent("open")) == 5
 
     def start_in_quick_succession(response):
         if response.HasField("opened"):

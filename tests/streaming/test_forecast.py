@@ -89,7 +89,7 @@ def test_a_neighbour_on_the_device_takes_capacity():
 def test_whole_files_and_idle_clients_hold_no_capacity():
     dry = Job(0.0, playing=True, due_at=-60.0, share_after=1)
     never_told_of_playing = Job(-60.0, share_after=1, lead_s=3.0, ready_at=-60.0)
-    file = Job(0.0, whole_file=True, remaining_s=9, ready_s=1)
+    file = Job(0.0, offline=True, remaining_s=9, ready_s=1)
     assert [job.demand(0.0) for job in (dry, never_told_of_playing, file)] == [None] * 3
     assert Job(0.0, playing=True, due_at=2.0, remaining_s=5).demand(0.0) == Demand(5, dry_at=2.0)
 

@@ -35,7 +35,7 @@ def playing(slack_s, remaining_s=10.0, **fields):
 
 
 def newcomer(arrived_at=0.0, length_s=6.0, **fields):
-    return Job(arrived_at, remaining_s=length_s, ready_s=0.2, begin_s=length_s, **fields)
+    return Job(arrived_at, remaining_s=length_s, ready_s=0.2, prefill_s=length_s, **fields)
 
 
 def served(jobs, costs, **pressure):
@@ -43,7 +43,7 @@ def served(jobs, costs, **pressure):
 
 
 def test_a_newcomer_goes_after_the_nearly_dry_and_before_the_comfortable():
-    dry, new, comfortable, file = playing(0.1), newcomer(), playing(3.0), newcomer(-9.0, whole_file=True)
+    dry, new, comfortable, file = playing(0.1), newcomer(), playing(3.0), newcomer(-9.0, offline=True)
     assert served([file, comfortable, new, dry], gpu_talker()) == [dry, new, comfortable, file]
 
 
@@ -61,7 +61,7 @@ def test_a_long_prefill_waits_until_the_others_can_sit_it_out():
 
 
 def test_a_running_stream_begins_its_next_prefill_early():
-    needs_prefill, other = playing(1.0, begin_s=80.0), playing(0.5)
+    needs_prefill, other = playing(1.0, prefill_s=80.0), playing(0.5)
     assert served([other, needs_prefill], cpu())[0] is needs_prefill
 
 
@@ -71,7 +71,7 @@ def test_a_big_chunk_is_sliced_into_short_steps():
 
 
 def test_a_whole_file_does_not_lengthen_a_listeners_step():
-    listener, file = playing(3.0), Job(0.0, whole_file=True, ready_s=2.0)
+    listener, file = playing(3.0), Job(0.0, offline=True, ready_s=2.0)
     assert served([listener, file], cpu()) == [listener]
     assert served([file], cpu()) == [file]
 
@@ -138,7 +138,7 @@ def test_the_baseline_serves_whole_chunks_in_order():
 
 
 def test_the_file_that_has_had_least_goes_first():
-    long, short = (Job(at, whole_file=True, ready_s=2.0, lead_s=made_s) for at, made_s in ((0, 90), (9, 0)))
+    long, short = (Job(at, offline=True, ready_s=2.0, lead_s=made_s) for at, made_s in ((0, 90), (9, 0)))
     assert served([long, short], cpu())[0] is short
 
 

@@ -30,7 +30,7 @@ class Played(NamedTuple):
 class DecodeCall(Call):
     def __init__(self, opening: pb.Open, decoder: Decoder[Any]) -> None:
         super().__init__(opening)
-        self.begin_s = 0.0  # a decoder has no prefill that grows with the text
+        self.prefill_s = 0.0  # a decoder has no prefill that grows with the text
         self._decoder, self._spec = decoder, decoder.spec
         self._segment: pb.DecodeSegment | None = None
         self._pending = self._spec.no_frames()

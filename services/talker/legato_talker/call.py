@@ -65,7 +65,7 @@ class TalkCall(Call):
             verbatim=segment.verbatim,
         )
         self.take_pace(segment.credit.pace)
-        self.begin_s = seconds(segment.expected_s)
+        self.prefill_s = seconds(segment.expected_s)
         self._segment, self._made, self._credit = segment.credit.segment, len(resume), segment.credit.frames
         self._spare_credit = segment.credit.spare_frames
         self._prompting = asyncio.create_task(self._prompt(request))

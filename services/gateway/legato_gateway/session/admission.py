@@ -12,7 +12,7 @@ from legato.streaming.ledger import Grant, Kind, Refuse, Request, Wait
 from legato_gateway import metrics
 from legato_gateway.fleet.fleet import Fleet
 from legato_gateway.request import RefusedError
-from legato_gateway.session.state import StreamState
+from legato_gateway.session.state import UtteranceState
 from legato_gateway.session.talk import Talk
 
 RETRY_AFTER_S = 1.0
@@ -59,7 +59,7 @@ class Admission:
     def running_turns(self) -> int:
         return self.ledger.running
 
-    async def take_in(self, state: StreamState) -> None:
+    async def take_in(self, state: UtteranceState) -> None:
         """Let a new session's utterance go on to read its text, or refuse it while that is still cheap."""
         if state.talk.share:
             return
@@ -73,7 +73,7 @@ class Admission:
             raise _refusal(self.ledger.refuse(Refuse("host", "", RETRY_AFTER_S), now))
         # Markup is not spoken, so a long text may be no longer than a sentence.
         audio_s = state.expected_s(min(chars, _SENTENCE_CHARS))
-        demand = Demand(audio_s, prefill_s=audio_s, playback_rate=state.stretch)
+        demand = Demand(audio_s, prefill_s=audio_s, playback_rate=state.playback_rate)
         request = Request(state.talk, Kind.FIRST, demand, state.model.id, state.budget_s)
         if chars and (refusal := self.ledger.check(request, now)):
             raise _refusal(refusal)

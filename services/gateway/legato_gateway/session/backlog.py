@@ -10,13 +10,15 @@ from legato.text.length import weight
 from legato.text.segment import Segment
 from legato.v1 import stages_pb2 as pb
 from legato_gateway.request import Flushed
-from legato_gateway.session.state import StreamState
+from legato_gateway.session.state import UtteranceState
 
 _LEAST_LEFT_S = 0.5  # of a segment that has outrun its estimate
 
 
 @dataclass(eq=False)
 class SegmentWork:
+    """One segment, and how far each stage has got with it."""
+
     index: int
     segment: Segment
     seed: int
@@ -26,16 +28,18 @@ class SegmentWork:
     timings: tuple[TextTiming, ...] = ()
     finish: int = pb.FINISH_UNSPECIFIED
     decoded: int = 0
+    """The number of frames that code2wav has answered."""
     samples: int = 0
     complete: bool = False
     """All its audio is made."""
 
 
 class Backlog:
-    def __init__(self, state: StreamState) -> None:
+    """A turn's segments and flushes, from the one being decoded to the one being spoken by the talker."""
+
+    def __init__(self, state: UtteranceState) -> None:
         self._state, self._spec = state, state.model.spec
         self.items: deque[SegmentWork | Flushed] = deque()
-        """From the segment being decoded to the one being talked."""
 
     @property
     def untalked(self) -> SegmentWork | None:

@@ -11,7 +11,7 @@ from legato_gateway import metrics
 from legato_gateway.fleet.replica import Replica
 from legato_gateway.session.backlog import SegmentWork
 from legato_gateway.session.stage_call import StageCall
-from legato_gateway.session.state import StreamState
+from legato_gateway.session.state import UtteranceState
 
 
 class DecoderCall(StageCall):
@@ -19,7 +19,7 @@ class DecoderCall(StageCall):
 
     stage = "code2wav"
 
-    def __init__(self, state: StreamState, wakeup: asyncio.Event, first_frames: int) -> None:
+    def __init__(self, state: UtteranceState, wakeup: asyncio.Event, first_frames: int) -> None:
         super().__init__(state, state.voice.decoder, wakeup)
         self.wanted = self._first_frames = first_frames
         """The fewest further frames that could release audio."""

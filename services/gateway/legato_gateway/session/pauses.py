@@ -11,7 +11,7 @@ _PARAGRAPH_SENTENCES = 2
 def added_silence_s(
     segment: Segment, made_s: float, *, pauses: Pauses, model: Capabilities, speed: float, last: bool
 ) -> float:
-    """`made_s` is the silence that the segment's audio ends in. `last`: the stream ends with this segment."""
+    """`made_s` is the silence that the segment's audio ends in. `last`: the utterance ends with it."""
     if segment.break_s is not None:
         return max(0.0, segment.break_s - made_s)
     if last or segment.ending is Ending.CUT:

@@ -7,13 +7,13 @@ from legato.streaming.playout import CONTINUOUS_UNDERRUN_S, Playout
 from legato_gateway import metrics
 from legato_gateway.request import Audio, Event
 from legato_gateway.session.outbox import ROOM_S
-from legato_gateway.session.state import StreamState
+from legato_gateway.session.state import UtteranceState
 
 
 class Playback:
     """Takes a turn's events, and holds them until `start`. After that they go straight to the outbox."""
 
-    def __init__(self, state: StreamState, asked_at: float) -> None:
+    def __init__(self, state: UtteranceState, asked_at: float) -> None:
         self._outbox, self.asked_at = state.outbox, asked_at
         self._listens, self._startup_buffer_s = not state.options.whole_file, state.options.startup_buffer_s
         self._bytes_per_s = 2 * state.model.spec.sample_rate

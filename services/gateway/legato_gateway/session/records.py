@@ -11,7 +11,7 @@ from legato.transport.tracing import Attribute, Span
 from legato_gateway import metrics
 from legato_gateway.request import RefusedError, SpeechOptions
 from legato_gateway.session.playback import Playback
-from legato_gateway.session.state import StreamState
+from legato_gateway.session.state import UtteranceState
 
 _turn_log = logging.getLogger("legato_gateway_turns")
 _turn_log.propagate = False
@@ -34,7 +34,7 @@ def open_turn_log(path: str) -> None:
 class TurnRecord:
     """Times one turn's waits, and writes its figures when it ends."""
 
-    def __init__(self, state: StreamState, playback: Playback) -> None:
+    def __init__(self, state: UtteranceState, playback: Playback) -> None:
         self._state, self._playback = state, playback
         self.span = Span("turn", state.options.caller.traceparent)
         self._ended_at: dict[str, float] = {}

@@ -10,16 +10,18 @@ from legato_gateway.request import Audio, SegmentEnded, SegmentStarted, Words
 from legato_gateway.session.backlog import SegmentWork
 from legato_gateway.session.pauses import added_silence_s
 from legato_gateway.session.playback import Playback
-from legato_gateway.session.state import StreamState
+from legato_gateway.session.state import UtteranceState
 from legato_gateway.session.words import WordClock
 
 _NOTHING_TO_SAY_S = 0.2  # clients take no audio at all for a failure, and retry
 
 
 class Rendering:
-    def __init__(self, state: StreamState, playback: Playback) -> None:
+    """Takes a turn's decoded audio in order, and puts the resulting events into its `Playback`."""
+
+    def __init__(self, state: UtteranceState, playback: Playback) -> None:
         self._state, self._playback, self._spec = state, playback, state.model.spec
-        self._stretcher = Stretcher(self._spec.sample_rate, state.stretch)
+        self._stretcher = Stretcher(self._spec.sample_rate, state.playback_rate)
         self._meter = SilenceMeter(self._spec.sample_rate)
         self._trimmer = LeadTrimmer(self._spec.sample_rate)
         self._work: SegmentWork | None = None
@@ -42,7 +44,7 @@ class Rendering:
             self._trimmer = LeadTrimmer(self._spec.sample_rate)
 
     def close(self, work: SegmentWork, *, last: bool) -> None:
-        """`last`: the stream ends with this segment."""
+        """End a segment with its pause. `last` says that the utterance ends with it."""
         state, segment = self._state, work.segment
         if segment.text or segment.is_pause:
             silence_s = added_silence_s(
@@ -75,7 +77,7 @@ class Rendering:
             start_s = state.outbox.total_s + self._playback.held_s
             self._clock = WordClock(work.segment, start_s, self._spec.sample_rate)
             self._clock.set_timings(
-                self._timings_in_samples(work), 1 / self._spec.sample_rate / state.stretch
+                self._timings_in_samples(work), 1 / self._spec.sample_rate / state.playback_rate
             )
 
     def _timings_in_samples(self, work: SegmentWork) -> list[TextTiming]:
@@ -96,4 +98,4 @@ class Rendering:
     def _length_s(self, work: SegmentWork) -> float:
         made_s = len(work.frames) * self._spec.frame_s
         length_s = made_s if work.finish else max(made_s, work.expected_s)
-        return (length_s - self._trimmer.trimmed / self._spec.sample_rate) / self._state.stretch
+        return (length_s - self._trimmer.trimmed / self._spec.sample_rate) / self._state.playback_rate

@@ -13,7 +13,7 @@ from legato.transport import wire
 from legato.v1 import stages_pb2 as pb
 from legato_gateway import metrics
 from legato_gateway.fleet.replica import TICK_S, Replica, State
-from legato_gateway.session.state import StreamState
+from legato_gateway.session.state import UtteranceState
 
 logger = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ class StageCall(ABC):
     replica: Replica
     """The one that has the turn, or had it last."""
 
-    def __init__(self, state: StreamState, voice: pb.Conditioning | None, wakeup: asyncio.Event) -> None:
+    def __init__(self, state: UtteranceState, voice: pb.Conditioning | None, wakeup: asyncio.Event) -> None:
         self._state, self._spec, self._voice, self._wakeup = state, state.model.spec, voice, wakeup
         self.failure: LegatoError | None = None
         """Why the call has no replica at present."""

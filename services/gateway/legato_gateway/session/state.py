@@ -1,4 +1,4 @@
-"""What all of a stream's turns share."""
+"""What the turns of one utterance share."""
 
 import hashlib
 from dataclasses import dataclass, field
@@ -19,7 +19,9 @@ def segment_seed(seed: int, index: int, interruptions: int = 0) -> int:
 
 
 @dataclass(eq=False)
-class StreamState:
+class UtteranceState:
+    """An utterance's settings, its two queues, and the counters that run on from one turn to the next."""
+
     request_id: str
     seed: int
     options: SpeechOptions
@@ -32,7 +34,7 @@ class StreamState:
     turns: int = 0
     segments: int = 0
     seeds: int = 0
-    """Given out since the last interruption."""
+    """The number of segments that have been given a seed since the last interruption."""
     interruptions: int = 0
     capped: bool = False
     """A segment of the present turn ended at a cap on its frames."""
@@ -41,8 +43,9 @@ class StreamState:
 
     def __post_init__(self) -> None:
         model, speed = self.model.capabilities, self.options.speed
+        # The talker speeds up as far as it can, and the gateway time-stretches the audio for the rest.
         self.talker_speed = min(speed, model.fastest_native_speed or speed) if model.native_speed else 1.0
-        self.stretch = speed / self.talker_speed
+        self.playback_rate = speed / self.talker_speed
         asked_s = self.options.first_audio_budget_s
         self.budget_s = self.plan.first_audio_budget_s if asked_s is None else asked_s
 

@@ -1,4 +1,4 @@
-"""What admission remembers of a client from one turn to the next."""
+"""What admission remembers of a session from one turn to the next."""
 
 from dataclasses import dataclass
 
@@ -7,6 +7,8 @@ from legato.streaming.estimates import TalkingShare
 
 @dataclass(eq=False)
 class Talk:
+    """How a session has talked so far. It is also the session's key in the ledger."""
+
     lasting: bool
     """The client may speak again after its text has ended, as on a socket."""
     share: TalkingShare | None = None
@@ -16,12 +18,12 @@ class Talk:
     runs_on: bool = True
     """In its last turn, more text came well after a flush. That is assumed until it has had a turn."""
     ended: bool = False
+    """The text of its latest utterance has ended."""
     listens: bool = True
-    model_id: str = ""
-    """These three are those of its latest request."""
+    """Its latest utterance is not an offline request."""
 
     def expected_share(self, now: float, unplayed_s: float = 0.0) -> float:
-        """Of the time after its present text, if it is admitted."""
+        """The fraction of time that this session is expected to speak once its current text ends."""
         if not self.listens or (self.ended and not self.lasting):
             return 0.0
         return (self.share or TalkingShare(now)).at(now, unplayed_s)

@@ -12,7 +12,7 @@ from legato.v1 import stages_pb2 as pb
 from legato_gateway.fleet.replica import Replica
 from legato_gateway.session.backlog import SegmentWork
 from legato_gateway.session.stage_call import StageCall
-from legato_gateway.session.state import StreamState
+from legato_gateway.session.state import UtteranceState
 
 
 class TalkerCall(StageCall):
@@ -20,7 +20,7 @@ class TalkerCall(StageCall):
 
     stage = "talker"
 
-    def __init__(self, state: StreamState, wakeup: asyncio.Event) -> None:
+    def __init__(self, state: UtteranceState, wakeup: asyncio.Event) -> None:
         super().__init__(state, state.voice.talker, wakeup)
         self._work: SegmentWork | None = None
         self._granted = 0

@@ -28,7 +28,7 @@ from legato_gateway.session.playback import Playback
 from legato_gateway.session.records import TurnRecord
 from legato_gateway.session.rendering import Rendering
 from legato_gateway.session.stage_call import StageCall
-from legato_gateway.session.state import StreamState
+from legato_gateway.session.state import UtteranceState
 from legato_gateway.session.talker_call import TalkerCall
 
 logger = logging.getLogger(__name__)
@@ -45,7 +45,7 @@ class Turn:
     _talker: TalkerCall
     _decoder: DecoderCall
 
-    def __init__(self, state: StreamState, admission: Admission, first: Segment) -> None:
+    def __init__(self, state: UtteranceState, admission: Admission, first: Segment) -> None:
         self._state, self._began_at = state, time.monotonic()
         self._admission, self._ledger, self._ticket = admission, admission.ledger, Ticket()
         self._offline = state.options.whole_file
@@ -57,7 +57,7 @@ class Turn:
         self._backlog.add(first)
         pacer = Pacer if self._offline else POLICIES[state.plan.code2wav.settings.scheduling].pacer
         self._pacer = pacer(
-            state.plan.chunks, state.model.spec, state.options.initial_chunk_frames, state.stretch
+            state.plan.chunks, state.model.spec, state.options.initial_chunk_frames, state.playback_rate
         )
         self._running = self._closed = self._resumes = self._said_slow = False
         self._stalled_at: float | None = None
@@ -151,10 +151,10 @@ class Turn:
             pace=self._pace(progress, progress.slack_s or 0.0, progress.remaining_s, now),
             voice_name=state.voice.name,
             voice_key=state.voice.key,
-            whole_file=self._offline,
+            offline=self._offline,
             resumed=self._owed_memory,
             first_segment_s=self._prefill_s(progress),
-            playback_rate=state.stretch,
+            playback_rate=state.playback_rate,
             traceparent=self._record.span.traceparent,
         )
 
@@ -282,13 +282,13 @@ class Turn:
         state, progress, load = self._state, self._progress(now), self._load()
         others_s = self._ledger.others_work_s(self._ticket, progress.slack_s or 0.0)
         delay_s = self._pacer.start_delay_s(progress, load, others_s, state.model.rate.error)
-        if delay_s and load.cost * state.stretch > 1 and not self._said_slow:
+        if delay_s and load.cost * state.playback_rate > 1 and not self._said_slow:
             self._said_slow = True
             logger.warning(
                 "request %s: this hardware needs %.2f s for a second of audio, so the start is held back by "
                 "about %.1f s to avoid gaps",
                 state.request_id,
-                load.cost * state.stretch,
+                load.cost * state.playback_rate,
                 delay_s,
             )
         return delay_s
@@ -334,7 +334,7 @@ class Turn:
             talk.expected_share(now, max(0.0, slack_s or 0.0)),
             -math.inf if slack_s is None else now + slack_s,
             self._prefill_s(progress),
-            self._state.stretch,
+            self._state.playback_rate,
             runs_on=self._runs_on(now),
             whole_s=progress.whole_s,
         )

@@ -42,7 +42,7 @@ from legato_gateway.session.inbox import Inbox, Mark, Unspoken
 from legato_gateway.session.outbox import CANCELLED, ROOM_S, Outbox
 from legato_gateway.session.outcomes import record_request
 from legato_gateway.session.records import log_without_turn
-from legato_gateway.session.state import StreamState
+from legato_gateway.session.state import UtteranceState
 from legato_gateway.session.talk import Talk
 from legato_gateway.session.target import Target
 from legato_gateway.session.turn import Turn
@@ -64,7 +64,7 @@ class Utterance:
 
     seed: int
     """Known once it has started."""
-    _stream: StreamState
+    _state: UtteranceState
     _target: Target
     _first_choice: Target
     _fallback: Target | None
@@ -176,7 +176,7 @@ class Utterance:
         """No more text will come."""
         self._stop_flush_timer()
         if self.task and self.ending is None:
-            self._stream.talk.ended = True
+            self._state.talk.ended = True
         self._inbox.end()
 
     def cancel(self) -> None:
@@ -227,7 +227,7 @@ class Utterance:
         self.seed = next(seed for seed in seeds if seed is not None)
         self.sample_rate = first_choice.model.spec.sample_rate
         self._first_choice, self._keys = first_choice, keys
-        self._stream = StreamState(
+        self._state = UtteranceState(
             request_id=self.request_id,
             seed=self.seed,
             options=options,
@@ -254,16 +254,16 @@ class Utterance:
         following = copy.copy(self)
         self._recorded = True  # the request is counted once, when its last utterance ends
         self.cancel()
-        stream = self._stream
-        stream.outbox = self._outbox.following()
-        stream.interruptions, stream.seeds = stream.interruptions + 1, 0
-        following._attach(stream.outbox)
-        stream.inbox.discard()
+        state = self._state
+        state.outbox = self._outbox.following()
+        state.interruptions, state.seeds = state.interruptions + 1, 0
+        following._attach(state.outbox)
+        state.inbox.discard()
         following.task = asyncio.create_task(following._run())
         return following
 
     def notice_drain(self, hurried: bool) -> None:
-        self._draining, self._stream.hurried = True, hurried
+        self._draining, self._state.hurried = True, hurried
         self._wake()
 
     # Its own work.
@@ -327,12 +327,12 @@ class Utterance:
 
     async def _try_target(self) -> None:
         if not self._inbox.has_reader:
-            await self._target.admission.take_in(self._stream)
+            await self._target.admission.take_in(self._state)
             await self._prepare()
         await self._speak()
 
     def _use(self, target: Target) -> None:
-        self._target, self.model_name, talk = target, target.plan.name, self._stream.talk
+        self._target, self.model_name, talk = target, target.plan.name, self._state.talk
         self._outbox.set_rates(target.model.spec.sample_rate, self.sample_rate)
         talk.model_id = target.model.id
         if not talk.share:
@@ -342,7 +342,7 @@ class Utterance:
     def _overflow(self) -> bool:
         """After a refusal, go back to the start of the text with the overflow model, if that may speak it."""
         target, inbox, self._fallback = self._fallback, self._inbox, None
-        if target is None or self._stream.talk.share or self._outbox.total_s:
+        if target is None or self._state.talk.share or self._outbox.total_s:
             return False
         language = target.options.language or language_of(
             inbox.opening_text(_CHARS_TO_TELL_LANGUAGE), so_far=""
@@ -354,21 +354,21 @@ class Utterance:
         if self._turn:  # the time to first audio includes the wait for the refusal
             inbox.asked_at, self._turn = self._turn.playback.asked_at, None
         parts = {"options": target.options, "plan": target.plan, "model": target.model}
-        self._stream = replace(self._stream, segments=0, seeds=0, **parts)  # type: ignore[arg-type]
+        self._state = replace(self._state, segments=0, seeds=0, **parts)  # type: ignore[arg-type]
         self._use(target)
         return True
 
     async def _prepare(self) -> None:
-        stream, options, model = self._stream, self._stream.options, self._stream.model.capabilities
-        stream.voice = await self._target.voices.resolve(options, model, is_model=bool(stream.model.id))
-        would_change_voice = model.invents_voice and not (stream.voice.name or stream.voice.key)
+        state, options, model = self._state, self._state.options, self._state.model.capabilities
+        state.voice = await self._target.voices.resolve(options, model, is_model=bool(state.model.id))
+        would_change_voice = model.invents_voice and not (state.voice.name or state.voice.key)
         split = Split.NONE if options.split is Split.AUTO and would_change_voice else options.split
         reader = Reader(
             model,
             split=split.value,
             verbatim=not options.normalize,
             language=options.language,
-            lexicon=stream.plan.lexicon,
+            lexicon=state.plan.lexicon,
             options={"instructions": options.instructions, **options.extra_params},
         )
         self._inbox.read_with(reader)
@@ -381,7 +381,7 @@ class Utterance:
                 self._outbox.put(Flushed())
             elif not item.is_pause or item.break_s is not None:  # the silence between turns is pause enough
                 self._keys.confirm(self.options.caller.identity)
-                turn = self._turn = Turn(self._stream, self._target.admission, item)
+                turn = self._turn = Turn(self._state, self._target.admission, item)
                 await turn.run()
                 if turn is self._turn:
                     self._close_turn("complete")
@@ -390,7 +390,7 @@ class Utterance:
 
     async def _next_item(self) -> Segment | Mark:
         """Between turns. The idle time counts from when the listener ran dry, or from the last command."""
-        timeout_s, silent_at = self._stream.plan.limits.idle_timeout_s, time.monotonic()
+        timeout_s, silent_at = self._state.plan.limits.idle_timeout_s, time.monotonic()
         while True:
             if isinstance(item := self._inbox.peek(), Segment) and self._outbox.queued_s > ROOM_S:
                 await self._changes.wait()
@@ -422,8 +422,8 @@ class Utterance:
             return
         self._turn = None
         turn.close(outcome, error)
-        self._capped |= self._stream.capped
-        self._stream.capped = False
+        self._capped |= self._state.capped
+        self._state.capped = False
         self._underrun_s = max(self._underrun_s, turn.playback.underrun_s)
         if self._first_audio_s is None:
             self._first_audio_s = turn.playback.first_audio_s
@@ -431,7 +431,7 @@ class Utterance:
     def _conclude(self, ending: Finished | LegatoError) -> None:
         """Close the turn, and record the request."""
         error = ending if isinstance(ending, LegatoError) else None
-        has_row = self._turn is not None or (error is None and self._stream.turns > 0)
+        has_row = self._turn is not None or (error is None and self._state.turns > 0)
         # A socket's way to interrupt is to cancel one of its utterances.
         self._close_turn("error" if error else "interrupted" if self._on_socket else "cancelled", error)
         if self._recorded:
@@ -441,7 +441,7 @@ class Utterance:
             first_audio = "none" if self._first_audio_s is None else f"{self._first_audio_s:.3f} s"
             summary = (
                 f"audio {self._outbox.total_s:.2f} s, first audio {first_audio}, "
-                f"underrun {self._underrun_s:.3f} s, turns {self._stream.turns}"
+                f"underrun {self._underrun_s:.3f} s, turns {self._state.turns}"
             )
         outcome = record_request(self.options.caller, self.request_id, ending, summary)
         if self.task:
