@@ -36,6 +36,7 @@ class Tally:
 
     def __init__(self) -> None:
         self.demands: dict[Hashable, Demand] = {}
+        self._uncounted: dict[Hashable, Demand] = {}
         self.recount(-math.inf)
 
     def __bool__(self) -> bool:
@@ -53,7 +54,7 @@ class Tally:
     def recount(self, now: float, block_s: float = 0.0, others: Sequence[Demand] = ()) -> None:
         """`others` are demands that have no key here, and count until the next recount."""
         self.counted_at, self._block_s, self._has_others = now, block_s, bool(others)
-        self._counted, self._uncounted = dict(self.demands), dict[Hashable, Demand]()
+        self._counted, self._uncounted = dict(self.demands), {}
         self._forecast: Forecast = self.forecast_of(*self.demands.values(), *others)
 
     def forecast_of(self, *demands: Demand) -> Forecast:

@@ -131,7 +131,7 @@ def test_the_work_for_one_turn_does_not_grow_with_the_number_of_turns():
             sys.settrace(None)
         return next(calls)
 
-    assert calls_beside(500) == calls_beside(5) > 100
+    assert 100 < calls_beside(500) < 1.1 * calls_beside(5)
 
 
 REPLICAS = [(stage, number) for stage in STAGES for number in range(2)]

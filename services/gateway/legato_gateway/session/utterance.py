@@ -334,7 +334,6 @@ class Utterance:
     def _use(self, target: Target) -> None:
         self._target, self.model_name, talk = target, target.plan.name, self._state.talk
         self._outbox.set_rates(target.model.spec.sample_rate, self.sample_rate)
-        talk.model_id = target.model.id
         if not talk.share:
             talk.overflowed = target is not self._first_choice
             metrics.OVERFLOWS.labels(self._first_choice.plan.name).inc(talk.overflowed)
