@@ -11,6 +11,7 @@ from legato.audio.formats import Encoding
 from legato.audio.resample import Resampler
 
 _UNKNOWN_SIZE = 0xFFFFFFFF
+_MAX_BIT_RATE = 256_000  # Opus refuses more for one channel
 _FLAC_COUNT_END = 26
 """STREAMINFO's 36-bit count of samples ends at this byte of the file."""
 
@@ -40,13 +41,21 @@ _RECIPES = {
 class Encoder:
     """Encodes mono s16le at `source_rate`. What its methods return, joined, is one file."""
 
-    def __init__(self, encoding: Encoding, source_rate: int, sample_rate: int | None = None) -> None:
+    def __init__(
+        self,
+        encoding: Encoding,
+        source_rate: int,
+        sample_rate: int | None = None,
+        *,
+        bit_rate: int | None = None,
+    ) -> None:
+        """A lossy codec takes the nearest `bit_rate` that it has. The default goes by the sample rate."""
         self.encoding = encoding
         self.sample_rate = encoding.carried_rate(sample_rate or source_rate)
         self.samples = 0
         """Encoded so far, at `sample_rate`."""
         self._resampler = Resampler(source_rate, self.sample_rate)
-        self._codec = _Codec(_RECIPES[encoding], self.sample_rate) if encoding in _RECIPES else None
+        self._codec = _Codec(_RECIPES[encoding], self.sample_rate, bit_rate) if encoding in _RECIPES else None
         self._start = b""
         self._padded_to = 0
 
@@ -114,13 +123,15 @@ class _Sink:
 
 
 class _Codec:
-    def __init__(self, recipe: _Recipe, rate: int) -> None:
+    def __init__(self, recipe: _Recipe, rate: int, bit_rate: int | None) -> None:
         self._sink = _Sink()
         options = {"flush_packets": "1", "fflags": "+bitexact", **recipe.container_options}
         self._container = av.open(self._sink, "w", format=recipe.container, container_options=options)
         stream = self._container.add_stream(recipe.codec, rate, recipe.codec_options, layout="mono")
         assert isinstance(stream, av.AudioStream)
-        if recipe.bits_per_sample:
+        if recipe.bits_per_sample and bit_rate:
+            stream.codec_context.bit_rate = min(bit_rate, _MAX_BIT_RATE)
+        elif recipe.bits_per_sample:
             steps = round(recipe.bits_per_sample * rate / 8000)
             stream.codec_context.bit_rate = 8000 * min(max(steps, 4), 12)  # 32 to 96 kb/s
         self._stream = stream

@@ -16,16 +16,19 @@ _DEFAULT_NAMES = {
     *("marin", "nova", "onyx", "sage", "shimmer", "verse"),
 }
 """OpenAI's names are among them, because some of its clients can send no other."""
-UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+HOSTED_ID = re.compile(
+    r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-z]{20}|aura-[0-9a-z-]{1,60}", re.I | re.A
+)
+"""A voice's id at Cartesia, at ElevenLabs, or at Deepgram."""
 _NAMES_SHOWN = 12
 
 
 def means_default(name: str, *, stores_voices: bool) -> bool:
     """Say whether a name that no voice has stands for the default voice.
 
-    Cartesia's clients send a UUID. Where voices are stored, it may be that of a person's deleted voice.
+    Other vendors' clients send their ids. Where voices are stored, one may name a person's deleted voice.
     """
-    return name.lower() in _DEFAULT_NAMES or (not stores_voices and bool(UUID.fullmatch(name)))
+    return name.lower() in _DEFAULT_NAMES or (not stores_voices and bool(HOSTED_ID.fullmatch(name)))
 
 
 def check_voice_names(main: ResolvedFile) -> list[str]:

@@ -1,6 +1,8 @@
 """Reads an utterance's text as it arrives, and hands it out a segment at a time."""
 
 import functools
+import math
+import time
 from collections import deque
 from collections.abc import Mapping
 
@@ -22,7 +24,6 @@ from legato.text.wording import Piece, Written, spoken_pieces, verbatim_pieces
 
 _VERBATIM = Classes(common.MARKS, common.WORDS)
 _AFTER_NUMBERS = Classes(common.FOREIGN, common.PUNCTUATION, common.WORDS)
-_BRIEF_STEPS = 64
 
 
 class Reader:
@@ -61,6 +62,8 @@ class Reader:
         )
         self._source = Source()
         self._lost_chars = 0
+        self._may_load = True
+        self.missing_grammar: Language | None = None
         self._begin()
 
     def _begin(self) -> None:
@@ -111,16 +114,19 @@ class Reader:
         self._packer.speaker = speaker
         self._source.forget(self._source.end)
 
-    def pop(self, *, briefly: bool = False) -> Segment | None:
+    def pop(self, *, within_s: float = math.inf) -> Segment | None:
         """The next segment; None until more text or a flush comes.
 
-        Pages of markup may hold no speech. With `briefly`, which is for an event loop, it also gives None
-        after a few milliseconds of those, and sets `stopped_early`.
+        `within_s` is for an event loop. Pages of markup may hold no speech, so once it has used that much
+        processor time it gives None and sets `stopped_early`. It does the same, and sets `missing_grammar`,
+        in place of loading a language's grammar: pass that to `numbers.load_grammar` on another thread.
         """
-        steps, self.stopped_early = 0, False
+        self._may_load, deadline = within_s == math.inf, time.thread_time() + within_s
+        self.stopped_early, self.missing_grammar = False, None
         while not (self._packer.ready or self.stopped_early) and self._read_on():
-            steps += 1
-            self.stopped_early = briefly and steps == _BRIEF_STEPS and not self._packer.ready
+            self.stopped_early = bool(self.missing_grammar) or (
+                not self._packer.ready and time.thread_time() > deadline
+            )
         segment = self._packer.ready.popleft() if self._packer.ready else None
         if not (self._packer.ready or self._packer.holding):
             plain = self._scanner.plain
@@ -156,10 +162,14 @@ class Reader:
         )
         if boundary is None:
             return False
+        language = self._language_of(plain.text[plain.position : boundary.end], boundary)
+        if not (self._may_load or self._verbatim) and numbers.needs_loading(language):
+            self.missing_grammar = language
+            return True
         break_s = plain.mark_at(boundary.end - 1).seconds if plain.text[boundary.end - 1] == BREAK else None
         self._had_break |= break_s is not None
         self._packer.description = self._scanner.description
-        pieces, words = self._read(boundary), self._words_up_to(self._source_end(boundary))
+        pieces, words = self._read(boundary, language), self._words_up_to(self._source_end(boundary))
         tie_to_source(pieces, words, plain)
         self._packer.add(pieces, boundary.ending, break_s, goes_on=boundary.forced)
         plain.advance(boundary.end)
@@ -180,15 +190,14 @@ class Reader:
         self._packer.unreported += words
         return words
 
-    def _read(self, boundary: Boundary) -> list[Piece]:
+    def _read(self, boundary: Boundary, language: Language) -> list[Piece]:
         plain = self._scanner.plain
-        stretch = Stretch(plain, plain.text[: boundary.end], plain.position, self._needs, self._language)
+        stretch = Stretch(plain, plain.text[: boundary.end], plain.position, self._needs, language)
         if self._verbatim:
             _VERBATIM.read(stretch)
             pieces = verbatim_pieces(stretch)
         else:
             in_english, before_numbers = self._classes
-            stretch.language = self._language_of(stretch.text[stretch.start :], boundary)
             if stretch.language.code == "en":
                 english.read(stretch, in_english)
             else:
@@ -199,6 +208,8 @@ class Reader:
         return pieces
 
     def _language_of(self, text: str, boundary: Boundary) -> Language:
+        if self._verbatim:
+            return self._language
         if not self._language.code:
             self._spoken_in = language_of(text, so_far=self._spoken_in)
         assumes_english = boundary.last and self._needs.assumed_language == "en"

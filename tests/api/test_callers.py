@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import pytest
+import websockets.sync.client
 
 from legato import AuthenticationError, Client
 from legato.v1 import speech_pb2 as pb
@@ -18,7 +19,7 @@ from tests.support.api import SPEECH, CartesiaSocket, Socket, http_client, kinds
 from tests.support.certificates import self_signed
 from tests.support.deployments import FAKE_ENV, deploy_file, voice_clip
 from tests.support.gateways import hang_up
-from tests.support.listeners import LISTENERS, SEEDED, ListenerError, over_grpc, over_http
+from tests.support.listeners import LISTENERS, SEEDED, ListenerError, over_grpc, over_http, socket_url
 from tests.support.servers import serve, wait_for
 
 TEXT = "Here is one turn. It has two sentences."
@@ -88,6 +89,35 @@ def test_a_listing_code_lists_its_own_keys_voices_and_does_nothing_else(server):
             assert reload(server, api_keys={"acme": KEYS["acme"]}) == "in force"
             assert keyless.get(f"{theirs}/audio/voices").status_code == 401
         acme.delete("/voices/Esi")
+
+
+def test_a_batch_takes_only_the_streams_that_its_key_has_room_for(running):
+    def statuses():
+        reply = client.post(f"{SPEECH}/batch", json={"items": [{"input": "Hi."}] * 10}).json()
+        return {result.get("code", 200) for result in reply["results"]}
+
+    with http_client(running, "solo-key") as client:
+        assert statuses() == {200}
+        with contextlib.closing(over_http(running, TEXT * 500, "solo-key")) as holding:
+            next(holding)
+            logged = len(running.log)
+            assert statuses() == {429}
+    wait_for(lambda: running.metrics()("legato_open_streams") == 0, "the streams to be freed")
+    assert running.log[logged:].count(" refused (") < 10
+
+
+def test_each_401_is_counted_but_not_a_scrape_without_a_key(running):
+    before = running.metrics()("legato_unauthorized_total")
+    assert {status(listener(running, TEXT, "wrong")) for listener in KEYED} == {401}
+    assert running.metrics()("legato_unauthorized_total") == before + len(KEYED)
+
+
+def test_a_page_may_send_its_key_as_a_subprotocol(running):
+    url = socket_url(running, "/v1/speak")
+    with websockets.sync.client.connect(url, subprotocols=["token", "acme-key"]) as connection:
+        assert connection.subprotocol == "token"
+    with pytest.raises(websockets.InvalidStatus, match="401"):
+        websockets.sync.client.connect(url, subprotocols=["token", "wrong"])
 
 
 def test_a_token_counts_against_its_key(running):

@@ -49,6 +49,8 @@ def http(server):
         ("over_cartesia_sse", 500),
         ("over_cartesia_websocket", 500),
         ("over_wyoming", 500),
+        ("over_elevenlabs_websocket", 500),
+        ("over_deepgram_websocket", 500),
     ],
 )
 def test_a_protocol_without_an_outcome_gives_the_audio_and_then_an_error(server, protocol, status):

@@ -2,7 +2,6 @@ import json
 import random
 
 import pytest
-from websockets.exceptions import ConnectionClosed
 
 from tests.support.api import Socket, await_no_streams, converse, kinds, only, read_wav
 from tests.support.sound import decibels, decode
@@ -18,13 +17,6 @@ def socket(piper_server):
         yield socket
 
 
-def close_code(socket):
-    with pytest.raises(ConnectionClosed) as closed:
-        while True:
-            socket.receive()
-    return closed.value.rcvd.code
-
-
 def test_a_file_for_each_sentence(socket):
     socket.send("session.config")
     start, file, done, *_, end = frames = socket.say("Hello there. Good", "bye.")
@@ -36,7 +28,7 @@ def test_a_file_for_each_sentence(socket):
     assert done == {"type": "audio.done", **indexes, "total_bytes": len(file), "error": False}
     assert end == {"type": "session.done", "utterance_index": 0, "total_sentences": 2, "outcome": "complete"}
     socket.send("session.close")
-    assert close_code(socket) == 1000
+    assert socket.close_code() == 1000
 
 
 @pytest.mark.parametrize("format", ["mulaw", "opus"])
@@ -116,14 +108,14 @@ def test_a_failed_utterance_drops_its_text_and_the_session_goes_on(socket):
 def test_a_fault_before_a_valid_config_is_fatal(socket, frame):
     socket.raw.send(frame)
     assert socket.receive()["type"] == "error"
-    assert close_code(socket) == 1008
+    assert socket.close_code() == 1008
 
 
 def test_text_over_the_limit_closes_the_session(socket):
     socket.send("session.config")
     socket.send("input.text", text="a" * 100_001)
     assert "max_text_chars" in socket.receive()["message"]
-    assert close_code(socket) == 1008
+    assert socket.close_code() == 1008
 
 
 MALFORMED = [

@@ -12,7 +12,7 @@ from wyoming.ping import Ping, Pong
 from wyoming.tts import Synthesize, SynthesizeChunk, SynthesizeStart, SynthesizeStop, SynthesizeVoice
 
 from legato import Client
-from legato_gateway.api.wyoming.sentences import ends_sentence
+from legato.text.sentence_end import ends_sentence
 from tests.support.api import PATIENCE_S
 from tests.support.deployments import voice_clip
 from tests.support.listeners import over_http, wyoming_address

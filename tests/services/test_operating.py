@@ -93,7 +93,7 @@ async def test_a_reload_changes_voices_for_new_sessions_only_and_a_bad_voice_cha
 
 async def test_the_turn_log_says_where_each_turns_time_went(stages, tmp_path):
     log = tmp_path / "turns.jsonl"
-    options = SpeechOptions(voice="plain", caller=Caller(Identity("acme"), 'call "7"'))
+    options = SpeechOptions(voice="plain", caller=Caller(Identity("acme"), 'call "7"', context="c1"))
     async with core(stages, tmp_path, str(log)) as (server, _):
         with server.call() as call, call.speak(options) as speech:
             speech.push("A secret")
@@ -106,6 +106,7 @@ async def test_the_turn_log_says_where_each_turns_time_went(stages, tmp_path):
     first, second = map(json.loads, log.read_text().splitlines())
     assert "secret" not in log.read_text()
     assert (first["request_id"], first["key"], first["voice"]) == ('call "7"', "acme", "plain")
+    assert first["context"] == second["context"] == "c1"
     assert (first["turn"], second["turn"], second["outcome"]) == (1, 2, "complete")
     waits_s = [first[name] for name in ("text_s", "queue_s", "talker_s", "code2wav_s", "hold_s")]
     assert sum(waits_s) == approx(first["first_audio_s"], abs=0.001)

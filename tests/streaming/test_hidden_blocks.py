@@ -3,11 +3,15 @@
 import asyncio
 import json
 import logging
+import threading
 
 import pytest
 
 from benchmarks.simulation.server import run
+from legato.contract.capabilities import Capabilities
+from legato.text import Reader, numbers
 from legato_gateway.request import Finished, Flushed, Outcome, SegmentStarted, SpeechOptions
+from legato_gateway.session.inbox import Inbox
 from tests.support.simulated import Small, answer, say
 
 
@@ -66,3 +70,19 @@ def test_pages_of_markup_do_not_keep_the_event_loop_from_other_streams():
 
     iterations, events = run(Small(), script)
     assert iterations > 3 and spoken(events) == ["Go on."]
+
+
+async def test_a_grammar_is_loaded_off_the_event_loop(monkeypatch):
+    build, threads = numbers._build, []
+    monkeypatch.setattr(numbers, "_loaded", {})
+    monkeypatch.setattr(numbers, "_build", lambda tag: threads.append(threading.get_ident()) or build(tag))
+    inbox, changed = Inbox(100), asyncio.Event()
+    inbox.read_with(Reader(Capabilities(300)))
+    inbox.push("Das ist nicht 21 und ich bin hier.")
+    inbox.end()
+    inbox.on_change = changed.set
+    while (segment := inbox.peek()) is None:
+        changed.clear()
+        await changed.wait()
+    assert "einundzwanzig" in segment.text
+    assert len(threads) == 1 and threads != [threading.get_ident()]

@@ -7,6 +7,8 @@ import wave
 from functools import partial
 
 import httpx
+import pytest
+import websockets.exceptions
 import websockets.sync.client
 
 from tests.support.servers import wait_for
@@ -98,6 +100,13 @@ class Socket:
         while kinds(frames[-1:]) != [kind]:
             frames.append(self.receive())
         return frames
+
+    def close_code(self):
+        """Reads on until the server closes."""
+        with pytest.raises(websockets.exceptions.ConnectionClosed) as closed:
+            while True:
+                self.receive()
+        return closed.value.rcvd.code
 
     def say(self, *pushes):
         for text in pushes:

@@ -7,6 +7,7 @@ import base64
 import contextlib
 import json
 import socket
+from urllib.parse import quote
 
 import grpc
 import httpx
@@ -32,7 +33,7 @@ class ListenerError(Exception):
 
     def __init__(self, status, message):
         super().__init__(f"{status}: {message}")
-        self.status = status
+        self.status = 400 if status == 422 else status  # ElevenLabs' number for it
 
 
 def bearer(key):
@@ -65,11 +66,11 @@ def over_grpc(server, text, key=None, voice="default"):
 
 
 @contextlib.contextmanager
-def _post(server, path, fields, key):
+def _post(server, path, fields, key, headers=bearer):
     url = server.http_url + path
     try:
         with httpx.stream(
-            "POST", url, json=fields, headers=bearer(key), timeout=PATIENCE_S, verify=TRUSTED
+            "POST", url, json=fields, headers=headers(key), timeout=PATIENCE_S, verify=TRUSTED
         ) as response:
             if response.status_code != 200:
                 raise ListenerError(response.status_code, response.read().decode())
@@ -124,11 +125,11 @@ def over_cartesia_sse(server, text, key=None, voice="default"):
 
 
 @contextlib.contextmanager
-def _connect(server, path, key):
+def _connect(server, path, key, headers=bearer):
     url = socket_url(server, path)
     try:
         with websockets.sync.client.connect(
-            url, additional_headers=bearer(key), open_timeout=PATIENCE_S, close_timeout=0.1
+            url, additional_headers=headers(key), open_timeout=PATIENCE_S, close_timeout=0.1
         ) as connection:
             yield connection
     except websockets.exceptions.InvalidStatus as error:
@@ -159,6 +160,53 @@ def over_cartesia_websocket(server, text, key=None, voice="default"):
         yield from _cartesia_audio(map(json.loads, connection))
 
 
+def _xi_api_key(key):
+    return {"xi-api-key": key} if key else {}
+
+
+def over_elevenlabs(server, text, key=None, voice="default"):
+    path = f"/v1/text-to-speech/{quote(voice or 'default')}/stream?output_format=pcm_{RATE}"
+    with _post(server, path, {"text": text}, key, _xi_api_key) as response:
+        yield from response.iter_bytes(_PIECE_BYTES)
+
+
+def over_elevenlabs_websocket(server, text, key=None, voice="default"):
+    """With the key in the first message."""
+    path = f"/v1/text-to-speech/{quote(voice or 'default')}/multi-stream-input?output_format=pcm_{RATE}"
+    with _connect(server, path, None) as connection:
+        connection.send(json.dumps({"context_id": "one", "text": " ", **_xi_api_key(key)}))
+        with contextlib.suppress(websockets.exceptions.ConnectionClosed):  # an error may say why
+            connection.send(json.dumps({"context_id": "one", "text": text, "close_context": True}))
+        while not (event := json.loads(connection.recv(PATIENCE_S))).get("isFinal"):
+            if "error" in event:
+                raise ListenerError(event["code"], event["message"])
+            yield base64.b64decode(event["audio"])
+
+
+def _token(key):
+    return {"Authorization": f"Token {key}"} if key else {}
+
+
+def over_deepgram(server, text, key=None, voice="default"):
+    path = f"/v1/speak?encoding=linear16&container=none&model={quote(voice)}"
+    with _post(server, path, {"text": text}, key, _token) as response:
+        yield from response.iter_bytes(_PIECE_BYTES)
+
+
+def over_deepgram_websocket(server, text, key=None, voice="default"):
+    with _connect(server, f"/v1/speak?model={quote(voice)}", key, _token) as connection:
+        with contextlib.suppress(websockets.exceptions.ConnectionClosed):  # an error may say why
+            connection.send(json.dumps({"type": "Speak", "text": text}))
+            connection.send(json.dumps({"type": "Flush"}))
+        while True:
+            if isinstance(frame := connection.recv(PATIENCE_S), bytes):
+                yield frame
+            elif (event := json.loads(frame))["type"] == "Error":
+                raise ListenerError(event["status_code"], event["description"])
+            elif event["type"] == "Flushed":
+                return
+
+
 def over_wyoming(server, text, key=None, voice="default"):
     """As Home Assistant streams. Its audio is at the model's rate."""
     named = SynthesizeVoice(voice)
@@ -179,5 +227,6 @@ LISTENERS = {
     for listener in (
         *(over_grpc, over_http, over_sse, as_a_whole_file, over_websocket),
         *(over_cartesia_bytes, over_cartesia_sse, over_cartesia_websocket, over_wyoming),
+        *(over_elevenlabs, over_elevenlabs_websocket, over_deepgram, over_deepgram_websocket),
     )
 }

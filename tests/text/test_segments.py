@@ -135,9 +135,9 @@ def test_a_brief_pop_does_not_read_all_of_a_long_text_without_speech(filler):
     reading = reader()
     reading.push(filler * 5000 + "Hi")
     reading.flush()
-    assert reading.pop(briefly=True) is None
+    assert reading.pop(within_s=0) is None
     assert reading.stopped_early and reading._scanner.position < 4500
-    while (segment := reading.pop(briefly=True)) is None:
+    while (segment := reading.pop(within_s=0)) is None:
         assert reading.stopped_early
     assert segment.text == "Hi"
-    assert reading.pop(briefly=True) is None and not reading.stopped_early
+    assert reading.pop(within_s=60) is None and not reading.stopped_early

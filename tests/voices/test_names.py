@@ -94,7 +94,7 @@ def test_a_setting_that_can_never_name_a_voice_fails_a_reload_and_a_start(tmp_pa
     with serve(deploy_file(tmp_path, "fake", model="cannot-clone"), env=FAKE_ENV) as server:
         deploy_file(tmp_path, "fake", model="cannot-clone", voice_aliases={"nova": "nobody"})
         assert "nova" in hang_up(server)
-        assert say(server, "nova") and say(server, UUID)
+        assert all(say(server, name) for name in ("nova", UUID, "hpp4J3VqNfWAUOO0d1Us", "aura-2-helena-en"))
     deploy = deploy_file(tmp_path, "fake", model="cannot-clone", default_voice="nobody")
     with start("serve", deploy, "--grpc-port", 0, "--http-port", 0, env=FAKE_ENV) as server:
         server.await_log("Error.*default_voice.*nobody")

@@ -8,6 +8,7 @@ stays as it was written, so that the model reads it as it would have without us.
 import functools
 import itertools
 import re
+import threading
 from collections.abc import Callable
 
 from babel import localedata
@@ -28,6 +29,8 @@ _RANGES = {
     (Kind.MONEY, Kind.MONEY),
 }
 """The kinds of a range's two ends."""
+_loaded: dict[Language, tuple[Grammar, Classes]] = {}
+_loading = threading.Lock()
 
 
 @functools.lru_cache(maxsize=32)
@@ -35,8 +38,7 @@ def reading_of(language: Language, first: Classes, last: Classes) -> Callable[[S
     """A function that reads a stretch, with the language's own classes between `first` and `last`."""
     if language.code not in GRAMMARS:
         return Classes(first, last).read
-    has_region = localedata.exists(f"{language.code}_{language.region}")
-    grammar, own = _load(language if has_region else Language(language.code))
+    grammar, own = load_grammar(language)
     classes = Classes(first, own, last)
 
     def read(stretch: Stretch) -> None:
@@ -46,9 +48,24 @@ def reading_of(language: Language, first: Classes, last: Classes) -> Callable[[S
     return read
 
 
-@functools.cache
-def _load(language: Language) -> tuple[Grammar, Classes]:
-    """It takes tens of milliseconds, so it waits for the first text in the language."""
+def needs_loading(language: Language) -> bool:
+    return language.code in GRAMMARS and _locale(language) not in _loaded
+
+
+def load_grammar(language: Language) -> tuple[Grammar, Classes]:
+    """The first call for a language takes up to 0.1 s, so a server makes it on another thread."""
+    if (locale := _locale(language)) not in _loaded:
+        with _loading:
+            _loaded[locale] = _loaded.get(locale) or _build(locale)
+    return _loaded[locale]
+
+
+@functools.lru_cache(maxsize=256)
+def _locale(language: Language) -> Language:
+    return language if localedata.exists(f"{language.code}_{language.region}") else Language(language.code)
+
+
+def _build(language: Language) -> tuple[Grammar, Classes]:
     grammar, own = GRAMMARS[language.code](language), Classes()
     units = Units(grammar)
     calendar.add_classes(own, grammar, units)

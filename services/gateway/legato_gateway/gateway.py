@@ -177,6 +177,10 @@ class Gateway:
         with self.call() as call, call.speak(options) as utterance:
             yield utterance
 
+    async def check(self, options: SpeechOptions) -> None:
+        """For sockets whose options are known at the handshake: raise if they can never be spoken."""
+        await self._dispatcher.check(options)
+
     def call(self) -> Call:
         return Call(self._dispatcher)
 

@@ -9,15 +9,17 @@ from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect
+from starlette.requests import ClientDisconnect, HTTPConnection
 from starlette.routing import Route, WebSocketRoute
 from starlette.types import Scope
 
-from legato.errors import LegatoError, UnavailableError
+from legato.errors import InvalidRequestError, LegatoError, UnavailableError
 from legato.transport.launch import GatewayLaunch
 from legato.version import VERSION
 from legato_gateway import metrics
 from legato_gateway.api.cartesia.routes import add_cartesia_routes
+from legato_gateway.api.deepgram.routes import add_deepgram_routes
+from legato_gateway.api.elevenlabs.routes import add_elevenlabs_routes
 from legato_gateway.api.openai.media import MediaReader
 from legato_gateway.api.openai.routes import add_openai_routes
 from legato_gateway.api.server.errors import REQUEST_ID_HEADER, describe, error_response
@@ -58,6 +60,8 @@ def create_app(gateway: Gateway, launch: GatewayLaunch) -> FastAPI:
             allow_headers=["*"],
             expose_headers=_HEADERS_FOR_PAGES,
         )
+    add_elevenlabs_routes(app, gateway)
+    add_deepgram_routes(app, gateway)
     add_openai_routes(app, gateway, MediaReader(launch))
     add_cartesia_routes(app, gateway)
     _add_open_routes(app, gateway)
@@ -94,12 +98,14 @@ def _report_errors(app: FastAPI) -> None:
     app.router.default = partial(not_found, paths)
 
     @app.exception_handler(LegatoError)
-    async def ours(request: Request, error: LegatoError) -> Response:
-        return error_response(error)
+    async def ours(request: HTTPConnection, error: LegatoError) -> Response:
+        return error_response(error, request.scope)
 
     @app.exception_handler(HTTPException)
     async def routing(request: Request, error: HTTPException) -> Response:
         message = f"{request.method} {request.url.path}: {error.detail}"
+        if error.status_code == InvalidRequestError.http_status:  # a form that could not be read
+            return error_response(InvalidRequestError(message), request.scope)
         return JSONResponse({"error": describe(error.status_code, message)}, error.status_code, error.headers)
 
     @app.exception_handler(ClientDisconnect)

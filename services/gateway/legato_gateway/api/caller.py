@@ -11,18 +11,19 @@ _UNPRINTABLE = re.compile("[^ -~]")
 
 
 def bearer(authorization: str) -> str:
+    """Deepgram's clients write `Token` for `Bearer`."""
     scheme, _, credential = authorization.partition(" ")
-    return credential.strip() if scheme.lower() == "bearer" else ""
+    return credential.strip() if scheme.lower() in ("bearer", "token") else ""
 
 
 def client_request_id(headers: Mapping[str, Any]) -> str:
-    return _printable(headers.get("x-request-id", ""))
+    return printable(headers.get("x-request-id", ""))
 
 
 def read_caller(identity: Identity, headers: Mapping[str, Any]) -> Caller:
-    return Caller(identity, client_request_id(headers), _printable(headers.get("traceparent", "")))
+    return Caller(identity, client_request_id(headers), printable(headers.get("traceparent", "")))
 
 
-def _printable(value: object) -> str:
+def printable(value: object, max_chars: int = _MAX_CHARS) -> str:
     """It goes into logs, and back into a header."""
-    return _UNPRINTABLE.sub("?", str(value)[:_MAX_CHARS]).strip()
+    return _UNPRINTABLE.sub("?", str(value)[:max_chars]).strip()

@@ -59,6 +59,13 @@ async def usable_voices(gateway: Gateway, who: Identity) -> list[ListedVoice]:
     return voices
 
 
+async def find_voice(gateway: Gateway, who: Identity, name: str, param: str) -> ListedVoice:
+    for voice in await usable_voices(gateway, who):
+        if voice.name.casefold() == name.casefold():
+            return voice
+    raise NotFoundError(f"unknown voice {name[:100]!r}", param=param)
+
+
 def _listed(voice: OfferedVoice, **details: Any) -> ListedVoice:
     languages = (voice.language,) if voice.language else voice.capabilities.spoken_languages
     return ListedVoice(voice.name, voice.language, languages, voice.model, **details)

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import json.scanner
 from functools import partial
 from typing import Any, TypeVar
 
@@ -13,6 +14,7 @@ from legato.errors import InvalidRequestError
 _INLINE_CHARS = 64 << 10
 _SLICE_CHARS = 1 << 20
 _MAX_VALUES = 100_000
+_MAX_FIELDS = 1000
 _MAX_NUMBER_CHARS = 100
 _MAX_ID_CHARS = 256
 _JSON_BYTES_PER_CHAR = 12  # an escaped surrogate pair
@@ -37,6 +39,8 @@ class Message(BaseModel):
     def _tidy(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
+        if len(data) > _MAX_FIELDS:
+            raise ValueError(f"an object has over {_MAX_FIELDS:,} fields")
         return {key: _whole_characters(value) for key, value in data.items() if value is not None}
 
 
@@ -44,7 +48,7 @@ def _whole_characters(value: Any) -> Any:
     """JavaScript that cuts a string inside an emoji leaves half of a surrogate pair."""
     if isinstance(value, str) and not value.isascii():
         return value.encode(errors="ignore").decode()
-    if isinstance(value, list) and value and isinstance(value[0], str):
+    if isinstance(value, list) and 0 < len(value) <= _MAX_FIELDS:
         return [_whole_characters(item) if isinstance(item, str) else item for item in value]
     return value
 
@@ -78,7 +82,7 @@ async def read_object(data: bytes | str, limits: Limits) -> dict[str, Any]:
     if len(data) <= _INLINE_CHARS:
         return _load(data)
     await asyncio.to_thread(_check_values, data, _MAX_VALUES + limits.max_text_chars)
-    return await asyncio.to_thread(_load, data)
+    return await asyncio.to_thread(_load, data, _YieldingDecoder)
 
 
 def _check_values(data: bytes | str, most: int) -> None:
@@ -91,9 +95,19 @@ def _check_values(data: bytes | str, most: int) -> None:
             raise TooLargeError(f"the JSON holds over {_MAX_VALUES:,} values")
 
 
-def _load(data: bytes | str) -> dict[str, Any]:
+class _YieldingDecoder(json.JSONDecoder):
+    """Scans in Python, so that the event loop's thread can run between values, as it cannot with C's."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.scan_once = json.scanner.py_make_scanner(self)  # type: ignore[attr-defined]
+
+
+def _load(data: bytes | str, decoder: type[json.JSONDecoder] | None = None) -> dict[str, Any]:
     try:
-        fields = json.loads(data, parse_int=partial(_number, int), parse_float=partial(_number, float))
+        fields = json.loads(
+            data, cls=decoder, parse_int=partial(_number, int), parse_float=partial(_number, float)
+        )
     except (ValueError, RecursionError) as error:
         raise InvalidRequestError(f"Invalid JSON: {error}") from None
     if not isinstance(fields, dict):
@@ -102,7 +116,7 @@ def _load(data: bytes | str) -> dict[str, Any]:
 
 
 def _number(kind: type[int] | type[float], digits: str) -> float:
-    """A long one is slow to read. And in a call to Python, the interpreter lets other threads run."""
+    """A long one is slow to read."""
     if len(digits) > _MAX_NUMBER_CHARS:
         raise ValueError(f"a number has over {_MAX_NUMBER_CHARS} digits")
     return kind(digits)

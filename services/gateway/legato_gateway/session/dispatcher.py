@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 from legato.deploy.plan import Plan
-from legato.errors import UnavailableError
+from legato.errors import LegatoError, UnavailableError
 from legato_gateway import metrics
 from legato_gateway.fleet.notifier import Notifier
 from legato_gateway.keys import ApiKeys
@@ -58,6 +58,18 @@ class Dispatcher:
             target.admission.fleet.models.hold(target.model.id)
         self._running[utterance] = targets
         utterance.start(first_choice, targets, talk, self._keys)
+
+    async def check(self, options: SpeechOptions) -> None:
+        """Raise if these options could not be spoken whatever the load. That counts as a request."""
+        try:
+            target = self._route(options)[0]
+            if not target.admission.fleet.why_unready(target.model.id):  # or else it may yet overflow
+                await target.voices.resolve(
+                    target.options, target.model.capabilities, is_model=bool(target.model.id)
+                )
+        except LegatoError as error:
+            Utterance(options, 0).fail(error)
+            raise
 
     def restart(self, utterance: Utterance) -> Utterance:
         """Cancel a running utterance, and return the one that follows it on the same target."""

@@ -9,15 +9,20 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import chain, islice
+from typing import Any
 
 from legato.errors import InvalidRequestError
 from legato.text import Reader
+from legato.text.numbers import load_grammar
 from legato.text.segment import Segment, SourceWord
 
 _SETTLED_AFTER_S = 1.0
 """A language model's next sentence comes within this time."""
 _CLOSE_MARKUP_AFTER_S = 3.0
 """Text that comes this long after a flush is a new reply, which an unclosed `<style>` must not mute."""
+_READ_S = 0.004
+"""The processor time that one text may take in each pass of the event loop, which all clients share."""
+_JOINED_CHARS = 1000
 
 
 class Mark(enum.Enum):
@@ -64,7 +69,8 @@ class Inbox:
         self._at_flushes: deque[Unspoken] = deque()  # for those that have been read, and not seen answered
         self._last_words: tuple[SourceWord, ...] = ()
         self._most_dropped = 0
-        self._flushing = self._drained = False
+        self._flushing = self._drained = self._loading = False
+        self._read_s = 0.0
         self._flushed_at = math.inf
         self._next: Segment | Mark | None = None
         self._history: list[str | Mark | _NewReply] | None = None  # what the reader has had, for `rewind`
@@ -133,6 +139,9 @@ class Inbox:
             self.asked_at = self.asked_at or self.heard_at
         if text:
             self._held_chars += len(text)
+            if self._held and isinstance(last := self._held[-1], str) and len(last) < _JOINED_CHARS:
+                text = last + text  # or a long text that came a character at a time would be slow to hand on
+                self._held.pop()
             self._held.append(text)
 
     def flush(self) -> None:
@@ -170,15 +179,22 @@ class Inbox:
 
     def peek(self) -> Segment | Mark | None:
         """None until more comes."""
-        if self._next is None and not self._drained:
-            self._next = self._read()
+        if self._next is None and not (self._drained or self._loading):
+            loop, began_s = asyncio.get_running_loop(), time.thread_time()
+            if not self._read_s:
+                loop.call_soon(setattr, self, "_read_s", 0.0)
+            if self._read_s < _READ_S:
+                self._next = self._read(began_s + _READ_S - self._read_s)
+                self._read_s += time.thread_time() - began_s
+            else:
+                loop.call_soon(self._read_on)
             self._drained = self._next is None
         return self._next
 
     def take(self) -> None:
         self._next = None
 
-    def _read(self) -> Segment | Mark | None:
+    def _read(self, deadline_s: float) -> Segment | Mark | None:
         reader = self._reader
         assert reader is not None
         while self._held and not self._flushing:
@@ -198,10 +214,15 @@ class Inbox:
                 reader.close_markup()
         if self.ended and not self._flushing:
             reader.end()
-        while (segment := reader.pop(briefly=True)) is not None:
+        while (segment := reader.pop(within_s=deadline_s - time.thread_time())) is not None:
             if segment.text or not segment.words:
                 return segment
             self._last_words = segment.words
+        if reader.missing_grammar:
+            self._loading = True
+            loading = asyncio.get_running_loop().run_in_executor(None, load_grammar, reader.missing_grammar)
+            loading.add_done_callback(self._loaded)
+            return None
         if reader.stopped_early:  # pages of markup, which other clients must not wait for
             asyncio.get_running_loop().call_soon(self._read_on)
             return None
@@ -223,6 +244,11 @@ class Inbox:
     def _unspoken(self, dropped_chars: int) -> Unspoken:
         words, self._last_words = self._last_words, ()
         return Unspoken(dropped_chars, words)
+
+    def _loaded(self, loading: asyncio.Future[Any]) -> None:
+        loading.result()
+        self._loading = False
+        self._read_on()
 
     def _read_on(self) -> None:
         self._drained = False

@@ -167,6 +167,11 @@ class Session:
             utterance.cancel()
         await self.finish()
 
+    def end_text(self) -> None:
+        """No more text will come for any utterance."""
+        for utterance in self._relays:
+            utterance.end()
+
     async def finish(self) -> None:
         """Wait until every relay has returned."""
         if self._relays:

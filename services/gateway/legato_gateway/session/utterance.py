@@ -22,6 +22,7 @@ from legato.errors import (
 from legato.text import Reader
 from legato.text.detection import UNKNOWN, language_of
 from legato.text.segment import Segment
+from legato.text.sentence_end import TAIL_CHARS, ends_sentence
 from legato_gateway import metrics
 from legato_gateway.fleet.notifier import Notifier
 from legato_gateway.keys import ApiKeys
@@ -103,6 +104,8 @@ class Utterance:
         """For each flush that is under way, whether the client asked for it."""
         self._open_flushes = 0
         """The flushes that have no answer yet. It is right until the first turn; overflow needs no more."""
+        self.flush_asked = False
+        self._tail = ""
         self._between_replies = True
         """The client has had no speech since the start, or since its last flush was answered."""
 
@@ -138,6 +141,7 @@ class Utterance:
         """Add text. Empty text keeps an idle utterance alive."""
         if self.stopped:
             return
+        self._tail = (self._tail + text[-TAIL_CHARS:])[-TAIL_CHARS:]
         text_logger.info("request %s says %r", self.request_id, text)
         if text and not text.isspace():
             self._stop_flush_timer()
@@ -154,23 +158,27 @@ class Utterance:
             return
         self._stop_flush_timer()
         self._flushes.append(asked)
+        self.flush_asked |= asked
         self._open_flushes += 1
         try:
             self._inbox.flush()
         except LegatoError as error:
             self.fail(error)
 
-    def flush_after(self, delay_s: float) -> None:
+    def flush_after(self, delay_s: float, *, if_sentence_ended: bool = False) -> None:
         """Flush the text so far, unless more comes within this time."""
+
+        def flush() -> None:
+            if not if_sentence_ended or ends_sentence(self._tail, self.options.language):
+                self.flush(asked=False)
+
         self._stop_flush_timer()
         if self._inbox.blank or self._inbox.flushed or self.text_ended:
             return
         if delay_s:
-            self._flush_timer = asyncio.get_running_loop().call_later(
-                delay_s, lambda: self.flush(asked=False)
-            )
+            self._flush_timer = asyncio.get_running_loop().call_later(delay_s, flush)
         else:
-            self.flush(asked=False)
+            flush()
 
     def end(self) -> None:
         """No more text will come."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from legato.contract.capabilities import Capabilities
 from legato.deploy.plan import Plan
-from legato.deploy.voice_names import UUID, means_default
+from legato.deploy.voice_names import HOSTED_ID, means_default
 from legato.errors import ConfigurationError, InvalidRequestError, NotFoundError
 from legato_gateway.request import DanglingAliasError, Identity
 from legato_gateway.voices.file import StoredVoice
@@ -70,7 +70,7 @@ class VoiceNames:
                 return NamedVoice("")
         if found := self.find(who, name):
             return found
-        if self.model.open_voice_names and not self._means_default(name) and not UUID.fullmatch(name):
+        if self.model.open_voice_names and not self._means_default(name) and not HOSTED_ID.fullmatch(name):
             check_voice_name(name)
             return NamedVoice(name)
         return None
@@ -144,10 +144,10 @@ class VoiceNames:
     async def _explain_unknown(self, who: Identity, name: str) -> str:
         stored = await asyncio.to_thread(self.library.visible_to, who) if self._stores_voices else []
         advice = ""
-        if UUID.fullmatch(name) or self._means_default(name):
+        if HOSTED_ID.fullmatch(name) or self._means_default(name):
             cause = (
                 ": store a voice under that id"
-                if UUID.fullmatch(name)
+                if HOSTED_ID.fullmatch(name)
                 else ", which was deleted: store it again"
             )
             advice = f"{cause}, or alias it in the deploy file, as in `voice_aliases: {{{name}: default}}`"

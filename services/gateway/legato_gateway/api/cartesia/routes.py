@@ -8,15 +8,15 @@ from typing import Any
 from fastapi import FastAPI, Request, Response, WebSocket
 from fastapi.responses import JSONResponse
 
-from legato.errors import InvalidRequestError, LegatoError, NotFoundError
+from legato.errors import InvalidRequestError, LegatoError
 from legato_gateway.api.cartesia.fields import Clone, GenerationRequest, TokenRequest, VoiceQuery
 from legato_gateway.api.cartesia.responses import Responses
 from legato_gateway.api.cartesia.socket_route import converse
-from legato_gateway.api.catalog import ListedVoice, usable_voices
+from legato_gateway.api.catalog import ListedVoice, find_voice, usable_voices
 from legato_gateway.api.json_input import parse, read_object
 from legato_gateway.api.server.errors import REQUEST_ID_HEADER
 from legato_gateway.api.server.reply import Reply, answer
-from legato_gateway.api.server.synthesis import send_file, synthesize
+from legato_gateway.api.server.synthesis import send_file, send_stream, synthesize
 from legato_gateway.api.server.upload import read_upload
 from legato_gateway.gateway import Gateway
 from legato_gateway.keys import issue_token
@@ -55,10 +55,7 @@ def add_cartesia_routes(app: FastAPI, gateway: Gateway) -> None:
     async def voice(name: str, request: Request) -> dict[str, Any]:
         if not name:  # older clients end the list's path with a slash
             return await voices(request)
-        for listed in await usable_voices(gateway, request.state.caller.identity):
-            if listed.name.casefold() == name.casefold():
-                return _describe(listed)
-        raise NotFoundError(f"unknown voice {name[:100]!r}", param="id")
+        return _describe(await find_voice(gateway, request.state.caller.identity, name, "id"))
 
     @app.post("/voices/clone")
     async def clone(request: Request) -> dict[str, Any]:
@@ -87,10 +84,8 @@ async def _send_bytes(gateway: Gateway, request: GenerationRequest, caller: Call
     options, new_encoder = request.read(gateway, caller)
     if request.output_format.container == "wav":
         reply.headers["Content-Type"] = "audio/wav"
-        await send_file(gateway, options, new_encoder, request.transcript, reply)
-        return
-    async with synthesize(gateway, options, new_encoder, request.transcript) as synthesis:
-        await synthesis.stream(reply)
+    send = send_file if request.output_format.container == "wav" else send_stream
+    await send(gateway, options, new_encoder, request.transcript, reply)
 
 
 async def _send_events(gateway: Gateway, request: GenerationRequest, caller: Caller, reply: Reply) -> None:

@@ -11,7 +11,7 @@ from legato_gateway.request import Split
 MAX_BATCH_ITEMS = 32
 MAX_CLIPS = 16
 _ENCODING_SPELLINGS = {"ulaw": "mulaw", "g711_ulaw": "mulaw", "g711_alaw": "alaw"}
-_Vector = Annotated[list[float], Field(min_length=1, max_length=1 << 14)]
+_Vector = Annotated[list[float], Field(min_length=1, max_length=1 << 14, fail_fast=True)]
 
 
 class ReferenceField(Message):

@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import replace
 from typing import Any
 
-from fastapi import WebSocket, status
+from fastapi import WebSocket
 
 from legato.errors import AuthenticationError, InvalidRequestError, LegatoError, TimedOutError
 from legato_gateway.api.connections import FIRST_REQUEST_S
@@ -14,7 +14,6 @@ from legato_gateway.api.openai.reader import RequestReader, SpeechSetup
 from legato_gateway.api.openai.socket_relay import SocketRelay, error_event
 from legato_gateway.api.server.client_socket import ClientSocket, accept
 from legato_gateway.gateway import Utterance
-from legato_gateway.request import StoppingError
 
 
 async def converse(reader: RequestReader, socket: WebSocket) -> None:
@@ -24,14 +23,7 @@ async def converse(reader: RequestReader, socket: WebSocket) -> None:
                 await _Messages(reader, client).read()
         except LegatoError as error:
             await client.send(error_event(error))
-            client.close_code = _close_code(error)
-
-
-def _close_code(error: LegatoError) -> int:
-    if isinstance(error, StoppingError):
-        return status.WS_1012_SERVICE_RESTART
-    try_later = error.retryable and not isinstance(error, TimedOutError)
-    return status.WS_1013_TRY_AGAIN_LATER if try_later else status.WS_1008_POLICY_VIOLATION
+            client.close_for(error)
 
 
 class _OverLimitError(InvalidRequestError):

@@ -1,9 +1,9 @@
 """/v1/audio/voices: list, upload and delete."""
 
-from typing import Any
+from typing import Annotated, Any
 
 from fastapi import FastAPI, Request
-from pydantic import Json
+from pydantic import Field, Json
 
 from legato.errors import InvalidRequestError
 from legato_gateway.api.catalog import check_model
@@ -19,7 +19,7 @@ class VoiceUpload(Message):
     consent: str
     ref_text: str = ""
     speaker_description: str = ""
-    speaker_embedding: Json[list[float]] | None = None
+    speaker_embedding: Json[Annotated[list[float], Field(fail_fast=True)]] | None = None
     replace: bool = False
     shared: bool = False
 

@@ -11,21 +11,19 @@ from legato.deploy.plan import Limits
 from legato.errors import LegatoError, PermissionDeniedError
 from legato_gateway.api.caller import bearer, client_request_id, read_caller
 from legato_gateway.api.json_input import TooLargeError, max_text_bytes
-from legato_gateway.api.server.errors import REQUEST_ID_HEADER, error_response
+from legato_gateway.api.server.errors import REQUEST_ID_HEADER, error_response, is_elevenlabs
 from legato_gateway.api.server.origins import Origins
 from legato_gateway.gateway import Gateway
 from legato_gateway.idle import IdleTimer
 from legato_gateway.keys import check_expiry, is_token
-from legato_gateway.request import Identity, StoppingError
+from legato_gateway.request import Caller, Identity, StoppingError
 
 OPEN_PATHS = frozenset({"/", "/health", "/metrics"})
 """These and the playground's files hold no text, audio or voices. Every other path is guarded."""
 OPEN_FOLDER = "/playground/"
-SPEECH_PATHS = frozenset(
-    {
-        *("/v1/audio/speech", "/v1/audio/speech/batch", "/v1/audio/speech/stream"),
-        *("/tts/bytes", "/tts/sse", "/tts/websocket", "/openwebui/v1/audio/speech"),
-    }
+_SPEECH_PATH = re.compile(
+    r"/v1/audio/speech(/batch|/stream)?|/openwebui/v1/audio/speech|/tts/(bytes|sse|websocket)"
+    r"|/v1/text-to-speech/.+|/v1/speak"
 )
 """All that a token is good for."""
 _LISTING_PATH = re.compile(r"/openwebui/([0-9a-f]{32})/v1/(?:models|audio/models|audio/voices)")
@@ -38,14 +36,25 @@ def max_body_bytes(limits: Limits) -> int:
 
 
 def credential(request: HTTPConnection) -> str:
-    """A browser cannot give a WebSocket headers, so that alone may carry it in the URL."""
+    """A browser cannot give a WebSocket headers, so that alone may carry it in the URL or a subprotocol."""
     query = request.query_params if request.scope["type"] == "websocket" else {}
     return (
         bearer(request.headers.get("authorization", ""))
         or request.headers.get("x-api-key", "")
+        or request.headers.get("xi-api-key", "")
         or query.get("access_token", "")
         or query.get("api_key", "")
+        or query.get("single_use_token", "")
+        or key_subprotocol(request.scope)[1]
     )
+
+
+def key_subprotocol(scope: Scope) -> tuple[str | None, str]:
+    """Deepgram's pages offer the subprotocols `token` and KEY. The handshake must answer with the first."""
+    match scope.get("subprotocols"):
+        case ["token" | "bearer" as scheme, key]:
+            return scheme, key
+    return None, ""
 
 
 class Guard:
@@ -60,22 +69,39 @@ class Guard:
             send = partial(_send_with_id, send, request_id)
         try:
             if scope["path"] not in OPEN_PATHS and not scope["path"].startswith(OPEN_FOLDER):
-                request.state.caller = read_caller(self._admit(request), request.headers)
+                self._identify(request)
             if scope["type"] == "websocket" and self._gateway.draining.is_set():
                 raise StoppingError  # with a status, so that a proxy can try another gateway
         except LegatoError as error:
-            await error_response(error)(scope, receive, send)
+            await error_response(error, scope)(scope, receive, send)
             return
         await self._app(scope, self._bounded(receive) if scope["type"] == "http" else receive, send)
 
-    def _admit(self, request: HTTPConnection) -> Identity:
+    def _identify(self, request: HTTPConnection) -> None:
+        """ElevenLabs' sockets may leave the key to their first message. Until then they have no caller."""
+
+        def identify(offered: str) -> Caller:
+            return read_caller(self._admit(request, offered), request.headers)
+
+        offered, scope = credential(request), request.scope
+        if (
+            self._gateway.keys.required
+            and not offered
+            and scope["type"] == "websocket"
+            and is_elevenlabs(scope)
+        ):
+            request.state.caller, request.state.identify = None, identify
+        else:
+            request.state.caller = identify(offered)
+
+    def _admit(self, request: HTTPConnection, offered: str) -> Identity:
         keys = self._gateway.keys
         if keys.required and (listing := _LISTING_PATH.fullmatch(request.scope["path"])):
             return keys.identify_listing_code(listing[1])
-        if is_token(offered := credential(request)):
+        if is_token(offered):
             identity = keys.identify_token(offered)
             check_expiry(offered)
-            if request.scope["path"] not in SPEECH_PATHS:
+            if not _SPEECH_PATH.fullmatch(request.scope["path"]):
                 raise PermissionDeniedError("a token is good for speech alone; this needs an API key")
         else:
             identity = keys.identify_key(offered)

@@ -12,7 +12,7 @@ async def not_found(paths: Collection[str], scope: Scope, receive: Receive, send
     message = f"{scope.get('method', 'WebSocket')} {scope['path'][:200]}: Not Found"
     if meant := _likeliest(scope["path"], paths):
         message += f". The path is {meant}: check the base URL"
-    await error_response(NotFoundError(message))(scope, receive, send)
+    await error_response(NotFoundError(message), scope)(scope, receive, send)
 
 
 def _likeliest(asked: str, paths: Collection[str]) -> str | None:

@@ -78,7 +78,7 @@ class _LazyResponse(Response):
                 log.warning("request %s failed in mid-stream: %s", request_id, error.message)
             else:
                 headers = {REQUEST_ID_HEADER: request_id} if request_id else None
-                await error_response(error, headers)(scope, receive, send)
+                await error_response(error, scope, headers)(scope, receive, send)
 
 
 async def _until_hang_up(receive: Receive) -> None:

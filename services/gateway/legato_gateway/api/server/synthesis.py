@@ -94,6 +94,13 @@ async def synthesize(
         yield Synthesis(speech, new_encoder(speech.sample_rate), text)
 
 
+async def send_stream(
+    gateway: Gateway, options: SpeechOptions, new_encoder: NewEncoder, text: str, reply: Reply
+) -> None:
+    async with synthesize(gateway, options, new_encoder, text) as synthesis:
+        await synthesis.stream(reply)
+
+
 async def send_file(
     gateway: Gateway, options: SpeechOptions, new_encoder: NewEncoder, text: str, reply: Reply
 ) -> None:

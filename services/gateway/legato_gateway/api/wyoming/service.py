@@ -19,7 +19,6 @@ from legato_gateway.api.delivery import Encoded, socket_events
 from legato_gateway.api.json_input import Message, TooLargeError, max_text_bytes, parse
 from legato_gateway.api.server.errors import describe_error
 from legato_gateway.api.wyoming.info import describe_service
-from legato_gateway.api.wyoming.sentences import TAIL_CHARS, ends_sentence
 from legato_gateway.gateway import Gateway, Utterance
 from legato_gateway.request import SpeechOptions
 
@@ -90,7 +89,6 @@ class _Client:
         self._session = gateway.session()
         self._streamed: Utterance | None = None
         """The utterance between its synthesize-start and its synthesize-stop."""
-        self._tail = ""
         """The end of its text so far."""
 
     async def run(self, event: Event) -> NoReturn:
@@ -130,12 +128,10 @@ class _Client:
                 utterance.push(_text(event.data))
                 utterance.end()
             case "synthesize-start", None:
-                self._streamed, self._tail = await self._open(event.data, streamed=True), ""
+                self._streamed = await self._open(event.data, streamed=True)
             case "synthesize-chunk", Utterance() as utterance:
-                utterance.push(text := _text(event.data))
-                self._tail = (self._tail + text)[-TAIL_CHARS:]
-                if ends_sentence(self._tail, utterance.options.language):
-                    utterance.flush_after(_SPEAK_AFTER_S)
+                utterance.push(_text(event.data))
+                utterance.flush_after(_SPEAK_AFTER_S, if_sentence_ended=True)
             case "synthesize-stop", Utterance() as utterance:
                 utterance.end()
                 self._streamed = None

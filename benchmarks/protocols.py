@@ -1,9 +1,9 @@
-"""What each front door adds to the time to first audio, and how soon a cancel takes effect.
+"""What each protocol adds to the time to first audio, and how soon a cancel takes effect.
 
-    python -m benchmarks.front_doors [--sentences N]
+    python -m benchmarks.protocols [--sentences N]
 
-One Piper server, real sockets, warm connections. The doors take turns on each sentence, with one seed, and
-each is compared with gRPC on that sentence. First audio is the first bytes that decode to sound.
+One Piper server, real sockets, warm connections. The protocols take turns on each sentence, with one seed,
+and each is compared with gRPC on that sentence. First audio is the first bytes that decode to sound.
 """
 
 import argparse
@@ -35,9 +35,21 @@ SETTLE_S = 0.12
 """Lets the stages finish the step that they were in when the last stream hung up."""
 MP3_DELAY_SAMPLES = 1105
 TARGETS_MS = {"HTTP pcm": 10, "HTTP mp3": 60} | dict.fromkeys(
-    ("Cartesia WebSocket", "Cartesia bytes", "Cartesia SSE", "Wyoming"), 3
+    (
+        "Cartesia WebSocket",
+        "Cartesia bytes",
+        "Cartesia SSE",
+        "Wyoming",
+        "ElevenLabs stream",
+        "ElevenLabs WebSocket",
+        "Deepgram HTTP",
+        "Deepgram WebSocket",
+    ),
+    3,
 )
 CANCEL_TARGET_MS = 50
+ELEVENLABS = "/v1/text-to-speech/default"
+DEEPGRAM = "/v1/speak?encoding=linear16&container=none&sample_rate=22050"
 Live = pb.SynthesizeLiveRequest
 
 
@@ -101,15 +113,39 @@ async def first_over_cartesia(socket: ClientConnection, text: str) -> float:
     return elapsed
 
 
-async def first_over_cartesia_http(client: httpx.AsyncClient, path: str, text: str) -> float:
+async def first_over_post(client: httpx.AsyncClient, path: str, field: str, text: str) -> float:
     await client.get("/health")
     began = time.perf_counter()
-    async with client.stream("POST", path, json={"transcript": text}) as response:
+    async with client.stream("POST", path, json={field: text}) as response:
         response.raise_for_status()
         async for data in response.aiter_lines() if path == "/tts/sse" else response.aiter_raw():
             if isinstance(data, bytes) or data.startswith("data: "):
                 return time.perf_counter() - began
     raise RuntimeError("no audio came")
+
+
+async def first_over_elevenlabs(socket: ClientConnection, text: str) -> float:
+    context_id, began = uuid.uuid4().hex, time.perf_counter()
+    await socket.send(json.dumps({"context_id": context_id, "text": text, "close_context": True}))
+    event = json.loads(await socket.recv())
+    elapsed = time.perf_counter() - began
+    await socket.send(json.dumps({"context_id": context_id, "close_context": True}))  # twice cancels it
+    while not event["isFinal"]:
+        event = json.loads(await socket.recv())
+    return elapsed
+
+
+async def first_over_deepgram(socket: ClientConnection, text: str) -> float:
+    began = time.perf_counter()
+    await socket.send(json.dumps({"type": "Speak", "text": text}))
+    await socket.send('{"type": "Flush"}')
+    while isinstance(await socket.recv(), str):
+        pass
+    elapsed = time.perf_counter() - began
+    await socket.send('{"type": "Clear"}')
+    while isinstance(frame := await socket.recv(), bytes) or json.loads(frame)["type"] != "Cleared":
+        pass
+    return elapsed
 
 
 async def first_over_wyoming(address: tuple[str, int], text: str) -> float:
@@ -145,39 +181,48 @@ async def silence_over_grpc(stub: SpeechStub, stop: Live, answer: str, after_s: 
 
 
 async def take_turns(
-    doors: dict[str, Callable[[Any], Awaitable[float]]], arguments: list[Any]
+    protocols: dict[str, Callable[[Any], Awaitable[float]]], arguments: list[Any]
 ) -> dict[str, list[float]]:
-    """Milliseconds for each door, on each argument but the first, which warms up."""
+    """Milliseconds for each protocol, on each argument but the first, which warms up."""
     rng, times = random.Random(0), defaultdict(list)
     for argument in arguments:
-        for name in rng.sample(list(doors), len(doors)):
-            times[name].append(1000 * await doors[name](argument))
+        for name in rng.sample(list(protocols), len(protocols)):
+            times[name].append(1000 * await protocols[name](argument))
             await asyncio.sleep(SETTLE_S)
-    return {name: times[name][1:] for name in doors}
+    return {name: times[name][1:] for name in protocols}
 
 
 async def measure(grpc_address: str, http_url: str, wyoming: tuple[str, int], sentences: int) -> None:
+    ws_url = f"ws{http_url.removeprefix('http')}"
     async with (
         grpc.aio.insecure_channel(grpc_address) as channel,
         httpx.AsyncClient(base_url=http_url, timeout=60) as client,
-        connect(f"ws{http_url.removeprefix('http')}/v1/audio/speech/stream") as socket,
-        connect(f"ws{http_url.removeprefix('http')}/tts/websocket") as cartesia,
+        connect(f"{ws_url}/v1/audio/speech/stream") as socket,
+        connect(f"{ws_url}/tts/websocket") as cartesia,
+        connect(f"{ws_url}{ELEVENLABS}/multi-stream-input?output_format=pcm_22050") as elevenlabs,
+        connect(f"{ws_url}{DEEPGRAM}") as deepgram,
     ):
         stub = SpeechStub(channel)
         config = {"type": "session.config", "response_format": "pcm", "stream_audio": True, "seed": 1}
         await socket.send(json.dumps(config))
-        doors = {
+        protocols = {
             "gRPC pcm": partial(first_over_grpc, stub),
             "HTTP pcm": partial(first_over_http, client, response_format="pcm"),
             "HTTP pcm, 24 kHz": partial(first_over_http, client, response_format="pcm", model="tts-1"),
             "HTTP mp3": partial(first_over_http, client, response_format="mp3", model="tts-1"),
             "WebSocket pcm": partial(first_over_socket, socket),
             "Cartesia WebSocket": partial(first_over_cartesia, cartesia),
-            "Cartesia bytes": partial(first_over_cartesia_http, client, "/tts/bytes"),
-            "Cartesia SSE": partial(first_over_cartesia_http, client, "/tts/sse"),
+            "Cartesia bytes": partial(first_over_post, client, "/tts/bytes", "transcript"),
+            "Cartesia SSE": partial(first_over_post, client, "/tts/sse", "transcript"),
+            "ElevenLabs stream": partial(
+                first_over_post, client, f"{ELEVENLABS}/stream?output_format=pcm_22050", "text"
+            ),
+            "ElevenLabs WebSocket": partial(first_over_elevenlabs, elevenlabs),
+            "Deepgram HTTP": partial(first_over_post, client, DEEPGRAM, "text"),
+            "Deepgram WebSocket": partial(first_over_deepgram, deepgram),
             "Wyoming": partial(first_over_wyoming, wyoming),
         }
-        first = await take_turns(doors, [SENTENCES[-1], *SENTENCES[:sentences]])
+        first = await take_turns(protocols, [SENTENCES[-1], *SENTENCES[:sentences]])
         cancels = {
             "gRPC Cancel": partial(silence_over_grpc, stub, Live(cancel=pb.Cancel()), "finished"),
             "gRPC Interrupt": partial(silence_over_grpc, stub, Live(interrupt=pb.Interrupt()), "interrupted"),

@@ -1,0 +1,1 @@
+"""Deepgram's text-to-speech protocol, `/v1/speak`, over HTTP and WebSocket."""
