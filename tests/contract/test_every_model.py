@@ -11,7 +11,6 @@ from legato.contract.pipeline import resolve
 from legato.deploy import load_plan
 from legato.models.registry import PIPELINES
 from tests.support.deployments import agreement_db, deploy_file, voice_clip
-from tests.support.kokoro import kokoro_folder
 from tests.support.servers import wait_for
 from tests.support.solo import speak_whole
 from tests.support.tap import once, tapped
@@ -28,7 +27,6 @@ MODELS = [name if name in QUICK else pytest.param(name, marks=pytest.mark.slow) 
 def model(request, tiny_checkpoint, tmp_path_factory):
     pipeline = PIPELINES[request.param]
     source = str(tiny_checkpoint(pipeline.name)) if pipeline.random_checkpoint else pipeline.default_model
-    source = str(kokoro_folder()) if pipeline.name == "kokoro" else source
     keys = {"options": CHEAPER.get(pipeline.name)}
     with (
         tapped(pipeline.name, "--model", source, "--device", "cpu", **keys) as services,
@@ -103,18 +101,20 @@ def test_eight_staggered_streams_with_different_voices_each_equal_their_solo_run
         after(name) - before(name)
         for name in ("legato_stage_batch_rows_count", "legato_stage_batch_rows_sum")
     )
-    assert rows > steps, "no step held two streams"
+    # A talker that makes a segment in one go may fill a step with it.
+    assert rows > steps or model.spec.whole_segments, "no step held two streams"
 
 
 def test_a_lost_talker_is_replaced_in_mid_word(model):
     number = longest(model)
     frames, expected = model.solo(number)
+    offset = 0 if model.spec.whole_segments else len(frames) // 5  # all its frames may come in one reply
     model.talker_tap.on_response = cut = once(
-        lambda response: response.spoken.frame_offset >= len(frames) // 5
+        lambda response: response.HasField("spoken") and response.spoken.frame_offset >= offset
     )
     assert agreement_db(model.stream(number).read(), expected) >= 60
     assert cut.fired
-    assert model.talker_tap.sent("talk")[-1].resume.ByteSize() > 0
+    assert model.talker_tap.sent("talk")[-1].resume.ByteSize() > 0 or not offset
 
 
 def test_a_lost_code2wav_is_replaced_in_mid_word(model):

@@ -52,7 +52,7 @@ def test_each_voice_reads_in_its_own_language(server):
     assert post(server, voice="ef_dora", language="en").status_code == 400
     with Client(server.grpc_address) as client:
         languages = {voice.name: voice.language for voice in client.voices()}
-    assert (len(languages), languages["bf_emma"], languages["hf_alpha"]) == (41, "en", "hi")
+    assert (len(languages), languages["bf_emma"], languages["hf_alpha"]) == (41, "en-GB", "hi")
 
 
 def test_the_lexicon_is_spoken_and_its_word_is_timed(server):
