@@ -6,6 +6,7 @@ These hooks cover fixtures of every scope. A session's fixture would also reach 
 import pytest
 
 from legato.nn import packing
+from tests.support.latent import load_decoder, load_talker
 
 _patch = pytest.MonkeyPatch()
 
@@ -18,3 +19,19 @@ def pytest_runtest_setup():
 @pytest.hookimpl(trylast=True)
 def pytest_runtest_teardown():
     _patch.undo()
+
+
+@pytest.fixture(scope="module")
+def folder(tiny_checkpoint, pipeline):
+    """The tiny checkpoint of the `pipeline` that a folder's own conftest names."""
+    return tiny_checkpoint(pipeline)
+
+
+@pytest.fixture(scope="module")
+def talker(pipeline, folder):
+    return load_talker(pipeline, folder)
+
+
+@pytest.fixture(scope="module")
+def decoder(pipeline, folder):
+    return load_decoder(pipeline, folder)

@@ -1,18 +1,6 @@
 import pytest
 
-from tests.support.latent import load_talker
-
 
 @pytest.fixture(scope="module", params=["ming_tts", "ming_tts_moe"])
 def pipeline(request):
     return request.param
-
-
-@pytest.fixture(scope="module")
-def folder(tiny_checkpoint, pipeline):
-    return tiny_checkpoint(pipeline)
-
-
-@pytest.fixture(scope="module")
-def talker(pipeline, folder):
-    return load_talker(pipeline, folder)
