@@ -59,13 +59,26 @@ def _streamable(request: Request) -> FormatQuery:
 async def _send_lines(
     gateway: Gateway, options: SpeechOptions, new_encoder: NewEncoder, text: str, reply: Reply
 ) -> None:
-    """One JSON object a line. The lines are short, because aiohttp refuses a long one."""
+    """One JSON object a line. The lines are short, because aiohttp refuses a long one.
+
+    The last word comes last, and lasts until the audio ends: Pipecat times its next sentence from there.
+    """
     aligner, reply.headers["Content-Type"] = Aligner(), "application/json"
+
+    async def write(audio: bytes, audio_s: float, words: list[Word]) -> None:
+        line = {"audio_base64": base64.b64encode(audio).decode(), **_alignments(aligner, words)}
+        await reply.write(json.dumps(line).encode() + b"\n", audio_s)
+
+    text_end, total_s, last = len(text.rstrip()), 0.0, None
     async with synthesize(gateway, replace(options, word_timestamps=True), new_encoder, text) as synthesis:
         synthesis.set_headers(reply)
         async for piece, words in audio_with_words(synthesis.events(SOCKET_PIECE_S)):
-            line = {"audio_base64": base64.b64encode(piece.data).decode(), **_alignments(aligner, words)}
-            await reply.write(json.dumps(line).encode() + b"\n", piece.duration_s)
+            if words and words[-1].text_end == text_end:
+                last = words.pop()
+            total_s += piece.duration_s
+            await write(piece.data, piece.duration_s, words)
+    if last:
+        await write(b"", 0.0, [replace(last, end_s=total_s)])
 
 
 async def _send_object(
