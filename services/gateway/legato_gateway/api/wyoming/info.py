@@ -7,8 +7,8 @@ from legato_gateway.api.catalog import usable_voices
 from legato_gateway.gateway import Gateway
 from legato_gateway.request import Identity
 
-_SHARED_LANGUAGES = ["en", "zh"]
-"""Home Assistant offers a voice only for languages that it lists. Every model of several speaks these."""
+_UNDECLARED_LANGUAGES = ("en",)
+"""Home Assistant offers a voice only for languages that it lists, so a model that declares none needs one."""
 
 
 async def describe_service(gateway: Gateway) -> Info:
@@ -19,7 +19,7 @@ async def describe_service(gateway: Gateway) -> Info:
             attribution=Attribution(gateway.plan.model, url=""),
             installed=True,
             version=None,
-            languages=[voice.language] if voice.language else _SHARED_LANGUAGES,
+            languages=list(voice.languages or _UNDECLARED_LANGUAGES),
         )
         for voice in await usable_voices(gateway, Identity())
     ]
