@@ -70,7 +70,7 @@ def test_every_route_is_guarded_unless_it_is_listed_as_open(strict, tmp_path, mo
     with http_client(strict) as client:
         open_paths = {path for path in [*paths, "/added-later"] if client.get(path).status_code != 401}
     assert len(paths) > 15
-    assert open_paths == {"/", "/health", "/metrics"}
+    assert open_paths == {"/", "/health", "/metrics", "/openapi.json"}
 
 
 @pytest.mark.parametrize("path", [SPEECH, "/tts/bytes", "/tts/sse", "/access-token", f"/openwebui{SPEECH}"])

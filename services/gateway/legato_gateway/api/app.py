@@ -1,5 +1,6 @@
 """Puts the HTTP and WebSocket routes together, behind one guard."""
 
+import asyncio
 from functools import partial
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from legato_gateway.api.deepgram.routes import add_deepgram_routes
 from legato_gateway.api.elevenlabs.routes import add_elevenlabs_routes
 from legato_gateway.api.openai.media import MediaReader
 from legato_gateway.api.openai.routes import add_openai_routes
+from legato_gateway.api.openapi.document import openapi_document
 from legato_gateway.api.server.errors import REQUEST_ID_HEADER, describe, error_response
 from legato_gateway.api.server.guard import Guard, credential
 from legato_gateway.api.server.not_found import not_found
@@ -82,6 +84,10 @@ def _add_open_routes(app: FastAPI, gateway: Gateway) -> None:
         # A scraper whose key has gone gets no 401: it must not lose the series that alerts need.
         admin = gateway.keys.is_admin(credential(request))
         return Response(metrics.render(per_key=admin), media_type=prometheus_client.CONTENT_TYPE_LATEST)
+
+    @app.get("/openapi.json")
+    async def openapi() -> Response:
+        return JSONResponse(await asyncio.to_thread(openapi_document))
 
     @app.get("/")
     async def playground(request: Request) -> Response:

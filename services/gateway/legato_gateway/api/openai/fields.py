@@ -53,7 +53,7 @@ class SpeechFields(Message):
     ambient_sound: str = ""
     duration_seconds: float = 0.0
 
-    @field_validator("voice", mode="before")
+    @field_validator("voice", mode="before", json_schema_input_type=str | dict[str, str])
     @classmethod
     def _voice_by_id(cls, voice: Any) -> Any:
         return voice.get("id", voice) if isinstance(voice, dict) else voice
@@ -63,12 +63,12 @@ class SpeechFields(Message):
     def _any_spelling(cls, name: Any) -> Any:
         return _ENCODING_SPELLINGS.get(name.lower(), name.lower()) if isinstance(name, str) else name
 
-    @field_validator("speaker_embedding", mode="before")
+    @field_validator("speaker_embedding", mode="before", json_schema_input_type=_Vector | list[_Vector])
     @classmethod
     def _one_vector_or_several(cls, value: Any) -> Any:
         return [value] if isinstance(value, list) and value and not isinstance(value[0], list) else value
 
-    @field_validator("ref_audio", "ref_text", mode="before")
+    @field_validator("ref_audio", "ref_text", mode="before", json_schema_input_type=str | list[str])
     @classmethod
     def _one_or_several(cls, value: Any) -> Any:
         if isinstance(value, str):

@@ -18,7 +18,7 @@ from legato_gateway.idle import IdleTimer
 from legato_gateway.keys import check_expiry, is_token
 from legato_gateway.request import Caller, Identity, StoppingError
 
-OPEN_PATHS = frozenset({"/", "/health", "/metrics"})
+OPEN_PATHS = frozenset({"/", "/health", "/metrics", "/openapi.json"})
 """These and the playground's files hold no text, audio or voices. Every other path is guarded."""
 OPEN_FOLDER = "/playground/"
 _SPEECH_PATH = re.compile(
