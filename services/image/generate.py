@@ -16,7 +16,7 @@ from legato.deploy.reader import SIZE_VARIABLE
 
 _HERE = Path(__file__).parent
 _MODEL_PACKAGES = """
-# serve: Piper. torch: every model; its wheels bring CUDA with them. vllm: the talker's vLLM engine too.
+# serve: Piper and Kokoro. torch: every model, and CUDA with its wheels. vllm: the talker's vLLM engine too.
 ARG EXTRA=serve
 # vLLM has pins of its own, so beside it only the model libraries keep ours.
 RUN if [ "$EXTRA" = vllm ]; then sed -i -nE '/^(torch|transformers)==/p' requirements/constraints.txt; fi \\
