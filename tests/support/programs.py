@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
+CLIENTS_PYTHON = ROOT / ".venv-clients/bin/python"
+"""It has the stock clients, once scripts/test-clients has installed them."""
 
 
 def require(name):
