@@ -17,6 +17,8 @@ from legato.text.wording import Piece, Role, Written
 
 _OPENERS = "“「『（《【"
 _WORD = re.compile(rf"[{_OPENERS}]*+[{UNSPACED}][^\w\s{_OPENERS}]*|[^\s{UNSPACED}]+")
+_RUN = re.compile(r"\S.{0,1000}(?<=\S)\S*", re.DOTALL)
+_LONG_CHARS = 4000
 
 
 def written_words(source: Source, start: int, end: int, excluded: deque[tuple[int, int]]) -> list[Written]:
@@ -32,7 +34,12 @@ def written_words(source: Source, start: int, end: int, excluded: deque[tuple[in
 
 
 def _words(source: Source, start: int, end: int) -> Iterator[Written]:
-    for word in _WORD.finditer(source.read(start, end) if start < end else ""):
+    """A range far longer than a segment is mostly unspoken. For speed, all but its end comes in runs."""
+    text, position = source.read(start, end) if start < end else "", 0
+    while len(text) - position > _LONG_CHARS and (run := _RUN.search(text, position)):
+        yield Written(start + run.start(), start + run.end(), run[0])
+        position = run.end()
+    for word in _WORD.finditer(text, position):
         yield Written(start + word.start(), start + word.end(), word[0])
 
 

@@ -18,6 +18,7 @@ MAX_BREAK_S = 10.0
 _STRENGTH = {Ending.CUT: 0, Ending.SENTENCE: 1, Ending.PARAGRAPH: 2}
 _CONJUNCTIONS = word_set("and but or because which that when while so")
 _OPENERS = "([{“‘«¿¡「『（《【"
+_MOST_UNSPOKEN_WORDS = 1000
 
 
 class Packer:
@@ -42,6 +43,7 @@ class Packer:
         """Those that are open where `_pieces` begin."""
         self.unreported: deque[Written] = deque()
         """The written words that no segment has held yet. One that is not spoken goes with its neighbours."""
+        self._spoken_to = 0
         self._ending: Ending | None = None
         self._break_s: float | None = None
         """These two describe the pause after the last segment."""
@@ -58,6 +60,9 @@ class Packer:
         """Take a sentence or a clause, or with `goes_on` the start of one that outgrew the limit."""
         if all(piece.role is Role.PUNCTUATION for piece in pieces):
             pieces = []
+            self._join_unspoken()
+        elif self.unreported:
+            self._spoken_to = self.unreported[-1].end
         for piece in itertools.chain.from_iterable(map(self._fitted, pieces)):
             self._pieces.append(piece)
             self._weight += weight(piece.text) + piece.spaced
@@ -213,6 +218,16 @@ class Packer:
         if not self._pieces:
             words += self._unspoken_before(math.inf, len(text))
         return text, tuple(words)
+
+    def _join_unspoken(self) -> None:
+        """Make one word of a very long run, which would otherwise be slow to report all at once."""
+        if len(self.unreported) > _MOST_UNSPOKEN_WORDS:
+            run = [word for word in self.unreported if word.start >= self._spoken_to]
+            self.unreported = deque(word for word in self.unreported if word.start < self._spoken_to)
+            if run:
+                self.unreported.append(
+                    Written(run[0].start, run[-1].end, " ".join(word.text for word in run))
+                )
 
     def _unspoken_before(self, position: float, spoken_at: int) -> Iterator[SourceWord]:
         while self.unreported and self.unreported[0].start < position:

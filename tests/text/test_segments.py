@@ -141,3 +141,12 @@ def test_a_brief_pop_does_not_read_all_of_a_long_text_without_speech(filler):
         assert reading.stopped_early
     assert segment.text == "Hi"
     assert reading.pop(within_s=60) is None and not reading.stopped_early
+
+
+@pytest.mark.parametrize("filler", ["? ", "🎉 "])
+def test_a_long_unspoken_run_is_reported_in_fewer_words(filler):
+    reading, text = reader(), "Hi. " + filler * 5000 + "Bye."
+    reading.push(text)
+    reading.end()
+    words = [word for segment in iter(reading.pop, None) for word in segment.words]
+    assert len(words) < 2100 and " ".join(word.text for word in words) == text
