@@ -30,6 +30,8 @@ _REASONS = {
 
 
 class Endpoint:
+    """A server's address and credentials, from which channels are opened."""
+
     def __init__(self, address: str, api_key: str | None, tls: Tls, connect_timeout_s: float) -> None:
         if not address.strip() or address.startswith(("http://", "https://", "grpc://", "ws://")):
             raise ConfigurationError(f"expected the gRPC address as host:port, not '{address}'")

@@ -7,6 +7,8 @@ from legato.client.values import Word
 
 
 class Transcript:
+    """The text that a client has sent, with the times of the words that came back."""
+
     def __init__(self) -> None:
         self.words: list[Word] = []
         self._pieces: list[str] = []

@@ -65,6 +65,8 @@ class Word:
 
 
 class Outcome(enum.Enum):
+    """How an utterance ended, if it did not fail."""
+
     COMPLETE = "complete"
     CAPPED = "capped"
     """At least one segment was cut at `max_new_tokens` or at the model's own cap."""

@@ -40,6 +40,8 @@ class Storage:
 
 @dataclass(frozen=True)
 class Signal:
+    """A range of columns of one node's output, as another node reads it."""
+
     storage: Storage
     channels: int
     column: int = 0
@@ -66,6 +68,8 @@ class Signal:
 
 @dataclass(frozen=True)
 class Operand:
+    """A signal that a kernel reads, and how far behind."""
+
     signal: Signal
     delay: int
     """A span's first step reads from this many rows back."""

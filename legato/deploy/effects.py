@@ -16,12 +16,16 @@ class Status(enum.Enum):
 
 @dataclass(frozen=True)
 class Effect:
+    """What one key of a deploy file did, as `legato check` prints it."""
+
     node: Node
     status: Status
     detail: str
 
 
-class Ledger:
+class Audit:
+    """Collects the `Effect` of each key while a file is resolved."""
+
     def __init__(self) -> None:
         self._effects: dict[Node, Effect] = {}
 

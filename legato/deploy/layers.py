@@ -6,7 +6,7 @@ from pathlib import Path
 
 from legato.deploy import schema
 from legato.deploy.bundle import find_profile
-from legato.deploy.effects import Ledger
+from legato.deploy.effects import Audit
 from legato.deploy.interpolation import interpolate
 from legato.deploy.reader import MAX_DEPTH, read_file
 from legato.deploy.tree import Node, closest
@@ -25,25 +25,25 @@ _INHERITED: Depths = dict.fromkeys((*_SAMPLING_MAPS, "engine_extras", "engine_ar
 _BY_PLATFORM: Depths = dict.fromkeys((*_SAMPLING_MAPS, "env"), 1)
 
 
-def merge(base: Node, over: Node, depths: Depths | float, ledger: Ledger) -> Node:
+def merge(base: Node, over: Node, depths: Depths | float, audit: Audit) -> Node:
     if depths == 0 or not (isinstance(base.value, dict) and isinstance(over.value, dict)):
-        ledger.replaced(base, over)
+        audit.replaced(base, over)
         return over
     entries = dict(base.value)
     for name, entry in over.value.items():
         below = depths.get(name, 0) if isinstance(depths, Mapping) else depths - 1
-        entries[name] = merge(entries[name], entry, below, ledger) if name in entries else entry
+        entries[name] = merge(entries[name], entry, below, audit) if name in entries else entry
     return over.holding(entries)
 
 
-def read_document(path: Path, ledger: Ledger, children: tuple[Path, ...] = ()) -> Node:
+def read_document(path: Path, audit: Audit, children: tuple[Path, ...] = ()) -> Node:
     """The file on top of its `base_config` chain. Each list of stages becomes a map by id."""
-    return with_base(interpolate(read_file(path)), ledger, children)
+    return with_base(interpolate(read_file(path)), audit, children)
 
 
-def with_base(root: Node, ledger: Ledger, children: tuple[Path, ...] = ()) -> Node:
+def with_base(root: Node, audit: Audit, children: tuple[Path, ...] = ()) -> Node:
     """As `read_document`, for keys that have been read already."""
-    root, path = _index_stages(root, ledger), Path(root.source)
+    root, path = _index_stages(root, audit), Path(root.source)
     base_name = root.get("base_config")
     if base_name is None:
         return root
@@ -56,62 +56,62 @@ def with_base(root: Node, ledger: Ledger, children: tuple[Path, ...] = ()) -> No
     if base_path.resolve() in chain or len(chain) > MAX_DEPTH:
         names = " -> ".join(link.name for link in (*chain, base_path))
         raise base_name.fault(f"the files inherit from each other ({names}); remove one base_config")
-    ledger.applied(base_name, f"inherits from {base_path}")
-    return _inherit(read_document(base_path, ledger, chain), root, ledger)
+    audit.applied(base_name, f"inherits from {base_path}")
+    return _inherit(read_document(base_path, audit, chain), root, audit)
 
 
-def with_profile(root: Node, profile: Path, ledger: Ledger) -> Node:
+def with_profile(root: Node, profile: Path, audit: Audit) -> Node:
     """The file on top of a bundled profile that it does not name."""
-    base = read_document(profile, ledger)
+    base = read_document(profile, audit)
     if root.get("connectors"):  # the file cannot know the name of the profile's connector, so it replaces it
         stages = {name: _without(stage, *_CONNECTOR_KEYS) for name, stage in base["stages"].entries().items()}
         base = base.holding(_without(base, "connectors").entries() | {"stages": base.holding(stages)})
-    return _inherit(base, root, ledger)
+    return _inherit(base, root, audit)
 
 
-def _inherit(base: Node, root: Node, ledger: Ledger) -> Node:
-    merged = merge(_without(base, "stages"), _without(root, "stages"), {"connectors": math.inf}, ledger)
+def _inherit(base: Node, root: Node, audit: Audit) -> Node:
+    merged = merge(_without(base, "stages"), _without(root, "stages"), {"connectors": math.inf}, audit)
     stages = dict(base["stages"].entries())
     for stage_id, stage in root["stages"].entries().items():
-        stages[stage_id] = merge(stages[stage_id], stage, _INHERITED, ledger) if stage_id in stages else stage
+        stages[stage_id] = merge(stages[stage_id], stage, _INHERITED, audit) if stage_id in stages else stage
     return merged.holding(merged.entries() | {"stages": root["stages"].holding(stages)})
 
 
-def stage_layers(root: Node, on_gpu: bool, ledger: Ledger) -> dict[str, Node]:
+def stage_layers(root: Node, on_gpu: bool, audit: Audit) -> dict[str, Node]:
     """The stages that the file lists, flat, with the platform's keys applied."""
-    stages = {name: flatten(stage, ledger) for name, stage in root["stages"].entries().items()}
+    stages = {name: flatten(stage, audit) for name, stage in root["stages"].entries().items()}
     refuse_unknown(root["platforms"], _PLATFORMS)
     for name, platform in root["platforms"].entries().items():
         if name != "cuda" or not on_gpu:
-            ledger.no_effect(platform, f"this plan runs on {'cuda' if on_gpu else 'the CPU'}, not on {name}")
+            audit.no_effect(platform, f"this plan runs on {'cuda' if on_gpu else 'the CPU'}, not on {name}")
             continue
         refuse_unknown(platform, ["stages"])
         for stage in platform["stages"].items():
             stage_id = _stage_id(stage)
             if stage_id not in stages:
-                ledger.no_effect(stage, f"the file has no stage {stage_id}")
+                audit.no_effect(stage, f"the file has no stage {stage_id}")
                 continue
-            ledger.applied(stage["stage_id"], f"the stage that these keys change on {name}")
-            changes = flatten(_without(stage, "stage_id"), ledger)
-            stages[stage_id] = merge(stages[stage_id], changes, _BY_PLATFORM, ledger)
+            audit.applied(stage["stage_id"], f"the stage that these keys change on {name}")
+            changes = flatten(_without(stage, "stage_id"), audit)
+            stages[stage_id] = merge(stages[stage_id], changes, _BY_PLATFORM, audit)
     return stages
 
 
-def with_shared_keys(stage: Node, root: Node, ledger: Ledger) -> Node:
+def with_shared_keys(stage: Node, root: Node, audit: Audit) -> Node:
     """Top-level engine keys hold for every stage that does not set its own."""
     shared = {name: entry for name, entry in root.entries().items() if name in schema.SHARED_KEYS}
-    return merge(root.holding(shared), stage, {}, ledger)
+    return merge(root.holding(shared), stage, {}, audit)
 
 
-def with_overrides(stage: Node, stage_id: str, overrides: Node, ledger: Ledger) -> Node:
+def with_overrides(stage: Node, stage_id: str, overrides: Node, audit: Audit) -> Node:
     for name, entry in overrides.entries().items():
         if name not in (TALKER, CODE2WAV):
             raise entry.fault('no such stage; the talker is "0" and code2wav is "1"')
     changes = overrides.get(stage_id)
-    return stage if changes is None else merge(stage, flatten(changes, ledger), math.inf, ledger)
+    return stage if changes is None else merge(stage, flatten(changes, audit), math.inf, audit)
 
 
-def flatten(stage: Node, ledger: Ledger) -> Node:
+def flatten(stage: Node, audit: Audit) -> Node:
     """One map from the flat keys, `engine_extras`, and `engine_args` and `runtime`, which beat both."""
     nested = ("engine_extras", "engine_args", "runtime")
     own = _without(stage, *nested)
@@ -123,11 +123,11 @@ def flatten(stage: Node, ledger: Ledger) -> Node:
     refuse_unknown(stage["runtime"], _RUNTIME_KEYS)
     flat = stage.holding({})
     for layer in (stage["engine_extras"], own, stage["engine_args"], stage["runtime"]):
-        flat = merge(flat, stage.holding(layer.entries()), math.inf, ledger)
+        flat = merge(flat, stage.holding(layer.entries()), math.inf, audit)
     return flat
 
 
-def _index_stages(root: Node, ledger: Ledger) -> Node:
+def _index_stages(root: Node, audit: Audit) -> Node:
     if legacy := root.get("stage_args"):
         raise legacy.fault("this is vLLM-Omni's old layout; list the stages under `stages`")
     stages: dict[str, Node] = {}
@@ -137,7 +137,7 @@ def _index_stages(root: Node, ledger: Ledger) -> Node:
             raise stage["stage_id"].fault("no such stage; the talker is 0 and code2wav is 1")
         if stage_id in stages:
             raise stage["stage_id"].fault(f"stage {stage_id} is already on line {stages[stage_id].line}")
-        ledger.applied(stage["stage_id"], "the talker" if stage_id == TALKER else "code2wav")
+        audit.applied(stage["stage_id"], "the talker" if stage_id == TALKER else "code2wav")
         stages[stage_id] = _without(stage, "stage_id")
     return root.holding(root.entries() | {"stages": root["stages"].holding(stages)})
 

@@ -6,7 +6,7 @@ from typing import Any
 from legato.contract.pipeline import Pipeline
 from legato.contract.settings import ChunkPlan
 from legato.deploy import schema
-from legato.deploy.effects import Ledger
+from legato.deploy.effects import Audit
 from legato.deploy.tree import Node, suggest
 from legato.deploy.validation import parse
 
@@ -23,7 +23,7 @@ _INERT = {
 }
 
 
-def find_link(root: Node, talker: Node, code2wav: Node, ledger: Ledger) -> Node:
+def find_link(root: Node, talker: Node, code2wav: Node, audit: Audit) -> Node:
     """The `extra` map of the connector that joins the stages. A lone connector needs no mention in them."""
     connectors = root["connectors"].entries()
     for wrong_way in (talker["input_connectors"], code2wav["output_connectors"]):
@@ -43,16 +43,16 @@ def find_link(root: Node, talker: Node, code2wav: Node, ledger: Ledger) -> Node:
             if label not in (None, end.text()):
                 raise end.fault(f"stage 0 sends through '{label}'; name the same connector at both ends")
             label = end.text()
-            ledger.applied(end, "takes the chunk sizes from this connector")
+            audit.applied(end, "takes the chunk sizes from this connector")
     if label is None and len(connectors) == 1:
         (label,) = connectors
     for name, connector in connectors.items():
         if name != label:
-            ledger.no_effect(connector, "no stage uses this connector")
+            audit.no_effect(connector, "no stage uses this connector")
     if label is None:
         return root.holding(None)
     parse(schema.Connector, connectors[label])
-    ledger.applied(connectors[label]["name"], "names the link between the stages, which is gRPC here")
+    audit.applied(connectors[label]["name"], "names the link between the stages, which is gRPC here")
     return connectors[label]["extra"]
 
 
@@ -62,11 +62,11 @@ def plan_chunks(
     options: Mapping[str, Any],
     streaming: bool,
     adaptive: bool,
-    ledger: Ledger,
+    audit: Audit,
 ) -> ChunkPlan:
     sizes = parse(schema.ConnectorExtra, extra).model_dump()
     for name, reason in _INERT.items():
-        ledger.no_effect(extra[name], reason)
+        audit.no_effect(extra[name], reason)
 
     def read(effect: str, *spellings: str) -> int | None:
         written = [name for name in spellings if sizes[name] is not None]
@@ -75,9 +75,9 @@ def plan_chunks(
         if len(written) > 1:
             raise extra[written[1]].fault(f"means the same as {written[0]}; keep one of the two")
         if streaming:
-            ledger.applied(extra[written[0]], effect)
+            audit.applied(extra[written[0]], effect)
         else:
-            ledger.no_effect(extra[written[0]], "async_chunk is off, so each segment is one chunk")
+            audit.no_effect(extra[written[0]], "async_chunk is off, so each segment is one chunk")
         return int(sizes[written[0]])
 
     frames = read(

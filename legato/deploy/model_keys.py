@@ -7,22 +7,22 @@ from pydantic import Field
 
 from legato.contract.pipeline import Option, Pipeline
 from legato.deploy import schema
-from legato.deploy.effects import Ledger, Status
+from legato.deploy.effects import Audit, Status
 from legato.deploy.tree import Node, closest, join_key
 from legato.deploy.validation import guess_types, parse, parse_value, refuse_unknown
 
 
-def read_options(overrides: Node, pipeline: Pipeline, on_vllm: bool, ledger: Ledger) -> dict[str, Any]:
+def read_options(overrides: Node, pipeline: Pipeline, on_vllm: bool, audit: Audit) -> dict[str, Any]:
     """A stage's `hf_overrides`, by dotted path."""
     options = {}
     for path, node in option_nodes(overrides):
         if option := pipeline.options.get(path):
             options[path] = parse_value(_kind(option), node)
-            ledger.record(node, Status.APPLIED if option.applied else Status.NO_EFFECT, option.effect)
+            audit.record(node, Status.APPLIED if option.applied else Status.NO_EFFECT, option.effect)
         elif match := _likely_option(path, pipeline):
             raise node.fault(f"{pipeline.name} has no such option; did you mean '{match}'?")
         elif on_vllm:
-            ledger.record(node, Status.ENGINE, "overrides the model's configuration in vLLM")
+            audit.record(node, Status.ENGINE, "overrides the model's configuration in vLLM")
         else:
             known = ", ".join(name for name, option in pipeline.options.items() if option.applied)
             fix = f"choose from {known}" if known else "it has none, so remove the key"
@@ -38,20 +38,20 @@ def option_nodes(node: Node, path: str = "") -> Iterator[tuple[str, Node]]:
             yield join_key(path, name), entry
 
 
-def read_sampling(node: Node, pipeline: Pipeline, is_talker: bool, ledger: Ledger) -> dict[str, Any]:
+def read_sampling(node: Node, pipeline: Pipeline, is_talker: bool, audit: Audit) -> dict[str, Any]:
     refuse_unknown(node, dict.fromkeys([*schema.Sampling.model_fields, *pipeline.sampling_keys]))
     sampling = parse(schema.Sampling, node)
     for name, entry in node.entries().items():
         if not is_talker:
-            ledger.no_effect(entry, "code2wav samples no tokens")
+            audit.no_effect(entry, "code2wav samples no tokens")
         elif name == "seed":
-            ledger.applied(entry, "the seed of a request that gives none")
+            audit.applied(entry, "the seed of a request that gives none")
         elif name == "max_tokens" and name in pipeline.sampling_keys:
-            ledger.applied(entry, "the most frames in one segment")
+            audit.applied(entry, "the most frames in one segment")
         elif name in pipeline.sampling_keys:
-            ledger.applied(entry, "sets the talker's sampling")
+            audit.applied(entry, "sets the talker's sampling")
         else:
-            ledger.no_effect(entry, f"the {pipeline.name} talker does not read it")
+            audit.no_effect(entry, f"the {pipeline.name} talker does not read it")
     values: dict[str, Any] = guess_types(sampling.model_dump(exclude_unset=True))
     return values
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from legato.contract.pipeline import Pipeline
 from legato.deploy import schema
-from legato.deploy.effects import Ledger
+from legato.deploy.effects import Audit
 from legato.deploy.plan import Plan
 from legato.deploy.tree import Node
 from legato.deploy.validation import parse_value
@@ -54,19 +54,19 @@ def parse_device_flag(device: str | None, pipeline: Pipeline) -> tuple[int, ...]
 
 
 def place_replicas(
-    stage: schema.Stage, node: Node, pipeline: Pipeline, forced: tuple[int, ...] | None, ledger: Ledger
+    stage: schema.Stage, node: Node, pipeline: Pipeline, forced: tuple[int, ...] | None, audit: Audit
 ) -> tuple[str, ...]:
     """One device string for each replica. `forced` holds the GPUs of `--device`; none means the CPU."""
     width, replicas = stage.tensor_parallel_size, stage.num_replicas
     written = node["devices"]
     if forced is not None:
         flag = Node(None, "--device")
-        ledger.replaced(written, flag)
+        audit.replaced(written, flag)
         if 0 < len(forced) < width:
             raise flag.fault(f"tensor_parallel_size {width} needs {width} GPUs, as in {_name(range(width))}")
         return (_name(forced[:width]),) * replicas
     if pipeline.cpu_only and stage.devices != ():
-        ledger.no_effect(written, f"{pipeline.name} runs on the CPU only")
+        audit.no_effect(written, f"{pipeline.name} runs on the CPU only")
         return ("cpu",) * replicas
     if stage.devices is None:
         return ("cpu" if pipeline.prefers_cpu else _name(range(width)),) * replicas
@@ -82,7 +82,7 @@ def place_replicas(
     if any(len(set(share)) < len(share) for share in shares):
         raise written.fault("gives one replica the same GPU twice; tensor parallelism needs different ones")
     names = tuple(_name(share) for share in shares)
-    ledger.applied(written, f"runs on {' and '.join(dict.fromkeys(names))}")
+    audit.applied(written, f"runs on {' and '.join(dict.fromkeys(names))}")
     return names
 
 

@@ -8,7 +8,7 @@ from legato.contract.settings import StageSettings
 from legato.deploy import schema
 from legato.deploy.api_keys import read_api_keys
 from legato.deploy.bundle import bundled_profiles, find_profile
-from legato.deploy.effects import Effect, Ledger
+from legato.deploy.effects import Audit, Effect
 from legato.deploy.inference import choose_pipeline, pipeline_of_model, refuse_lookalikes
 from legato.deploy.layers import read_document, with_base, with_profile
 from legato.deploy.link import find_link, plan_chunks
@@ -91,12 +91,12 @@ def load_deployment(
     stage_overrides: str | None = None,
 ) -> ResolvedFile:
     """`device` holds for every model. The other flags are the first model's."""
-    ledger = Ledger()
-    root = _read_root(deploy, model, ledger)
+    audit = Audit()
+    root = _read_root(deploy, model, audit)
     for entry in root["models"].entries().values():
         if isinstance(entry.value, str):
-            ledger.applied(entry, "a further model")
-    first = _resolve(root, ledger, device, model, async_chunk, stage_overrides)
+            audit.applied(entry, "a further model")
+    first = _resolve(root, audit, device, model, async_chunk, stage_overrides)
     models: list[ResolvedFile] = []
     for name, entry in root["models"].entries().items():
         if not _MODEL_NAME.fullmatch(name):
@@ -111,24 +111,24 @@ def load_deployment(
 
 def _resolve_further(name: str, entry: Node, first: Plan, device: str | None) -> ResolvedFile:
     """An entry of `models`: a profile, a file, or the keys of a file."""
-    ledger = Ledger()
+    audit = Audit()
     if not entry.value:
         raise entry.fault(f"names no model; write `{name}: piper`, a file's path, or that file's keys")
     if isinstance(entry.value, str):
         try:
-            root = _read_root(entry.value, None, ledger, Path(entry.source).parent)
+            root = _read_root(entry.value, None, audit, Path(entry.source).parent)
         except ConfigurationError as error:
             raise entry.fault(error.message) from error
     else:
-        root = with_base(entry, ledger)
+        root = with_base(entry, audit)
     if nested := root.get("models") or root.get("overflow"):
         raise nested.fault("belongs at the top of the main file, not within one of its `models`")
     if (keys := root.get("api_keys")) and read_api_keys(keys) != first.api_keys:
         raise keys.fault("a key opens every model, so it belongs at the top of the main file")
     for key in _GATEWAY_KEYS:
-        ledger.no_effect(root[key], "the main file decides this for every model")
+        audit.no_effect(root[key], "the main file decides this for every model")
     own = {key: node for key, node in root.entries().items() if key not in _GATEWAY_KEYS}
-    resolved = _resolve(root.holding(own), ledger, device, is_further=True)
+    resolved = _resolve(root.holding(own), audit, device, is_further=True)
     plan = replace(
         resolved.plan,
         name=name,
@@ -154,7 +154,7 @@ def _read_overflow(node: Node, plan: Plan) -> Overflow | None:
 
 def _resolve(
     root: Node,
-    ledger: Ledger,
+    audit: Audit,
     device: str | None,
     model: str | None = None,
     async_chunk: bool | None = None,
@@ -164,26 +164,26 @@ def _resolve(
 ) -> ResolvedFile:
     """One model's keys."""
     _refuse_unknown_keys(root)
-    pipeline, pipeline_reason = choose_pipeline(root, _choose_model(root, model, ledger))
+    pipeline, pipeline_reason = choose_pipeline(root, _choose_model(root, model, audit))
     profile = None if root["stages"].entries() else bundled_profiles().get(pipeline.name)
     if profile:
-        root = with_profile(root, profile, ledger)
-    top = _read_top_level(root, ledger)
-    model = _choose_model(root, model, ledger) or pipeline.default_model
+        root = with_profile(root, profile, audit)
+    top = _read_top_level(root, audit)
+    model = _choose_model(root, model, audit) or pipeline.default_model
     refuse_lookalikes(model)
     among_several = is_further or root.get("models")
     forced = parse_device_flag(None if pipeline.defaults_to_cpu and among_several else device, pipeline)
     overrides = read_json(stage_overrides or "{}", "--stage-overrides")
     on_gpu = not pipeline.defaults_to_cpu if forced is None else bool(forced)
-    nodes = gather_stages(root, overrides, on_gpu, ledger)
-    extra = find_link(root, nodes.talker, nodes.code2wav, ledger)
+    nodes = gather_stages(root, overrides, on_gpu, audit)
+    extra = find_link(root, nodes.talker, nodes.code2wav, audit)
     base = StageSettings(
         pipeline=pipeline.name,
         model=f"{model}@{pipeline.revisions[model]}" if model in pipeline.revisions else model,
-        streaming=_streams(root, nodes, async_chunk, ledger),
+        streaming=_streams(root, nodes, async_chunk, audit),
         scheduling=top.scheduling,
     )
-    stages = plan_stages(nodes, base, pipeline, forced, ledger)
+    stages = plan_stages(nodes, base, pipeline, forced, audit)
     talker = stages.talker.settings
     plan = Plan(
         name=pipeline.name,
@@ -192,7 +192,7 @@ def _resolve(
         talker=stages.talker,
         code2wav=stages.code2wav,
         chunks=plan_chunks(
-            extra, pipeline, talker.options, base.streaming, top.chunking == "adaptive", ledger
+            extra, pipeline, talker.options, base.streaming, top.chunking == "adaptive", audit
         ),
         first_audio_budget_s=top.first_audio_budget_s,
         limits=Limits(**parse(schema.LimitsSection, root["limits"]).model_dump()),
@@ -201,24 +201,24 @@ def _resolve(
         voice_aliases={alias.lower(): voice for alias, voice in top.voice_aliases.items()},
         model_aliases=tuple(top.model_aliases),
         voices_dir=_beside_file(root["voices_dir"]) if top.voices_dir else None,
-        voices=read_voices(root["voices"], pipeline, _locate_model, ledger),
+        voices=read_voices(root["voices"], pipeline, _locate_model, audit),
         api_keys=read_api_keys(root["api_keys"]),
         lexicon=top.lexicon,
         pauses=Pauses(**parse(schema.PausesSection, root["pauses"]).model_dump()),
     )
     profile_name = profile.stem if profile else None
-    return ResolvedFile(plan, root, profile_name, pipeline_reason, stages.engine_reason, ledger.effects())
+    return ResolvedFile(plan, root, profile_name, pipeline_reason, stages.engine_reason, audit.effects())
 
 
-def _read_root(deploy: str | None, model: str | None, ledger: Ledger, folder: Path = Path()) -> Node:
+def _read_root(deploy: str | None, model: str | None, audit: Audit, folder: Path = Path()) -> Node:
     if deploy:
         if deploy not in PIPELINES or deploy in bundled_profiles():
-            return read_document(find_profile(deploy, folder), ledger)
+            return read_document(find_profile(deploy, folder), audit)
         source = f"the defaults of {deploy}"
         return Node({"pipeline": Node(deploy, source, key="pipeline")}, source)
     name = ((model and pipeline_of_model(model)) or _DEFAULT_PIPELINE).name
     profile = bundled_profiles().get(name)
-    return _read_root(str(profile or name), model, ledger)
+    return _read_root(str(profile or name), model, audit)
 
 
 def _refuse_unknown_keys(root: Node) -> None:
@@ -228,14 +228,14 @@ def _refuse_unknown_keys(root: Node) -> None:
             raise entry.fault(f"unknown key; {_fix_top_level_key(name, known)}")
 
 
-def _read_top_level(root: Node, ledger: Ledger) -> schema.TopLevel:
+def _read_top_level(root: Node, audit: Audit) -> schema.TopLevel:
     for name, entry in root.entries().items():
         if name in _APPLIED:
-            ledger.applied(entry, _APPLIED[name])
+            audit.applied(entry, _APPLIED[name])
         elif name in _INERT:
-            ledger.no_effect(entry, _INERT[name])
+            audit.no_effect(entry, _INERT[name])
         elif name.startswith(_SPARE_PREFIX):
-            ledger.no_effect(entry, "a spare key, for anchors and `${...}`")
+            audit.no_effect(entry, "a spare key, for anchors and `${...}`")
     return parse(schema.TopLevel, root)
 
 
@@ -254,14 +254,14 @@ def _fix_top_level_key(name: str, known: list[str]) -> str:
     return f"remove it, or start its name with '{_SPARE_PREFIX}' if it only holds an anchor"
 
 
-def _choose_model(root: Node, flag: str | None, ledger: Ledger) -> str | None:
+def _choose_model(root: Node, flag: str | None, audit: Audit) -> str | None:
     written = root.get("model")
     if flag:
-        ledger.replaced(root["model"], Node(flag, "--model"))
+        audit.replaced(root["model"], Node(flag, "--model"))
         return flag
     if written is None:
         return None
-    ledger.applied(written, "the weights to load")
+    audit.applied(written, "the weights to load")
     return _locate_model(written)
 
 
@@ -275,16 +275,16 @@ def _beside_file(node: Node) -> str:
     return str(Path(node.source).parent.absolute() / path)
 
 
-def _streams(root: Node, nodes: StageNodes, flag: bool | None, ledger: Ledger) -> bool:
+def _streams(root: Node, nodes: StageNodes, flag: bool | None, audit: Audit) -> bool:
     top, first, second = (node["async_chunk"] for node in (root, nodes.talker, nodes.code2wav))
     wanted = {node: parse_value(bool, node) for node in (top, first, second) if node.value is not None}
     if flag is not None:
         for node in wanted:
-            ledger.replaced(node, Node(None, "--async-chunk" if flag else "--no-async-chunk"))
+            audit.replaced(node, Node(None, "--async-chunk" if flag else "--no-async-chunk"))
         return flag
     if nodes.one_stage:
         for node in wanted:
-            ledger.no_effect(node, "a one-stage file always streams; --no-async-chunk stops that")
+            audit.no_effect(node, "a one-stage file always streams; --no-async-chunk stops that")
         return True
     if wanted.get(top, True) and wanted.get(first, True) != wanted.get(second, True):
         raise (second if wanted.get(first, True) else first).fault(
@@ -293,7 +293,7 @@ def _streams(root: Node, nodes: StageNodes, flag: bool | None, ledger: Ledger) -
     streaming = all(wanted.values())
     for node, value in wanted.items():
         if value != streaming:
-            ledger.no_effect(node, "`async_chunk: false` elsewhere in the file wins")
+            audit.no_effect(node, "`async_chunk: false` elsewhere in the file wins")
         else:
-            ledger.applied(node, "audio starts within a segment" if value else "each segment is one chunk")
+            audit.applied(node, "audio starts within a segment" if value else "each segment is one chunk")
     return streaming

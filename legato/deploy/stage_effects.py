@@ -3,7 +3,7 @@
 from legato.contract.pipeline import Pipeline
 from legato.contract.settings import StageSettings
 from legato.deploy import schema
-from legato.deploy.effects import Ledger, Status
+from legato.deploy.effects import Audit, Status
 from legato.deploy.tree import Node, closest
 from legato.engine.vllm.arguments import vllm_arguments
 
@@ -44,11 +44,11 @@ _OFF_VLLM = {
 
 
 def explain_stage(
-    node: Node, settings: StageSettings, pipeline: Pipeline, is_talker: bool, ledger: Ledger
+    node: Node, settings: StageSettings, pipeline: Pipeline, is_talker: bool, audit: Audit
 ) -> None:
     for name, entry in node.entries().items():
         if name not in _REPORTED_ELSEWHERE:
-            ledger.record(entry, *_effect(name, settings, pipeline, is_talker))
+            audit.record(entry, *_effect(name, settings, pipeline, is_talker))
 
 
 def _effect(name: str, settings: StageSettings, pipeline: Pipeline, is_talker: bool) -> tuple[Status, str]:

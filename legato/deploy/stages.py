@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from legato.contract.pipeline import Pipeline
 from legato.contract.settings import StageSettings
 from legato.deploy import schema
-from legato.deploy.effects import Ledger
+from legato.deploy.effects import Audit
 from legato.deploy.layers import CODE2WAV, TALKER, stage_layers, with_overrides, with_shared_keys
 from legato.deploy.model_keys import option_nodes, read_options, read_sampling
 from legato.deploy.placement import choose_engine, place_replicas, refuse_talker_keys
@@ -22,6 +22,8 @@ _ONE_STAGE_KEYS = ("allow_tf32", "dtype", "enforce_eager", "env", "kernels", "ma
 
 @dataclass(frozen=True)
 class StageNodes:
+    """The two stages' entries in a deploy file."""
+
     talker: Node
     code2wav: Node
     one_stage: bool
@@ -35,12 +37,12 @@ class PlannedStages:
     engine_reason: str
 
 
-def gather_stages(root: Node, overrides: Node, on_gpu: bool, ledger: Ledger) -> StageNodes:
-    listed = stage_layers(root, on_gpu, ledger)
+def gather_stages(root: Node, overrides: Node, on_gpu: bool, audit: Audit) -> StageNodes:
+    listed = stage_layers(root, on_gpu, audit)
     one_stage = list(listed) == [TALKER]
 
     def complete(stage_id: str, stage: Node) -> Node:
-        return with_overrides(with_shared_keys(stage, root, ledger), stage_id, overrides, ledger)
+        return with_overrides(with_shared_keys(stage, root, audit), stage_id, overrides, audit)
 
     talker = complete(TALKER, listed.get(TALKER, root.holding({})))
     inherited = {name: talker[name] for name in _ONE_STAGE_KEYS if one_stage and talker.get(name)}
@@ -48,13 +50,13 @@ def gather_stages(root: Node, overrides: Node, on_gpu: bool, ledger: Ledger) -> 
 
 
 def plan_stages(
-    nodes: StageNodes, base: StageSettings, pipeline: Pipeline, forced: tuple[int, ...] | None, ledger: Ledger
+    nodes: StageNodes, base: StageSettings, pipeline: Pipeline, forced: tuple[int, ...] | None, audit: Audit
 ) -> PlannedStages:
     """`base` holds what the top level gives both stages, and `forced` the GPUs of `--device`."""
     first, second = parse(schema.Stage, nodes.talker), parse(schema.Stage, nodes.code2wav)
     engine, engine_reason = choose_engine(first, nodes.talker, pipeline)
     refuse_talker_keys(second, nodes.code2wav)
-    base = replace(base, options=_shared_options(nodes, pipeline, engine, ledger))
+    base = replace(base, options=_shared_options(nodes, pipeline, engine, audit))
 
     def plan(stage: schema.Stage, node: Node, is_talker: bool, devices: tuple[str, ...]) -> StagePlan:
         auto_rows = stage.auto_rows and not pipeline.defaults_to_cpu
@@ -74,15 +76,15 @@ def plan_stages(
             kv_cache_memory_bytes=stage.kv_cache_memory_bytes,
             enforce_eager=stage.enforce_eager,
             tensor_parallel_size=stage.tensor_parallel_size,
-            sampling=read_sampling(node["default_sampling_params"], pipeline, is_talker, ledger),
+            sampling=read_sampling(node["default_sampling_params"], pipeline, is_talker, audit),
             engine_args=stage.engine_args(),
             env=stage.env,
         )
-        explain_stage(node, settings, pipeline, is_talker, ledger)
+        explain_stage(node, settings, pipeline, is_talker, audit)
         return StagePlan(settings, devices)
 
-    talker = plan(first, nodes.talker, True, place_replicas(first, nodes.talker, pipeline, forced, ledger))
-    devices = place_replicas(second, nodes.code2wav, pipeline, forced, ledger)
+    talker = plan(first, nodes.talker, True, place_replicas(first, nodes.talker, pipeline, forced, audit))
+    devices = place_replicas(second, nodes.code2wav, pipeline, forced, audit)
     if nodes.one_stage and second.devices is None:
         hosts = [device.partition(",")[0] for device in talker.devices]
         devices = tuple(hosts[index % len(hosts)] for index in range(second.num_replicas))
@@ -93,9 +95,9 @@ def plan_stages(
     return PlannedStages(talker, code2wav, engine_reason)
 
 
-def _shared_options(nodes: StageNodes, pipeline: Pipeline, engine: str, ledger: Ledger) -> dict[str, object]:
-    first = read_options(nodes.talker["hf_overrides"], pipeline, engine == "vllm", ledger)
-    second = read_options(nodes.code2wav["hf_overrides"], pipeline, False, ledger)
+def _shared_options(nodes: StageNodes, pipeline: Pipeline, engine: str, audit: Audit) -> dict[str, object]:
+    first = read_options(nodes.talker["hf_overrides"], pipeline, engine == "vllm", audit)
+    second = read_options(nodes.code2wav["hf_overrides"], pipeline, False, audit)
     for path, node in option_nodes(nodes.code2wav["hf_overrides"]):
         if first.get(path, second[path]) != second[path]:
             raise node.fault(f"stage 0 sets it to {first[path]}, and the stages share options; keep one")

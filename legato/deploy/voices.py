@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from legato.contract.pipeline import Pipeline
-from legato.deploy.effects import Ledger
+from legato.deploy.effects import Audit
 from legato.deploy.model_keys import read_options
 from legato.deploy.plan import VoiceModel
 from legato.deploy.tree import Node
@@ -11,7 +11,7 @@ from legato.deploy.validation import refuse_unknown
 
 
 def read_voices(
-    section: Node, pipeline: Pipeline, locate: Callable[[Node], str], ledger: Ledger
+    section: Node, pipeline: Pipeline, locate: Callable[[Node], str], audit: Audit
 ) -> dict[str, VoiceModel]:
     """`locate` gives the model that a node names."""
     if section.entries() and not pipeline.voices_are_models:
@@ -24,7 +24,7 @@ def read_voices(
         refuse_unknown(fields, ["model", *pipeline.options])
         if not fields["model"].value:
             raise entry.fault(f"names no model; write `{name}: {pipeline.default_model}`")
-        ledger.applied(fields["model"], "a further voice")
+        audit.applied(fields["model"], "a further voice")
         options = fields.holding({key: node for key, node in fields.entries().items() if key != "model"})
-        voices[name] = VoiceModel(locate(fields["model"]), read_options(options, pipeline, False, ledger))
+        voices[name] = VoiceModel(locate(fields["model"]), read_options(options, pipeline, False, audit))
     return voices

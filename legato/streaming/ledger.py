@@ -27,6 +27,8 @@ _SILENT_RECOUNT_S = 1.0
 
 
 class Kind(enum.Enum):
+    """What kind of turn asks for admission, which decides whether it may be refused."""
+
     FIRST = enum.auto()
     """A session's first turn. It is refused if it does not fit."""
     LATER = enum.auto()
@@ -50,6 +52,8 @@ class Request(NamedTuple):
 
 
 class Grant(NamedTuple):
+    """The answer that a turn may start, on these replicas."""
+
     talker: Hashable
     code2wav: Hashable
     preempted: tuple[Hashable, ...] = ()
@@ -57,6 +61,8 @@ class Grant(NamedTuple):
 
 
 class Wait(NamedTuple):
+    """The answer that a turn must ask again later."""
+
     retry_s: float
     """Ask again after this long, or when the turn is `next_in_line`."""
     unserved: bool = False
@@ -64,6 +70,8 @@ class Wait(NamedTuple):
 
 
 class Refuse(NamedTuple):
+    """The answer that a turn does not fit, with what is short."""
+
     reason: str
     """What is short: `talker`, `code2wav`, `memory` or `host`."""
     stage: str

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, kw_only=True)
 class Launch:
+    """The settings that every service is started with."""
+
     log_level: str = "info"
     stage_token: str | None = None
     report_fd: int | None = None
@@ -18,6 +20,8 @@ class Launch:
 
 @dataclass(frozen=True, kw_only=True)
 class StageLaunch(Launch):
+    """The settings that a talker or a code2wav is started with."""
+
     address: str
     """`host:port` or `unix:path`."""
     device: str | None = None
@@ -37,6 +41,8 @@ class BothStagesLaunch(StageLaunch):
 
 @dataclass(frozen=True, kw_only=True)
 class GatewayLaunch(Launch):
+    """The settings that a gateway is started with."""
+
     deploy: str | None = None
     model: str | None = None
     device: str | None = None

@@ -88,7 +88,7 @@ def _scripted_turns():
 
 
 @contextlib.contextmanager
-def doors(**limits):
+def protocols(**limits):
     core = ScriptedCore(Limits(**limits))
 
     async def start():
@@ -113,13 +113,13 @@ def doors(**limits):
 
 @pytest.fixture(scope="module")
 def core():
-    with doors() as core:
+    with protocols() as core:
         yield core
 
 
 @pytest.fixture(scope="module")
 def impatient():
-    with doors(idle_timeout_s=0.3) as core:
+    with protocols(idle_timeout_s=0.3) as core:
         yield core
 
 

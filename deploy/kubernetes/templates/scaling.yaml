@@ -38,7 +38,7 @@ spec:
         target: {type: AverageValue, averageValue: {{ quote $scaling.load }}}
     {{- end }}
   behavior:
-    # One at a time: the streams of a replica that leaves must fit on those that stay.
+    # One at a time: the turns of a replica that leaves must fit on those that stay.
     scaleDown:
       policies:
         - {type: Pods, value: 1, periodSeconds: 60}

@@ -54,7 +54,7 @@ spec:
           readinessProbe:
             grpc: {port: {{ $port }}}
             periodSeconds: 5
-          # Streams leave a stuck replica at once. This only gets it back.
+          # Turns leave a stuck replica at once. This only gets it back.
           livenessProbe:
             grpc: {port: {{ $port }}}
             timeoutSeconds: 5
@@ -82,7 +82,7 @@ metadata:
   labels:
     {{- include "legato.labels" $this | nindent 4 }}
 spec:
-  # The gateway picks a replica for each stream, so it needs every pod's address.
+  # The gateway picks a replica for each turn, so it needs every pod's address.
   clusterIP: None
   # A replica becomes ready only after a gateway has found and configured it.
   publishNotReadyAddresses: true

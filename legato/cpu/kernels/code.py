@@ -30,6 +30,8 @@ class Value:
 
 
 class Int(Value):
+    """An integer in the function that is being written."""
+
     def _binary(self, operation: str, other: Int | int) -> Int:
         return self._emit(f"{operation} {self}, {self.code.integer(other).name}")
 
@@ -239,6 +241,8 @@ class Variable(Generic[Held]):
 
 
 class Code:
+    """The text of one LLVM function, which its methods append to."""
+
     def __init__(self, lanes: int) -> None:
         self.lanes, self.vector = lanes, f"<{lanes} x float>"
         self.false = Value(self, "i1", "false")

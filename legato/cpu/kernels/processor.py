@@ -17,6 +17,8 @@ _lock = threading.RLock()  # a writer may ask for a function that its own calls
 
 @dataclass(frozen=True, eq=False)
 class Processor:
+    """One kind of CPU: its vector width, its register tile, and its compiled kernels."""
+
     triple: str
     cpu: str
     features: str

@@ -80,6 +80,8 @@ class Span(NamedTuple):
 
 
 class Rows(NamedTuple):
+    """A matrix in memory, which gives the address of each row."""
+
     first: Pointer
     stride: Int
 

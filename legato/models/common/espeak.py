@@ -47,6 +47,8 @@ _lock = threading.Lock()  # the library's state is the process's
 
 @dataclass(frozen=True)
 class WordSounds:
+    """One word's phonemes."""
+
     text: slice
     """Of the segment's text."""
     phonemes: slice

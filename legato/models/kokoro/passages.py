@@ -13,6 +13,8 @@ from legato.models.kokoro.spectra import source_noise
 
 @dataclass(frozen=True, eq=False)
 class Passage:
+    """The frames that Kokoro's decoder turns into audio in one pass."""
+
     latents: Floats  # [frames, width]
     first_frame: int
     seed: int

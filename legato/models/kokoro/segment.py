@@ -19,6 +19,8 @@ _LAST_SOUND_FRAMES = 6  # before a pause, any more of a word's last token is tha
 
 @dataclass(frozen=True, eq=False)
 class KokoroPrompt:
+    """A request's phonemes and styles, ready for the talker."""
+
     request: TalkRequest
     script: Script
     styles: Sequence[Floats]  # [256] for each passage

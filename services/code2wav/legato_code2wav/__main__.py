@@ -1,3 +1,5 @@
+"""The entry point of code2wav's process."""
+
 from functools import partial
 
 from legato.process.service import run_service

@@ -1,3 +1,5 @@
+"""The entry point of the talker's process."""
+
 from functools import partial
 
 from legato.process.service import run_service
