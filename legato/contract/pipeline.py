@@ -53,18 +53,18 @@ class Pipeline:
     name: str
     default_model: str
     talker: str
-    """`module:function` taking `StageSettings` and returning a `Talker`."""
+    """`module:callable` taking `StageSettings` and returning a `Talker`."""
     decoder: str
-    """`module:function` taking `StageSettings` and returning a `Decoder`."""
+    """`module:callable` taking `StageSettings` and returning a `Decoder`."""
     initial_chunk_frames: int
     chunk_frames: int
-    left_context_frames: int
+    left_context_frames: int = 0
     """These three stand in for keys that the deploy file leaves out."""
     reading: str | None = None
-    """`module:function` taking `StageSettings` and returning the `Capabilities` that bear on reading text,
+    """`module:callable` taking `StageSettings` and returning the `Capabilities` that bear on reading text,
     without loading the model."""
     random_checkpoint: str | None = None
-    """`module:function` taking a folder and `full: bool`."""
+    """`module:callable` taking a folder and `full: bool`."""
     revisions: Mapping[str, str] = field(default_factory=dict)
     """Hub ids, with the commit that each stands for unless `owner/name@revision` chooses another."""
     files: tuple[str, ...] = ()
@@ -79,7 +79,7 @@ class Pipeline:
     auxiliaries: Callable[[str, Mapping[str, Any]], Sequence[Download]] | None = None
     """Takes `model` and the options, and lists the further models that the pipeline loads."""
     list_voices: str | None = None
-    """`module:function` taking `model` and returning its voices, for a model that cannot store others."""
+    """`module:callable` taking `model` and returning its voices, for a model that cannot store others."""
     engines: tuple[str, ...] = ("native",)
     cpu_only: bool = False
     prefers_cpu: bool = False

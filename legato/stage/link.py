@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from legato.errors import InvalidRequestError, LegatoError, SynthesisError
-from legato.stage.call import Call
 from legato.stage.loop import StepLoop
 from legato.stage.replica import HEARTBEAT_S, Replica
+from legato.stage.turn import StageTurn
 from legato.transport import wire
 from legato.transport.exchange import Batches
 from legato.transport.tracing import Span
@@ -23,8 +23,8 @@ _MOST_EARLY_COMMANDS = 64
 
 
 @dataclass(eq=False)
-class _Turn:
-    call: Call
+class _Entry:
+    turn: StageTurn
     loop: StepLoop
     span: Span
     needs_voice: bool
@@ -37,7 +37,7 @@ class Link:
 
     def __init__(self, replica: Replica, gateway_id: str) -> None:
         self._replica, self._gateway_id = replica, gateway_id
-        self._turns: dict[int, _Turn] = {}
+        self._turns: dict[int, _Entry] = {}
         self._replies: Batches[pb.Reply] = Batches()
 
     async def run(
@@ -88,37 +88,37 @@ class Link:
                 self._close(command.turn)
             case _:
                 # A turn that is missing has failed, and this command crossed the news on the wire.
-                if turn := self._turns.get(command.turn):
-                    self._give(turn, command)
+                if entry := self._turns.get(command.turn):
+                    self._give(entry, command)
 
     def _open(self, number: int, opening: pb.Open) -> None:
         if number in self._turns:
             raise InvalidRequestError(f"turn {number} is open already")
         _, loop = self._replica.serving(opening.configuration_id)
-        call = loop.add(opening)
-        call.gateway_id = self._gateway_id
-        call.reply, call.fail = partial(self._reply, number), partial(self._fail, number)
-        arrays = self._replica.voices.get(call.voice.key) if call.voice.key else {}
-        call.voice = dataclasses.replace(call.voice, arrays=arrays or {})
-        span = Span(self._replica.stage, opening.traceparent, request_id=call.request_id)
-        self._turns[number] = _Turn(call, loop, span, needs_voice=arrays is None)
+        turn = loop.add(opening)
+        turn.gateway_id = self._gateway_id
+        turn.reply, turn.fail = partial(self._reply, number), partial(self._fail, number)
+        arrays = self._replica.voices.get(turn.voice.key) if turn.voice.key else {}
+        turn.voice = dataclasses.replace(turn.voice, arrays=arrays or {})
+        span = Span(self._replica.stage, opening.traceparent, request_id=turn.request_id)
+        self._turns[number] = _Entry(turn, loop, span, needs_voice=arrays is None)
         self._replies.put(
             pb.Reply(turn=number, opened=pb.Opened(needs_voice=arrays is None)), urgent=arrays is None
         )
-        self._replica.announce_turn(call)
+        self._replica.announce_turn(turn)
 
-    def _give(self, turn: _Turn, command: pb.Command) -> None:
-        call = turn.call
-        if not turn.needs_voice:
-            call.receive(command)
+    def _give(self, entry: _Entry, command: pb.Command) -> None:
+        turn = entry.turn
+        if not entry.needs_voice:
+            turn.receive(command)
         elif command.HasField("voice"):
-            call.voice = dataclasses.replace(call.voice, arrays=wire.unpack_arrays(command.voice))
-            self._replica.voices.put(call.voice.key, call.voice.arrays, command.voice.ByteSize())
-            turn.needs_voice = False
-            while turn.early:
-                call.receive(turn.early.pop(0))
-        elif len(turn.early) < _MOST_EARLY_COMMANDS:
-            turn.early.append(command)
+            turn.voice = dataclasses.replace(turn.voice, arrays=wire.unpack_arrays(command.voice))
+            self._replica.voices.put(turn.voice.key, turn.voice.arrays, command.voice.ByteSize())
+            entry.needs_voice = False
+            while entry.early:
+                turn.receive(entry.early.pop(0))
+        elif len(entry.early) < _MOST_EARLY_COMMANDS:
+            entry.early.append(command)
         else:
             raise InvalidRequestError("the voice must follow `open`")
 
@@ -133,9 +133,9 @@ class Link:
         self._close(number, type(error).__name__)
 
     def _close(self, number: int, failure: str | None = None) -> None:
-        if (turn := self._turns.pop(number, None)) is None:
+        if (entry := self._turns.pop(number, None)) is None:
             return
-        call = turn.call
-        turn.loop.remove(call)
-        turn.span.end(failure)
-        logger.info("request %s closed after %.3f s", call.request_id, time.monotonic() - call.arrived_at)
+        turn = entry.turn
+        entry.loop.remove(turn)
+        entry.span.end(failure)
+        logger.info("request %s closed after %.3f s", turn.request_id, time.monotonic() - turn.arrived_at)

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Sequence
 
 from legato.contract.model import MemoryUse
-from legato.stage.call import Call
 from legato.stage.metrics import StageMetrics
+from legato.stage.turn import StageTurn
 from legato.streaming.costs import CostLearner, Costs, Work
 from legato.streaming.estimates import Throughput
 from legato.streaming.forecast import Capacity, Demand, Forecast, Neighbour
@@ -17,12 +17,18 @@ _PEAK_KEPT = 0.999  # from one step to the next
 
 
 class Meter:
-    """The learnt costs of each loaded model, and the replica's load and memory. `calls` is a live view."""
+    """The learnt costs of each loaded model, and the replica's load and memory. `turns` is a live view."""
 
     def __init__(
-        self, calls: Collection[Call], costs: Costs, memory: MemoryUse, metrics: StageMetrics, *, on_gpu: bool
+        self,
+        turns: Collection[StageTurn],
+        costs: Costs,
+        memory: MemoryUse,
+        metrics: StageMetrics,
+        *,
+        on_gpu: bool,
     ) -> None:
-        self._calls, self._metrics, self._on_gpu = calls, metrics, on_gpu
+        self._turns, self._metrics, self._on_gpu = turns, metrics, on_gpu
         self.learners = {"": CostLearner(costs)}
         """By model id. The configured model's is empty."""
         self._last_learner = self.learners[""]
@@ -35,41 +41,41 @@ class Meter:
 
     def observe_memory(self, memory: MemoryUse) -> None:
         self._memory_share = memory.used_bytes / memory.limit_bytes if memory.limit_bytes else 0.0
-        if self._calls:
-            self._slot_memory = max(_PEAK_KEPT * self._slot_memory, self._memory_share / len(self._calls))
+        if self._turns:
+            self._slot_memory = max(_PEAK_KEPT * self._slot_memory, self._memory_share / len(self._turns))
         self._metrics.memory.set(memory.used_bytes)
         self._metrics.memory_limit.set(memory.limit_bytes)
 
-    def observe_step(self, calls: Sequence[Call], prefill_s: float, took_s: float, now: float) -> Work:
-        """Learn from a step that served these calls, and began segments of `prefill_s` in all."""
-        learner = self._last_learner = self.learners[calls[0].model_id]
-        costs, audio_s = learner.costs, sum(call.served_s for call in calls)
-        work = Work(len(calls), audio_s, prefill_s)
-        if costs.autoregressive and (passes := round(max(c.served_s for c in calls) / costs.quantum_s)) > 1:
+    def observe_step(self, turns: Sequence[StageTurn], prefill_s: float, took_s: float, now: float) -> Work:
+        """Learn from a step that served these turns, and began segments of `prefill_s` in all."""
+        learner = self._last_learner = self.learners[turns[0].model_id]
+        costs, audio_s = learner.costs, sum(turn.served_s for turn in turns)
+        work = Work(len(turns), audio_s, prefill_s)
+        if costs.autoregressive and (passes := round(max(c.served_s for c in turns) / costs.quantum_s)) > 1:
             work = work._replace(rows=round(audio_s / costs.quantum_s / passes), passes=passes)
         learner.observe(took_s, work, now)
-        self._heard.add(self._weight(calls[0]) * sum(c.served_s for c in calls if not c.offline), now)
+        self._heard.add(self._weight(turns[0]) * sum(c.served_s for c in turns if not c.offline), now)
         self.recent_step_s = max(took_s, 0.9 * self.recent_step_s)
         self._metrics.step.observe(took_s)
-        self._metrics.batch.observe(len(calls))
+        self._metrics.batch.observe(len(turns))
         self._metrics.audio.inc(audio_s)
         return work
 
     def pressure(self, now: float) -> Pressure:
         other, costs = self.neighbour if self._on_gpu else None, self._last_learner.costs
-        pressed = is_pressed(self._calls, costs, now, self._memory_share, other is not None)
+        pressed = is_pressed(self._turns, costs, now, self._memory_share, other is not None)
         return Pressure(pressed, other is not None, other is not None and other.pressed)
 
-    def demand(self, call: Call, now: float) -> Demand | None:
+    def demand(self, turn: StageTurn, now: float) -> Demand | None:
         """What a listener's turn will ask of this replica, weighted by its voice."""
-        demand = call.demand(now)
-        return demand._replace(weight=self._weight(call)) if demand and call.model_id else demand
+        demand = turn.demand(now)
+        return demand._replace(weight=self._weight(turn)) if demand and turn.model_id else demand
 
     def report(self, status: pb.Status, gateway_id: str | None, now: float) -> None:
         costs = self.learners[""].costs
-        demands = {call: demand for call in self._calls if (demand := self.demand(call, now))}
-        status.streams = len(self._calls)
-        status.batched_cost = costs.per_audio_second(len(self._calls))
+        demands = {turn: demand for turn in self._turns if (demand := self.demand(turn, now))}
+        status.streams = len(self._turns)
+        status.batched_cost = costs.per_audio_second(len(self._turns))
         status.busy = min(1.0, sum(learner.busy(now) for learner in self.learners.values()))
         status.pressed = self.pressure(now).pressed
         status.wait_s = expected_wait(self.recent_step_s)
@@ -84,11 +90,11 @@ class Meter:
         status.load = max(promised_s / _LOAD_HORIZON_S, heard * capacity.cost(heard))
         # Until a turn has shown how much of a limited memory it takes, it might take all.
         status.slot_memory = self._slot_memory or float(self._memory_is_limited)
-        for call in self._calls:
-            if gateway_id not in (None, call.gateway_id):
-                status.others_offline += call.offline
-                if call in demands:
-                    status.others.append(wire.pack_demand(demands[call], now))
+        for turn in self._turns:
+            if gateway_id not in (None, turn.gateway_id):
+                status.others_offline += turn.offline
+                if turn in demands:
+                    status.others.append(wire.pack_demand(demands[turn], now))
 
-    def _weight(self, call: Call) -> float:
-        return self.learners[call.model_id].costs.times(self.learners[""].costs) if call.model_id else 1.0
+    def _weight(self, turn: StageTurn) -> float:
+        return self.learners[turn.model_id].costs.times(self.learners[""].costs) if turn.model_id else 1.0

@@ -19,11 +19,11 @@ from legato.contract.settings import StageSettings
 from legato.contract.voices import Arrays
 from legato.deploy.reload import changed_keys
 from legato.errors import ConfigurationError, InvalidRequestError, LegatoError, UnavailableError
-from legato.stage.call import Call
 from legato.stage.loop import StepLoop
 from legato.stage.metrics import StageMetrics
 from legato.stage.role import Role
 from legato.stage.threads import Threads
+from legato.stage.turn import StageTurn
 from legato.stage.voices import VoiceModels
 from legato.streaming.forecast import Neighbour
 from legato.streaming.policy import POLICIES
@@ -139,14 +139,14 @@ class Replica:
         finally:
             del self._gateways[replies]
 
-    def announce_turn(self, call: Call) -> None:
+    def announce_turn(self, turn: StageTurn) -> None:
         """Tell the other gateways of a new turn."""
         now = time.monotonic()
         for replies, gateway_id in self._gateways.items():
             if (
-                gateway_id != call.gateway_id
+                gateway_id != turn.gateway_id
                 and self._loop
-                and (demand := self._loop.meter.demand(call, now))
+                and (demand := self._loop.meter.demand(turn, now))
             ):
                 replies.put(pb.Reply(other_turn=wire.pack_demand(demand, now)))
 

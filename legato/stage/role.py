@@ -6,13 +6,13 @@ from typing import Any, ClassVar
 
 from legato.contract.model import Model
 from legato.contract.settings import StageSettings
-from legato.stage.call import Call
+from legato.stage.turn import StageTurn
 from legato.streaming.costs import Costs
 from legato.v1 import stages_pb2 as pb
 
 
 class Role(ABC):
-    """A loaded model. Made and called on the model's thread, except for `new_call`."""
+    """A loaded model. Made and called on the model's thread, except for `new_turn`."""
 
     stage: ClassVar[str]
     model: Model[Any]
@@ -31,11 +31,11 @@ class Role(ABC):
     def warm_up(self, request: pb.WarmUpRequest) -> tuple[Costs, pb.WarmUpResponse]: ...
 
     @abstractmethod
-    def new_call(self, opening: pb.Open) -> Call: ...
+    def new_turn(self, opening: pb.Open) -> StageTurn: ...
 
     @abstractmethod
     def step(self, rows: Sequence[tuple[Any, Any]]) -> Sequence[Any]:
-        """Run slots, each with its call's `work`. Gives each its result or its `LegatoError`.
+        """Run slots, each with its turn's `work`. Gives each its result or its `LegatoError`.
 
-        The work is None for a slot that was opened while its call was not ready.
+        The work is None for a slot that was opened while its turn was not ready.
         """

@@ -21,6 +21,8 @@ GUARD_S = 0.35
 """Audio is due this long before it plays. So a turn with less slack goes before a new one."""
 
 _HORIZONS_S = np.array([0.0, *np.geomspace(0.1, 600, 63)])
+# The columns of a forecast. After the totals comes the audio that falls due within each horizon.
+_COUNT, _PREFILL_S, _VARIANCE, _TURNS, _LASTING_TURNS, _LASTING_RATE, _DUE = range(7)
 
 
 class Demand(NamedTuple):
@@ -90,15 +92,15 @@ class Forecast:
     """The sum of any number of demands, in a fixed size. Forecasts can be added and subtracted."""
 
     def __init__(self, sums: NDArray[np.float64]) -> None:
-        # [2, 6 + horizons]: six totals, then the audio that falls due within each horizon. The first row
-        # allows for turns that run on, and the second takes every session at its usual share.
+        # [2, columns]. The first row allows for turns that run on, and the second takes every session at its
+        # usual share.
         self._sums = sums
 
     @staticmethod
     def of(demands: Collection[Demand], now: float, block_s: float = 0.0) -> Forecast:
         """`block_s` is the length of the blocks in which the replica makes audio, if it has any."""
         if not demands:
-            return Forecast(np.zeros((2, 6 + len(_HORIZONS_S))))
+            return Forecast(np.zeros((2, _DUE + len(_HORIZONS_S))))
         columns = np.array([*demands], float).T  # each [demands]
         audio_s, share, dry_at, prefill_s, speed, weight, runs_on, whole_s = columns
         # A block is owed whole before it plays: on average, half a block sooner than its samples are.
@@ -109,11 +111,12 @@ class Forecast:
             since_begin_s = np.maximum(since_begin_s, is_due * (whole_s / speed)[:, None])
         since_end_s = np.maximum(since_begin_s - (audio_s / speed)[:, None], 0.0)
         shares, rate = np.array([np.maximum(share, runs_on), share]), weight * speed  # [2, demands]
-        sums = np.empty((2, 6 + len(_HORIZONS_S)))
-        sums[:, :3] = len(demands), weight @ prefill_s, weight**2 @ (share * (1 - share))
-        sums[:, 3] = np.maximum(shares, audio_s > 0).sum(1)
-        sums[:, 4], sums[:, 5] = shares.sum(1), shares @ rate
-        sums[:, 6:] = rate @ since_begin_s + ((shares - 1) * rate) @ since_end_s
+        sums = np.empty((2, _DUE + len(_HORIZONS_S)))
+        sums[:, _COUNT], sums[:, _PREFILL_S] = len(demands), weight @ prefill_s
+        sums[:, _VARIANCE] = weight**2 @ (share * (1 - share))
+        sums[:, _TURNS] = np.maximum(shares, audio_s > 0).sum(1)
+        sums[:, _LASTING_TURNS], sums[:, _LASTING_RATE] = shares.sum(1), shares @ rate
+        sums[:, _DUE:] = rate @ since_begin_s + ((shares - 1) * rate) @ since_end_s
         return Forecast(sums)
 
     def __add__(self, other: Forecast) -> Forecast:
@@ -128,12 +131,12 @@ class Forecast:
     @property
     def count(self) -> float:
         """The number of demands."""
-        return float(self._sums[0, 0])
+        return float(self._sums[0, _COUNT])
 
     @property
     def deviation(self) -> float:
         """The standard deviation of the number of sessions that speak at once, later on."""
-        return math.sqrt(max(0.0, self._sums[0, 2]))
+        return math.sqrt(max(0.0, self._sums[0, _VARIANCE]))
 
     def usual(self) -> Forecast:
         """The same demands, if no turn runs on and every session speaks for its usual share of the time."""
@@ -151,9 +154,9 @@ class Forecast:
 
     def lasting_load(self, capacity: Capacity, extra_turns: float = 0.0) -> float:
         """The share of the device that is needed after all known text, with so many more endless turns."""
-        turns, rate = self._sums[0, 4:6].tolist()
+        turns, rate = self._sums.item(0, _LASTING_TURNS), self._sums.item(0, _LASTING_RATE)
         return capacity.cost(turns + extra_turns) * (rate + extra_turns)
 
     def _work_s(self, capacity: Capacity) -> NDArray[np.float64]:
-        _, prefill_s, _, turns = self._sums[0, :4].tolist()
-        return capacity.prefill(prefill_s) + capacity.cost(turns) * self._sums[0, 6:]
+        prefill_s, turns = self._sums.item(0, _PREFILL_S), self._sums.item(0, _TURNS)
+        return capacity.prefill(prefill_s) + capacity.cost(turns) * self._sums[0, _DUE:]

@@ -44,7 +44,7 @@ class Job:
         self.remaining_s = max(0.0, self.remaining_s - audio_s)
 
     def slack(self, now: float) -> float:
-        """A turn that is starting counts as due now, so it goes after those that are nearly dry."""
+        """A turn that is starting ranks as if it had `GUARD_S` of slack, besides any audio made so far."""
         return self.due_at - now if self.playing else GUARD_S + self.lead_s
 
     def is_new(self, now: float) -> bool:

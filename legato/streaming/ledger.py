@@ -43,7 +43,8 @@ class Request(NamedTuple):
     session: Hashable
     kind: Kind
     demand: Demand
-    model: str = ""
+    model_id: str = ""
+    """That of a further voice, or empty for the configured model."""
     budget_s: float = LONGEST_START_S
     """How long load may delay its first audio."""
     waited_s: float = 0.0
@@ -110,9 +111,9 @@ class Ledger:
             account.take_report(report, now)
         self._weights = {}
         for other in self._accounts.values():
-            for model, capacity in list(other.report.capacities.items())[1:]:
+            for model_id, capacity in list(other.report.capacities.items())[1:]:
                 weight = capacity.costs.times(other.capacity.costs)
-                self._weights[model] = max(weight, self._weights.get(model, 0.0))
+                self._weights[model_id] = max(weight, self._weights.get(model_id, 0.0))
         if now >= self._silent.counted_at + _SILENT_RECOUNT_S:
             self._silent.demands = {session: self._silent_demand(session, now) for session in self._shares}
             self._silent.recount(now)
@@ -130,10 +131,10 @@ class Ledger:
         """A turn that is told to wait has joined a queue, and stays in it until it is granted or released."""
         if turn in self._running:
             raise ValueError("the turn has a grant already")
-        if not all(self._candidates(stage, request.model) for stage in STAGES):
+        if not all(self._candidates(stage, request.model_id) for stage in STAGES):
             self._dequeue(turn)  # so that a voice which is loading holds up no other
             return Wait(2 * _ASK_AGAIN_S, unserved=True)
-        request = request._replace(demand=self._weigh(request.demand, request.model))
+        request = request._replace(demand=self._weigh(request.demand, request.model_id))
         self._enqueue(turn, request)
         if request.kind is Kind.OFFLINE:
             return self._ask_offline(turn, request, now)
@@ -142,8 +143,7 @@ class Ledger:
             if not isinstance(fits := self._fit(request, now), Refuse):
                 return self._grant(turn, request, fits, now)
             self._shortage = fits
-        patience_s = _RETRY_S if request.kind is Kind.LATER else self._patience_s(request)
-        if patience_s > 0:
+        if (patience_s := self._patience_s(request)) > 0:
             return Wait(min(patience_s, _ASK_AGAIN_S if is_first_in_line else _RETRY_S))
         self._dequeue(turn)
         return self.refuse(self._shortage, now)
@@ -155,11 +155,13 @@ class Ledger:
         """
         if now > self._refused_at + _RETRY_S:
             return None
-        if request.budget_s > LONGEST_START_S or not all(self._candidates(s, request.model) for s in STAGES):
+        if request.budget_s > LONGEST_START_S or not all(
+            self._candidates(s, request.model_id) for s in STAGES
+        ):
             return None
         if self._queues[Kind.LATER] or self._queues[Kind.FIRST]:
             return self.refuse(self._shortage, now)
-        fits = self._fit(request._replace(demand=self._weigh(request.demand, request.model)), now)
+        fits = self._fit(request._replace(demand=self._weigh(request.demand, request.model_id)), now)
         return self.refuse(fits, now) if isinstance(fits, Refuse) else None
 
     def refuse(self, shortage: Refuse, now: float) -> Refuse:
@@ -170,7 +172,7 @@ class Ledger:
     def update(self, turn: Hashable, demand: Demand) -> None:
         """Say what a running turn still needs. Forecasts show it from each replica's next report."""
         running = self._running[turn]
-        demand = self._weigh(demand, running.request.model)
+        demand = self._weigh(demand, running.request.model_id)
         for account in running.accounts.values():
             if turn not in account.offline:
                 account.listeners.demands[turn] = demand
@@ -193,9 +195,10 @@ class Ledger:
     def move(self, turn: Hashable, stage: str) -> Hashable | None:
         """Find a running turn a replica in place of one that it has lost, however busy that is."""
         running = self._running[turn]
-        old, candidates = running.accounts[stage], self._candidates(stage, running.request.model)
+        old, candidates = running.accounts[stage], self._candidates(stage, running.request.model_id)
         if not candidates:
             return None
+        # Any other replica comes before the one that was lost.
         new = running.accounts[stage] = min(candidates, key=lambda account: account is old)
         demand = old.listeners.demands.get(turn)
         old.remove(turn)
@@ -234,10 +237,10 @@ class Ledger:
 
     # Sessions.
 
-    def reserve(self, session: Hashable, share: TalkingShare, model: str, now: float) -> None:
+    def reserve(self, session: Hashable, share: TalkingShare, model_id: str, now: float) -> None:
         """Keep room for a session between its turns, by how much it has talked, until its next grant."""
         self.unreserve(session)
-        self._shares[session] = share, model
+        self._shares[session] = share, model_id
         self._silent.add(session, self._silent_demand(session, now))
 
     def unreserve(self, session: Hashable) -> None:
@@ -250,11 +253,11 @@ class Ledger:
         fits = [self._fit_stage(stage, request, now) for stage in STAGES]
         if refusals := [fit for fit in fits if isinstance(fit, Refuse)]:
             # On a shared device both stages refuse together. The one that uses more of it is the cause.
-            return max(refusals, key=lambda refusal: self._cost(refusal.stage, request.model))
+            return max(refusals, key=lambda refusal: self._cost(refusal.stage, request.model_id))
         return [fit for fit in fits if isinstance(fit, Account)]
 
     def _fit_stage(self, stage: str, request: Request, now: float) -> Account | Refuse:
-        accounts, refusals = self._candidates(stage, request.model), []
+        accounts, refusals = self._candidates(stage, request.model_id), []
         # Offline turns are preempted only if no replica has memory without that.
         for account in sorted(accounts, key=lambda account: not account.has_memory(now)):
             if (refusal := self._shortage_at(account, request, len(accounts), now)) is None:
@@ -286,7 +289,9 @@ class Ledger:
             return Wait(_RETRY_S)
         accounts = []
         for stage in STAGES:
-            roomy = (account for account in self._candidates(stage, request.model) if account.has_memory(now))
+            roomy = (
+                account for account in self._candidates(stage, request.model_id) if account.has_memory(now)
+            )
             accounts += [a for a in roomy if is_exempt or not a.offline or a.can_spare_offline()][:1]
         if len(accounts) < len(STAGES):
             return Wait(_ASK_AGAIN_S)
@@ -307,27 +312,31 @@ class Ledger:
             account.add(turn, None if request.kind is Kind.OFFLINE else request.demand)
         return Grant(accounts[0].replica, accounts[1].replica, tuple(preempted))
 
-    def _candidates(self, stage: str, model: str) -> list[Account]:
+    def _candidates(self, stage: str, model_id: str) -> list[Account]:
         """The replicas that have the model ready, those with most room first."""
         ready = (
-            a for a in self._accounts.values() if a.report.stage == stage and model in a.report.capacities
+            a for a in self._accounts.values() if a.report.stage == stage and model_id in a.report.capacities
         )
         return sorted(ready, key=lambda a: (a.report.slow, a.report.load // _LOAD_STEP, len(a)))
 
-    def _cost(self, stage: str, model: str) -> float:
-        best = self._candidates(stage, model)[0]
-        return best.report.capacities[model].costs.per_audio_second(len(best))
+    def _cost(self, stage: str, model_id: str) -> float:
+        best = self._candidates(stage, model_id)[0]
+        return best.report.capacities[model_id].costs.per_audio_second(len(best))
 
     def _patience_s(self, request: Request) -> float:
         """A budget beyond what a stage may take is spent waiting here, but not for memory."""
+        if request.kind is Kind.LATER:
+            return math.inf
         if self._shortage.reason == "memory":
             return 0.0
         return request.budget_s - LONGEST_START_S - request.waited_s
 
     def _enqueue(self, turn: Hashable, request: Request) -> None:
-        is_short = request.kind is Kind.OFFLINE and request.demand.audio_s <= SHORT_FILE_S
-        if turn not in self._queues[request.kind]:
-            for queue in (self._queues[request.kind], *[self._short_queue] * is_short):
+        queues = [self._queues[request.kind]]
+        if request.kind is Kind.OFFLINE and request.demand.audio_s <= SHORT_FILE_S:
+            queues.append(self._short_queue)
+        if turn not in queues[0]:
+            for queue in queues:
                 queue[turn] = None
                 queue.move_to_end(turn, last=not request.resumes)
 
@@ -335,9 +344,9 @@ class Ledger:
         for queue in (*self._queues.values(), self._short_queue):
             queue.pop(turn, None)
 
-    def _weigh(self, demand: Demand, model: str) -> Demand:
-        return demand._replace(weight=self._weights[model]) if model in self._weights else demand
+    def _weigh(self, demand: Demand, model_id: str) -> Demand:
+        return demand._replace(weight=self._weights[model_id]) if model_id in self._weights else demand
 
     def _silent_demand(self, session: Hashable, now: float) -> Demand:
-        share, model = self._shares[session]
-        return Demand(share_after=share.at(now), weight=self._weights.get(model, 1.0))
+        share, model_id = self._shares[session]
+        return Demand(share_after=share.at(now), weight=self._weights.get(model_id, 1.0))

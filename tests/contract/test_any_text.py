@@ -35,7 +35,12 @@ REQUESTS = {
     "verbatim": st.booleans(),
     "language": st.sampled_from(["", "", "en", "zh", "ja"]),
 }
-LARGE = [name for name, pipeline in PIPELINES.items() if not pipeline.defaults_to_cpu]
+LARGE = [
+    name
+    for name, pipeline in PIPELINES.items()
+    if not pipeline.defaults_to_cpu and pipeline.talker.startswith("legato.models.")
+]
+"""The bundled GPU models, which all clone voices and have tiny checkpoints."""
 
 
 def seeded(examples):

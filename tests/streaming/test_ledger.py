@@ -111,7 +111,7 @@ def test_a_replica_that_was_out_of_memory_is_not_asked_again_until_some_may_be_f
 
 def test_a_voice_that_no_replica_has_holds_up_no_other():
     ledger = new_ledger()
-    assert ask(ledger, "loading", Kind.LATER, model="anna").unserved
+    assert ask(ledger, "loading", Kind.LATER, model_id="anna").unserved
     assert isinstance(ask(ledger, "new"), Grant)
 
 

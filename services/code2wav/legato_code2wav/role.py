@@ -14,7 +14,7 @@ from legato.models.registry import find_pipeline
 from legato.stage.role import Role
 from legato.streaming.costs import Costs
 from legato.v1 import stages_pb2 as pb
-from legato_code2wav.call import DecodeCall, Piece, Played
+from legato_code2wav.turn import DecoderTurn, Piece, Played
 from legato_code2wav.warm_up import time_decoder
 
 
@@ -32,8 +32,8 @@ class Code2WavRole(Role):
     def warm_up(self, request: pb.WarmUpRequest) -> tuple[Costs, pb.WarmUpResponse]:
         return time_decoder(self.model, request.sample, self.max_rows), pb.WarmUpResponse()
 
-    def new_call(self, opening: pb.Open) -> DecodeCall:
-        return DecodeCall(opening, self.model)
+    def new_turn(self, opening: pb.Open) -> DecoderTurn:
+        return DecoderTurn(opening, self.model)
 
     def step(self, rows: Sequence[tuple[Any, Piece | None]]) -> Sequence[Played | LegatoError]:
         feeds = [Feed(slot, *piece) for slot, piece in rows if piece]

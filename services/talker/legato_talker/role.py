@@ -14,7 +14,7 @@ from legato.stage.role import Role
 from legato.streaming.costs import Costs
 from legato.transport import wire
 from legato.v1 import stages_pb2 as pb
-from legato_talker.call import TalkCall
+from legato_talker.turn import TalkerTurn
 from legato_talker.warm_up import time_talker
 
 
@@ -35,8 +35,8 @@ class TalkerRole(Role):
         costs, sample = time_talker(self.model, self._spec, self.max_rows)
         return costs, pb.WarmUpResponse(sample=sample)
 
-    def new_call(self, opening: pb.Open) -> TalkCall:
-        return TalkCall(opening, self.model, self._spec)
+    def new_turn(self, opening: pb.Open) -> TalkerTurn:
+        return TalkerTurn(opening, self.model, self._spec)
 
     def step(self, rows: Sequence[tuple[Any, int]]) -> Sequence[Spoken | LegatoError]:
         return self.model.step(rows)

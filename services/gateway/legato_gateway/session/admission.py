@@ -6,14 +6,13 @@ from dataclasses import dataclass, field
 
 from legato.deploy.plan import Plan
 from legato.errors import UnavailableError
-from legato.streaming.estimates import TalkingShare
 from legato.streaming.forecast import GUARD_S, Demand
 from legato.streaming.ledger import Grant, Kind, Refuse, Request, Wait
 from legato_gateway import metrics
 from legato_gateway.fleet.fleet import Fleet
 from legato_gateway.request import RefusedError
+from legato_gateway.session.history import SessionHistory
 from legato_gateway.session.state import UtteranceState
-from legato_gateway.session.talk import Talk
 
 RETRY_AFTER_S = 1.0
 
@@ -61,7 +60,7 @@ class Admission:
 
     async def take_in(self, state: UtteranceState) -> None:
         """Let a new session's utterance go on to read its text, or refuse it while that is still cheap."""
-        if state.talk.share:
+        if state.history.admitted:
             return
         began_at = time.monotonic() - state.options.caller.waited_s
         async with self._intake:
@@ -74,7 +73,7 @@ class Admission:
         # Markup is not spoken, so a long text may be no longer than a sentence.
         audio_s = state.expected_s(min(chars, _SENTENCE_CHARS))
         demand = Demand(audio_s, prefill_s=audio_s, playback_rate=state.playback_rate)
-        request = Request(state.talk, Kind.FIRST, demand, state.model.id, state.budget_s)
+        request = Request(state.history, Kind.FIRST, demand, state.model.id, state.budget_s)
         if chars and (refusal := self.ledger.check(request, now)):
             raise _refusal(refusal)
 
@@ -94,13 +93,13 @@ class Admission:
             ticket.granted, ticket.unserved_since = True, None
             self._wake_next()
             return answer
-        assert isinstance(request.session, Talk)
-        if self.queued_files > max(queued, limits.max_queued_files) and not request.session.share:
+        assert isinstance(request.session, SessionHistory)
+        if self.queued_files > max(queued, limits.max_queued_files) and not request.session.admitted:
             message = f"the server has its limit of {limits.max_queued_files} whole-file requests waiting"
             raise RefusedError(message, reason="file_queue", retry_after_s=RETRY_AFTER_S)
         ticket.unserved_since = (ticket.unserved_since or now) if answer.unserved else None
         if now > (ticket.unserved_since or now) + limits.failover_timeout_s:
-            reason = self.fleet.why_unready(request.model) or "no replica has loaded the voice"
+            reason = self.fleet.why_unready(request.model_id) or "no replica has loaded the voice"
             raise UnavailableError(f"{reason}; no replica took over within {limits.failover_timeout_s:g} s")
         return answer
 
@@ -108,13 +107,13 @@ class Admission:
         self.ledger.release(ticket)
         self._wake_next()
 
-    def reserve(self, talk: Talk, model_id: str, now: float) -> None:
+    def reserve(self, history: SessionHistory, model_id: str, now: float) -> None:
         """Keep room for an admitted session that has no turn running, if it may speak again."""
-        if isinstance(talk.share, TalkingShare) and talk.expected_share(now):
-            self.ledger.reserve(talk, talk.share, model_id, now)
+        if history.share is not None and history.expected_share(now):
+            self.ledger.reserve(history, history.share, model_id, now)
 
-    def unreserve(self, talk: Talk) -> None:
-        self.ledger.unreserve(talk)
+    def unreserve(self, history: SessionHistory) -> None:
+        self.ledger.unreserve(history)
 
     def _wake_next(self) -> None:
         for ticket in self.ledger.next_in_line():

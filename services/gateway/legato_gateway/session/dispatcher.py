@@ -12,7 +12,7 @@ from legato_gateway.fleet.notifier import Notifier
 from legato_gateway.keys import ApiKeys
 from legato_gateway.request import RefusedError, SpeechOptions, StoppingError
 from legato_gateway.session.admission import RETRY_AFTER_S, Admission
-from legato_gateway.session.talk import Talk
+from legato_gateway.session.history import SessionHistory
 from legato_gateway.session.target import Target
 from legato_gateway.session.utterance import Utterance
 
@@ -20,7 +20,7 @@ from legato_gateway.session.utterance import Utterance
 class Dispatcher:
     """What all of a gateway's sessions share: the running utterances, and the count of open streams.
 
-    An open stream, as `max_open_streams` and a key's `max_streams` count them, is one `Talk`.
+    An open stream, as `max_open_streams` and a key's `max_streams` count them, is one `SessionHistory`.
     """
 
     def __init__(self, plan: Plan, keys: ApiKeys, route: Callable[[SpeechOptions], Sequence[Target]]) -> None:
@@ -30,34 +30,36 @@ class Dispatcher:
         self._keys, self._route = keys, route
         self._running: dict[Utterance, Sequence[Target]] = {}
         self._closings = Notifier()
-        self._key_names: dict[Talk, str] = {}
+        self._key_names: dict[SessionHistory, str] = {}
         self._streams_by_key: Counter[str] = Counter()
-        self._admissions: dict[Talk, set[Admission]] = {}
+        self._admissions: dict[SessionHistory, set[Admission]] = {}
         metrics.OPEN_STREAMS.set_function(lambda: len(self._running))
 
-    def start(self, utterance: Utterance, talk: Talk, sessions_talk: Talk | None = None) -> None:
+    def start(
+        self, utterance: Utterance, history: SessionHistory, sessions_history: SessionHistory | None = None
+    ) -> None:
         """Start the utterance, or raise. A refusal here has read no text and asked no stage.
 
-        `sessions_talk` is that of its socket, if the utterance may have one of its own.
+        `sessions_history` is that of its socket, if the utterance may have one of its own.
         """
         identity = self._keys.confirm(utterance.options.caller.identity)
         if self.draining.is_set():
             raise StoppingError
         targets = self._route(utterance.options)
-        first_choice, session = targets[0], sessions_talk or talk
-        if session.share:  # a session keeps the voice that it began with
+        first_choice, session = targets[0], sessions_history or history
+        if session.admitted:  # a session keeps the voice that it began with
             targets = targets[-1:] if session.overflowed else targets[:1]
-        if not talk.share:  # a later turn waits for a replica that is being restarted
+        if not history.admitted:  # a later turn waits for a replica that is being restarted
             reasons = [target.admission.fleet.why_unready(target.model.id) for target in targets]
             if all(reasons):
                 raise UnavailableError(str(reasons[0]), retry_after_s=RETRY_AFTER_S)
             targets = [target for target, reason in zip(targets, reasons, strict=True) if not reason]
-        self.open_stream(talk, identity.name)
-        self._move_talk(talk, {target.admission for target in targets})
+        self.open_stream(history, identity.name)
+        self._move_history(history, {target.admission for target in targets})
         for target in targets:
             target.admission.fleet.models.hold(target.model.id)
         self._running[utterance] = targets
-        utterance.start(first_choice, targets, talk, self._keys)
+        utterance.start(first_choice, targets, history, self._keys)
 
     async def check(self, options: SpeechOptions) -> None:
         """Raise if these options could not be spoken whatever the load. That counts as a request."""
@@ -84,9 +86,9 @@ class Dispatcher:
             target.admission.fleet.models.release(target.model.id)
             self._closings.notify()
 
-    def open_stream(self, talk: Talk, key_name: str) -> None:
-        """Count the talk as an open stream, unless it is one already. Raise if a limit forbids it."""
-        if talk in self._key_names:
+    def open_stream(self, history: SessionHistory, key_name: str) -> None:
+        """Count the session as an open stream, unless it is one already. Raise if a limit forbids it."""
+        if history in self._key_names:
             return
         if len(self._key_names) >= (limit := self.plan.limits.max_open_streams):
             message = f"the server has its limit of {limit} streams open"
@@ -95,13 +97,13 @@ class Dispatcher:
         if key and key.max_streams and self._streams_by_key[key_name] >= key.max_streams:
             message = f"this key has its limit of {key.max_streams} streams open"
             raise RefusedError(message, reason="key_streams", retry_after_s=RETRY_AFTER_S)
-        self._key_names[talk] = key_name
+        self._key_names[history] = key_name
         self._streams_by_key[key_name] += 1
 
-    def close_stream(self, talk: Talk) -> None:
-        if talk in self._key_names:
-            self._streams_by_key[self._key_names.pop(talk)] -= 1
-        self._move_talk(talk, set())
+    def close_stream(self, history: SessionHistory) -> None:
+        if history in self._key_names:
+            self._streams_by_key[self._key_names.pop(history)] -= 1
+        self._move_history(history, set())
 
     async def drain(self) -> None:
         """Refuse new utterances, and give the running ones `drain_timeout_s` to finish."""
@@ -116,9 +118,9 @@ class Dispatcher:
             if utterance.ending is None:
                 utterance.fail(UnavailableError("the server stopped before the stream had finished"))
 
-    def _move_talk(self, talk: Talk, admissions: set[Admission]) -> None:
-        """Free the room that any other model keeps for the talk."""
-        for admission in self._admissions.pop(talk, set()) - admissions:
-            admission.unreserve(talk)
+    def _move_history(self, history: SessionHistory, admissions: set[Admission]) -> None:
+        """Free the room that any other model keeps for the session."""
+        for admission in self._admissions.pop(history, set()) - admissions:
+            admission.unreserve(history)
         if admissions:
-            self._admissions[talk] = admissions
+            self._admissions[history] = admissions

@@ -10,7 +10,7 @@ from legato.errors import LegatoError, OverloadedError
 from legato_gateway.idle import IdleTimer
 from legato_gateway.request import Event, Identity, Interrupted, SpeechOptions, StoppingError
 from legato_gateway.session.dispatcher import Dispatcher
-from legato_gateway.session.talk import Talk
+from legato_gateway.session.history import SessionHistory
 from legato_gateway.session.utterance import Utterance
 
 MAX_UTTERANCES = 64
@@ -33,19 +33,19 @@ class Call:
 
     def __init__(self, dispatcher: Dispatcher) -> None:
         self._dispatcher = dispatcher
-        self._talk = Talk(lasting=False)
+        self._history = SessionHistory(lasting=False)
         self._unanswered_interrupts = 0
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._dispatcher.close_stream(self._talk)
+        self._dispatcher.close_stream(self._history)
 
     def reserve(self, identity: Identity) -> bool:
         """Become an open stream now, ahead of any utterance, if the limits have room for one."""
         try:
-            self._dispatcher.open_stream(self._talk, identity.name)
+            self._dispatcher.open_stream(self._history, identity.name)
         except OverloadedError:
             return False
         return True
@@ -55,7 +55,7 @@ class Call:
         """Start an utterance, or raise. Leaving the block cancels what is left of it."""
         self.utterance = Utterance(options, self._dispatcher.plan.limits.max_text_chars)
         try:
-            self._dispatcher.start(self.utterance, self._talk)
+            self._dispatcher.start(self.utterance, self._history)
         except LegatoError as error:
             self.utterance.fail(error)
             raise
@@ -101,9 +101,9 @@ class Session:
         self.idle = IdleTimer(dispatcher.plan.limits.idle_timeout_s)
         """The socket notes its reads and writes here."""
         self._dispatcher = dispatcher
-        self._talk = Talk(lasting=True)
+        self._history = SessionHistory(lasting=True)
         self._speaker: Utterance | None = None
-        """The latest utterance that started on the session's own `Talk`."""
+        """The latest utterance that started on the session's own `SessionHistory`."""
         self._relays: dict[Utterance, asyncio.Task[None]] = {}
         """Of the unfinished utterances, oldest first."""
         self._failed: deque[Utterance] = deque(maxlen=MAX_UTTERANCES)
@@ -125,7 +125,7 @@ class Session:
             if not isinstance(first := group.exceptions[0], _BlockLeftError):
                 raise first from None
         finally:
-            self._dispatcher.close_stream(self._talk)
+            self._dispatcher.close_stream(self._history)
 
     @property
     def full(self) -> bool:
@@ -185,30 +185,30 @@ class Session:
     async def _relay(
         self, utterance: Utterance, relay: Relay, before: asyncio.Task[None] | None, concurrent: bool
     ) -> None:
-        talk = None
+        history = None
         try:
             if before:
                 await asyncio.wait([before])
             if await utterance.needs_start():
                 if self._dispatcher.draining.is_set() and not concurrent:
                     raise StoppingError
-                talk = self._start(utterance)
+                history = self._start(utterance)
             await relay(utterance)
         finally:
-            self._close(utterance, talk)
+            self._close(utterance, history)
 
-    def _start(self, utterance: Utterance) -> Talk:
+    def _start(self, utterance: Utterance) -> SessionHistory:
         if self._speaker and self._speaker.ending is None:
-            talk = Talk(lasting=False)
+            history = SessionHistory(lasting=False)
         else:
-            talk, self._speaker = self._talk, utterance
+            history, self._speaker = self._history, utterance
         try:
-            self._dispatcher.start(utterance, talk, self._talk)
+            self._dispatcher.start(utterance, history, self._history)
         except LegatoError as error:
             utterance.fail(error)
-        return talk
+        return history
 
-    def _close(self, utterance: Utterance, talk: Talk | None) -> None:
+    def _close(self, utterance: Utterance, history: SessionHistory | None) -> None:
         del self._relays[utterance]
         if utterance.cancelled and not self._speaking:
             self.idle.forget_audio()
@@ -217,8 +217,10 @@ class Session:
         self.idle.note_activity()
         self._dispatcher.close(utterance)
         # The session stays an open stream between its utterances only once it has been admitted.
-        if talk and (talk is not self._talk or (utterance is self._speaker and not talk.share)):
-            self._dispatcher.close_stream(talk)
+        if history and (
+            history is not self._history or (utterance is self._speaker and not history.admitted)
+        ):
+            self._dispatcher.close_stream(history)
 
     @property
     def _speaking(self) -> bool:

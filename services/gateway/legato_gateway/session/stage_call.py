@@ -19,7 +19,7 @@ logger = logging.getLogger(__name__)
 
 _MOST_LOSSES = 3
 """Replicas that a turn may lose without getting further. It may be what kills them."""
-_PRECAUTION = 0.25
+_LIVE_REPLICA_LOSS = 0.25
 """What it counts to leave a replica that is still alive, which on a busy host is common."""
 
 
@@ -102,5 +102,5 @@ class StageCall(ABC):
         if not isinstance(cause, OverloadedError | UnavailableError):
             raise cause
         if self._opened:
-            self._losses += 1 if self.replica.state is State.UNREACHABLE else _PRECAUTION
+            self._losses += 1 if self.replica.state is State.UNREACHABLE else _LIVE_REPLICA_LOSS
         self.failure, self._retry_at = cause, now + TICK_S  # by then the heartbeats show what is wrong

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from legato.deploy.plan import Plan
 from legato_gateway.fleet.models import ModelInfo
 from legato_gateway.request import SpeechOptions
+from legato_gateway.session.history import SessionHistory
 from legato_gateway.session.inbox import Inbox
 from legato_gateway.session.outbox import Outbox
-from legato_gateway.session.talk import Talk
 from legato_gateway.voices.resolver import ResolvedVoice
 
 
@@ -27,7 +27,7 @@ class UtteranceState:
     options: SpeechOptions
     plan: Plan
     model: ModelInfo
-    talk: Talk
+    history: SessionHistory
     inbox: Inbox
     outbox: Outbox
     voice: ResolvedVoice = field(default_factory=ResolvedVoice)

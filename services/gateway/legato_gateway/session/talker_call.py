@@ -44,8 +44,11 @@ class TalkerCall(StageCall):
 
     def give_credit(self, work: SegmentWork, frames: int, spare_frames: int, pace: pb.Pace) -> None:
         """Let the talker make this many more frames."""
-        made = len(work.frames)
-        self._granted, self._told_playing = made + max(frames, work is not self._work), pace.playing
+        made, least = (
+            len(work.frames),
+            0 if work is self._work else 1,
+        )  # a segment cannot begin without credit
+        self._granted, self._told_playing = made + max(frames, least), pace.playing
         credit = pb.Credit(
             segment=work.index, frames=self._granted, spare_frames=made + spare_frames, pace=pace
         )

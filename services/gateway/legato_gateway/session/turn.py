@@ -49,7 +49,7 @@ class Turn:
         self._state, self._began_at = state, time.monotonic()
         self._admission, self._ledger, self._ticket = admission, admission.ledger, Ticket()
         self._offline = state.options.whole_file
-        self._kind = Kind.OFFLINE if self._offline else Kind.LATER if state.talk.share else Kind.FIRST
+        self._kind = Kind.OFFLINE if self._offline else Kind.LATER if state.history.admitted else Kind.FIRST
         self.playback = Playback(state, state.inbox.asked_at or state.inbox.heard_at)
         self._rendering = Rendering(state, self.playback)
         self._record = TurnRecord(state, self.playback)
@@ -59,7 +59,7 @@ class Turn:
         self._pacer = pacer(
             state.plan.chunks, state.model.spec, state.options.initial_chunk_frames, state.playback_rate
         )
-        self._running = self._closed = self._resumes = self._said_slow = False
+        self._running = self._closed = self._lost_grant = self._said_slow = False
         self._stalled_at: float | None = None
 
     async def run(self) -> None:
@@ -97,11 +97,11 @@ class Turn:
             self.playback.playout.observe(now)
         self._give_up_grant()
         if outcome == "refused":
-            state.talk.share = None  # a stage may refuse it for memory after the ledger has let it in
-        self._admission.reserve(state.talk, state.model.id, now)
+            state.history.share = None  # a stage may refuse it for memory after the ledger has let it in
+        self._admission.reserve(state.history, state.model.id, now)
         self.playback.record(failed=outcome == "error")
         self._record.close(outcome, error)
-        state.talk.runs_on = state.inbox.ran_on_at > self._began_at
+        state.history.runs_on = state.inbox.ran_on_at > self._began_at
         state.inbox.asked_at = None
         self.wake()
 
@@ -114,11 +114,11 @@ class Turn:
             return math.inf
         demand, waited_s = self._demand(self._progress(now), now), now - self._began_at
         request = Request(
-            state.talk, self._kind, demand, state.model.id, state.budget_s, waited_s, self._resumes
+            state.history, self._kind, demand, state.model.id, state.budget_s, waited_s, self._lost_grant
         )
         if isinstance(answer := self._admission.ask(self._ticket, request, now), Wait):
             return answer.retry_s
-        state.talk.share = state.talk.share or TalkingShare(now)
+        state.history.share = state.history.share or TalkingShare(now)
         self._talker = TalkerCall(state, wakeup)
         self._decoder = DecoderCall(state, wakeup, self._pacer.first_frames)
         self._running, opening = True, self._opening(now)
@@ -127,19 +127,19 @@ class Turn:
         self._record.waited("queue_s")
         return 0.0
 
-    def _give_up_grant(self, *, resumes: bool = False) -> None:
+    def _give_up_grant(self, *, for_memory: bool = False) -> None:
         """Both stages are given up: two turns that each kept one and waited for the other would deadlock."""
         if self._running:
             self._talker.close()
             self._decoder.close()
-        self._running, self._resumes, self._ticket.preempted = False, resumes, False
+        self._running, self._lost_grant, self._ticket.preempted = False, for_memory, False
         self._admission.release(self._ticket)
 
     def _recover(self, call: StageCall, now: float) -> None:
         """Deal with a call's failure. A listener that has had audio keeps its grant, whatever the cause."""
-        if isinstance(call.failure, OverloadedError) and not self._owed_memory:
+        if isinstance(call.failure, OverloadedError) and not self._listener_has_audio:
             self._ledger.release_for_memory(self._ticket, call.stage, now)
-            self._give_up_grant(resumes=True)
+            self._give_up_grant(for_memory=True)
         elif call.may_move(now) and (replica := self._ledger.move(self._ticket, call.stage)):
             call.open(cast(Replica, replica), self._opening(now))
 
@@ -152,7 +152,7 @@ class Turn:
             voice_name=state.voice.name,
             voice_key=state.voice.key,
             offline=self._offline,
-            resumed=self._owed_memory,
+            resumed=self._listener_has_audio,
             first_segment_s=self._prefill_s(progress),
             playback_rate=state.playback_rate,
             traceparent=self._record.span.traceparent,
@@ -163,7 +163,7 @@ class Turn:
     def _step(self, now: float) -> float:
         """Take in what has come, send out what is due, and return how long the turn may sleep."""
         if self._ticket.preempted:
-            self._give_up_grant(resumes=True)
+            self._give_up_grant(for_memory=True)
             return 0.0
         for reply in self._talker.replies(now):
             self._talker.take(reply.spoken)
@@ -273,7 +273,7 @@ class Turn:
             self._record.waited("code2wav_s")
             self._note_underrun(now)
         self._rendering.add(self._decoder.take(decoded, len(pcm)), pcm)
-        if share := self._state.talk.share:
+        if share := self._state.history.share:
             share.add(playback.made_s - made_s, now)
         if playback.held_s and playback.made_s > made_s:
             playback.start_at = now + self._start_delay_s(now)
@@ -310,7 +310,7 @@ class Turn:
     # Where the turn stands.
 
     @property
-    def _owed_memory(self) -> bool:
+    def _listener_has_audio(self) -> bool:
         return self.playback.made_s > 0 and not self._offline
 
     def _playing_s(self, now: float) -> float:
@@ -326,12 +326,12 @@ class Turn:
         return StageLoad(talker.capacity_for(model_id), decoder.capacity_for(model_id), alone)
 
     def _demand(self, progress: Progress, now: float) -> Demand:
-        talk, slack_s = self._state.talk, progress.slack_s
+        history, slack_s = self._state.history, progress.slack_s
         if self._stalled_at and self.playback.playout.paused(now):  # its client has stopped reading
-            return Demand(share_after=talk.expected_share(now))
+            return Demand(share_after=history.expected_share(now))
         return Demand(
             progress.remaining_s,
-            talk.expected_share(now, max(0.0, slack_s or 0.0)),
+            history.expected_share(now, max(0.0, slack_s or 0.0)),
             -math.inf if slack_s is None else now + slack_s,
             self._prefill_s(progress),
             self._state.playback_rate,
@@ -345,12 +345,12 @@ class Turn:
 
     def _runs_on(self, now: float) -> bool:
         inbox = self._state.inbox
-        has_run_on = self._state.talk.runs_on or inbox.ran_on_at > self._began_at
+        has_run_on = self._state.history.runs_on or inbox.ran_on_at > self._began_at
         return not inbox.ended and (has_run_on or not inbox.settled(now))
 
     def _pace(self, progress: Progress, slack_s: float, remaining_s: float, now: float) -> pb.Pace:
-        if self._offline:
+        if self._offline:  # it has no listener, and a stage serves first the one that has had least audio
             return pb.Pace(slack_s=self._state.outbox.total_s, remaining_s=remaining_s)
         playing = progress.slack_s is not None
-        share = 1.0 if self._runs_on(now) else self._state.talk.expected_share(now)
+        share = 1.0 if self._runs_on(now) else self._state.history.expected_share(now)
         return pb.Pace(slack_s=slack_s, playing=playing, remaining_s=remaining_s, share_after=share)

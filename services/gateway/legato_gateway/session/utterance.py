@@ -39,12 +39,12 @@ from legato_gateway.request import (
     Split,
     Words,
 )
+from legato_gateway.session.history import SessionHistory
 from legato_gateway.session.inbox import Inbox, Mark, Unspoken
 from legato_gateway.session.outbox import CANCELLED, ROOM_S, Outbox
 from legato_gateway.session.outcomes import record_request
 from legato_gateway.session.records import log_without_turn
 from legato_gateway.session.state import UtteranceState
-from legato_gateway.session.talk import Talk
 from legato_gateway.session.target import Target
 from legato_gateway.session.turn import Turn
 from legato_gateway.session.words import unspoken_words
@@ -184,7 +184,7 @@ class Utterance:
         """No more text will come."""
         self._stop_flush_timer()
         if self.task and self.ending is None:
-            self._state.talk.ended = True
+            self._state.history.ended = True
         self._inbox.end()
 
     def cancel(self) -> None:
@@ -227,7 +227,9 @@ class Utterance:
             self._outbox.end(Finished(Outcome.COMPLETE))
         return self.ending is None
 
-    def start(self, first_choice: Target, targets: Sequence[Target], talk: Talk, keys: ApiKeys) -> None:
+    def start(
+        self, first_choice: Target, targets: Sequence[Target], history: SessionHistory, keys: ApiKeys
+    ) -> None:
         """Try the targets in order. The first choice sets the sample rate, even if it is not among them."""
         target, self._fallback = targets[0], targets[1] if len(targets) > 1 else None
         options, model = target.options, target.model
@@ -241,14 +243,14 @@ class Utterance:
             options=options,
             plan=target.plan,
             model=model,
-            talk=talk,
+            history=history,
             inbox=self._inbox,
             outbox=self._outbox,
         )
         self._use(target)
         if self._fallback:
             self._inbox.keep_history()
-        talk.listens, talk.ended = not options.whole_file, self.text_ended
+        history.listens, history.ended = not options.whole_file, self.text_ended
         # Time that the text spent behind the client's earlier utterances is no wait for first audio.
         self._inbox.asked_at = self._inbox.asked_at and time.monotonic()
         self.task = asyncio.create_task(self._run())
@@ -340,16 +342,16 @@ class Utterance:
         await self._speak()
 
     def _use(self, target: Target) -> None:
-        self._target, self.model_name, talk = target, target.plan.name, self._state.talk
+        self._target, self.model_name, history = target, target.plan.name, self._state.history
         self._outbox.set_rates(target.model.spec.sample_rate, self.sample_rate)
-        if not talk.share:
-            talk.overflowed = target is not self._first_choice
-            metrics.OVERFLOWS.labels(self._first_choice.plan.name).inc(talk.overflowed)
+        if not history.admitted:
+            history.overflowed = target is not self._first_choice
+            metrics.OVERFLOWS.labels(self._first_choice.plan.name).inc(history.overflowed)
 
     def _overflow(self) -> bool:
         """After a refusal, go back to the start of the text with the overflow model, if that may speak it."""
         target, inbox, self._fallback = self._fallback, self._inbox, None
-        if target is None or self._state.talk.share or self._outbox.total_s:
+        if target is None or self._state.history.admitted or self._outbox.total_s:
             return False
         language = target.options.language or language_of(
             inbox.opening_text(_CHARS_TO_TELL_LANGUAGE), so_far=""

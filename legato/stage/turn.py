@@ -14,7 +14,7 @@ from legato.v1 import stages_pb2 as pb
 _LONGEST_S = 1e6
 
 
-class Call(Job, ABC):
+class StageTurn(Job, ABC):
     """A turn's state in a stage, which the event loop owns.
 
     Only `opener`'s function and `work`'s result go to the model's thread.

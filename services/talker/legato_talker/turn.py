@@ -9,7 +9,7 @@ from typing import Any
 from legato.contract.frames import Frames, FrameSpec
 from legato.contract.talker import Finish, Spoken, Talker, TalkRequest, TextTiming
 from legato.errors import InvalidRequestError
-from legato.stage.call import Call, seconds
+from legato.stage.turn import StageTurn, seconds
 from legato.transport import wire
 from legato.v1 import stages_pb2 as pb
 
@@ -18,7 +18,9 @@ _MESSAGE_S = 1.0
 """Without a deadline, frames are sent when the credit is spent, or when this much has gathered."""
 
 
-class TalkCall(Call):
+class TalkerTurn(StageTurn):
+    """The other end of the gateway's `TalkerCall`."""
+
     def __init__(self, opening: pb.Open, talker: Talker[Any, Any], spec: FrameSpec) -> None:
         super().__init__(opening)
         self._talker, self._spec = talker, spec

@@ -10,8 +10,8 @@ from legato.contract.frames import Frames, FrameSpec
 from legato.contract.settings import StageSettings
 from legato.transport import wire
 from legato.v1 import stages_pb2 as pb
-from legato_code2wav.call import DecodeCall, Played
-from legato_talker.call import TalkCall
+from legato_code2wav.turn import DecoderTurn, Played
+from legato_talker.turn import TalkerTurn
 from tests.support.fake_model import SPEC, FakeDecoder, FakeTalker
 
 SETTINGS = StageSettings("fake", "")
@@ -32,7 +32,7 @@ def frames_sent(stream):
 
 async def test_frames_made_on_spare_credit_are_sent_as_soon_as_they_are_needed():
     talker = FakeTalker(SETTINGS)
-    stream = linked(TalkCall(pb.Open(), talker, SPEC))
+    stream = linked(TalkerTurn(pb.Open(), talker, SPEC))
     credit = pb.Credit(frames=2, spare_frames=5, pace=COMFORTABLE)
     stream.receive(pb.Command(talk=pb.TalkSegment(credit=credit, text="frames_100", speed=1)))
     while not stream.opener:  # noqa: ASYNC110
@@ -57,7 +57,7 @@ async def test_frames_made_on_spare_credit_are_sent_as_soon_as_they_are_needed()
 def test_a_step_takes_one_block_and_only_a_scrap_more(chunk, first_step):
     decoder = FakeDecoder(SETTINGS)
     decoder.spec = FrameSpec(1, 0, 24_000, 960, lookahead=3, reach=None, alignment=25)
-    stream = linked(DecodeCall(pb.Open(), decoder))
+    stream = linked(DecoderTurn(pb.Open(), decoder))
 
     def send(offset, count):
         frames = wire.pack_frames(Frames.of_tokens(np.zeros((count, 1), np.int32)))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from legato.contract.decoder import Decoder, DecodeRequest
 from legato.contract.frames import Frames
 from legato.errors import InvalidRequestError
-from legato.stage.call import Call
+from legato.stage.turn import StageTurn
 from legato.streaming.costs import SLICE_S
 from legato.transport import wire
 from legato.v1 import stages_pb2 as pb
@@ -27,7 +27,9 @@ class Played(NamedTuple):
     wanted: int
 
 
-class DecodeCall(Call):
+class DecoderTurn(StageTurn):
+    """The other end of the gateway's `DecoderCall`."""
+
     def __init__(self, opening: pb.Open, decoder: Decoder[Any]) -> None:
         super().__init__(opening)
         self.prefill_s = 0.0  # a decoder has no prefill that grows with the text
