@@ -6,7 +6,8 @@ BUF := .tools/buf/node_modules/.bin/buf
 WORKERS ?= 2
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -q -n $(WORKERS) --dist loadgroup
 # The tests that `make check` runs. They start no server.
-QUICK := tests/audio tests/deploy tests/streaming tests/text tests/bench/test_load.py tests/voices/test_store.py
+QUICK := tests/audio tests/deploy tests/streaming tests/text tests/bench/test_load.py tests/voices/test_store.py \
+	tests/test_manual.py --ignore tests/streaming/test_simulation.py
 # The tests start hundreds of processes, and without cached bytecode each compiles Legato again.
 unexport PYTHONDONTWRITEBYTECODE
 # Commits whose clients must keep working.
