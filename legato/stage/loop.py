@@ -111,7 +111,8 @@ class StepLoop:
                 row.turn.slot = row.slot
                 if row.opener and row.slot is not None:
                     self._slots.opened(row.turn)
-            for row in rows:
+            # Closed turns go first, so that a row which found no memory sees that theirs is being freed.
+            for row in sorted(rows, key=lambda row: row.turn in self._turns):
                 self._settle(row)
             await asyncio.sleep(0)  # the results leave before the next step is planned, and count as its cost
             if ran := [row for row in rows if row.work and not isinstance(row.result, LegatoError)]:
@@ -216,6 +217,7 @@ class StepLoop:
         elif turn.owed_memory:
             turn.opener = turn.opener or row.opener
             self._slots.wait(turn)
+            turn.reply(awaits_memory=True)
         else:
             self._turn_away(turn)
 

@@ -40,7 +40,7 @@ class Tally:
         self.recount(-math.inf)
 
     def __bool__(self) -> bool:
-        return bool(self.demands or self._has_others)
+        return bool(self.demands or self.has_others)
 
     @property
     def forecast(self) -> Forecast:
@@ -53,7 +53,7 @@ class Tally:
 
     def recount(self, now: float, block_s: float = 0.0, others: Sequence[Demand] = ()) -> None:
         """`others` are demands that have no key here, and count until the next recount."""
-        self.counted_at, self._block_s, self._has_others = now, block_s, bool(others)
+        self.counted_at, self._block_s, self.has_others = now, block_s, bool(others)
         self._counted, self._uncounted = dict(self.demands), {}
         self._forecast: Forecast = self.forecast_of(*self.demands.values(), *others)
 
@@ -69,7 +69,7 @@ class Tally:
         self.demands[key] = self._uncounted[key] = demand
 
     def add_other(self, demand: Demand) -> None:
-        self._uncounted[object()], self._has_others = demand, True
+        self._uncounted[object()], self.has_others = demand, True
 
     def remove(self, key: Hashable) -> None:
         self.demands.pop(key, None)
@@ -93,7 +93,7 @@ class Account:
         self.offline: dict[Hashable, None] = {}
         """Offline turns, oldest first."""
         self.working: set[Hashable] = set()
-        """The turns, of either kind, that have text which is not audio yet."""
+        """The listeners that have text which is not audio yet, and a client that takes the audio."""
         self._full_with, self._full_at = 0, -math.inf
         self.capacity = Capacity(Costs(0.0, 0.0))
         """That of the configured model, when it was last ready."""
@@ -108,11 +108,11 @@ class Account:
 
     def add(self, turn: Hashable, demand: Demand | None) -> None:
         """An offline turn has no demand."""
-        self.working.add(turn)
         if demand is None:
             self.offline[turn] = None
         else:
             self.listeners.add(turn, demand)
+            self.working.add(turn)
 
     def remove(self, turn: Hashable) -> None:
         self.listeners.remove(turn)

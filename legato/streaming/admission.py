@@ -27,10 +27,7 @@ def delay_for_first_turn(
     turn: Demand, running: Forecast, silent: Forecast, capacity: Capacity, budget_s: float
 ) -> float:
     """For a new session, which must also leave room for the `silent` ones to speak again."""
-    alone = running.count == 1
-    if alone and silent.lasting_load(capacity) < 1 / 2:
-        return 0.0
-    delay_s = 0.0 if alone else _delay(running, turn, capacity, budget_s, 0.0)
+    delay_s = _delay(running, turn, capacity, budget_s, 0.0) if running.count > 1 else 0.0
     if delay_s or not silent.count:
         return delay_s
     # Too little room here makes a later turn wait, and never stutter. So it goes by averages, with no margin.

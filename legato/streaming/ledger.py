@@ -96,7 +96,7 @@ class Ledger:
         self._queues: dict[Kind, OrderedDict[Hashable, None]] = {kind: OrderedDict() for kind in Kind}
         self._short_queue: OrderedDict[Hashable, None] = OrderedDict()  # the short ones among the offline
         self._short_running: set[Hashable] = set()
-        self._shortage = Refuse("talker", "talker", _RETRY_S)  # what the first listener in line waits for
+        self._shortage = Refuse("talker", "talker", _RETRY_S)  # what the latest listener to be tested lacked
         self._silent = Tally()
         self._shares: dict[Hashable, tuple[TalkingShare, str]] = {}
         self._hints, self._refused_at = RetryHints(), -math.inf
@@ -139,7 +139,8 @@ class Ledger:
         if request.kind is Kind.OFFLINE:
             return self._ask_offline(turn, request, now)
         is_first_in_line = turn == next(iter(self._queues[Kind.LATER] or self._queues[Kind.FIRST]))
-        if is_first_in_line:
+        # A first turn that does not fit must not keep smaller ones out for as long as it chooses to wait.
+        if is_first_in_line or not self._queues[Kind.LATER]:
             if not isinstance(fits := self._fit(request, now), Refuse):
                 return self._grant(turn, request, fits, now)
             self._shortage = fits
@@ -159,7 +160,7 @@ class Ledger:
             self._candidates(s, request.model_id) for s in STAGES
         ):
             return None
-        if self._queues[Kind.LATER] or self._queues[Kind.FIRST]:
+        if self._queues[Kind.LATER]:
             return self.refuse(self._shortage, now)
         fits = self._fit(request._replace(demand=self._weigh(request.demand, request.model_id)), now)
         return self.refuse(fits, now) if isinstance(fits, Refuse) else None
@@ -171,11 +172,11 @@ class Ledger:
 
     def update(self, turn: Hashable, demand: Demand) -> None:
         """Say what a running turn still needs. Forecasts show it from each replica's next report."""
-        running = self._running[turn]
+        if (running := self._running[turn]).request.kind is Kind.OFFLINE:
+            return
         demand = self._weigh(demand, running.request.model_id)
         for account in running.accounts.values():
-            if turn not in account.offline:
-                account.listeners.demands[turn] = demand
+            account.listeners.demands[turn] = demand
             (account.working.add if demand.audio_s else account.working.discard)(turn)
 
     def release(self, turn: Hashable) -> None:
@@ -223,7 +224,9 @@ class Ledger:
         """Whether no other turn has work for code2wav on this turn's device."""
         device = self._running[turn].accounts["code2wav"].report.device
         return not any(
-            account.report.others or len(account.working) > (turn in account.working)
+            account.listeners.has_others
+            or len(account.working) + len(account.offline)
+            > (turn in account.working or turn in account.offline)
             for account in self._accounts.values()
             if (account.report.stage, account.report.device) == ("code2wav", device)
         )
@@ -271,11 +274,14 @@ class Ledger:
             return Refuse("memory", stage, _RETRY_S)
         if not self._checks_time or not (listeners or (is_first and self._silent)):
             return None  # however slow an idle device is: the start delay sees to that
+        silent = self._silent.forecast / replicas
+        promised = listeners.forecast + silent if is_first else listeners.forecast
+        if not (account.working or listeners.has_others) and promised.lasting_load(account.capacity) < 1 / 2:
+            return None  # the same holds beside sessions that are silent, or have stopped reading
         if is_first and listeners and account.lags:
             return Refuse("host", stage, _RETRY_S)
         demand, running = request.demand, listeners.forecast + listeners.forecast_of(request.demand)
         if is_first:
-            silent = self._silent.forecast / replicas
             delay_s = delay_for_first_turn(demand, running, silent, account.capacity, request.budget_s)
         else:
             delay_s = delay_for_later_turn(demand, running, account.capacity, request.budget_s)

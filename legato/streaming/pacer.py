@@ -49,6 +49,8 @@ class StageLoad(NamedTuple):
     decoder: Capacity
     alone: bool = True
     """No other turn has work for them."""
+    decoder_is_full: bool = False
+    """The turn waits for code2wav's memory."""
 
     @property
     def cost(self) -> float:
@@ -92,6 +94,9 @@ class Pacer:
         """Further frames that the talker may make. It has `unspent`, and the next chunk is `missing` some."""
         if not self._plan.streaming:
             return unspent or _ALL_FRAMES
+        if load.decoder_is_full:
+            # Finishing the segment frees its slot in the talker, for which code2wav's turns may be waiting.
+            return unspent if unspent > _ALL_FRAMES // 2 else _ALL_FRAMES
         cheap_s = min(_CHEAP_S / max(load.talker.cost(1), 1e-6), 2 * _LONGEST_CHUNK_S)
         lead = max(self._lead(progress), int(cheap_s / self._spec.frame_s))
         # Until the first chunk is made, nothing lengthens its step. Until it is decoded, it has the device.

@@ -564,7 +564,7 @@ class Command(_message.Message):
     def __init__(self, turn: _Optional[int] = ..., open: _Optional[_Union[Open, _Mapping]] = ..., voice: _Optional[_Union[Conditioning, _Mapping]] = ..., talk: _Optional[_Union[TalkSegment, _Mapping]] = ..., credit: _Optional[_Union[Credit, _Mapping]] = ..., decode: _Optional[_Union[DecodeSegment, _Mapping]] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ..., close: _Optional[_Union[Close, _Mapping]] = ..., neighbour: _Optional[_Union[Neighbour, _Mapping]] = ..., ping: _Optional[float] = ...) -> None: ...
 
 class Reply(_message.Message):
-    __slots__ = ("turn", "opened", "spoken", "decoded", "failure", "status", "pong", "other_turn")
+    __slots__ = ("turn", "opened", "spoken", "decoded", "failure", "status", "pong", "other_turn", "awaits_memory")
     TURN_FIELD_NUMBER: _ClassVar[int]
     OPENED_FIELD_NUMBER: _ClassVar[int]
     SPOKEN_FIELD_NUMBER: _ClassVar[int]
@@ -573,6 +573,7 @@ class Reply(_message.Message):
     STATUS_FIELD_NUMBER: _ClassVar[int]
     PONG_FIELD_NUMBER: _ClassVar[int]
     OTHER_TURN_FIELD_NUMBER: _ClassVar[int]
+    AWAITS_MEMORY_FIELD_NUMBER: _ClassVar[int]
     turn: int
     opened: Opened
     spoken: Spoken
@@ -581,7 +582,8 @@ class Reply(_message.Message):
     status: Status
     pong: float
     other_turn: Demand
-    def __init__(self, turn: _Optional[int] = ..., opened: _Optional[_Union[Opened, _Mapping]] = ..., spoken: _Optional[_Union[Spoken, _Mapping]] = ..., decoded: _Optional[_Union[Decoded, _Mapping]] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., status: _Optional[_Union[Status, _Mapping]] = ..., pong: _Optional[float] = ..., other_turn: _Optional[_Union[Demand, _Mapping]] = ...) -> None: ...
+    awaits_memory: bool
+    def __init__(self, turn: _Optional[int] = ..., opened: _Optional[_Union[Opened, _Mapping]] = ..., spoken: _Optional[_Union[Spoken, _Mapping]] = ..., decoded: _Optional[_Union[Decoded, _Mapping]] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., status: _Optional[_Union[Status, _Mapping]] = ..., pong: _Optional[float] = ..., other_turn: _Optional[_Union[Demand, _Mapping]] = ..., awaits_memory: bool = ...) -> None: ...
 
 class ExchangeRequest(_message.Message):
     __slots__ = ("commands",)

@@ -25,10 +25,6 @@ def admits(others, costs=CPU, turn=REQUEST, silent=(), budget_s=0.75, **capacity
     return not delay_for_first_turn(turn, running, silent, capacity, budget_s)
 
 
-def test_an_idle_stage_never_refuses_however_slow():
-    assert admits([], Costs(1.0, 50.0))
-
-
 @pytest.mark.parametrize(
     ("turns", "error", "admitted"), [(12, 0.15, True), (14, 0.15, False), (14, 0.0, True)]
 )

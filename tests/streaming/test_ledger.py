@@ -55,6 +55,25 @@ def test_a_generous_budget_is_spent_in_the_queue():
     assert not ledger.waiting(Kind.FIRST)
 
 
+def test_a_first_turn_that_waits_keeps_no_smaller_one_out():
+    ledger = new_ledger()
+    granted(ledger, "a")
+    assert isinstance(ask(ledger, "fast", demand=Demand(500.0, playback_rate=4), budget_s=3600), Wait)
+    assert ledger.check(Request("b", Kind.FIRST, ENDLESS), 0.0) is None
+    assert granted(ledger, "b") == 1
+
+
+@pytest.mark.parametrize("kind", [Kind.FIRST, Kind.LATER])
+def test_hardware_slower_than_real_time_takes_a_turn_when_no_other_has_work(kind):
+    ledger = new_ledger(costs=Costs(0.0, 2.0))
+    assert granted(ledger, "ab", kind) == 1
+    ledger.release("b")
+    ledger.update("a", Demand(share_after=0.01))  # its client has stopped reading
+    for stage in STAGES:
+        ledger.report(stage, report(stage, Costs(0.0, 2.0)), 0.0)
+    assert granted(ledger, "c", kind) == 1
+
+
 def test_a_check_refuses_what_an_ask_would_and_takes_nothing():
     ledger, request = new_ledger(), Request("new", Kind.FIRST, ENDLESS)
     assert granted(ledger, range(9)) == 4
@@ -169,7 +188,7 @@ class Gateway(RuleBasedStateMachine):
             return
         assert {answer.talker, answer.code2wav} <= self.ready
         assert (answer.talker[0], answer.code2wav[0]) == STAGES
-        if request.kind is not Kind.OFFLINE:
+        if request.kind is Kind.LATER:
             assert not any(self.requests[other].kind is request.kind for other in ahead), (
                 "it jumped the queue"
             )

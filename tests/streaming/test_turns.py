@@ -3,10 +3,12 @@
 import asyncio
 import contextlib
 import itertools
+import random
 
 import pytest
 from pytest import approx
 
+from benchmarks.simulation.models import VOXCPM2
 from benchmarks.simulation.server import run
 from legato.bench import Listeners, Reply, Status, Workload, hear, run_load, summarise
 from legato.deploy.plan import ApiKey, Limits
@@ -345,6 +347,77 @@ def test_a_cancelled_turn_does_not_count_against_the_next_at_a_full_stage():
         return heard
 
     assert len(run(Small(), script)) == 5
+
+
+def pools(server):
+    return server.target.gateway._deployments[0].fleet.pools
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_turns_that_fail_over_onto_too_little_memory_never_block_each_other(seed):
+    async def script(server):
+        rng = random.Random(seed)
+
+        async def ask():
+            await asyncio.sleep(rng.random())
+            return await listen(server.target, f"{SENTENCE} " * 12)
+
+        replies = asyncio.gather(*(ask() for _ in range(3)))
+        await asyncio.sleep(1.2 + rng.random())
+        for pool in pools(server):
+            pool.replicas[0]._lose(UnavailableError("it was killed"))
+        while min(server.talker.room, server.decoder.room) < 10_000:  # noqa: ASYNC110 - time is virtual
+            await asyncio.sleep(0.0005)
+        server.talker.room = server.decoder.room = 1
+        return await asyncio.wait_for(replies, 100)
+
+    assert {reply.status for reply in run(Small(shape=VOXCPM2), script)} == {Status.COMPLETE}
+
+
+def test_memory_that_a_cancelled_turn_is_about_to_free_is_no_reason_for_a_400():
+    async def script(server):
+        server.talker.room, statuses = 1, set()
+        for after_ms in range(0, 40, 3):
+            holder = asyncio.create_task(listen(server.target, SENTENCE * 3))
+            await asyncio.sleep(0.1)
+            newcomer = asyncio.create_task(listen(server.target, "Hi."))
+            await asyncio.sleep(after_ms / 1000)
+            holder.cancel()
+            statuses.add((await newcomer).status)
+            await asyncio.sleep(1)
+        return statuses
+
+    assert Status.FAILED not in run(Small(shape=VOXCPM2), script)
+
+
+def test_a_turn_whose_audio_is_all_made_outlives_its_stages():
+    async def script(server):
+        async with server.target.open() as speech:
+            assert audio_s(await say(speech, f"{SENTENCE} " * 9)) > 40
+            for pool in pools(server):
+                pool.replicas[0]._exchanging.cancel()
+                pool.replicas[0]._lose(UnavailableError("it was killed"))
+            await asyncio.sleep(35)
+            return speech.ending
+
+    assert run(Small(), script) is None
+
+
+@pytest.mark.parametrize("first", ["Hi.", "😀"])
+def test_pauses_do_not_pile_up_for_a_client_that_does_not_read(first):
+    async def script(server):
+        made_s = counter("legato_audio_seconds_total")
+        async with server.target.open() as speech:
+            for text in (first, *"😀" * 200):
+                speech.push(text)
+                speech.flush()
+            await asyncio.sleep(2)
+            ahead_s = made_s()
+            speech.end()
+            return ahead_s, audio_s([event async for event in speech])
+
+    ahead_s, total_s = run(Small(), script)
+    assert ahead_s < 10 and total_s > 40
 
 
 def test_an_open_that_fails_is_not_timed_as_a_prefill():

@@ -57,7 +57,7 @@ class Pool:
 
     def tick(self, other_stage: "Pool") -> None:
         for replica in self.replicas:
-            replica.tick(has_stand_in=any(r.state is State.READY for r in self.replicas if r is not replica))
+            replica.tick(has_stand_in=any(other.can_replace(replica) for other in self.replicas))
             neighbours = other_stage._beside(replica)
             replica.neighbour = max(neighbours, key=lambda other: other.status.batched_cost, default=None)
 

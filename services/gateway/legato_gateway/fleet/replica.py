@@ -98,6 +98,14 @@ class Replica:
     def as_neighbour(self, model_id: str) -> Neighbour:
         return Neighbour(self.capacity_for(model_id).costs, self.status.busy, self.status.pressed)
 
+    def can_replace(self, other: "Replica") -> bool:
+        """A new replica is ready before its further voices have loaded, and cannot yet take their turns."""
+        return (
+            self is not other
+            and self.state is State.READY
+            and self.capacities.keys() >= other.capacities.keys()
+        )
+
     def tick(self, *, has_stand_in: bool) -> None:
         """Move the turns off a replica in doubt if another can take them, and off a frozen one anyway."""
         self._silent_ticks += 1

@@ -36,6 +36,8 @@ class StageCall(ABC):
         """Why the call has no replica at present."""
         self.lost_at, self.lost_address = -math.inf, ""
         """When it last lost a replica that had taken it, and which."""
+        self.awaits_memory = False
+        """The replica has said that it will do nothing for the turn until some memory is freed."""
         self._replies: deque[pb.Reply] = deque()
         self._losses = 0.0
         self._moving: LegatoError | None = None  # the first cause, until another replica has taken the turn
@@ -64,8 +66,10 @@ class StageCall(ABC):
                     self._begin(reply.opened)
                 case "failure":
                     self._lose(wire.unpack_error(reply.failure), now)
+                case "awaits_memory":
+                    self.awaits_memory = True
                 case _:
-                    self._losses = 0.0
+                    self._losses, self.awaits_memory = 0.0, False
                     yield reply
 
     def may_move(self, now: float) -> bool:

@@ -24,10 +24,10 @@ from legato_gateway.session.admission import Admission, Ticket
 from legato_gateway.session.backlog import Backlog, SegmentWork
 from legato_gateway.session.decoder_call import DecoderCall
 from legato_gateway.session.inbox import Mark
+from legato_gateway.session.outbox import ROOM_S
 from legato_gateway.session.playback import Playback
 from legato_gateway.session.records import TurnRecord
 from legato_gateway.session.rendering import Rendering
-from legato_gateway.session.stage_call import StageCall
 from legato_gateway.session.state import UtteranceState
 from legato_gateway.session.talker_call import TalkerCall
 
@@ -135,13 +135,17 @@ class Turn:
         self._running, self._lost_grant, self._ticket.preempted = False, for_memory, False
         self._admission.release(self._ticket)
 
-    def _recover(self, call: StageCall, now: float) -> None:
-        """Deal with a call's failure. A listener that has had audio keeps its grant, whatever the cause."""
-        if isinstance(call.failure, OverloadedError) and not self._listener_has_audio:
-            self._ledger.release_for_memory(self._ticket, call.stage, now)
-            self._give_up_grant(for_memory=True)
-        elif call.may_move(now) and (replica := self._ledger.move(self._ticket, call.stage)):
-            call.open(cast(Replica, replica), self._opening(now))
+    def _fail_over(self, now: float) -> float:
+        """Move each call that has lost its replica, once it has work. The turn keeps its grant."""
+        sleep_s = math.inf
+        for call, work in ((self._talker, self._backlog.untalked), (self._decoder, self._backlog.undecoded)):
+            if call.failure is None or work is None:
+                continue
+            if call.may_move(now) and (replica := self._ledger.move(self._ticket, call.stage)):
+                call.open(cast(Replica, replica), self._opening(now))
+            else:
+                sleep_s = TICK_S
+        return sleep_s
 
     def _opening(self, now: float) -> pb.Open:
         state, progress = self._state, self._progress(now)
@@ -170,10 +174,10 @@ class Turn:
         for reply in self._decoder.replies(now):
             self._hear(reply.decoded, now)
         for call in (self._talker, self._decoder):
-            if call.failure:
-                self._recover(call, now)
-        if not self._running:
-            return 0.0
+            if isinstance(call.failure, OverloadedError) and not self._listener_has_audio:
+                self._ledger.release_for_memory(self._ticket, call.stage, now)
+                self._give_up_grant(for_memory=True)
+                return 0.0
 
         playback = self.playback
         self._take_text(now)
@@ -189,12 +193,11 @@ class Turn:
 
         progress = self._progress(now)
         self._ledger.update(self._ticket, self._demand(progress, now))
+        retry_s = self._fail_over(now)
         sleep_s = self._feed_stages(progress, now) if working else self._wait_for_text(now)
         if self._offline and self._stalled_at and now >= self._stalled_at + _SET_ASIDE_AFTER_S:
             self._give_up_grant()
-        if self._talker.failure or self._decoder.failure:
-            sleep_s = min(sleep_s, TICK_S)
-        return max(1e-3, min(sleep_s, playback.start_at - now)) if self._running else 0.0
+        return max(1e-3, min(sleep_s, retry_s, playback.start_at - now)) if self._running else 0.0
 
     def _take_text(self, now: float) -> None:
         inbox, backlog = self._state.inbox, self._backlog
@@ -208,6 +211,8 @@ class Turn:
                     return
                 if item is Mark.FLUSH:
                     backlog.items.append(Flushed())
+                elif not item.text and (self.playback.stalled or self.playback.held_s > ROOM_S):
+                    return  # silence needs no stage, so nothing else bounds how much of it piles up
                 elif self._offline and self.playback.made_s > SHORT_FILE_S and self._admission.queued_files:
                     return  # the turn ends here, and the rest of the file queues behind the others
                 else:
@@ -323,7 +328,9 @@ class Turn:
     def _load(self) -> StageLoad:
         model_id, alone = self._state.model.id, self._ledger.is_alone(self._ticket)
         talker, decoder = self._talker.replica, self._decoder.replica
-        return StageLoad(talker.capacity_for(model_id), decoder.capacity_for(model_id), alone)
+        return StageLoad(
+            talker.capacity_for(model_id), decoder.capacity_for(model_id), alone, self._decoder.awaits_memory
+        )
 
     def _demand(self, progress: Progress, now: float) -> Demand:
         history, slack_s = self._state.history, progress.slack_s
