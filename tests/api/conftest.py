@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.api import http_client
+from tests.support.api import SPEECH, body, http_client
 from tests.support.deployments import serve_pipeline
 from tests.support.guarded_server import KEY, guarded_server
 from tests.support.listeners import SEEDED
@@ -17,6 +17,20 @@ def fake_server():
     """Every protocol of a model that costs nothing, with one seed for all."""
     with serve_pipeline("fake", "--wyoming-port", 0, **SEEDED) as server:
         yield server
+
+
+@pytest.fixture(scope="module")
+def client(fake_server):
+    with http_client(fake_server) as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def speak(client):
+    """What OpenAI's route gives."""
+    return lambda text, **fields: body(
+        client.post(SPEECH, json={"input": text, "response_format": "pcm", **fields})
+    )
 
 
 @pytest.fixture(scope="session")

@@ -9,12 +9,10 @@ import numpy as np
 import pytest
 
 from tests.support.api import (
-    SPEECH,
     CartesiaSocket,
     await_no_streams,
     body,
     cartesia_audio,
-    http_client,
     kinds,
     only,
     refusal,
@@ -31,20 +29,6 @@ LONG = "This goes on for a good while. " * 1000
 def socket(fake_server):
     with CartesiaSocket(fake_server) as socket:
         yield socket
-
-
-@pytest.fixture(scope="module")
-def client(fake_server):
-    with http_client(fake_server) as client:
-        yield client
-
-
-@pytest.fixture(scope="module")
-def speak(client):
-    """What OpenAI's route gives."""
-    return lambda text, **fields: body(
-        client.post(SPEECH, json={"input": text, "response_format": "pcm", **fields})
-    )
 
 
 def test_pieces_are_joined_exactly_as_sent(socket, speak):

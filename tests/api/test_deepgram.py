@@ -3,25 +3,11 @@
 import pytest
 from websockets.exceptions import InvalidStatus
 
-from tests.support.api import SPEECH, Socket, await_no_streams, body, http_client, kinds, only
+from tests.support.api import Socket, await_no_streams, body, kinds, only
 from tests.support.sound import decode
 
 TEXT = "Hello there. How are you?"
 LONG = "This goes on for a good while. " * 1000
-
-
-@pytest.fixture(scope="module")
-def client(fake_server):
-    with http_client(fake_server) as client:
-        yield client
-
-
-@pytest.fixture(scope="module")
-def speak(client):
-    """What OpenAI's route gives."""
-    return lambda text, **fields: body(
-        client.post(SPEECH, json={"input": text, "response_format": "pcm", **fields})
-    )
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import pytest
 from websockets.exceptions import InvalidStatus
 
 from legato_gateway.api.elevenlabs.fields import FormatName
-from tests.support.api import SPEECH, Socket, await_no_streams, body, http_client, read_wav
+from tests.support.api import Socket, await_no_streams, body, read_wav
 from tests.support.deployments import voice_clip
 from tests.support.sound import decode
 
@@ -35,20 +35,6 @@ class Contexts(Socket):
 def audio(frames, context_id=None):
     ours = [frame for frame in frames if context_id in (None, frame.get("contextId"))]
     return b"".join(base64.b64decode(frame["audio"] or "") for frame in ours)
-
-
-@pytest.fixture(scope="module")
-def client(fake_server):
-    with http_client(fake_server) as client:
-        yield client
-
-
-@pytest.fixture(scope="module")
-def speak(client):
-    """What OpenAI's route gives."""
-    return lambda text, **fields: body(
-        client.post(SPEECH, json={"input": text, "response_format": "pcm", **fields})
-    )
 
 
 @pytest.mark.parametrize("name", get_args(FormatName))
