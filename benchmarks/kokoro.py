@@ -83,23 +83,28 @@ def first_sound(name: str, pairs: Sequence[tuple[Heard, Heard]]) -> bool:
     return check(name, figures, ours <= 0.3 * theirs, "at most 0.3")
 
 
-def peak_mb(pid: int) -> float:
-    """The most that the process has had resident."""
-    return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) * 1024 / 1e6
+def peak_mb(processes: Sequence[psutil.Process]) -> float:
+    """The most that each has had resident since this was last asked, added up."""
+    total_kib = 0
+    for folder in (Path(f"/proc/{process.pid}") for process in processes):
+        total_kib += int(re.findall(r"VmHWM:\s*(\d+)", (folder / "status").read_text())[0])
+        (folder / "clear_refs").write_text("5")
+    return total_kib * 1024 / 1e6
 
 
 def speed(folder: Path, arguments: argparse.Namespace) -> list[bool]:
     texts = REPLIES[: arguments.replies]
     with legato(folder) as client, kokoro_peer(folder) as peer:
+        services = [child for child in psutil.Process().children() if child.pid != peer.pid]
+        loading_mb = peak_mb(services)
         sides = over_http(client, SAMPLE_RATE, "pcm"), peer.stream
         timed(sides[0], "The first request connects, so it is not timed.")
         runs = [[timed(speak, text) for speak in sides] for text in texts]
-        services = [child for child in psutil.Process().children() if child.pid != peer.pid]
         resident = {
             child.cmdline()[-1].removeprefix("legato_"): child.memory_info().rss / 1e6 for child in services
         }
         peer_mb = psutil.Process(peer.pid).memory_info().rss / 1e6
-        peaks = sum(peak_mb(child.pid) for child in services), peak_mb(peer.pid)
+        serving_mb, peer_peak_mb = peak_mb(services), peak_mb([psutil.Process(peer.pid)])
 
     pairs = [(ours, theirs) for (ours, _), (theirs, _) in runs]
     met = [first_sound("first sound", pairs)]
@@ -121,8 +126,11 @@ def speed(folder: Path, arguments: argparse.Namespace) -> list[bool]:
     total, shares = sum(resident.values()), ", ".join(f"{name} {mb:.0f}" for name, mb in resident.items())
     figures = f"{total:.0f} MB ({shares}), kokoro-onnx {peer_mb:.0f}: {total / peer_mb:.2f}"
     met.append(check("memory", figures, total <= 1.5 * peer_mb, "at most 1.5"))
-    figures = f"{peaks[0]:.0f} MB in all, kokoro-onnx {peaks[1]:.0f}: {peaks[0] / peaks[1]:.2f}"
-    return [*met, check("  at peak", figures, peaks[0] <= 1.5 * peaks[1], "at most 1.5")]
+    ratio = max(loading_mb, serving_mb) / peer_peak_mb
+    figures = (
+        f"{loading_mb:.0f} MB loading, {serving_mb:.0f} serving, kokoro-onnx {peer_peak_mb:.0f}: {ratio:.2f}"
+    )
+    return [*met, check("  at peak", figures, ratio <= 1.5, "at most 1.5")]
 
 
 def kernels(folder: Path, _: argparse.Namespace) -> list[bool]:
