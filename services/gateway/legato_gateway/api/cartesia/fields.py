@@ -36,7 +36,7 @@ class VoiceControls(Message):
 
 class Voice(Message):
     id: str = ""
-    controls: VoiceControls = Field(VoiceControls(), validation_alias="__experimental_controls")
+    controls: VoiceControls = Field(default=VoiceControls(), validation_alias="__experimental_controls")
     """From older clients."""
 
 

@@ -60,7 +60,7 @@ def add_cartesia_routes(app: FastAPI, gateway: Gateway) -> None:
     @app.post("/voices/clone")
     async def clone(request: Request) -> dict[str, Any]:
         fields, audio, mime_type = await read_upload(request, Clone, "clip")
-        details = fields.model_dump() | {"audio": audio, "mime_type": mime_type}
+        details: dict[str, Any] = fields.model_dump() | {"audio": audio, "mime_type": mime_type}
         stored = await gateway.add_voice(
             request.state.caller.identity, replace=False, shared=False, **details
         )

@@ -54,7 +54,7 @@ def _describe(path: str, operation: Operation, error: Any, messages: Schema) -> 
         if replies
         else {"204": {"description": "Done"}}
     )
-    described = {
+    described: Schema = {
         "summary": operation.summary,
         "parameters": [
             *(

@@ -31,7 +31,9 @@ class Operation(NamedTuple):
     """If its errors do not have their vendor's usual shape."""
 
 
-_AUDIO, _EVENTS = {"audio/*": None}, {"text/event-stream": None}
+_Object = dict[str, Any]
+_AUDIO: _Object = {"audio/*": None}
+_EVENTS: _Object = {"text/event-stream": None}
 
 _ERROR = {"error": {"message": str, "type": str, "param": str | None, "code": int}}
 _SPEECH = Operation("Speak a text", _AUDIO | _EVENTS, openai.SpeechRequest)
@@ -48,7 +50,7 @@ _SPOKEN |= {"model": str, "outcome": Literal["complete", "capped"], "dropped_cha
 _SPOKEN |= {"usage": _TOKENS | {"input_token_details": {"text_tokens": int, "audio_tokens": int}}}
 _FAILED = {"index": int, "status": Literal["error"], "error": str, "code": int}
 _BATCH = {"id": str, "total": int, "succeeded": int, "failed": int, "results": [(_SPOKEN, _FAILED)]}
-_STORED = {"name": str, "shared": bool, "created_at": int, "file_size": int, "mime_type": str}
+_STORED: _Object = {"name": str, "shared": bool, "created_at": int, "file_size": int, "mime_type": str}
 _STORED |= {"embedding_source": Literal["direct", "audio"], "embedding_dim": int | None}
 _STORED |= {"consent?": str, "ref_text?": str, "speaker_description?": str}
 _VOICES = {"voices": [str], "uploaded_voices": [_STORED], "key": str | None, "admin": bool}
@@ -63,7 +65,7 @@ _ADDED = {
     "type": str,
 }
 _ABILITIES = {"can_clone": bool, "needs_reference": bool, "takes_instructions": bool}
-_MODEL = {"id": str, "object": str, "created": int, "owned_by": str, "root": str, "name": str}
+_MODEL: _Object = {"id": str, "object": str, "created": int, "owned_by": str, "root": str, "name": str}
 _MODEL |= {"capabilities": (_ABILITIES | {"extra_params": [str], "audio_params": [str]}, None)}
 _MODELS = {"object": str, "data": [_MODEL]}
 _FOR_OPEN_WEBUI = {
@@ -73,7 +75,9 @@ _FOR_OPEN_WEBUI = {
     "GET {}/audio/voices": Operation("List the voices", {JSON: {"voices": [{"id": str, "name": str}]}}),
 }
 
-_CARTESIA_VOICE = dict.fromkeys(("id", "name", "description", "language", "created_at", "tagline"), str)
+_CARTESIA_VOICE: _Object = dict.fromkeys(
+    ("id", "name", "description", "language", "created_at", "tagline"), str
+)
 _CARTESIA_VOICE |= {
     "is_owner": bool,
     "access": Literal["private", "public"],
