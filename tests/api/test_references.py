@@ -166,6 +166,7 @@ def test_a_voice_from_upload_to_deletion(guarded, guarded_http, is_the_clips_voi
     listed = {
         "voices": ["Ama"],
         "uploaded_voices": [added["voice"]],
+        "models": {"Ama": "cosyvoice3"},
         "languages": {},
         "key": None,
         "admin": True,

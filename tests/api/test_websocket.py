@@ -22,7 +22,7 @@ def test_a_file_for_each_sentence(socket):
     start, file, done, *_, end = frames = socket.say("Hello there. Good", "bye.")
     assert kinds(frames) == [*["audio.start", "bytes", "audio.done"] * 2, "session.done"]
     indexes = {"utterance_index": 0, "sentence_index": 0}
-    described = {"sentence_text": "Hello there.", "format": "wav", "sample_rate": 22_050}
+    described = {"sentence_text": "Hello there.", "format": "wav", "sample_rate": 22_050, "model": "piper"}
     assert start == {"type": "audio.start", **indexes, **described}
     assert read_wav(file)[1] == 22_050
     assert done == {"type": "audio.done", **indexes, "total_bytes": len(file), "error": False}

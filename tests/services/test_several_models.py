@@ -5,6 +5,7 @@ import contextlib
 import json
 import signal
 import subprocess
+from collections import Counter
 
 import httpx
 import numpy as np
@@ -13,6 +14,7 @@ from pytest import approx
 
 from legato import AsyncClient, Client, NotFoundError, OverloadedError, UnavailableError
 from tests.support.api import SPEECH, VOICES, Socket, await_no_streams, http_client, only, refusal, sse_events
+from tests.support.browser import chromium
 from tests.support.command import legato
 from tests.support.deployments import FAKE_ENV, deploy_file, voice_clip
 from tests.support.gateways import fake_stages, hang_up
@@ -214,6 +216,29 @@ def test_text_that_is_read_again_keeps_its_flushes_offsets_and_hidden_blocks(ser
     assert [word.text.rpartition(">")[2] for word in spoken] == ["One.", "Two.", "Three."]
 
 
+def test_the_playground_offers_each_model_and_says_when_another_spoke(server, sdk):
+    with chromium() as browser, browser.new_page() as page:
+        page.set_default_timeout(60_000)
+        page.goto(server.http_url)
+        page.fill("#key", "ops")
+        page.press("#key", "Enter")
+        page.fill("#text", "Hi.")
+        page.select_option("#models", "quick")
+        page.select_option("#voice", "hans")
+        assert page.locator("#voice option").all_inner_texts() == [
+            "Default",
+            "hans (de)",
+            "plain (en)",
+            "sam (en)",
+        ]
+        assert page.is_hidden("#cloning")
+        page.select_option("#models", "fake")
+        page.wait_for_selector("#cloning")
+        with first_model_full(server, sdk):
+            page.click("#speak")
+            page.wait_for_selector("#status:has-text('Finished, spoken by quick')")
+
+
 def change(server, voices, **keys):
     """Writes a file with these further voices for `quick`, and sends SIGHUP."""
     quick = QUICK | {"voices": QUICK["voices"] | voices, "default_voice": keys.pop("default_voice", "")}
@@ -269,6 +294,20 @@ def test_serve_waits_as_long_as_a_reloaded_drain_timeout_allows(tmp_path):
 
 
 @pytest.mark.slow
+def test_a_start_that_waits_for_a_voice_serves_the_rest_and_takes_a_reload(tmp_path):
+    deploy = deploy_file(tmp_path, "fake", voices={"stuck": str(tmp_path / "never.gate")})
+    with start("serve", deploy, "--grpc-port", 0, "--http-port", 0, env=FAKE_ENV) as server:
+        address, server.http_url = server.await_log(r"listening on (\S+) and (\S+)").groups()
+        server.await_log("waiting: fake/stuck: the voice is still loading")
+        with Client(address) as client:
+            assert speak(client).model == "fake"
+            deploy_file(tmp_path, "fake", voices={"bad": "missing"})
+            assert hang_up(server) == "in force"
+            assert "no model named missing" in pending(server.await_ready())["fake/bad"]
+            assert speak(client).model == "fake"
+
+
+@pytest.mark.slow
 def test_a_model_that_is_down_or_broken_stops_no_other(tmp_path):
     models = {"quick": QUICK, "broken": {"pipeline": "fake", "model": "missing"}}
     deploy = deploy_file(tmp_path, "fake", models=models)
@@ -300,7 +339,9 @@ def test_piper_speaks_to_the_crowd_that_cosyvoice3_has_no_room_for(tmp_path):
     legato("random-checkpoint", "cosyvoice3", tmp_path / "tiny")
     (tmp_path / "deploy.yaml").write_text(
         "pipeline: cosyvoice3\nmodel: ./tiny\ndefault_voice: host\n"
-        "models: {quick: piper}\noverflow: {to: quick}\n"
+        # Here both models share the CPU, so Piper is told to admit everyone however busy that is.
+        "models: {quick: {pipeline: piper, scheduling: fifo, first_audio_budget_s: 60}}\n"
+        "overflow: {to: quick}\n"
     )
     text = "The small boat drifted slowly past the old harbour wall while the gulls kept circling."
 
@@ -325,7 +366,7 @@ def test_piper_speaks_to_the_crowd_that_cosyvoice3_has_no_room_for(tmp_path):
         voices = ["", "guest"] * 16
         everyone = asyncio.Barrier(len(voices))
         heard = asyncio.run(crowd(voices))
-    print(*(f"{voice or 'default'}: {answer}" for voice, answer in zip(voices, heard, strict=True)), sep="\n")
+    print("default:", Counter(heard[::2]), "unmapped:", Counter(heard[1::2]))
     assert ("cosyvoice3", 24_000) in heard
-    assert ("quick", 24_000) in heard[::2]
+    assert set(heard[::2]) - {("cosyvoice3", 24_000)} == {("quick", 24_000)}
     assert {model for model, _ in heard[1::2]} - {"cosyvoice3"} == {"refused"}

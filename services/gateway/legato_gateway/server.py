@@ -129,7 +129,7 @@ async def _announce(gateway: Gateway, fleets: Sequence[Fleet], launch: GatewayLa
     logger.info("listening on %s and %s", grpc_address, http_url)
     if ports.wyoming_address:
         logger.info("Wyoming is on %s", ports.wyoming_address)
-    await _started(fleets)
+    await _started(gateway, fleets)
     gateway.check_voice_names(gateway.plan)
     gc.freeze()  # a full collection of all that was imported would stall every client
     if awaited := gateway.awaited():
@@ -138,22 +138,28 @@ async def _announce(gateway: Gateway, fleets: Sequence[Fleet], launch: GatewayLa
     report(launch, grpc_address=grpc_address, http_url=http_url)
 
 
-async def _started(fleets: Sequence[Fleet]) -> None:
+async def _started(gateway: Gateway, fleets: Sequence[Fleet]) -> None:
     """Wait until some model has loaded, and no other is still loading. Raise if every model has failed."""
 
     def has_loaded(fleet: Fleet) -> bool:
-        return not any(map(fleet.why_unready, fleet.models.setups))
+        """A voice that has failed is not waited for."""
+        voices = (setup for setup in fleet.models.setups.values() if setup.voice)
+        settled = all(setup.info or (setup.error and not setup.error.retryable) for setup in voices)
+        return settled and not fleet.unready_reason
 
     def is_loading(fleet: Fleet) -> bool:
         return all(pool.answers for pool in fleet.pools) and not (has_loaded(fleet) or fleet.failure)
 
-    def none_can_load() -> bool:
-        return all(fleet.failure for fleet in fleets)
+    def fatal_error() -> LegatoError | None:
+        # A reload can come before the start is over, and a fault in that file must not stop the gateway.
+        is_fatal = gateway.plan is first_plan and all(fleet.failure for fleet in fleets)
+        return fleets[0].failure if is_fatal else None
 
+    first_plan = gateway.plan
     until = fleets[0].until  # it checks its condition at every tick, so that may be about any fleet
-    await until(lambda: any(map(has_loaded, fleets)) or none_can_load())
-    if none_can_load() and (failure := fleets[0].failure):
-        raise failure
+    await until(lambda: any(map(has_loaded, fleets)) or fatal_error())
+    if error := fatal_error():
+        raise error
     clock = asyncio.get_running_loop().time
     give_up_at = clock() + _STRAGGLERS_S
     await until(lambda: clock() > give_up_at or all(has_loaded(fleet) or fleet.failure for fleet in fleets))
