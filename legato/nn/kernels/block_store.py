@@ -26,9 +26,6 @@ class StoreBlock(Op):
         super().__init__()
         self.frames, self.branches, self.heads, self.head_size = frames, branches, heads, head_size
 
-    def extra_repr(self) -> str:
-        return f"{self.frames}, {self.branches}, {self.heads}, {self.head_size}"
-
     def examples(self, draw: Draw) -> Iterator[tuple[Any, ...]]:
         for rows in (1, 8):
             qkv = draw(rows, self.frames, self.branches, 3 * self.heads * self.head_size)

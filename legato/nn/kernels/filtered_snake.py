@@ -54,9 +54,6 @@ class FilteredSnake(Op):
         self.register_buffer("up", 2 * down.flip(0, 1).repeat(channels, 1, 1, 1), persistent=False)
         self.register_buffer("down", down.repeat(channels, 1, 1, 1), persistent=False)
 
-    def extra_repr(self) -> str:
-        return str(self.channels)
-
     def examples(self, draw: Draw) -> Iterator[tuple[Any, ...]]:
         length = _EXAMPLE_VALUES // self.channels
         for rows in (1, 4):

@@ -16,9 +16,6 @@ _BLOCK = 1024
 class Uniform(Op):
     """`noise.uniform`, bit for bit, of `keys` [rows, 2]: each row's seed and position."""
 
-    def extra_repr(self) -> str:
-        return ""
-
     def examples(self, draw: Draw) -> Iterator[tuple[Any, ...]]:
         for rows in (1, 16):
             yield draw.permutation(2 * rows).view(rows, 2) * -(3**35), 4000, 1

@@ -23,9 +23,6 @@ class AddNorm(Op):
         super().__init__()
         self.width, self.eps, self.centred = width, eps, centred
 
-    def extra_repr(self) -> str:
-        return f"{self.width}, centred={self.centred}"
-
     def examples(self, draw: Draw) -> Iterator[tuple[Any, ...]]:
         for rows in (1, 512):
             shift = draw(self.width) if self.centred else None

@@ -46,6 +46,10 @@ class Op(nn.Module, ABC):
     def examples(self, draw: Draw) -> Iterator[tuple[Any, ...]]:
         """Arguments of the sizes that serving meets, on which the two forms are compared and timed."""
 
-    @abstractmethod
     def extra_repr(self) -> str:
-        """The sizes and options. Ops that print alike share one trial."""
+        """The sizes and options, which are its public attributes. Ops that print alike share one trial."""
+        return ", ".join(
+            f"{name}={value}" if isinstance(value, bool) else str(value)
+            for name, value in vars(self).items()
+            if name[0] != "_" and name not in ("training", "uses_triton")
+        )

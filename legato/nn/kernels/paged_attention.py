@@ -60,10 +60,6 @@ class PagedAttention(Op):
         self.heads, self.kv_heads, self.head_size, self.page_size = heads, kv_heads, head_size, page_size
         self.causal, self.queries = causal, queries
 
-    def extra_repr(self) -> str:
-        sizes = f"{self.heads}, {self.kv_heads}, {self.head_size}, {self.page_size}"
-        return f"{sizes}, causal={self.causal}, queries={self.queries}"
-
     def examples(self, draw: Draw) -> Iterator[tuple[Any, ...]]:
         pages = 12
         for rows, n in ((1, self.queries), (8, self.queries), (8, max(16, self.queries))):

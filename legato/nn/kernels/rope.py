@@ -35,9 +35,6 @@ class RotateAndStore(Op):
         super().__init__()
         self.heads, self.kv_heads, self.head_size, self.rotary = heads, kv_heads, head_size, rotary
 
-    def extra_repr(self) -> str:
-        return f"{self.heads}, {self.kv_heads}, {self.head_size}, rotary={self.rotary}"
-
     def examples(self, draw: Draw) -> Iterator[tuple[Any, ...]]:
         for rows in (1, 128):
             angles = draw(rows, 1, 1, self.head_size // 2, dtype=torch.float32)

@@ -24,9 +24,6 @@ class ChooseExperts(Op):
         super().__init__()
         self.experts, self.top, self.rescale = experts, top, rescale
 
-    def extra_repr(self) -> str:
-        return f"{self.experts}, {self.top}, rescale={self.rescale}"
-
     def examples(self, draw: Draw) -> Iterator[tuple[Any, ...]]:
         for tokens in (1, 256):
             yield (draw(tokens, self.experts),)
@@ -69,9 +66,6 @@ class SortByExpert(Op):
         super().__init__()
         self.experts, self.top = experts, top
 
-    def extra_repr(self) -> str:
-        return f"{self.experts}, {self.top}"
-
     def examples(self, draw: Draw) -> Iterator[tuple[Any, ...]]:
         for tokens in (1, 256):
             yield (draw(tokens, self.experts).topk(self.top).indices,)
@@ -107,9 +101,6 @@ class MixExperts(Op):
     def __init__(self, width: int, top: int) -> None:
         super().__init__()
         self.width, self.top = width, top
-
-    def extra_repr(self) -> str:
-        return f"{self.width}, {self.top}"
 
     def examples(self, draw: Draw) -> Iterator[tuple[Any, ...]]:
         for tokens in (1, 128):

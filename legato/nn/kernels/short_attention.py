@@ -31,10 +31,6 @@ class ShortAttention(Op):
         self.adjacent_pairs = adjacent_pairs
         self._pair_axis = -1 if adjacent_pairs else -2
 
-    def extra_repr(self) -> str:
-        sizes = f"{self.heads}, {self.kv_heads}, {self.head_size}, {self.length}"
-        return f"{sizes}, adjacent_pairs={self.adjacent_pairs}"
-
     def turns(self, angles: Tensor) -> Tensor:
         """From angles [length, size / 2]."""
         cos, sin = angles.cos(), angles.sin()

@@ -35,9 +35,6 @@ class Snake(Op):
         super().__init__()
         self.channels = channels
 
-    def extra_repr(self) -> str:
-        return str(self.channels)
-
     def examples(self, draw: Draw) -> Iterator[tuple[Any, ...]]:
         for rows in (1, 8):
             x, update = draw(2, rows, _EXAMPLE_VALUES // self.channels, self.channels)
@@ -105,9 +102,6 @@ class DepthwiseSnake(Op):
     def __init__(self, channels: int, kernel: int) -> None:
         super().__init__()
         self.channels, self.kernel = channels, kernel
-
-    def extra_repr(self) -> str:
-        return f"{self.channels}, kernel={self.kernel}"
 
     def examples(self, draw: Draw) -> Iterator[tuple[Any, ...]]:
         for rows in (1, 8):

@@ -17,9 +17,6 @@ class SiluGate(Op):
         super().__init__()
         self.width = width
 
-    def extra_repr(self) -> str:
-        return str(self.width)
-
     def examples(self, draw: Draw) -> Iterator[tuple[Any, ...]]:
         for rows in (1, 256):
             yield (draw(rows, 2 * self.width),)

@@ -22,9 +22,6 @@ class TanhGate(Op):
         super().__init__()
         self.width = width
 
-    def extra_repr(self) -> str:
-        return str(self.width)
-
     def examples(self, draw: Draw) -> Iterator[tuple[Any, ...]]:
         for rows in (2, 8):
             yield draw(rows, 128, 2 * self.width), draw(rows, 2 * self.width)
