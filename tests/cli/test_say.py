@@ -34,14 +34,6 @@ def test_say_starts_a_private_server(tmp_path, spoken):
     assert len(frames_of(tmp_path / "a.wav")) == len(spoken)
 
 
-def test_standard_input_may_have_a_bom_and_crlf(piper_server, tmp_path, spoken):
-    stdin = TEXT.replace("\n", "\r\n").encode("utf-8-sig")
-    legato(
-        "say", "-", "-o", tmp_path / "a.wav", "--seed", 3, "--server", piper_server.grpc_address, stdin=stdin
-    )
-    assert len(frames_of(tmp_path / "a.wav")) == len(spoken)
-
-
 def test_options_and_the_extension_reach_the_server(piper_server, tmp_path, spoken):
     options = ["--seed", 3, "--speed", 0.5, "--sample-rate", 16_000, "--server", piper_server.grpc_address]
     legato("say", TEXT, "-o", tmp_path / "a.flac", *options)

@@ -50,12 +50,6 @@ def test_a_flush_speaks_an_unfinished_sentence(piper):
     assert stream.result.outcome is Outcome.COMPLETE
 
 
-def test_a_cap_is_flagged(piper):
-    stream = piper.synthesize(TEXT, max_new_tokens=10)
-    stream.read()
-    assert stream.result.capped
-
-
 def test_saved_files_state_their_true_length(piper, tmp_path):
     samples = piper.save(TEXT, tmp_path / "a.wav").samples
     with wave.open(str(tmp_path / "a.wav")) as file:

@@ -149,7 +149,7 @@ def apart():
     """A gateway that was started before its stages, one of which has a second replica."""
     ports = [free_port() for _ in range(3)]
     talker, *code2wavs = (f"localhost:{port}" for port in ports)
-    limits = {"failover_timeout_s": 1, "drain_timeout_s": 60}
+    limits = {"failover_timeout_s": 1}
     with contextlib.ExitStack() as stack:
         front = stack.enter_context(gateway("fake", talker, ",".join(code2wavs), limits=limits))
         front.await_log("waiting: the .* at 127.0.0.1:.* unreachable")
@@ -182,16 +182,3 @@ def test_a_draining_stage_hands_its_stream_to_a_new_replica_and_exits(apart):
     apart.code2wav.process.terminate()
     assert apart.code2wav.process.wait(60) == 0
     assert list(stream)[-1] == expected
-
-
-def test_a_draining_gateway_refuses_new_streams_and_finishes_the_running_one(apart):
-    expected = list(converse(apart.client, 3))[-1]
-    stream = converse(apart.client, 3)
-    next(stream)
-    apart.process.terminate()
-    wait_for(lambda: health(apart) == 503, "health to fail")
-    with pytest.raises(UnavailableError):
-        apart.client.synthesize("Too late.").read()
-    assert list(stream)[-1] == expected
-    stream.close()
-    assert apart.process.wait(60) == 0

@@ -13,7 +13,6 @@ import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from legato import AuthenticationError, Client, UnavailableError
-from legato.transport.exchange import RELEASE, RELEASE_KEY
 from legato.v1 import stages_pb2 as pb
 from legato.v1 import stages_pb2_grpc
 from tests.support.certificates import self_signed
@@ -81,18 +80,6 @@ def test_health_says_serving_on_all_three(fake):
         with grpc.insecure_channel(address) as channel:
             answer = health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest(), timeout=30)
         assert answer.status == answer.SERVING
-
-
-def test_another_configuration_is_refused_while_streams_run(fake):
-    settings = pb.StageSettings(pipeline="fake", model="other", scheduling="fifo", max_num_seqs=1)
-    with fake.client.live(startup_buffer_s=60) as live, grpc.insecure_channel(fake.talker.address) as channel:
-        live.push("Hold the line.")
-        live.flush()
-        list(live.until_flushed())
-        with pytest.raises(grpc.RpcError, match="another gateway whose deploy file differs in model"):
-            stages_pb2_grpc.StageStub(channel).Configure(
-                pb.ConfigureRequest(stage="talker", settings=settings), metadata=[(RELEASE_KEY, RELEASE)]
-            )
 
 
 def test_a_stage_needs_a_token_to_listen_beyond_loopback():

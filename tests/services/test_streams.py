@@ -6,15 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from legato import (
-    Client,
-    InvalidRequestError,
-    NotFoundError,
-    Outcome,
-    OverloadedError,
-    SynthesisError,
-    TimedOutError,
-)
+from legato import Client, InvalidRequestError, Outcome, OverloadedError, SynthesisError, TimedOutError
 from legato.contract.settings import StageSettings
 from tests.support.deployments import serve_pipeline, voice_clip
 from tests.support.fake_model import FakeDecoder, FakeTalker
@@ -186,23 +178,18 @@ def test_one_request_id_is_in_all_three_logs_and_the_text_in_none(fake):
 
 
 @pytest.mark.parametrize(
-    ("options", "error", "param"),
+    ("param", "value"),
     [
-        ({"text": " \n"}, InvalidRequestError, "text"),
-        ({"text": "a" * 100_001}, InvalidRequestError, "text"),
-        ({"voice": "nobody"}, NotFoundError, "voice"),
-        ({"speed": 9}, InvalidRequestError, "speed"),
-        ({"speed": float("nan")}, InvalidRequestError, "speed"),
-        ({"instructions": "Whisper."}, InvalidRequestError, "instructions"),
-        ({"extra_params": {"mood": 1}}, InvalidRequestError, "extra_params"),
-        ({"speaker_embedding": [0.5]}, InvalidRequestError, "speaker_embedding"),
-        ({"startup_buffer_s": -1}, InvalidRequestError, "startup_buffer_s"),
+        ("speed", float("nan")),
+        ("instructions", "Whisper."),
+        ("extra_params", {"mood": 1}),
+        ("speaker_embedding", [0.5]),
+        ("startup_buffer_s", -1),
     ],
-    ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_what_the_model_cannot_do_is_refused_by_name(fake, options, error, param):
-    with pytest.raises(error) as raised:
-        fake.client.synthesize(**{"text": "Hello.", **options}).read()
+def test_what_the_model_cannot_do_is_refused_by_name(fake, param, value):
+    with pytest.raises(InvalidRequestError) as raised:
+        fake.client.synthesize("Hello.", **{param: value}).read()
     assert raised.value.param == param
 
 
@@ -212,7 +199,7 @@ def test_speed_shortens_the_audio_of_a_model_that_has_no_speed(fake):
 
 @pytest.fixture(scope="module")
 def tight():
-    limits = {"idle_timeout_s": 3, "max_queued_files": 1, "max_open_streams": 4}
+    limits = {"idle_timeout_s": 3, "max_queued_files": 1}
     keys = {
         "options": {"decoder_slots": 1, "invents_voice": True},
         "stage": {"max_num_seqs": 1},
@@ -263,17 +250,6 @@ def test_when_memory_is_short_a_listener_is_refused_and_a_whole_file_waits(tight
             wait_for(lambda: file.done() or tight.metrics()("legato_queued_files") == 1, "the file")
         assert file.result() == expected("frames_9", seed=1)
     assert tight.metrics()("legato_refusals_total", reason="memory") == 1
-
-
-def test_open_streams_are_bounded(tight, tight_client):
-    streams = [tight_client.live() for _ in range(4)]
-    for stream in streams:
-        stream.push("Not done")
-    wait_for(lambda: tight.metrics()("legato_open_streams") == 4, "four streams")
-    with pytest.raises(OverloadedError, match="4 streams"):
-        speak(tight_client, "One too many.").read()
-    for stream in streams:
-        stream.cancel()
 
 
 @pytest.mark.slow

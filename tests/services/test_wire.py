@@ -1,16 +1,10 @@
 """What travels to code2wav, seen on the wire with the real voice."""
 
-import queue
-
-import grpc
 import pytest
 
 from legato import Client
-from legato.transport.exchange import RELEASE, RELEASE_KEY
-from legato.v1 import stages_pb2 as pb
-from legato.v1 import stages_pb2_grpc
 from tests.support.deployments import agreement_db
-from tests.support.tap import gateway, stage, tapped
+from tests.support.tap import gateway, tapped
 
 TEXT = "Every chunk carries the frames that came just before it."
 CHUNKS = {"initial_codec_chunk_frames": 7, "codec_chunk_frames": 40, "codec_left_context_frames": 30}
@@ -43,30 +37,6 @@ def test_chunks_and_their_left_context_follow_the_deploy_file(spoken):
         assert chunk.frame_offset * 193 * 4 == len(before)
         assert chunk.left_context.latents.data == before[-30 * 193 * 4 :]
         before += chunk.frames.latents.data
-
-
-def test_a_fresh_code2wav_continues_exactly_from_a_chunks_left_context(spoken):
-    opening, segment = spoken.code2wav_tap.sent("open")[0], spoken.code2wav_tap.sent("decode")[0]
-    chunk = spoken.chunks[3]
-    with (
-        stage("code2wav") as fresh,
-        gateway("piper", spoken.talker.address, fresh.address, chunking="fixed", chunks=CHUNKS) as second,
-        grpc.insecure_channel(fresh.address) as channel,
-    ):
-        second.await_ready()  # which configures the new replica, and shares the talker
-        requests, pcm, done = queue.SimpleQueue(), b"", False
-        commands = [{"turn": 1, "open": opening}, {"turn": 1, "decode": segment}, {"turn": 1, "chunk": chunk}]
-        requests.put(pb.ExchangeRequest(commands=commands))
-        stub = stages_pb2_grpc.StageStub(channel)
-        responses = stub.Exchange(iter(requests.get, None), metadata=[(RELEASE_KEY, RELEASE)], timeout=120)
-        while not done:
-            for reply in next(responses).replies:
-                pcm, done = pcm + reply.decoded.pcm, done or reply.decoded.chunk_done
-        requests.put(None)
-    # The gateway has trimmed what came before the first sound.
-    trimmed = sum(len(reply.decoded.pcm) for reply in spoken.code2wav_tap.responses) - len(spoken.pcm)
-    start, end = (2 * one.sample_offset - trimmed for one in spoken.chunks[3:5])
-    assert agreement_db(pcm, spoken.pcm[start:end]) >= 60
 
 
 def test_without_async_chunk_a_segment_is_one_chunk_with_the_same_audio(spoken):

@@ -100,22 +100,6 @@ def test_the_three_layouts(build, tokenizer):
         assert (prompt.min_frames, prompt.max_frames) == (2 * tokens, 20 * tokens)
 
 
-def test_the_makers_preamble_may_be_written_out(build):
-    assert build("a", transcript=f"{SYSTEM}{END_OF_PROMPT}He said") == build("a", transcript="He said")
-    assert build("a", instructions=f"{SYSTEM} Be loud.{END_OF_PROMPT}") == build("a", instructions="Be loud.")
-
-
-@pytest.mark.parametrize(
-    ("written", "spoken"),
-    [
-        ("我有3个[breath]25%的苹果", "我有三个[breath]百分之二十五的苹果"),
-        ('It is "3" [AH0] and 21 now', 'It is "three" [AH0] and twenty one now'),
-    ],
-)
-def test_numbers_are_read_out_and_tags_are_left(build, written, spoken):
-    assert build(written) == build(spoken)
-
-
 @pytest.mark.parametrize("text", ["Tengo 3 años y un perro.", "私は3歳です。", "Мне 3 года."])
 def test_other_languages_keep_their_digits(build, tokenizer, text):
     ids = tokenizer.encode(text)

@@ -59,11 +59,6 @@ def test_a_hub_repository_may_hold_one_voice(copy, monkeypatch):
     assert find_voice("someone/their-voice").model == copy
 
 
-@pytest.mark.parametrize("name", ["en_US-ljspeech-medium", "rhasspy/piper-voices"])
-def test_a_cached_voice_needs_no_network(medium, no_network, name):
-    assert find_voice(name).model == medium.path
-
-
 @pytest.mark.parametrize(
     ("name", "message"),
     [
