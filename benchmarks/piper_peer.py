@@ -1,20 +1,11 @@
 """`piper-tts`, run as its users run it, for benchmarks to stand Legato beside."""
 
-import time
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from piper import PiperVoice
 
 from legato.models.piper import PIPELINE
 from legato.models.piper.voice import find_voice
-
-
-@dataclass(frozen=True)
-class Reply:
-    first_audio_s: float
-    total_s: float
-    audio_s: float
 
 
 class PiperPeer:
@@ -23,16 +14,9 @@ class PiperPeer:
     def __init__(self, model: str = PIPELINE.default_model) -> None:
         self._voice = PiperVoice.load(find_voice(model).model)
         self.sample_rate: int = self._voice.config.sample_rate
-        self.time("The first run is slower than the rest, so it is not timed.")
+        list(self.stream("The first run is slower than the rest, so it is not timed."))
 
     def stream(self, text: str) -> Iterator[bytes]:
         """Mono s16le audio as soon as Piper gives it, which is a sentence at a time."""
         for chunk in self._voice.synthesize(text):
             yield chunk.audio_int16_bytes
-
-    def time(self, text: str) -> Reply:
-        start = time.perf_counter()
-        arrivals = [(time.perf_counter() - start, len(pcm)) for pcm in self.stream(text)]
-        return Reply(
-            arrivals[0][0], arrivals[-1][0], sum(size for _, size in arrivals) / 2 / self.sample_rate
-        )

@@ -34,20 +34,6 @@ from tests.support.listeners import SEEDED, wyoming_address
 SETTLE_S = 0.12
 """Lets the stages finish the step that they were in when the last stream hung up."""
 MP3_DELAY_SAMPLES = 1105
-TARGETS_MS = {"HTTP pcm": 10, "HTTP mp3": 60} | dict.fromkeys(
-    (
-        "Cartesia WebSocket",
-        "Cartesia bytes",
-        "Cartesia SSE",
-        "Wyoming",
-        "ElevenLabs stream",
-        "ElevenLabs WebSocket",
-        "Deepgram HTTP",
-        "Deepgram WebSocket",
-    ),
-    3,
-)
-CANCEL_TARGET_MS = 50
 ELEVENLABS = "/v1/text-to-speech/default"
 DEEPGRAM = "/v1/speak?encoding=linear16&container=none&sample_rate=22050"
 Live = pb.SynthesizeLiveRequest
@@ -230,15 +216,15 @@ async def measure(grpc_address: str, http_url: str, wyoming: tuple[str, int], se
         }
         silence = await take_turns(cancels, [0.3 * turn / sentences for turn in range(sentences + 1)])
 
-    print(f"{'First audio, ms':20}{'median':>8}{'over gRPC':>11}{'target':>8}")
+    print(f"{'First audio, ms':20}{'median':>8}{'over gRPC':>11}")
     for name, times in first.items():
         extra = statistics.median(
             ours - theirs for ours, theirs in zip(times, first["gRPC pcm"], strict=True)
         )
-        print(f"{name:20}{statistics.median(times):8.1f}{extra:+11.1f}{TARGETS_MS.get(name, ''):>8}")
-    print(f"\n{'Cancel to silence':20}{'median':>8}{'p95':>11}{'target':>8}")
+        print(f"{name:20}{statistics.median(times):8.1f}{extra:+11.1f}")
+    print(f"\n{'Cancel to silence':20}{'median':>8}{'p95':>11}")
     for name, times in silence.items():
-        print(f"{name:20}{statistics.median(times):8.1f}{percentile(times, 95):11.1f}{CANCEL_TARGET_MS:8}")
+        print(f"{name:20}{statistics.median(times):8.1f}{percentile(times, 95):11.1f}")
 
 
 def main() -> None:

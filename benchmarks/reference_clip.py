@@ -1,5 +1,8 @@
 """A stand-in for a voice to clone, for weights that cannot tell."""
 
+import wave
+from pathlib import Path
+
 import numpy as np
 
 from legato.contract.voices import Clip
@@ -13,3 +16,9 @@ def reference_clip(seconds: float = 5.0, transcript: str = "This is the voice to
     phase = np.cumsum(140 + 30 * np.sin(2 * np.pi * 0.7 * times)) / _RATE
     samples = 0.3 * (2 * (phase % 1) - 1) * (0.6 + 0.4 * np.sin(2 * np.pi * 4 * times))
     return Clip(samples.astype(np.float32), _RATE, transcript)
+
+
+def write_reference_clip(path: Path) -> None:
+    with wave.open(str(path), "wb") as file:
+        file.setparams((1, 2, _RATE, 0, "NONE", ""))
+        file.writeframes((32767 * reference_clip().samples).astype("<i2").tobytes())

@@ -23,8 +23,6 @@ class StepError(Exception):
 class OutOfTimeError(StepError):
     """A step was stopped at its deadline."""
 
-    pass
-
 
 @dataclass(frozen=True)
 class Step:

@@ -1,10 +1,9 @@
 """A pipeline that a run measures, and the files that its steps share."""
 
-import wave
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.reference_clip import reference_clip
+from benchmarks.reference_clip import write_reference_clip
 from legato.deploy import Plan, load_plan
 from legato.errors import ConfigurationError
 from legato.models.registry import PIPELINES
@@ -64,9 +63,6 @@ def make_subject(
     usual = _CPU_LISTENERS if plan.talker.settings.device == "cpu" else _GPU_LISTENERS[plan.pipeline]
     subject = Subject(deploy, plan, device, listeners or usual, scratch, log_file)
 
-    clip = reference_clip()
     scratch.mkdir()
-    with wave.open(str(subject.clip_file), "wb") as file:
-        file.setparams((1, 2, clip.sample_rate, 0, "NONE", ""))
-        file.writeframes((clip.samples * 32767).astype("<i2").tobytes())
+    write_reference_clip(subject.clip_file)
     return subject

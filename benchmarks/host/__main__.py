@@ -13,7 +13,6 @@ import os
 import statistics
 import subprocess
 import time
-import wave
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -22,7 +21,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from benchmarks.host.profiles import PROFILES, Profile
-from benchmarks.reference_clip import reference_clip
+from benchmarks.reference_clip import write_reference_clip
 from legato import Client
 from legato.contract.pipeline import resolve
 from legato.models.registry import PIPELINES
@@ -117,7 +116,7 @@ def measure(pipeline: str, checkouts: dict[str, Path], requests: int) -> list[fl
         model, clip = (Path(stack.enter_context(TemporaryDirectory())) for _ in range(2))
         resolve(PIPELINES[pipeline].random_checkpoint or "")(model, False)
         servers = {name: Server(stack, checkout, pipeline, model) for name, checkout in checkouts.items()}
-        _write_clip(clip / "voice.wav")
+        write_reference_clip(clip / "voice.wav")
         for server in servers.values():
             server.connect(clip / "voice.wav")
         for number in range(_UNTIMED_REQUESTS + requests):
@@ -125,13 +124,6 @@ def measure(pipeline: str, checkouts: dict[str, Path], requests: int) -> list[fl
                 server.ask(timed=number >= _UNTIMED_REQUESTS)
         print(f"{pipeline}, medians of {requests} requests:")
         return [server.report(name) for name, server in servers.items()]
-
-
-def _write_clip(path: Path) -> None:
-    clip = reference_clip()
-    with wave.open(str(path), "wb") as file:
-        file.setparams((1, 2, clip.sample_rate, 0, "NONE", ""))
-        file.writeframes((32767 * clip.samples).astype("<i2").tobytes())
 
 
 @contextmanager
