@@ -17,13 +17,9 @@ from tests.support.api import SPEECH, VOICES, Socket, body, http_client, refusal
 from tests.support.certificates import self_signed
 from tests.support.deployments import serve_pipeline
 from tests.support.listeners import SEEDED, ListenerError, over_grpc, over_http, wyoming_address
+from tests.support.servers import address
 
 LONG = "This sentence is one of very many that make up a long speech. " * 25
-
-
-def address(url):
-    host, _, port = url.rpartition("/")[2].rpartition(":")
-    return host, int(port)
 
 
 @contextlib.contextmanager

@@ -29,17 +29,13 @@ from tests.support.api import (
 from tests.support.deployments import FAKE_ENV, deploy_file, serve_pipeline
 from tests.support.listeners import LISTENERS, SEEDED, ListenerError, over_http
 from tests.support.nginx import documented_blocks, nginx
-from tests.support.servers import free_port, start, wait_for
+from tests.support.servers import address, free_port, start, wait_for
 from tests.support.tap import stage
 
 LONG = "This sentence is one of very many that make up a long speech. " * 15
 TURN = "Here is one turn. It has two sentences."
 _HTTP2_PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + bytes([0, 0, 0, 4, 0, 0, 0, 0, 0])
 _GOAWAY = 7
-
-
-def address(url):
-    return "127.0.0.1", int(url.rpartition(":")[2])
 
 
 def await_frame(file, kind):

@@ -1,7 +1,6 @@
 import io
 import random
 import socket
-import wave
 
 import av
 import numpy as np
@@ -9,6 +8,7 @@ import pytest
 
 from legato.audio.decode import decode_reference
 from legato.errors import InvalidRequestError
+from tests.support.sound import wav_file
 
 FORMATS = {
     "wav": ("wav", "pcm_s16le"),
@@ -97,11 +97,7 @@ def test_each_fault_is_named():
 
 
 def test_absurd_sample_rate():
-    file = io.BytesIO()
-    with wave.open(file, "wb") as writer:
-        writer.setparams((1, 2, 10, 0, "NONE", ""))
-        writer.writeframes(b"\x00\x40\x00\xc0" * 50)
-    assert "rate of 10 Hz" in refusal(file.getvalue())
+    assert "rate of 10 Hz" in refusal(wav_file(b"\x00\x40\x00\xc0" * 50, 10))
 
 
 @pytest.mark.parametrize("kind", [kind for kind in FORMATS if kind != "aac"])  # ADTS states no length

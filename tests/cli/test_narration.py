@@ -5,13 +5,14 @@ import pty
 import re
 import signal
 import subprocess
-import wave
+from pathlib import Path
 
 import av
 import pytest
 
 from legato import Client
 from legato.cli.voice_tags import split_at_voices
+from tests.support.api import read_wav
 from tests.support.command import environment, legato, refusal
 from tests.support.deployments import serve_pipeline
 from tests.support.servers import LEGATO, wait_for
@@ -34,10 +35,7 @@ def say(server, tmp_path, monkeypatch):
 
 
 def samples_of(path):
-    with wave.open(str(path)) as file:
-        frames = file.readframes(file.getnframes())
-        assert len(frames) == 2 * file.getnframes() == os.path.getsize(path) - 44  # noqa: PTH202
-        return frames
+    return read_wav(Path(path).read_bytes())[0]
 
 
 @pytest.mark.parametrize(

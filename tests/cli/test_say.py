@@ -2,13 +2,13 @@ import os
 import re
 import signal
 import subprocess
-import wave
 
 import av
 import psutil
 import pytest
 
 from legato import Client
+from tests.support.api import read_wav
 from tests.support.command import environment, legato, refusal
 from tests.support.servers import LEGATO
 
@@ -16,10 +16,7 @@ TEXT = "Hello there.\nThis is the café."
 
 
 def frames_of(path):
-    with wave.open(str(path)) as file:
-        frames = file.readframes(file.getnframes())
-        assert len(frames) == 2 * file.getnframes()
-        return frames
+    return read_wav(path.read_bytes())[0]
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,6 @@ from legato.contract.decoder import DecodeRequest, Feed
 from legato.contract.frames import Frames
 from legato.contract.settings import StageSettings
 from legato.contract.voices import Voice
-from legato.errors import LegatoError
 from legato.models.cosyvoice3.decoder import CosyVoice3Decoder
 from legato.models.cosyvoice3.excitation import source_noise
 from legato.models.cosyvoice3.flow import official_noise
@@ -21,6 +20,7 @@ from legato.models.cosyvoice3.loading import load_flow, load_hift
 from legato.nn.device import place
 from legato.nn.weights import Weights
 from legato.synthetic import cosyvoice3 as sizes
+from tests.support import latent
 from tests.support.references import Attention, reference
 
 _CORE = "vllm_omni.model_executor.models.cosyvoice3"
@@ -64,15 +64,7 @@ def random_voice(tokens, seed=0):
 
 def feed(decoder, slot, tokens, last=False):
     """Give a slot tokens, and return all the samples that they release."""
-    parts = []
-    while True:
-        (result,) = decoder.decode([Feed(slot, Frames.of_tokens(tokens[:, None]), last)])
-        if isinstance(result, LegatoError):
-            raise result
-        parts.append(result.samples)
-        if result.finished or decoder.wanted(slot):
-            return np.concatenate(parts)
-        tokens = tokens[:0]
+    return latent.feed(decoder, slot, Frames.of_tokens(tokens[:, None]), last)
 
 
 def decode(decoder, voice, tokens, chunk=None):

@@ -1,17 +1,16 @@
 """Deploy files and servers for tests: the fake model's, and any pipeline's on a tiny checkpoint."""
 
 import contextlib
-import io
 import os
 import socket
 import tempfile
-import wave
 from pathlib import Path
 
 import numpy as np
 import yaml
 
 from tests.support.servers import ROOT, free_port, scrape, serve
+from tests.support.sound import wav_file
 
 _PATHS = [str(ROOT / "tests/support/fake_site"), str(ROOT), os.environ.get("PYTHONPATH")]
 FAKE_ENV = {"PYTHONPATH": os.pathsep.join(filter(None, _PATHS))}
@@ -63,11 +62,7 @@ def voice_clip(number, seconds=2.0, rate=24_000):
     t = np.arange(int(seconds * rate) + 37 * number) / rate
     tone = sum(np.sin(2 * np.pi * (110 + 17 * number) * k * t) / k for k in range(1, 12))
     samples = 4000 * tone * np.sin((5 + number) * t) ** 2
-    file = io.BytesIO()
-    with wave.open(file, "wb") as writer:
-        writer.setparams((1, 2, rate, 0, "NONE", ""))
-        writer.writeframes(samples.astype("<i2").tobytes())
-    return file.getvalue()
+    return wav_file(samples.astype("<i2").tobytes(), rate)
 
 
 def agreement_db(pcm, reference):

@@ -2,14 +2,12 @@
 
 import contextlib
 import http.server
-import io
 import ssl
 import threading
-import wave
 from urllib.parse import unquote
 
 from tests.support.servers import serve
-from tests.support.sound import chirp
+from tests.support.sound import chirp, wav_file
 
 KEY = "the-second-key"
 MAX_REFERENCE_BYTES = 1 << 20
@@ -24,14 +22,6 @@ stages:
   - stage_id: 0
     default_sampling_params: {{max_tokens: 12}}
 """
-
-
-def wav_file(pcm, rate):
-    buffer = io.BytesIO()
-    with wave.open(buffer, "wb") as file:
-        file.setparams((1, 2, rate, 0, "NONE", ""))
-        file.writeframes(pcm)
-    return buffer.getvalue()
 
 
 CLIP = wav_file(chirp(1.2, 16_000), 16_000)

@@ -60,10 +60,10 @@ def _moe_backbone(llm, tensors):
 class ReferenceMing(torch.nn.Module):
     """In float32, loaded strictly. No package has the loop around the parts: `patches` is our reading."""
 
-    def __init__(self, folder, tensors=None):
+    def __init__(self, folder):
         super().__init__()
         config = json.loads((folder / "config.json").read_text())
-        tensors = tensors or {
+        tensors = {
             key: value for file in folder.glob("*.safetensors") for key, value in load_file(file).items()
         }
         llm, width = config["llm_config"], config["llm_config"]["hidden_size"]

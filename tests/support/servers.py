@@ -39,6 +39,11 @@ def free_port():
         return listener.getsockname()[1]
 
 
+def address(url):
+    """For a plain socket to the port of one of our servers."""
+    return "127.0.0.1", int(url.rpartition(":")[2])
+
+
 def scrape(url, key=None):
     """A function from a series' name and labels to the sum of the samples that match."""
     headers = {"Authorization": f"Bearer {key}"} if key else {}

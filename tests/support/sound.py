@@ -1,6 +1,8 @@
 """Makes, decodes and compares audio. Decoding is by the `ffmpeg` program, apart from the product's code."""
 
+import io
 import subprocess
+import wave
 
 import numpy as np
 
@@ -17,6 +19,14 @@ def chirp(seconds, rate):
     """From 200 to 1,200 Hz, as s16le. Unlike a tone, it lines up with itself in one place only."""
     time = np.arange(round(seconds * rate)) / rate
     return (12_000 * np.sin(2 * np.pi * (200 + 500 * time / seconds) * time)).round().astype("<i2").tobytes()
+
+
+def wav_file(pcm, rate):
+    buffer = io.BytesIO()
+    with wave.open(buffer, "wb") as file:
+        file.setparams((1, 2, rate, 0, "NONE", ""))
+        file.writeframes(pcm)
+    return buffer.getvalue()
 
 
 def ffmpeg(data, reading=(), writing=()):

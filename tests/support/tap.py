@@ -20,7 +20,6 @@ _EXCHANGE = "/legato.v1.Stage/Exchange"
 
 class Tap(grpc.GenericRpcHandler):
     def __init__(self, upstream):
-        self.upstream = upstream
         self._channel = grpc.insecure_channel(upstream, rpc.CHANNEL_OPTIONS)
         self._server = grpc.server(ThreadPoolExecutor(64), [self], options=rpc.SERVER_OPTIONS)
         self.address = f"127.0.0.1:{self._server.add_insecure_port('127.0.0.1:0')}"

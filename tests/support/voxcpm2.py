@@ -14,16 +14,16 @@ from legato.nn import noise
 from tests.support.references import reference
 
 
-def makers_model(folder, state=None, vae_state=None, lora=None):
-    """In float32, and loaded strictly: from the folder's files, unless the tensors are given."""
+def makers_model(folder, lora=None):
+    """In float32, and loaded strictly."""
     module = reference("voxcpm.model.voxcpm2")
     module.tqdm = lambda steps: steps
     content = json.loads((folder / "config.json").read_text())
     config = module.VoxCPMConfig.model_validate({**content, "dtype": "float32"})
     vae = module.AudioVAEV2(config.audio_vae_config)
     model = module.VoxCPM2Model(config, LlamaTokenizerFast.from_pretrained(folder), vae, device="cpu")
-    vae_state = vae_state or torch.load(folder / "audiovae.pth", weights_only=True)["state_dict"]
-    state = state or load_file(folder / "model.safetensors")
+    vae_state = torch.load(folder / "audiovae.pth", weights_only=True)["state_dict"]
+    state = load_file(folder / "model.safetensors")
     model.load_state_dict(
         state | {f"audio_vae.{key}": value for key, value in vae_state.items()}, assign=True
     )

@@ -1,28 +1,22 @@
 """SIGKILL of a real gateway while it writes an upload."""
 
-import io
 import itertools
-import wave
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-import numpy as np
 import psutil
 import pytest
 
 from legato import Client, LegatoError
 from legato_gateway.voices.store import VoiceStore
+from tests.support.deployments import voice_clip
 from tests.support.gateways import fake_gateway
 from tests.support.servers import wait_for
 
 
 def large_wav():
     """A short clip, which is quick to prepare, with padding that is slow to write."""
-    file = io.BytesIO()
-    with wave.open(file, "wb") as writer:
-        writer.setparams((1, 2, 16_000, 0, "NONE", ""))
-        writer.writeframes((8000 * np.sin(np.arange(32_000) / 9)).astype("<i2").tobytes())
-    return file.getvalue() + b"JUNK" + (9 << 20).to_bytes(4, "little") + bytes(9 << 20)
+    return voice_clip(0) + b"JUNK" + (9 << 20).to_bytes(4, "little") + bytes(9 << 20)
 
 
 def freeze_in_mid_write(process, voices):

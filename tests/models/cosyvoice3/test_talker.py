@@ -155,7 +155,6 @@ def test_a_resumed_stream_says_the_rest(talker, solo, made):
 
 
 @pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
 def test_on_a_gpu_graphs_equal_eager_and_bfloat16_stays_finite(settings):
     def tokens(**overrides):
         talker = cosy.load(replace(settings, device="cuda:0", **overrides))

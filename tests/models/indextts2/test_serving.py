@@ -1,26 +1,20 @@
 """Whole mode and emotion control, through the services and vLLM-Omni's HTTP fields."""
 
-import base64
-import io
-import wave
-
 import httpx
 import numpy as np
 import pytest
 
 from legato.audio.silence import SilenceMeter
+from tests.support.api import body, data_uri, read_wav
 from tests.support.indextts2 import hum
 from tests.support.servers import serve
+from tests.support.sound import wav_file
 
 pytestmark = pytest.mark.slow
 
 
 def data_url(clip):
-    file = io.BytesIO()
-    with wave.open(file, "wb") as writer:
-        writer.setparams((1, 2, clip.sample_rate, 0, "NONE", ""))
-        writer.writeframes((clip.samples * 32767).astype("<i2").tobytes())
-    return f"data:audio/wav;base64,{base64.b64encode(file.getvalue()).decode()}"
+    return data_uri(wav_file((clip.samples * 32767).astype("<i2").tobytes(), clip.sample_rate))
 
 
 @pytest.fixture(scope="module")
@@ -31,19 +25,20 @@ def speak(tiny):
     ) as server:
 
         def post(text="Hello there.", **extra_params):
-            body = {"input": text, "ref_audio": data_url(hum(1)), "seed": 1, "max_new_tokens": 25}
+            fields = {"input": text, "ref_audio": data_url(hum(1)), "seed": 1, "max_new_tokens": 25}
             return httpx.post(
-                f"{server.http_url}/v1/audio/speech", json={**body, "extra_params": extra_params}, timeout=300
+                f"{server.http_url}/v1/audio/speech",
+                json={**fields, "extra_params": extra_params},
+                timeout=300,
             )
 
         yield post
 
 
 def samples(response):
-    assert response.status_code == 200, response.text
-    with wave.open(io.BytesIO(response.content)) as reader:
-        assert reader.getframerate() == 22_050
-        return np.frombuffer(reader.readframes(reader.getnframes()), "<i2").astype(int)
+    pcm, rate = read_wav(body(response))
+    assert rate == 22_050
+    return np.frombuffer(pcm, "<i2").astype(int)
 
 
 def test_each_kind_of_emotion_reaches_the_talker(speak):
