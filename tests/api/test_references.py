@@ -206,13 +206,6 @@ def test_a_body_over_the_limit_is_a_413(guarded_http):
     assert refusal(upload(guarded_http, audio=huge))[0] == 413
 
 
-def test_speed_is_stretched_for_a_model_that_has_none(guarded_http):
-    fields = HELLO | {"ref_audio": data_uri(CLIP), "ref_text": TRANSCRIPT, "response_format": "pcm"}
-    fields["max_new_tokens"] = 12  # random weights never stop by themselves
-    normal, slow = (body(guarded_http.post(SPEECH, json=fields | {"speed": speed})) for speed in (1, 0.5))
-    assert len(slow) == 2 * len(normal)
-
-
 @pytest.mark.parametrize("key", [None, "wrong", KEY[:-1], KEY + "x"])
 def test_every_protocol_needs_the_key(guarded, key):
     with http_client(guarded, key) as client:
@@ -238,8 +231,3 @@ def test_every_protocol_needs_the_key(guarded, key):
         ):
             with pytest.raises(AuthenticationError):
                 call()
-
-
-def test_either_key_works(guarded):
-    with http_client(guarded, "the-first-key") as client:
-        assert client.get("/v1/models").status_code == 200

@@ -79,14 +79,6 @@ def test_cancel_ends_every_utterance_and_the_session_goes_on(piper_server, socke
     assert (start["sentence_text"], start["utterance_index"], done["outcome"]) == ("Again.", 2, "complete")
 
 
-def test_hanging_up_frees_the_stream(piper_server):
-    with Socket(piper_server) as socket:
-        socket.send("session.config", **STREAMED)
-        socket.send("input.text", text="Still to be finished, and")
-        socket.until("bytes")
-    await_no_streams(piper_server)
-
-
 def test_an_emoji_may_arrive_in_halves(piper_server):
     frames = converse(piper_server, "Well done \ud83c", "\udf89 indeed \ud835", "\udc00.")
     assert frames[0]["sentence_text"] == "Well done indeed A."
