@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+from types import SimpleNamespace
 
 import pytest
 from wyoming.audio import AudioChunk
@@ -12,7 +13,12 @@ from wyoming.ping import Ping, Pong
 from wyoming.tts import Synthesize, SynthesizeChunk, SynthesizeStart, SynthesizeStop, SynthesizeVoice
 
 from legato import Client
+from legato.contract.capabilities import Capabilities
+from legato.deploy import load_plan
+from legato.models.cosyvoice3.reading import READING as COSYVOICE3
 from legato.text.sentence_end import ends_sentence
+from legato_gateway.api.wyoming.info import describe_service
+from legato_gateway.gateway import OfferedVoice
 from tests.support.api import PATIENCE_S
 from tests.support.deployments import voice_clip
 from tests.support.listeners import over_http, wyoming_address
@@ -57,6 +63,24 @@ async def test_it_describes_its_voices(client):
     assert [(voice.name, voice.installed, "en" in voice.languages) for voice in program.voices] == [
         ("plain", True, True)
     ]
+
+
+async def test_a_voice_is_offered_for_its_own_language_or_for_all_of_its_models():
+    german = Capabilities(100, language="de")
+    gateway = SimpleNamespace(
+        plan=load_plan("cosyvoice3"),
+        built_in_voices=lambda: [
+            OfferedVoice("ama", "studio", COSYVOICE3),
+            OfferedVoice("uwe", "quick", german),
+        ],
+        model_info=lambda: SimpleNamespace(capabilities=Capabilities(100, needs_reference=True)),
+        cloning_model=lambda: None,
+    )
+    ama, uwe = (await describe_service(gateway)).tts[0].voices
+    assert (sorted(ama.languages), uwe.languages) == (
+        ["de", "en", "es", "fr", "it", "ja", "ko", "ru", "zh"],
+        ["de"],
+    )
 
 
 async def test_whole_texts_are_spoken_in_turn(fake_server, client):
