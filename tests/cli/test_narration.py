@@ -100,10 +100,8 @@ def test_a_terminal_shows_progress_and_a_signal_keeps_the_audio(say, tmp_path, s
     (tmp_path / "speech.wav").write_text("untouched")
     terminal, stderr = pty.openpty()
     command, env = [*LEGATO, *say, "-"], environment() | {"TERM": "xterm", "COLUMNS": "200"}
-    default_signals = lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL)  # noqa: E731
-    with subprocess.Popen(
-        command, env=env, stdin=subprocess.PIPE, stderr=stderr, preexec_fn=default_signals
-    ) as process:
+    command = ["env", "--default-signal=HUP", *command]  # the tests may run under nohup
+    with subprocess.Popen(command, env=env, stdin=subprocess.PIPE, stderr=stderr) as process:
         process.stdin.write(b"This sentence is heard. And this one")
         process.stdin.flush()
         shown = bytearray()

@@ -105,6 +105,8 @@ class StageCall(ABC):
         self.close()
         if not isinstance(cause, OverloadedError | UnavailableError):
             raise cause
-        if self._opened:
-            self._losses += 1 if self.replica.state is State.UNREACHABLE else _LIVE_REPLICA_LOSS
+        if self.replica.state is State.UNREACHABLE:  # it may have died before it could answer `open`
+            self._losses += 1
+        elif self._opened:
+            self._losses += _LIVE_REPLICA_LOSS
         self.failure, self._retry_at = cause, now + TICK_S  # by then the heartbeats show what is wrong

@@ -38,7 +38,7 @@ function drawWaveform(peaks, fractionPlayed) {
 }
 
 function lightWord({ take: { characters, words }, playedS, bufferedS }) {
-  const word = words.findLast(({ start_s }) => start_s <= playedS);
+  const word = words.findLast(({ start_s, end_s }) => start_s <= playedS && start_s < end_s); // unspoken ones take no time
   const end = word?.text_end ?? 0;
   const start = bufferedS > 0 ? (word?.text_start ?? 0) : end;
   const part = (tag, from, to) => element(tag, { textContent: characters.slice(from, to).join("") });
