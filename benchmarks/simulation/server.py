@@ -45,6 +45,7 @@ def run(deployment, script):
         patches.enter_context(patch("time.monotonic", loop.time))
         patches.enter_context(patch("time.perf_counter", loop.perf_counter))
         patches.enter_context(patch("legato.stage.threads.Threads.pool", lambda *_, **__: InlineThread()))
+        patches.enter_context(patch("legato.stage.replica.give_way", lambda: None))
         patches.callback(gc.unfreeze)
         return runner.run(_serve(deployment, script, patches))
 

@@ -37,7 +37,7 @@ class Meter:
         self.recent_step_s = costs.shortest_step()
         self._memory_is_limited = memory.limit_bytes > 0
         self._memory_share = self._slot_memory = 0.0
-        self._heard = Throughput()
+        self._heard = Throughput(memory_s=10.0)
 
     def observe_memory(self, memory: MemoryUse) -> None:
         self._memory_share = memory.used_bytes / memory.limit_bytes if memory.limit_bytes else 0.0

@@ -22,7 +22,7 @@ from legato.errors import ConfigurationError, InvalidRequestError, LegatoError, 
 from legato.stage.loop import StepLoop
 from legato.stage.metrics import StageMetrics
 from legato.stage.role import Role
-from legato.stage.threads import Threads
+from legato.stage.threads import Threads, give_way
 from legato.stage.turn import StageTurn
 from legato.stage.voices import VoiceModels
 from legato.streaming.forecast import Neighbour
@@ -201,6 +201,8 @@ class Replica:
     async def _load(self, settings: StageSettings) -> None:
         logger.info("loading %s on %s", settings.model, settings.device)
         os.environ.update(settings.env)
+        if settings.device == "cpu":
+            self._thread.submit(give_way)
         self._role = await self._set_up(f"load {settings.model}", self._thread, self._role_type, settings)
         if self._launch.has_priority:
             self.threads.prioritise(settings.device)

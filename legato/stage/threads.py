@@ -1,8 +1,11 @@
 """A replica's threads, and the CUDA stream that they all queue their work on."""
 
+import os
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
+
+_NICENESS = 4  # about 40% of the usual share of a busy core
 
 
 class Threads:
@@ -23,6 +26,14 @@ class Threads:
         torch.cuda.synchronize(device)  # the new stream does not wait for the weights to arrive
         stream = torch.cuda.Stream(device, priority=-1)
         self._choose_stream = lambda: torch.cuda.set_stream(stream)
+
+
+def give_way() -> None:
+    """Lower the priority of this thread, and of those that it starts, below that of the event loops.
+
+    A CPU model fills every core. Audio that it has made is only useful once the gateway has sent it.
+    """
+    os.setpriority(os.PRIO_PROCESS, 0, os.getpriority(os.PRIO_PROCESS, os.getpid()) + _NICENESS)
 
 
 class _Pool(ThreadPoolExecutor):

@@ -6,7 +6,6 @@ from collections import deque
 from legato.streaming.costs import ErrorMeter
 
 _MEMORY_S = 30.0
-_THROUGHPUT_MEMORY_S = 10.0
 _LAG_SAMPLES = 2
 _USUAL_SHARE = 1 / 3
 _USUAL_SHARE_WEIGHT_S = 10.0
@@ -49,16 +48,17 @@ class Lag:
 
 
 class Throughput:
-    """Seconds of audio made each second, over about the last ten."""
+    """How much of something there has been each second, over about the last `memory_s`."""
 
-    def __init__(self) -> None:
-        self._rate = self._counted_at = 0.0
+    def __init__(self, memory_s: float) -> None:
+        self._memory_s = memory_s
+        self._rate, self._counted_at = 0.0, -math.inf
 
-    def add(self, audio_s: float, now: float) -> None:
-        self._rate, self._counted_at = self.at(now) + audio_s / _THROUGHPUT_MEMORY_S, now
+    def add(self, amount: float, now: float) -> None:
+        self._rate, self._counted_at = self.at(now) + amount / self._memory_s, now
 
     def at(self, now: float) -> float:
-        return self._rate * math.exp((self._counted_at - now) / _THROUGHPUT_MEMORY_S)
+        return self._rate * math.exp((self._counted_at - now) / self._memory_s)
 
 
 class TalkingShare:

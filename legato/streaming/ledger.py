@@ -8,12 +8,12 @@ import enum
 import math
 from collections import OrderedDict
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from legato.streaming.account import Account, Report, Tally
 from legato.streaming.admission import LONGEST_START_S, RetryHints, delay_for_first_turn, delay_for_later_turn
-from legato.streaming.estimates import TalkingShare
+from legato.streaming.estimates import TalkingShare, Throughput
 from legato.streaming.forecast import Demand
 
 STAGES = ("talker", "code2wav")
@@ -24,6 +24,8 @@ _RETRY_S = 1.0
 _ASK_AGAIN_S = 0.05
 _LOAD_STEP = 0.1  # loads closer than this are equal, since a report is a little stale
 _SILENT_RECOUNT_S = 1.0
+_REFUSAL_MARGIN = 0.003  # for each refusal a second
+_MOST_CROWD_MARGIN = 0.3
 
 
 class Kind(enum.Enum):
@@ -99,7 +101,7 @@ class Ledger:
         self._shortage = Refuse("talker", "talker", _RETRY_S)  # what the latest listener to be tested lacked
         self._silent = Tally()
         self._shares: dict[Hashable, tuple[TalkingShare, str]] = {}
-        self._hints, self._refused_at = RetryHints(), -math.inf
+        self._hints, self._refusals = RetryHints(), Throughput(memory_s=1.0)
 
     # Replicas.
 
@@ -154,7 +156,7 @@ class Ledger:
 
         It looks only in times of overload, so that a turn which fits is not usually tested twice.
         """
-        if now > self._refused_at + _RETRY_S:
+        if self._refusals.at(now) < 1 / 2:
             return None
         if request.budget_s > LONGEST_START_S or not all(
             self._candidates(s, request.model_id) for s in STAGES
@@ -167,7 +169,7 @@ class Ledger:
 
     def refuse(self, shortage: Refuse, now: float) -> Refuse:
         """The refusal with its retry hint spaced out from the others'."""
-        self._refused_at = now
+        self._refusals.add(1, now)
         return shortage._replace(retry_after_s=self._hints.spaced(shortage.retry_after_s, now))
 
     def update(self, turn: Hashable, demand: Demand) -> None:
@@ -282,7 +284,11 @@ class Ledger:
             return Refuse("host", stage, _RETRY_S)
         demand, running = request.demand, listeners.forecast + listeners.forecast_of(request.demand)
         if is_first:
-            delay_s = delay_for_first_turn(demand, running, silent, account.capacity, request.budget_s)
+            capacity = account.capacity
+            if account.report.device.startswith("cpu"):  # a crowd that retries takes the model's cores
+                crowd = min(_REFUSAL_MARGIN * self._refusals.at(now), _MOST_CROWD_MARGIN)
+                capacity = replace(capacity, error=capacity.error + crowd)
+            delay_s = delay_for_first_turn(demand, running, silent, capacity, request.budget_s)
         else:
             delay_s = delay_for_later_turn(demand, running, account.capacity, request.budget_s)
         return Refuse(stage, stage, delay_s) if delay_s else None
