@@ -75,8 +75,8 @@ def name(request):
 
 @pytest.fixture(scope="module")
 def speak(name, tiny_checkpoint):
-    flags = ("--model", tiny_checkpoint(name), "--device", "cpu") if name in LARGE else ()
-    flags += ("--model", kokoro_folder()) if name == "kokoro" else ()
+    flags = ("--model", tiny_checkpoint(name), "--device", "cpu") if PIPELINES[name].random_checkpoint else ()
+    flags = ("--model", kokoro_folder()) if name == "kokoro" else flags
     options = {"diffusion_steps": 1} if name == "indextts2" else None
     audio = "data:audio/wav;base64," + base64.b64encode(voice_clip(0, seconds=0.6)).decode()
 
