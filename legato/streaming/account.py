@@ -23,7 +23,6 @@ class Report(NamedTuple):
     device: str = ""
     slow: bool = False
     """It has missed a few heartbeats, so it is used only if no other replica is."""
-    load: float = 0.0
     slot_memory: float = 0.0
     """The share of its memory that a turn takes at its peak."""
     others: Sequence[Demand] = ()
@@ -127,6 +126,12 @@ class Account:
         """Turns differ in size, so a limit that a refusal has shown is raised again, ever faster."""
         doublings = min((now - self._full_at) / _MEMORY_DOUBLES_IN_S, 30)
         return len(self) < self._full_with + 2 ** int(doublings) - 1
+
+    @property
+    def crowding(self) -> float:
+        """Its turns and one more, from every gateway, weighted by how slow it is."""
+        turns = len(self) + len(self.report.others) + self.report.others_offline + 1
+        return turns * self.capacity.costs.per_audio_second(1)
 
     @property
     def lags(self) -> bool:

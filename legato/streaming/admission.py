@@ -13,6 +13,9 @@ LONGEST_START_S = 1.0
 
 _RESERVE_DEVIATIONS = 0.5
 """Room that is kept for more sessions speaking at once than do on average."""
+_LAGS_KEPT = 16
+"""A full device leaves listeners little slack, so their chunks are small and many, and a host that has
+begun to lag soon lags far more. This multiple of its lag is kept free."""
 _RETRY_RANGE_S = (0.25, 2.0)
 _RETRY_SPACING_S = 0.12
 _LONGEST_RETRY_S = 4.0
@@ -42,7 +45,7 @@ def _delay(
         return _RETRY_RANGE_S[1]
     # The budget is for the delay that load causes, on top of the time that the turn needs alone.
     start_s = min(budget_s, LONGEST_START_S) + turn.weight * capacity.costs.shortest_step(turn.prefill_s)
-    return max(0.0, forecast.lateness_s(capacity, start_s))
+    return max(0.0, forecast.lateness_s(capacity, start_s) + _LAGS_KEPT * capacity.lag_s)
 
 
 class RetryHints:

@@ -22,7 +22,6 @@ SHORT_FILE_S = 30.0
 
 _RETRY_S = 1.0
 _ASK_AGAIN_S = 0.05
-_LOAD_STEP = 0.1  # loads closer than this are equal, since a report is a little stale
 _SILENT_RECOUNT_S = 1.0
 _REFUSAL_MARGIN = 0.003  # for each refusal a second
 _MOST_CROWD_MARGIN = 0.3
@@ -329,7 +328,7 @@ class Ledger:
         ready = (
             a for a in self._accounts.values() if a.report.stage == stage and model_id in a.report.capacities
         )
-        return sorted(ready, key=lambda a: (a.report.slow, a.report.load // _LOAD_STEP, len(a)))
+        return sorted(ready, key=lambda a: (a.report.slow, a.crowding))
 
     def _cost(self, stage: str, model_id: str) -> float:
         best = self._candidates(stage, model_id)[0]

@@ -107,8 +107,10 @@ def test_eight_staggered_streams_with_different_voices_each_equal_their_solo_run
 
 def test_a_lost_talker_is_replaced_in_mid_word(model):
     number = longest(model)
-    frames, expected = model.solo(number)
-    offset = 0 if model.spec.whole_segments else len(frames) // 5  # all its frames may come in one reply
+    _, expected = model.solo(number)
+    offset = (
+        0 if model.spec.whole_segments else 1
+    )  # all frames, or all but the first chunk's, may come at once
     model.talker_tap.on_response = cut = once(
         lambda response: response.HasField("spoken") and response.spoken.frame_offset >= offset
     )

@@ -47,6 +47,12 @@ def test_a_full_ledger_refuses_a_first_turn_and_queues_a_later_one_ahead_of_it()
     assert ask(ledger, "later", Kind.LATER) == Grant("talker", "code2wav")
 
 
+def test_a_burst_is_shared_between_replicas_by_their_speed():
+    ledger = new_ledger(costs=Costs(0.0, 0.01))
+    ledger.report("slow", report("talker", Costs(0.0, 0.02)), 0.0)
+    assert [ask(ledger, turn).talker for turn in range(9)].count("slow") == 3
+
+
 def test_a_generous_budget_is_spent_in_the_queue():
     ledger = new_ledger()
     granted(ledger, range(4))

@@ -5,6 +5,7 @@ Each is a generator of 24 kHz PCM that reads only as fast as it is iterated, and
 
 import base64
 import contextlib
+import io
 import json
 import socket
 from urllib.parse import quote
@@ -210,9 +211,11 @@ def over_deepgram_websocket(server, text, key=None, voice="default"):
 def over_wyoming(server, text, key=None, voice="default"):
     """As Home Assistant streams. Its audio is at the model's rate."""
     named = SynthesizeVoice(voice)
-    with socket.create_connection(wyoming_address(server), PATIENCE_S) as link, link.makefile("rwb") as file:
+    with socket.create_connection(wyoming_address(server), PATIENCE_S) as link, link.makefile("rb") as file:
+        request = io.BytesIO()  # in one write, since an error closes the connection
         for message in (SynthesizeStart(named), SynthesizeChunk(text), Synthesize(text), SynthesizeStop()):
-            write_event(message.event(), file)
+            write_event(message.event(), request)
+        link.sendall(request.getvalue())
         while event := read_event(file):
             if event.type == "error":
                 raise ListenerError(int(event.data["code"]), event.data["text"])

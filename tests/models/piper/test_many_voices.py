@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from legato import Client
+from legato.audio.silence import LeadTrimmer
 from legato.contract.talker import TalkRequest
 from legato.process.supervisor import private_server
 from tests.support.piper import decibels, decode, talk
@@ -32,4 +33,6 @@ def test_each_of_three_voices_gives_the_audio_that_it_gives_alone(medium, john, 
         )
     for stages, pcm in zip(alone.values(), heard, strict=True):
         expected = decode(stages.decoder, talk(stages.talker, TalkRequest(TEXT, seed=0, params=STILL))[0])
-        assert decibels(expected, np.frombuffer(pcm, "<i2") / 32767) > 60
+        trimmer = LeadTrimmer(stages.decoder.spec.sample_rate)
+        trimmer.feed(np.rint(expected * 32767).astype("<i2").tobytes(), last=True)
+        assert decibels(expected[trimmer.trimmed :], np.frombuffer(pcm, "<i2") / 32767) > 60

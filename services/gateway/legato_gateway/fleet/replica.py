@@ -243,7 +243,6 @@ class Replica:
             self.capacities if self.ready else {},
             status.device_id,
             state is State.SLOW,
-            status.load,
             status.slot_memory,
             [wire.unpack_demand(other, now) for other in status.others],
             status.others_offline,
