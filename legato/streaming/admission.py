@@ -15,7 +15,7 @@ _RESERVE_DEVIATIONS = 0.5
 """Room that is kept for more sessions speaking at once than do on average."""
 _LAGS_KEPT = 16
 """A full device leaves listeners little slack, so their chunks are small and many, and a host that has
-begun to lag soon lags far more. This multiple of its lag is kept free."""
+begun to lag soon lags far more. A new session must leave this multiple of the lag free."""
 _RETRY_RANGE_S = (0.25, 2.0)
 _RETRY_SPACING_S = 0.12
 _LONGEST_RETRY_S = 4.0
@@ -23,7 +23,7 @@ _LONGEST_RETRY_S = 4.0
 
 def delay_for_later_turn(turn: Demand, running: Forecast, capacity: Capacity, budget_s: float) -> float:
     """For a session that has been admitted. `running` includes the turn."""
-    return _delay(running, turn, capacity, max(budget_s, GUARD_S), 0.0)
+    return _delay(running, turn, replace(capacity, lag_s=0.0), max(budget_s, GUARD_S), 0.0)
 
 
 def delay_for_first_turn(
