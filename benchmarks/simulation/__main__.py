@@ -1,9 +1,10 @@
-"""Prints the simulation's tables. Run: python -m benchmarks.simulation [measured|overload|conversations]"""
+"""Prints the simulation's tables. Run: python -m benchmarks.simulation [TABLE ...]"""
 
 import argparse
 from concurrent.futures import ProcessPoolExecutor
 
 from benchmarks.simulation.loads import callers, conversations, listeners
+from benchmarks.simulation.machine import Machine
 from benchmarks.simulation.models import SHAPES
 from benchmarks.simulation.server import Deployment
 
@@ -14,6 +15,13 @@ CAPACITY = {"cosyvoice3": 300, "voxcpm2": 500}
 def requests_row(name, load, count, seconds, baseline, seed):
     summary = load(Deployment(SHAPES[name], baseline=baseline, seed=seed), count, seconds)
     label = f"{name}, {count} {load.__name__}{', baseline' if baseline else ''}"
+    return f"{label:<38}{summary}; {summary.audio_per_s:.0f} s of audio a second"
+
+
+def slow_card_row(slowness, count, baseline, seed):
+    machine = Machine(slowness=slowness, jitter=0.15, stall_every_s=30, switch_s=0.0)
+    summary = listeners(Deployment(machine=machine, baseline=baseline, seed=seed), count, 30)
+    label = f"1/{slowness} as fast, {count} listeners{', baseline' if baseline else ''}"
     return f"{label:<38}{summary}; {summary.audio_per_s:.0f} s of audio a second"
 
 
@@ -33,10 +41,11 @@ TABLES = {
         *((requests_row, "cosyvoice3", listeners, count, 10, False) for count in (80, 160, 240)),
     ],
     "overload": [
-        (requests_row, name, listeners, 2 * count, 30, baseline)
+        (requests_row, name, listeners, 2 * count, 12, baseline)
         for name, count in CAPACITY.items()
         for baseline in (False, True)
     ],
+    "slow": [(slow_card_row, *card, baseline) for card in ((5, 100), (10, 50)) for baseline in (False, True)],
     "conversations": [(conversations_row, name, 60) for name in SHAPES],
 }
 

@@ -15,7 +15,6 @@ from wyoming.tts import Synthesize, SynthesizeChunk, SynthesizeStart, Synthesize
 from legato import Client
 from legato.contract.capabilities import Capabilities
 from legato.deploy import load_plan
-from legato.models.cosyvoice3.reading import READING as COSYVOICE3
 from legato.text.sentence_end import ends_sentence
 from legato_gateway.api.wyoming.info import describe_service
 from legato_gateway.gateway import OfferedVoice
@@ -65,7 +64,10 @@ async def test_it_describes_its_voices(client):
     ]
 
 
+@pytest.mark.torch
 async def test_a_voice_is_offered_for_its_own_language_or_for_all_of_its_models():
+    from legato.models.cosyvoice3.reading import READING as COSYVOICE3
+
     german = Capabilities(100, language="de")
     gateway = SimpleNamespace(
         plan=load_plan("cosyvoice3"),

@@ -24,6 +24,8 @@ def streams_used(monkeypatch):
     monkeypatch.setattr(torch.cuda, "synchronize", lambda: None)
     monkeypatch.setattr(torch.cuda, "Stream", Mock)
     monkeypatch.setattr(torch.cuda, "current_stream", lambda: getattr(thread, "stream", DEFAULT))
+    # vLLM's CPU worker, which other tests load, puts a no-op in place of this patch.
+    monkeypatch.setattr(torch.cuda, "set_stream", torch_utils._patched_set_stream)
     monkeypatch.setattr(torch_utils, "prev_set_stream", lambda stream: setattr(thread, "stream", stream))
     monkeypatch.setattr(torch_utils, "_current_stream_tls", threading.local())
     monkeypatch.setattr("vllm.platforms.current_platform", Mock(is_cuda=lambda: True))
