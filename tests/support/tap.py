@@ -78,6 +78,8 @@ class Tap(grpc.GenericRpcHandler):
                         threads[reply.turn].submit(screen if reply.turn else passed.put, reply)
             except grpc.RpcError as error:
                 passed.put(error)
+            finally:
+                passed.put(None)  # or a stream that ends cleanly would keep the tests' process from exiting
 
         threading.Thread(target=sort, daemon=True).start()
         while isinstance(item := passed.get(), pb.Reply):
