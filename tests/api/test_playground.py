@@ -290,7 +290,7 @@ def test_a_long_text_is_read_only_ten_minutes_ahead(network, page):
     wait_for(lambda: seconds(page, "#buffer") > 599, "the buffer to fill", PATIENCE_S)
     await_played(page, seconds(page, "#played") + 3)
     assert seconds(page, "#buffer") < 605
-    in_sockets_s = 150
+    in_sockets_s = 400  # Linux may grow the two buffers to 36 MiB, and the browser has its own
     assert network.delivered / BYTES_A_SECOND < seconds(page, "#played") + 600 + in_sockets_s
     expect(page.locator("#status")).to_contain_text("not kept for Replay or Download")
     page.click("#stop")
