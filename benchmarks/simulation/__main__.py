@@ -4,7 +4,7 @@ import argparse
 from concurrent.futures import ProcessPoolExecutor
 
 from benchmarks.simulation.loads import callers, conversations, listeners
-from benchmarks.simulation.machine import Machine
+from benchmarks.simulation.machine import noisy
 from benchmarks.simulation.models import SHAPES
 from benchmarks.simulation.server import Deployment
 
@@ -19,8 +19,7 @@ def requests_row(name, load, count, seconds, baseline, seed):
 
 
 def slow_card_row(slowness, count, baseline, seed):
-    machine = Machine(slowness=slowness, jitter=0.15, stall_every_s=30, switch_s=0.0)
-    summary = listeners(Deployment(machine=machine, baseline=baseline, seed=seed), count, 30)
+    summary = listeners(Deployment(machine=noisy(slowness), baseline=baseline, seed=seed), count, 30)
     label = f"1/{slowness} as fast, {count} listeners{', baseline' if baseline else ''}"
     return f"{label:<38}{summary}; {summary.audio_per_s:.0f} s of audio a second"
 

@@ -36,6 +36,11 @@ class Machine:
     """What each row adds to that."""
 
 
+def noisy(slowness):
+    """A machine that is less even than a card of its own."""
+    return Machine(slowness=slowness, jitter=0.15, stall_every_s=30, switch_s=0.0)
+
+
 class Host:
     """One process's event loop, which does one thing at a time."""
 

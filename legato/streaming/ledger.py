@@ -132,7 +132,7 @@ class Ledger:
         """A turn that is told to wait has joined a queue, and stays in it until it is granted or released."""
         if turn in self._running:
             raise ValueError("the turn has a grant already")
-        if not all(self._candidates(stage, request.model_id) for stage in STAGES):
+        if not self._is_served(request.model_id):
             self._dequeue(turn)  # so that a voice which is loading holds up no other
             return Wait(2 * _ASK_AGAIN_S, unserved=True)
         request = request._replace(demand=self._weigh(request.demand, request.model_id))
@@ -157,9 +157,7 @@ class Ledger:
         """
         if self._refusals.at(now) < 1 / 2:
             return None
-        if request.budget_s > LONGEST_START_S or not all(
-            self._candidates(s, request.model_id) for s in STAGES
-        ):
+        if request.budget_s > LONGEST_START_S or not self._is_served(request.model_id):
             return None
         if self._queues[Kind.LATER]:
             return self.refuse(self._shortage, now)
@@ -322,6 +320,9 @@ class Ledger:
         for account in accounts:
             account.add(turn, None if request.kind is Kind.OFFLINE else request.demand)
         return Grant(accounts[0].replica, accounts[1].replica, tuple(preempted))
+
+    def _is_served(self, model_id: str) -> bool:
+        return all(self._candidates(stage, model_id) for stage in STAGES)
 
     def _candidates(self, stage: str, model_id: str) -> list[Account]:
         """The replicas that have the model ready, those with most room first."""

@@ -5,9 +5,9 @@ from dataclasses import replace
 import pytest
 
 from benchmarks.simulation.loads import callers, listeners
+from benchmarks.simulation.machine import noisy
 from benchmarks.simulation.models import COSYVOICE3, VOXCPM2
 from benchmarks.simulation.server import Deployment
-from tests.support.simulated import noisy
 
 SLOW_CARD = Deployment(machine=noisy(10))
 

@@ -8,6 +8,7 @@ import random
 import pytest
 from pytest import approx
 
+from benchmarks.simulation.machine import noisy
 from benchmarks.simulation.models import VOXCPM2
 from benchmarks.simulation.server import run
 from legato.bench import Listeners, Reply, Status, Workload, hear, run_load, summarise
@@ -23,7 +24,7 @@ from legato_gateway.request import (
     Outcome,
     SpeechOptions,
 )
-from tests.support.simulated import SENTENCE, Small, answer, audio_s, counter, noisy, now, say
+from tests.support.simulated import SENTENCE, Small, answer, audio_s, counter, now, say
 
 SLOW = Small(machine=noisy(4))
 """Room for about five endless turns."""

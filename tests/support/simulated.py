@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from prometheus_client import REGISTRY
 
-from benchmarks.simulation.machine import Machine
+from benchmarks.simulation.machine import Machine, noisy
 from benchmarks.simulation.models import Price, PricedDecoder, PricedTalker, Shape
 from benchmarks.simulation.server import Deployment
 from legato.errors import OverloadedError
@@ -23,11 +23,6 @@ _SMALL = Shape(
     lookahead=13,
     autoregressive=False,
 )
-
-
-def noisy(slowness):
-    """A machine that is less even than a card of its own."""
-    return Machine(slowness=slowness, jitter=0.15, stall_every_s=30, switch_s=0.0)
 
 
 class _Memory:

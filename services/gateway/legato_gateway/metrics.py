@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from prometheus_client import REGISTRY, Counter, Gauge, Histogram, Metric, generate_latest
 from prometheus_client.registry import Collector
 
-STAGES = ("talker", "code2wav")
+from legato.streaming.ledger import STAGES
+
 _OUTCOMES = ("complete", "capped", "cancelled", "refused", "invalid", "error")
 _FIRST_AUDIO_BUCKETS = (0.025, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.5, 0.75, 1, 1.5, 2.5, 5, 10)
 
