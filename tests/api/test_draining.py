@@ -56,7 +56,7 @@ def test_it_finishes_what_is_speaking_and_lets_go_of_the_rest():
             serve_pipeline("fake", "--wyoming-port", 0, **SEEDED, limits={"drain_timeout_s": 200})
         )
         expected = b"".join(over_http(server, LONG))
-        running = [listener(server, LONG) for listener in LISTENERS.values()]
+        running = [stack.enter_context(contextlib.closing(hear(server, LONG))) for hear in LISTENERS.values()]
         starts = [next(filter(None, pieces)) for pieces in running]
 
         kept = stack.enter_context(contextlib.closing(http.client.HTTPConnection(*address(server.http_url))))
@@ -73,9 +73,13 @@ def test_it_finishes_what_is_speaking_and_lets_go_of_the_rest():
             session.send("session.config")
         speaking.send("input.text", text="Half of it. And")
         speaking.until("audio.done")
+        arriving = stack.enter_context(socket.create_connection(address(server.http_url), PATIENCE_S))
+        assert httpx.get(f"{server.http_url}/health").status_code == 200  # so `arriving` has been accepted
 
         server.process.send_signal(signal.SIGTERM)
         assert kept.sock.recv(1) == b""
+        arriving.sendall(b"GET /health HTTP/1.1\r\nHost: legato\r\n\r\n")
+        assert arriving.recv(12) == b"HTTP/1.1 503"
         await_frame(frames, _GOAWAY)
         channel.shutdown(socket.SHUT_RDWR)
         health = httpx.get(f"{server.http_url}/health")

@@ -53,9 +53,12 @@ class Connections:
                     handshakes.create_task(Connection(accepted, self).start(protocol, tls()))
 
     async def drain(self) -> None:
-        """Closes each connection once it is idle, and waits until none is left."""
+        """Close each connection once it is idle, and wait until none is left.
+
+        A new connection keeps its time for a first request: clients retry only on one that they had used.
+        """
         self.draining = True
-        for connection in list(self.idle):
+        for connection in [connection for connection in self.idle if connection.used]:
             connection.dismiss()
         while self.open:
             self.one_closed.clear()
@@ -77,6 +80,7 @@ class Connection:
         self._socket = accepted
         self._owner = owner
         self._requests = 0
+        self.used = False
         owner.open.add(self)
         self._become_idle(FIRST_REQUEST_S)
 
@@ -101,6 +105,7 @@ class Connection:
     def serving(self, closes_itself: bool = False) -> Iterator[None]:
         """A WebSocket does, with a handshake. Cutting that short could reset it, and lose its last words."""
         self._requests += 1  # a pipelined request begins before the last has quite ended
+        self.used = True
         self._end_idling()
         try:
             yield
