@@ -10,6 +10,7 @@ import pickle
 import re
 import zipfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, TypeVar
@@ -18,6 +19,7 @@ import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from legato.errors import ConfigurationError
 from legato.nn.checkpoint import read_json
@@ -120,6 +122,22 @@ class Weights:
                 if stem + gain in self._stored_as or stem + direction in self._stored_as:
                     return stem + gain, stem + direction
         return None
+
+
+class _NoRandomFill(TorchFunctionMode):
+    """A normal fill of a meta tensor does nothing but import torch's compiler, which takes over a second."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is nn.init.normal_ and kwargs["tensor"].is_meta:
+            return kwargs["tensor"]
+        return func(*args, **(kwargs or {}))
+
+
+@contextmanager
+def blank_weights() -> Iterator[None]:
+    """Modules that are built inside have shapes but no memory, until `load_module` fills them."""
+    with torch.device("meta"), _NoRandomFill():
+        yield
 
 
 def load_module(

@@ -19,6 +19,7 @@ from transformers import PreTrainedTokenizerFast, Qwen3Config, Qwen3ForCausalLM,
 
 from legato.models.indextts2 import files
 from legato.models.indextts2.config import RELEASE, Config, VocoderConfig
+from legato.nn.weights import blank_weights
 from legato.synthetic.indextts2_layout import layouts
 from legato.synthetic.random_weights import random_tensors
 
@@ -192,6 +193,6 @@ def _write_emotion_text_model(folder: Path, sizes: Mapping[str, Any]) -> None:
         {**sizes, "tie_word_embeddings": True, "eos_token_id": tokenizer.eos_token_id}
     )
     config.save_pretrained(folder)
-    with torch.device("meta"):
+    with blank_weights():
         shapes = {key: blank.shape for key, blank in Qwen3ForCausalLM(config).named_parameters()}
     save_file(random_tensors(shapes, dtype=torch.bfloat16), folder / "model.safetensors", {"format": "pt"})

@@ -1,5 +1,7 @@
 import fractions
 import json
+import subprocess
+import sys
 
 import pytest
 import torch
@@ -112,3 +114,14 @@ def test_a_damaged_file_is_named(tmp_path, name, damage):
     )
     with pytest.raises(ConfigurationError, match=name):
         Weights.open(path)
+
+
+def test_building_a_blank_module_does_not_import_the_compiler():
+    script = """
+import sys, torch
+from legato.nn.weights import blank_weights
+with blank_weights():
+    assert torch.nn.Embedding(4, 4).weight.is_meta
+assert "torch._dynamo" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -15,7 +15,7 @@ from legato.models.cosyvoice3.causal import Activation
 from legato.models.cosyvoice3.flow import TIMES, Flow, FlowConfig
 from legato.models.cosyvoice3.hift import KERNELS, RATES, UPSAMPLE_TAPS, Hift
 from legato.nn.convolution import store_channels_last
-from legato.nn.weights import Weights, load_module
+from legato.nn.weights import Weights, blank_weights, load_module
 
 FLOW_FILE = "flow.pt"
 HIFT_FILE = "hift.pt"
@@ -72,7 +72,7 @@ def load_flow(weights: Weights, device: torch.device, dtype: torch.dtype) -> Flo
     for index in range(config.layers):
         name = f"transformer_blocks.{index}.attn_norm"
         derived[f"layers.{index}.modulation"] = partial(modulation, name, 6, (1, 4))
-    with torch.device("meta"):
+    with blank_weights():
         flow = Flow(config)
     fused = {"qkv": ("attn.to_q", "attn.to_k", "attn.to_v")}
     load_module(flow, weights, device=device, dtype=dtype, renames=_FLOW_NAMES, fused=fused, derived=derived)
@@ -84,7 +84,7 @@ def load_hift(weights: Weights, device: torch.device) -> Hift:
     """Always in float32: the vocoder is a fifteenth of the work, and its rounding is audible."""
     weights = weights.without_prefix("generator.")
     width = weights.shape("conv_pre.weight")[0]
-    with torch.device("meta"):
+    with blank_weights():
         hift = Hift(width, pitch_width=weights.shape("f0_predictor.condnet.0.weight")[0])
 
     derived: Derived = {}

@@ -23,7 +23,7 @@ from legato.nn.checkpoint import find_checkpoint, read_json
 from legato.nn.device import place
 from legato.nn.llama import FUSED, LlamaConfig, LlamaStack
 from legato.nn.transfer import upload
-from legato.nn.weights import Weights, load_module
+from legato.nn.weights import Weights, blank_weights, load_module
 
 _QWEN_FOLDER = "CosyVoice-BlankEN"
 _QWEN_PREFIX = "llm.model.model."
@@ -42,7 +42,7 @@ def _weights_file(settings: StageSettings) -> str:
 
 def load_head(weights: Weights, width: int, sampling: Mapping[str, Any], device: torch.device) -> SpeechHead:
     """Always in float32: bfloat16 would round the logits to steps of several percent in probability."""
-    with torch.device("meta"):
+    with blank_weights():
         head = SpeechHead(width, sampling)
     return load_module(head, weights, device=device, dtype=torch.float32)
 
@@ -52,14 +52,15 @@ def load_text_embedding(
 ) -> nn.Embedding:
     weights.ignore("llm.model.lm_head.weight")
     table = weights.under(f"{_QWEN_PREFIX}embed_tokens.")
-    embedding = nn.Embedding(table.shape("weight")[0], width, device="meta")
+    with blank_weights():
+        embedding = nn.Embedding(table.shape("weight")[0], width)
     return load_module(embedding, table, device=device, dtype=dtype)
 
 
 def load_backbone(
     weights: Weights, config: LlamaConfig, device: torch.device, dtype: torch.dtype
 ) -> LlamaStack:
-    with torch.device("meta"):
+    with blank_weights():
         stack = LlamaStack(config)
     return load_module(stack, weights.under(_QWEN_PREFIX), device=device, dtype=dtype, fused=FUSED)
 

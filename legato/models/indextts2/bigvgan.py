@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from legato.models.indextts2.config import MEL_BINS, VocoderConfig
 from legato.nn.convolution import Conv, TransposedConv, store_channels_last
 from legato.nn.kernels.filtered_snake import REACH, FilteredSnake
-from legato.nn.weights import Weights, load_module
+from legato.nn.weights import Weights, blank_weights, load_module
 
 _EDGE_KERNEL = 7
 
@@ -124,7 +124,7 @@ def load_bigvgan(
     The sines magnify every error, so their own weights stay in float32. So does the path that the branches
     add to, which is 3% of the arithmetic and would be most of the error.
     """
-    with torch.device("meta"):
+    with blank_weights():
         model = BigVgan(config)
     weights = weights.under("generator/")
 

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from legato.models.indextts2.config import MEL_BINS, STYLE_WIDTH
-from legato.nn.weights import Weights, load_module
+from legato.nn.weights import Weights, blank_weights, load_module
 
 _PLANES = 32
 _GROWTH = 32
@@ -100,7 +100,7 @@ class CamPlusPlus(nn.Module):
 
 
 def load_campplus(weights: Weights, device: torch.device) -> CamPlusPlus:
-    with torch.device("meta"):
+    with blank_weights():
         model = CamPlusPlus()
     renames = [
         (r"^(tdnn|dense)\.", r"xvector.\1.linear."),

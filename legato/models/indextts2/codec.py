@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from legato.models.indextts2.config import CodecConfig
-from legato.nn.weights import Weights, load_module
+from legato.nn.weights import Weights, blank_weights, load_module
 
 _QUANTISER = "quantizer.quantizers.0."
 
@@ -58,7 +58,7 @@ class CodeEmbedding(nn.Module):
 
 
 def load_codec_encoder(config: CodecConfig, weights: Weights, device: torch.device) -> CodecEncoder:
-    with torch.device("meta"):
+    with blank_weights():
         encoder = CodecEncoder(config)
     renames = [
         (r"^(embed|norm|convnext|final_layer_norm)\.", r"encoder.0.\1."),
@@ -69,6 +69,6 @@ def load_codec_encoder(config: CodecConfig, weights: Weights, device: torch.devi
 
 
 def load_code_embedding(config: CodecConfig, weights: Weights, device: torch.device) -> CodeEmbedding:
-    with torch.device("meta"):
+    with blank_weights():
         embedding = CodeEmbedding(config)
     return load_module(embedding, weights.under(_QUANTISER), device=device, dtype=torch.float32)

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from legato.models.indextts2.config import Config, ConformerConfig
 from legato.models.indextts2.conformer import Conformer
-from legato.nn.weights import Weights, load_module
+from legato.nn.weights import Weights, blank_weights, load_module
 
 _HEAD_SIZE = 64
 _LAYERS = 2
@@ -75,7 +75,7 @@ class Conditioning(nn.Module):
 
 
 def load_conditioning(config: Config, weights: Weights, device: torch.device) -> Conditioning:
-    with torch.device("meta"):
+    with blank_weights():
         model = Conditioning(config)
     renames = (*Conformer.RENAMES, *Perceiver.RENAMES)
     return load_module(model, weights, device=device, dtype=torch.float32, renames=renames)

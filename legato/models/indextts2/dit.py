@@ -23,7 +23,7 @@ from legato.nn.kernels.rope import RotateAndStore, Rotation
 from legato.nn.kernels.swiglu import SiluGate
 from legato.nn.kernels.tanh_gate import TanhGate
 from legato.nn.packing import pack_linears
-from legato.nn.weights import Weights, load_module
+from legato.nn.weights import Weights, blank_weights, load_module
 
 _ROPE_BASE = 10_000.0
 _NORM_EPS = 1e-5
@@ -164,7 +164,7 @@ class Dit(nn.Module):
 
 
 def load_dit(config: FlowConfig, s2mel: Weights, steps: int, device: torch.device, dtype: torch.dtype) -> Dit:
-    with torch.device("meta"):
+    with blank_weights():
         dit = Dit(config, steps)
     weights = s2mel_part(s2mel, "cfm").under("estimator.")
     tables = TimeTables(config, weights, steps)

@@ -10,7 +10,7 @@ from legato.nn.backbone import Attention, Backbone, KvShape, LayerAttention, Pag
 from legato.nn.kernels.norm import Norm
 from legato.nn.linear import gelu_linear
 from legato.nn.packing import pack_linears, transpose_linears
-from legato.nn.weights import Weights, load_module
+from legato.nn.weights import Weights, blank_weights, load_module
 
 PREFIX = "gpt."
 _NORM_EPS = 1e-5
@@ -49,7 +49,7 @@ class Gpt2(Backbone):
 
 
 def load_gpt(config: GptConfig, weights: Weights, device: torch.device, dtype: torch.dtype) -> Gpt2:
-    with torch.device("meta"):
+    with blank_weights():
         model = Gpt2(config)
     weights = weights.under(PREFIX)
 

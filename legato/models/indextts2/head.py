@@ -13,7 +13,7 @@ from legato.engine.sampling import Sampler, draw_key, next_key, penalise_repeats
 from legato.models.indextts2.config import LATENT_WIDTH, GptConfig
 from legato.models.indextts2.files import s2mel_part
 from legato.nn.transfer import upload
-from legato.nn.weights import Weights, load_module
+from legato.nn.weights import Weights, blank_weights, load_module
 
 _DEFAULT_SAMPLING = {"temperature": 0.8, "top_k": 30, "top_p": 0.8, "repetition_penalty": 10.0}
 _PLACEHOLDER_ID = 1
@@ -93,7 +93,7 @@ def load_head(
     device: torch.device,
     dtype: torch.dtype,
 ) -> CodeHead:
-    with torch.device("meta"):
+    with blank_weights():
         head = CodeHead(config, sampling)
     load_module(head.narrow, s2mel_part(s2mel, "gpt_layer"), device=device, dtype=torch.float32)
     for name, part in head.named_children():

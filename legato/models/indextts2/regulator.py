@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from legato.models.indextts2.codec import CodeEmbedding, load_code_embedding
 from legato.models.indextts2.config import LATENT_WIDTH, Config, RegulatorConfig
 from legato.models.indextts2.files import s2mel_part
-from legato.nn.weights import Weights, load_module
+from legato.nn.weights import Weights, blank_weights, load_module
 
 
 class LengthRegulator(nn.Module):
@@ -45,7 +45,7 @@ def load_content_encoder(
     config: Config, s2mel: Weights, codec: Weights, device: torch.device
 ) -> ContentEncoder:
     width = config.semantic_codec.hidden_size
-    with torch.device("meta"):
+    with blank_weights():
         widen, regulator = (
             nn.Linear(LATENT_WIDTH, width),
             LengthRegulator(config.s2mel.length_regulator, width),

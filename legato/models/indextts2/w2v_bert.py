@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from transformers import SeamlessM4TFeatureExtractor, Wav2Vec2BertConfig, Wav2Vec2BertModel
 
 from legato.models.common.features import SPEECH_RATE
-from legato.nn.weights import Weights, load_module
+from legato.nn.weights import Weights, blank_weights, load_module
 
 LAYERS = 17
 
@@ -37,6 +37,6 @@ class SemanticFeatures(nn.Module):
 def load_w2v_bert(config: Mapping[str, Any], weights: Weights, device: torch.device) -> Wav2Vec2BertModel:
     """Only the layers up to the one that is read, and none of what training masks with."""
     changes = {"num_hidden_layers": LAYERS, "mask_time_prob": 0.0, "mask_feature_prob": 0.0}
-    with torch.device("meta"):
+    with blank_weights():
         model = Wav2Vec2BertModel(Wav2Vec2BertConfig.from_dict({**config, **changes}))
     return load_module(model, weights, device=device, dtype=torch.float32)

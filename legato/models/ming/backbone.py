@@ -13,7 +13,7 @@ from legato.models.ming.config import Config
 from legato.models.ming.experts import Experts, has_grouped_kernel
 from legato.nn.checkpoint import read_json
 from legato.nn.llama import FUSED, LlamaStack
-from legato.nn.weights import Weights, load_module
+from legato.nn.weights import Weights, blank_weights, load_module
 
 PREFIX = "model.model."
 
@@ -41,11 +41,11 @@ def load_backbone(config: Config, weights: Weights, device: torch.device, dtype:
     weights.ignore("model.lm_head.weight", "*.mlp.audio_gate.weight", "*.mlp.image_gate.weight")
     weights = weights.under(PREFIX)
     if not config.is_moe:
-        with torch.device("meta"):
+        with blank_weights():
             dense = LlamaStack(config.backbone)
         return load_module(dense, weights, device=device, dtype=dtype, fused=FUSED)
 
-    with torch.device("meta"):
+    with blank_weights():
         moe = LlamaStack(
             config.backbone, mlp=partial(Experts, config.llm_config, has_grouped_kernel(device, dtype))
         )

@@ -21,7 +21,7 @@ from legato.nn.device import place
 from legato.nn.kernels.choice import choose_kernels
 from legato.nn.llama import FUSED, LlamaStack
 from legato.nn.packing import pack_linears
-from legato.nn.weights import Weights, load_module
+from legato.nn.weights import Weights, blank_weights, load_module
 
 HOPS_PER_WINDOW = 4
 _MAX_MAGNITUDE = 100.0
@@ -112,7 +112,7 @@ class VaeDecoder(StreamingVae):
 
 
 def load_decoder(config: Config, weights: Weights, device: torch.device, dtype: torch.dtype) -> VaeDecoder:
-    with torch.device("meta"):
+    with blank_weights():
         decoder = VaeDecoder(config)
     weights = weights.under("audio.decoder.")
     weights.ignore("decoder.embed_tokens.weight")

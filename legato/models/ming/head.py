@@ -20,7 +20,7 @@ from legato.nn import noise
 from legato.nn.kernels.noise import Uniform
 from legato.nn.linear import gelu_linear
 from legato.nn.transfer import upload
-from legato.nn.weights import Weights, load_module
+from legato.nn.weights import Weights, blank_weights, load_module
 
 TIME_FEATURES = 256
 _KNOTS = tuple(1 - math.cos(math.pi * k / 64) for k in (0, 2, 4, 6, 8, 12, 16, 20, 24, 28, 32))
@@ -202,7 +202,7 @@ class MingHead(Head):
 
 
 def load_head(config: Config, weights: Weights, device: torch.device, dtype: torch.dtype) -> MingHead:
-    with torch.device("meta"):
+    with blank_weights():
         head = MingHead(config)
     weights.ignore("*.rotary_embed.inv_freq")  # the usual frequencies, perhaps rounded
     renames = [(r"^embed_tokens\.weight", embedding_key(config)), *_RENAMES]

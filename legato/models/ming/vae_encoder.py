@@ -8,7 +8,7 @@ from legato.models.ming.config import Config
 from legato.models.ming.window import WindowAttention, blank_cache
 from legato.nn import noise
 from legato.nn.llama import FUSED, LlamaStack
-from legato.nn.weights import Weights, load_module
+from legato.nn.weights import Weights, blank_weights, load_module
 
 POOLING_LAYERS = 4
 DEFAULT_LAYERS = 4
@@ -69,7 +69,7 @@ def load_encoder(
     weights = weights.under("audio.encoder.")
     if layers > stored:
         raise ConfigurationError(f"vae_encoder_layers is {layers}, but this model's encoder has {stored}")
-    with torch.device("meta"):
+    with blank_weights():
         encoder = VaeEncoder(config, layers)
     weights.ignore(
         "norm.*", "*.embed_tokens.weight", *(f"encoder.layers.{n}.*" for n in range(layers, stored))

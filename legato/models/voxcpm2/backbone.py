@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from legato.models.voxcpm2.config import Config
 from legato.nn.backbone import Attention, Backbone, PagedKv
 from legato.nn.llama import FUSED, LlamaStack
-from legato.nn.weights import Weights, load_module
+from legato.nn.weights import Weights, blank_weights, load_module
 
 
 def as_input(embeddings: Tensor, *, audio: bool) -> Tensor:
@@ -49,6 +49,6 @@ class TwinBackbone(Backbone):
 
 
 def load_backbone(config: Config, weights: Weights, device: torch.device, dtype: torch.dtype) -> TwinBackbone:
-    with torch.device("meta"):
+    with blank_weights():
         backbone = TwinBackbone(config)
     return load_module(backbone, weights, device=device, dtype=dtype, fused=FUSED)

@@ -17,7 +17,7 @@ from legato.nn import noise
 from legato.nn.kernels.noise import Uniform
 from legato.nn.llama import FUSED, LlamaConfig, SwiGlu
 from legato.nn.transfer import upload
-from legato.nn.weights import Weights, load_module
+from legato.nn.weights import Weights, blank_weights, load_module
 
 _FIRST_STEP_THAT_MAY_STOP = 3
 _CONDITION_TOKENS = 3  # one from each LM, and the time
@@ -217,7 +217,7 @@ class VoxCpmHead(Head):
 def load_head(
     config: Config, weights: Weights, device: torch.device, dtype: torch.dtype, solver: Solver
 ) -> VoxCpmHead:
-    with torch.device("meta"):
+    with blank_weights():
         head = VoxCpmHead(config, solver)
     fused = {**FUSED, "kv_proj": ("k_proj", "v_proj")}
     load_module(head, weights, device=device, dtype=dtype, renames=_RENAMES, fused=fused)
