@@ -4,7 +4,6 @@ from types import SimpleNamespace
 
 import httpx
 import pytest
-from playwright.sync_api import sync_playwright
 from websockets.exceptions import InvalidStatus
 
 from legato.deploy.plan import ApiKey
@@ -12,14 +11,13 @@ from legato.errors import AuthenticationError, ConfigurationError
 from legato_gateway.api.server.origins import Origins
 from legato_gateway.keys import ApiKeys, issue_token
 from tests.support.api import SPEECH, VOICES, CartesiaSocket, Socket, http_client, refusal
+from tests.support.browser import chromium
 from tests.support.deployments import serve_pipeline
 from tests.support.guarded_server import media_server
 from tests.support.listeners import bearer
-from tests.support.programs import require
 
 KEY = "the-key"
 ELSEWHERE = "https://elsewhere.example"
-_QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 _SPEAK = """async ([server, token]) => {
     const headers = token ? { Authorization: `Bearer ${token}` } : {};
     const body = JSON.stringify({ input: "Hello." });
@@ -73,8 +71,7 @@ def test_in_a_browser_only_an_allowed_page_with_a_live_token_speaks(server, fake
         return page.evaluate(_SPEAK, [target.http_url, token])
 
     live, expired = new_token(server, grants={"tts": True}), new_token(server, expires_in=0.001)
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=require("chromium"), args=_QUIET).new_page()
+    with chromium() as browser, browser.new_page() as page:
         assert speak(sites.allowed, server, live) == ["spoke", "spoke"]
         assert speak(sites.allowed, server, expired) == ["the token has expired", "refused"]
         assert speak(sites.other, server, live) == ["refused", "refused"]

@@ -17,7 +17,7 @@ _QUIET = ["--disable-background-networking", "--disable-component-update", "--di
 @contextlib.contextmanager
 def chromium():
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=require("chromium"), args=_QUIET)
+        yield playwright.chromium.launch(executable_path=require("chromium-headless-shell"), args=_QUIET)
 
 
 class Network(socketserver.ThreadingTCPServer):
