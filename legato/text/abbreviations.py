@@ -1,26 +1,18 @@
 """Words whose full stop need not end a sentence, by language."""
 
-from dataclasses import dataclass
+import functools
+from typing import NamedTuple
 
 from legato.text.vocabulary import word_set
 
 
-@dataclass(frozen=True)
-class Abbreviations:
+class Abbreviations(NamedTuple):
     never_last: frozenset[str]
     """Titles, and others that lead to more. One listed in lower case is found in any case."""
     before_numbers: frozenset[str]
     maybe_last: frozenset[str]
     """These end a sentence if one of `openers` follows."""
     openers: frozenset[str]
-
-    def __or__(self, other: "Abbreviations") -> "Abbreviations":
-        return Abbreviations(
-            self.never_last | other.never_last,
-            self.before_numbers | other.before_numbers,
-            self.maybe_last | other.maybe_last,
-            self.openers | other.openers,
-        )
 
 
 def _listed(never_last: str, before_numbers: str, maybe_last: str, openers: str) -> Abbreviations:
@@ -104,12 +96,14 @@ _ENGLISH_WORDS = word_set(
 )
 
 
+@functools.lru_cache(maxsize=32)
 def abbreviations_of(language: str) -> Abbreviations:
     if language:
         return _OTHERS.get(language, ENGLISH)
-    known = ENGLISH
+    never_last, before_numbers, maybe_last, openers = ENGLISH
     for other in _OTHERS.values():
-        lists = other.never_last, other.before_numbers, other.maybe_last
-        never_last, before_numbers, maybe_last = (words - _ENGLISH_WORDS for words in lists)
-        known |= Abbreviations(never_last - {"Sr"}, before_numbers, maybe_last, other.openers)
-    return known
+        never_last |= other.never_last - _ENGLISH_WORDS - {"Sr"}
+        before_numbers |= other.before_numbers - _ENGLISH_WORDS
+        maybe_last |= other.maybe_last - _ENGLISH_WORDS
+        openers |= other.openers
+    return Abbreviations(never_last, before_numbers, maybe_last, openers)

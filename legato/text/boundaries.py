@@ -3,7 +3,6 @@
 Sentence libraries judge a finished text, and may change their mind as it grows.
 """
 
-import functools
 import itertools
 import re
 from dataclasses import dataclass
@@ -17,7 +16,7 @@ from legato.text.lookahead import Match, Pattern, Undecided
 from legato.text.plain import BREAK, LINE, NO, PARAGRAPH, SAID, SPAN_END, SPEAKER, SPEECH, STAR, TAG, YES
 from legato.text.roman import roman_value
 from legato.text.segment import Ending
-from legato.text.vocabulary import STOPS, word_set
+from legato.text.vocabulary import CONJUNCTIONS, STOPS, any_of, word_set
 
 _MIN_CLAUSE_WORDS = 3
 _CLOSERS = rf"""["'”’»)\]}}」』）】》{SPAN_END}]*"""
@@ -54,7 +53,7 @@ _CONTINUES_A_TIME = word_set("Eastern Central Mountain Pacific Mr Mrs Ms Dr") | 
 # From best to worst. Spaces beside digits come late, as they may lie inside a date or a phone number.
 _PLACES_TO_CUT = (
     re.compile(r"(?<!\d)[,;:]\s|[，；：、—]"),
-    re.compile(r"\s(?=(?:and|but|or|because|which|that|when|while|so)\s)"),
+    re.compile(rf"\s(?={any_of(CONJUNCTIONS)}\s)"),
     re.compile(r"(?<![\d).])\s(?![\d(])"),
     re.compile(r"\s"),
     re.compile(f"[{CJK}]"),
@@ -79,7 +78,7 @@ class Boundaries:
     def __init__(self, language: str, limit: int, *, holds_tags: bool) -> None:
         """`holds_tags` keeps the tags that close a passage with the words before them."""
         self._language = language
-        self._abbreviations = _abbreviations_of(language)
+        self._abbreviations = abbreviations_of(language)
         self._limit = limit
         self._holds_tags = holds_tags
 
@@ -186,9 +185,6 @@ class Boundaries:
     def _is_list_number(mark: "_Mark") -> bool:
         """In verbatim text, where the marks of a list stay."""
         return bool(_LIST_NUMBER.fullmatch(mark.context.rpartition(LINE)[2].rpartition(PARAGRAPH)[2]))
-
-
-_abbreviations_of = functools.lru_cache(maxsize=32)(abbreviations_of)
 
 
 class _Mark:

@@ -41,18 +41,13 @@ _NEGATIVE = re.compile(
 )
 
 
-@MARKS.on(TAG + SPAN_END)
+@MARKS.on(TAG + SPAN_END + SPEAKER)
 def _tag(stretch: Stretch, match: re.Match[str]) -> Token:
-    return Token(Kind.TAG, stretch.plain.mark_at(match.start()).text)
-
-
-@MARKS.on(SPEAKER)
-def _speaker(stretch: Stretch, match: re.Match[str]) -> Token:
-    return Token(Kind.SPEAKER, stretch.plain.mark_at(match.start()).text)
+    return Token(Kind.SPEAKER if match[0] == SPEAKER else Kind.TAG, stretch.plain.mark_at(match.start()).text)
 
 
 @MARKS.on(LINE + PARAGRAPH + BREAK + FACTOR)
-def _nothing(stretch: Stretch, match: re.Match[str]) -> Token:
+def unspoken(stretch: Stretch, match: re.Match[str]) -> Token:
     return Token(Kind.SPACE, "")
 
 
@@ -75,9 +70,9 @@ def ipa_token(ipa: str, possessive: bool = False) -> Token:
     return Token(Kind.GIVEN, f"[[{ipa}{ending}]]")
 
 
-@WORDS.on(r"\w")
-def _word(stretch: Stretch, match: re.Match[str]) -> Token | None:
-    return None if match[0] == "_" else word_token(stretch, match, _WORD)
+@WORDS.on(r"^\W_")
+def _word(stretch: Stretch, match: re.Match[str]) -> Token:
+    return word_token(stretch, match, _WORD)
 
 
 def word_token(stretch: Stretch, match: re.Match[str], pattern: regex.Pattern[str] = _LETTERS) -> Token:
@@ -110,9 +105,7 @@ def answers(stretch: Stretch, match: re.Match[str]) -> bool:
     return (last == CELL and not following.isalnum()) or last in tuple(":：=-–—→")
 
 
-@PUNCTUATION.on(STAR + NO_STAR + HEART + SIGNALS + r"_\\")
-def _unspoken(stretch: Stretch, match: re.Match[str]) -> Token:
-    return Token(Kind.SPACE, "")
+PUNCTUATION.on(STAR + NO_STAR + HEART + SIGNALS + r"_\\")(unspoken)
 
 
 @PUNCTUATION.on(".…", r"\.{2,}[.…]*|…[.…]*|\.(?: \.){2,}")

@@ -9,14 +9,13 @@ from collections.abc import Iterator
 from legato.contract.text import TextNeeds
 from legato.text.length import fitting, weight
 from legato.text.segment import Ending, Segment, SourceWord
-from legato.text.vocabulary import word_set
+from legato.text.vocabulary import CONJUNCTIONS
 from legato.text.wording import Piece, Role, Written
 
 MAX_BREAK_S = 10.0
 """Between two spoken segments, however many breaks ask for more."""
 
 _STRENGTH = {Ending.CUT: 0, Ending.SENTENCE: 1, Ending.PARAGRAPH: 2}
-_CONJUNCTIONS = word_set("and but or because which that when while so")
 _OPENERS = "([{“‘«¿¡「『（《【"
 _MOST_UNSPOKEN_WORDS = 1000
 
@@ -135,11 +134,9 @@ class Packer:
 
     def _room_for_spans(self) -> int:
         """For the tags that a cut would add."""
-        opened = (
-            {*self._spans, *(piece.text for piece in self._pieces if piece.text in self._span_ends)}
-            if self._span_ends
-            else ()
-        )
+        if not self._span_ends:
+            return 0
+        opened = {*self._spans, *(piece.text for piece in self._pieces if piece.text in self._span_ends)}
         return sum(len(span) * (span in self._spans) + len(self._span_ends[span]) for span in opened)
 
     def _best_cut(self, goes_on: bool) -> int:
@@ -251,7 +248,7 @@ def _rank(last: Piece, following: Piece) -> int:
         return _INSIDE_A_READING
     if last.role is Role.PUNCTUATION:
         return _PAUSE
-    return _CONJUNCTION if following.text in _CONJUNCTIONS else _WORD
+    return _CONJUNCTION if following.text in CONJUNCTIONS else _WORD
 
 
 def _is_span(piece: Piece) -> bool:

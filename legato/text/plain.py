@@ -26,6 +26,8 @@ YES, NO, STAR, NO_STAR, HEART = "✓✗★☆♥"
 SIGNALS = "🟢🟡🟠🔴⚠"
 """Emoji that are spoken where they are an answer."""
 
+VULGAR = "¼-¾⅐-⅞"
+"""The body of a character class: the fractions that are one character."""
 SPEECH = f"[^\\W_]|[{SAID}{YES}{NO}{STAR}]"
 """Matches a character that may be spoken."""
 

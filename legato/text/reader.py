@@ -11,6 +11,7 @@ from legato.text import common, english, numbers
 from legato.text.boundaries import Boundaries, Boundary
 from legato.text.coverage import tie_to_source, written_words
 from legato.text.detection import language_of
+from legato.text.english.dashes import settle_dashes
 from legato.text.language import Language
 from legato.text.lexicon import lexicon_classes
 from legato.text.markup import Scanner, rules_for
@@ -195,17 +196,14 @@ class Reader:
         stretch = Stretch(plain, plain.text[: boundary.end], plain.position, self._needs, language)
         if self._verbatim:
             _VERBATIM.read(stretch)
-            pieces = verbatim_pieces(stretch)
+            return verbatim_pieces(stretch)
+        in_english, before_numbers = self._classes
+        if language.code == "en":
+            in_english.read(stretch)
+            settle_dashes(stretch)
         else:
-            in_english, before_numbers = self._classes
-            if stretch.language.code == "en":
-                english.read(stretch, in_english)
-            else:
-                numbers.reading_of(stretch.language, before_numbers, _AFTER_NUMBERS)(stretch)
-            pieces = spoken_pieces(
-                stretch, closes=boundary.ending is not Ending.CUT, pauses=not boundary.last
-            )
-        return pieces
+            numbers.read(stretch, before_numbers, _AFTER_NUMBERS)
+        return spoken_pieces(stretch, closes=boundary.ending is not Ending.CUT, pauses=not boundary.last)
 
     def _language_of(self, text: str, boundary: Boundary) -> Language:
         if self._verbatim:

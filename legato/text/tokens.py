@@ -79,7 +79,10 @@ class Stretch:
         return word if word.isalpha() else ""
 
     def word_after(self, match: re.Match[str]) -> str:
-        word = _NEXT_WORD.match(self.text, match.end())
+        return self.word_at(match.end())
+
+    def word_at(self, position: int) -> str:
+        word = _NEXT_WORD.match(self.text, position)
         return word[1] if word else ""
 
     def last_kind(self, back: int = 1) -> Kind | None:

@@ -16,8 +16,7 @@ from legato.text.english import (
     web,
     words,
 )
-from legato.text.english.dashes import settle_dashes
-from legato.text.tokens import Classes, Stretch
+from legato.text.tokens import Classes
 
 MARKS = marks.CLASSES
 CLASSES = Classes(
@@ -41,8 +40,3 @@ CLASSES = Classes(
     capitals.CLASSES,
     words.CLASSES,
 )
-
-
-def read(stretch: Stretch, classes: Classes) -> None:
-    classes.read(stretch)
-    settle_dashes(stretch)

@@ -79,35 +79,30 @@ class _Dash:
         left, right = self._left, self._right
         if self._dash.words not in ("-", "–"):
             return False
-        if (
-            self._is_operand(left) and self._is_operand(right) and self._tight_left == self._tight_right
-        ) or left.kind in _AMOUNTS:
-            if not (self._is_operand(left) and self._is_operand(right)):
-                return False
-            if left.kind is Kind.OPERATOR or is_arithmetic(self._stretch, self._dash.start):
-                return True
-            if (
-                self._tight_left
-                or self._lead.words.lower() in _BEFORE_HOURS
-                or _MATCH.search(self._stretch.text, self._stretch.start)
-            ):
-                return False
-            if self._tight_right:
-                return not self._rises()
-            if Kind.WORD in (left.kind, right.kind):
-                return bool({left.words, right.words} & {"x", "y", "n"})
-            return (
-                left.kind is right.kind is Kind.NUMBER
-                and not self._rises()
-                and (
-                    self._tail.kind is not Kind.WORD or self._tail.words in ("is", "gives", "makes", "leaves")
-                )
-                and not self._is_labelled()
-            )
+        has_operands = self._is_operand(left) and self._is_operand(right)
+        if left.kind in _AMOUNTS or (has_operands and self._tight_left == self._tight_right):
+            return has_operands and self._subtracts()
         is_sign = not self._tight_left or (
             left.kind in (Kind.PUNCTUATION, Kind.PAUSE, Kind.OPERATOR, Kind.SPACE) and left.words != ")"
         )
         return is_sign and self._tight_right and right.kind in _AMOUNTS and left.kind not in _ORDERED
+
+    def _subtracts(self) -> bool:
+        left, right, tail = self._left, self._right, self._tail
+        if left.kind is Kind.OPERATOR or is_arithmetic(self._stretch, self._dash.start):
+            return True
+        if self._tight_left or self._lead.words.lower() in _BEFORE_HOURS or self._is_about_a_match():
+            return False
+        if self._tight_right:
+            return not self._rises()
+        if Kind.WORD in (left.kind, right.kind):
+            return bool({left.words, right.words} & {"x", "y", "n"})
+        if tail.kind is Kind.WORD and tail.words not in ("is", "gives", "makes", "leaves"):
+            return False
+        return left.kind is right.kind is Kind.NUMBER and not (self._rises() or self._is_labelled())
+
+    def _is_about_a_match(self) -> bool:
+        return _MATCH.search(self._stretch.text, self._stretch.start) is not None
 
     def _is_operand(self, token: Token) -> bool:
         written = self._stretch.text[token.start : token.end]
@@ -144,9 +139,7 @@ class _Dash:
             return left.kind is not Kind.NUMBER or not self._is_in_a_serial()
         if left.kind is right.kind and left.kind in (Kind.TIME, Kind.DATE, Kind.WEEKDAY, Kind.ORDINAL):
             return True
-        if (left.kind is Kind.YEAR and right.kind is Kind.DATE) or (
-            left.kind is Kind.DATE and right.kind is Kind.YEAR
-        ):
+        if kinds == {Kind.YEAR, Kind.DATE}:
             return self._lead.kind in (Kind.DATE, Kind.PUNCTUATION)
         if self._is_labelled():
             return False
@@ -154,7 +147,7 @@ class _Dash:
             right.kind is Kind.TIME or self._lead.words.lower() in _BEFORE_HOURS
         ):
             return True
-        if left.kind is right.kind is Kind.NUMBER and _MATCH.search(self._stretch.text, self._stretch.start):
+        if left.kind is right.kind is Kind.NUMBER and self._is_about_a_match():
             return True
         if (
             left.kind is right.kind is Kind.MEASURE

@@ -42,7 +42,8 @@ _BEFORE_EXPIRY = re.compile(
     r"|\b(?:card|visa|mastercard|amex|passport|licen[cs]e)\b[^.]*\b(?:valid|good|runs?|lasts?|ends?)"
     r"(?: (?:until|till|to|through|thru|from|out|in)){0,2}\W+\Z"
 )
-_DAY_FIRST_REGIONS = word_set("GB UK IE AU NZ IN ZA")
+_BEFORE_SECONDS = word_set("for in after every within wait of takes took")
+_DAY_FIRST_REGIONS = word_set("GB IE AU NZ IN ZA")
 
 
 def _month(match: re.Match[str]) -> str:
@@ -93,14 +94,17 @@ def _year_first(stretch: Stretch, match: re.Match[str]) -> Token | None:
     rf"([12]\d{{3}}|(?<=/)\d\d|(?<=0\d[-.])\d\d|(?<=0\d[-.]\d\d[-.])\d\d)\b(?![/.]\d)",
 )
 def _year_last(stretch: Stretch, match: re.Match[str]) -> Token | None:
-    first, second, region = int(match[1]), int(match[3]), stretch.language.region
-    if max(first, second) > 12 or first == second:
-        words = _date(min(first, second), max(first, second), match[4])
-    elif region == "US" or region in _DAY_FIRST_REGIONS:
-        words = _date(first, second, match[4]) if region == "US" else _date(second, first, match[4])
+    return _in_either_order(stretch, int(match[1]), int(match[3]), match[4])
+
+
+def _in_either_order(stretch: Stretch, first: int, second: int, in_year: str = "") -> Token | None:
+    if first > 12 or (second <= 12 and stretch.language.region in _DAY_FIRST_REGIONS):
+        words = _date(second, first, in_year)
+    elif second > 12 or first == second or stretch.language.region == "US":
+        words = _date(first, second, in_year)
     else:
         # 3/4/2025 is in March or in April, depending on the writer: say what is written.
-        words = f"{cardinal(first)}, {cardinal(second)}, {_year(match[4])}"
+        words = f"{cardinal(first)}, {cardinal(second)}" + (f", {_year(in_year)}" if in_year else "")
     return Token(Kind.DATE, words) if words else None
 
 
@@ -112,13 +116,7 @@ def _without_a_day_or_year(stretch: Stretch, match: re.Match[str]) -> Token | No
     is_small_fraction = first < second <= 8 and stretch.word_after(match)
     if not (_BEFORE_DATES.search(before) or match[1][0] == "0") or is_small_fraction or match[0] == "24/7":
         return None
-    if stretch.language.region in _DAY_FIRST_REGIONS or first > 12:
-        words = _date(second, first)
-    elif second > 12 or stretch.language.region == "US" or first == second:
-        words = _date(first, second)
-    else:
-        words = f"{cardinal(first)}, {cardinal(second)}"
-    return Token(Kind.DATE, words) if words else None
+    return _in_either_order(stretch, first, second)
 
 
 @CLASSES.on(
@@ -178,18 +176,8 @@ def _name(stretch: Stretch, match: re.Match[str]) -> Token | None:
 
 @CLASSES.on(r"\d'’‘", r"(?<![\w.,])['’‘]?((?:1\d|20)?\d0)['’]?s\b")
 def _decade(stretch: Stretch, match: re.Match[str]) -> Token | None:
-    if len(match[1]) == 2 and stretch.word_before(match).lower() in (
-        "for",
-        "in",
-        "after",
-        "every",
-        "within",
-        "wait",
-        "of",
-        "takes",
-        "took",
-    ):
-        return None  # seconds
+    if len(match[1]) == 2 and stretch.word_before(match).lower() in _BEFORE_SECONDS:
+        return None
     return Token(Kind.YEAR, plural(year(int(match[1]))) if int(match[1]) else "two thousands")
 
 

@@ -11,13 +11,13 @@ from legato.text.english.numerals import (
     FRACTION,
     NUMBER,
     SCALE,
-    VULGAR,
     cardinal,
     fraction,
     fraction_as_adjective,
     number,
     value_of,
 )
+from legato.text.plain import VULGAR
 from legato.text.tokens import Classes, Kind, Stretch, Token
 from legato.text.vocabulary import UNFINISHING, any_of, word_set, word_table
 
@@ -41,9 +41,9 @@ def _from_cldr() -> dict[str, _Unit]:
 
 
 def _spellings(text: str) -> dict[str, _Unit]:
-    """The plural adds an s at the `*`."""
+    """The plural adds an s at the `*`, or follows a `|`."""
     return {
-        symbol: _Unit(name.replace("*", ""), name.replace("*", "s"))
+        symbol: _Unit(name.split("|")[0].replace("*", ""), name.split("|")[-1].replace("*", "s"))
         for symbol, name in word_table(text).items()
     }
 
@@ -58,14 +58,9 @@ _UNITS = {
     for symbol, unit in _from_cldr().items()
     if symbol not in _AMBIGUOUS and symbol.split()[0] != "of"
 }
-_UNITS |= {
-    "ft": _Unit("foot", "feet"),
-    "in.": _Unit("inch", "inches"),
-    "sq in": _Unit("square inch", "square inches"),
-}
-_UNITS |= dict.fromkeys(("sqft", "sq ft", "ft2"), _Unit("square foot", "square feet"))
-_UNITS |= {"cu ft": _Unit("cubic foot", "cubic feet")}
 _UNITS |= _spellings("""
+    ft=foot|feet, in.=inch|inches, sq in=square inch|square inches, cu ft=cubic foot|cubic feet
+    sqft=square foot|square feet, sq ft=square foot|square feet, ft2=square foot|square feet
     ¢=cent*, °=degree*, mcg=microgram*, ug=microgram*, ng=nanogram*, kgs=kilogram*, lbs=pound*, l=liter*
     ml=milliliter*, dl=deciliter*, cl=centiliter*, μL=microliter*, cc=cubic centimeter*, tbsp=tablespoon*
     tbs=tablespoon*, s=second*, secs=second*, mins=minute*, h=hour*, hrs=hour*, wk=week*, mo=month*
@@ -87,6 +82,7 @@ _IN_ANY_CASE = {
 }
 _HEAT = re.compile(r"(?i)\b(?:oven|bak|roast|preheat|heat|temp|high|low|fever|outside|warm|cold|hot|weather)")
 _AFTER_A_LENGTH = UNFINISHING | word_set("long wide tall high deep thick apart away across x")
+_IN_MILLIONS = word_set("people users views customers downloads dollars")
 _RATES = word_table("d=day, y=year, m=meter, ea=each, pp=person, sq=square")
 _PERIODS = word_set(
     "second minute hour day night week month year person user seat unit gallon mile pound liter"
@@ -135,14 +131,7 @@ def _letter_is_a_unit(stretch: Stretch, match: re.Match[str]) -> bool:
     if match["gap"] == "-" or is_arithmetic(stretch, match.start()):
         return False
     if match["unit"] == "m":  # `5m users`
-        return stretch.word_after(match) not in (
-            "people",
-            "users",
-            "views",
-            "customers",
-            "downloads",
-            "dollars",
-        )
+        return stretch.word_after(match) not in _IN_MILLIONS
     return not re.match(r"-\w", stretch.after(match)) or stretch.after(match)[1].isdigit()
 
 

@@ -5,22 +5,22 @@ import unicodedata
 
 from legato.text.english import numerals
 from legato.text.english.context import QUANTITY, counts_something, is_arithmetic, sentence_before
-from legato.text.english.numerals import FRACTION, INTEGER, NUMBER, VULGAR, cardinal, digits, number, ordinal
+from legato.text.english.numerals import FRACTION, INTEGER, NUMBER, cardinal, digits, number, ordinal
+from legato.text.plain import VULGAR
 from legato.text.roman import roman_value
 from legato.text.tokens import Classes, Kind, Stretch, Token
-from legato.text.vocabulary import word_set
+from legato.text.vocabulary import any_of, word_set, word_table
 
 IDIOMS, FORMS, PLAIN = Classes(), Classes(), Classes()
 
 _IDIOMS = {
-    **{
-        "24/7": "twenty-four seven",
-        "24x7": "twenty-four seven",
-        "24/7/365": "twenty-four seven, three sixty-five",
-    },
-    **{"50/50": "fifty-fifty", "9/11": "nine eleven", "401k": "four oh one K", "401(k)": "four oh one K"},
-    **{"403(b)": "four oh three B", "501(c)(3)": "five oh one C three", "7-eleven": "seven eleven"},
+    "24/7": "twenty-four seven",
+    "24x7": "twenty-four seven",
+    "24/7/365": "twenty-four seven, three sixty-five",
+    **word_table("50/50=fifty-fifty, 9/11=nine eleven, 7-eleven=seven eleven, 401k=four oh one K"),
+    **word_table("401(k)=four oh one K, 403(b)=four oh three B, 501(c)(3)=five oh one C three"),
 }
+_BEFORE_LABELS = word_set("seat apt apartment gate room unit flat row suite")
 _SCALES = {"k": "thousand", "K": "thousand", "M": "million", "m": "million", "B": "billion", "bn": "billion"}
 _BEFORE_YEARS = word_set(
     "in since of the by from until year before after around circa early late summer winter"
@@ -42,11 +42,9 @@ _AFTER_THE_NUMERAL_I = re.compile(
 )
 
 
-@IDIOMS.on(
-    r"\d", r"(?i)(?:24[/x]7(?:/365)?|50/50|9/11|401k|401\(k\)|403\(b\)|501\(c\)\(3\)|7-eleven)(?![\w/])"
-)
-def _idiom(stretch: Stretch, match: re.Match[str]) -> Token | None:
-    return Token(Kind.WORD, _IDIOMS[match[0].lower()]) if match[0].lower() in _IDIOMS else None
+@IDIOMS.on(r"\d", rf"(?ai:{any_of(_IDIOMS)})(?![\w/])")
+def _idiom(stretch: Stretch, match: re.Match[str]) -> Token:
+    return Token(Kind.WORD, _IDIOMS[match[0].lower()])
 
 
 @FORMS.on(rf"\d{VULGAR}", rf"(?<![\d/])({FRACTION})(?:(?i:st|nd|rd|th)s?\b)?(?!\.\d)")
@@ -84,17 +82,7 @@ def _ordinal(stretch: Stretch, match: re.Match[str]) -> Token | None:
 
 @FORMS.on(r"\d.", rf"({NUMBER})(k|K|M|m|B|bn)\b")
 def _scaled(stretch: Stretch, match: re.Match[str]) -> Token | None:
-    is_label = match[1].isdecimal() and stretch.word_before(match).lower().rstrip(".") in (
-        "seat",
-        "apt",
-        "apartment",
-        "gate",
-        "room",
-        "unit",
-        "flat",
-        "row",
-        "suite",
-    )
+    is_label = match[1].isdecimal() and stretch.word_before(match).lower() in _BEFORE_LABELS
     if (
         is_label
         or match[0] in ("2K", "4K", "5K", "8K", "3M")

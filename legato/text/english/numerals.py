@@ -3,10 +3,8 @@
 import re
 import unicodedata
 
-from legato.text.plain import THOUSANDS
+from legato.text.plain import THOUSANDS, VULGAR
 
-VULGAR = "¼-¾⅐-⅞"
-"""The body of a character class."""
 INTEGER = (
     rf"(?:\d{{1,3}}(?:[,{THOUSANDS}]\d{{3}})+(?!\d)|\d{{1,2}}(?:,\d\d)+,\d{{3}}(?!\d)"
     r"|[1-9]\d{0,2}(?:'\d{3})+(?!\d)|[1-9]\d{0,2}(?: \d{3})* 000(?!\d)|\d+)"

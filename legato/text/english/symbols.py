@@ -3,60 +3,29 @@
 import re
 import unicodedata
 
-from legato.text.common import answers
+from legato.text.common import answers, unspoken
 from legato.text.english.context import is_arithmetic
 from legato.text.english.dates import CALENDAR_WORDS
 from legato.text.english.money import SIGNS
-from legato.text.english.numerals import VULGAR, cardinal
-from legato.text.plain import HEART, NO_STAR, SIGNALS, STAR, THOUSANDS
+from legato.text.english.numerals import cardinal
+from legato.text.plain import HEART, NO_STAR, SIGNALS, STAR, THOUSANDS, VULGAR
 from legato.text.tokens import Classes, Kind, Stretch, Token
-from legato.text.vocabulary import any_of
+from legato.text.vocabulary import any_of, word_set, word_table
 
 CLASSES = Classes()
 
-_OPERATORS = {
-    **{
-        "+": "plus",
-        "=": "equals",
-        "==": "equals",
-        "×": "times",
-        "÷": "divided by",
-        "∕": "over",
-        "−": "minus",
-    },
-    **{
-        "±": "plus or minus",
-        "+/-": "plus or minus",
-        "≈": "about",
-        "≠": "is not",
-        "!=": "is not",
-        "⋅": "times",
-    },
-    **{"<=": "at most", "≤": "at most", ">=": "at least", "≥": "at least", "≡": "is equivalent to"},
-    **{"√": "the square root of", "∛": "the cube root of", "∑": "the sum of", "∏": "the product of"},
-    **{"∫": "the integral of", "∂": "partial", "∇": "del", "∈": "in", "∉": "not in", "⊂": "is a subset of"},
-    **{
-        "∪": "union",
-        "∩": "intersection",
-        "∠": "angle",
-        "∝": "is proportional to",
-        "∴": "therefore",
-        "⟹": "so",
-    },
-}
-_WORDS = {
-    **{
-        "&": "and",
-        "&&": "and",
-        "@": "at",
-        "*": "star",
-        "%": "percent",
-        "°": "degrees",
-        "©": "copyright",
-        "§": "section",
-    },
-    **{"→": "to", "->": "to", "-->": "to", "=>": "to", "∞": "infinity", "¶": "paragraph", "№": "number"},
-}
+_OPERATORS = word_table("""
+    +=plus, ×=times, ⋅=times, ÷=divided by, ∕=over, −=minus, ±=plus or minus, +/-=plus or minus, ≈=about
+    ==equals, ===equals, ≠=is not, !==is not, <==at most, ≤=at most, >==at least, ≥=at least
+    ≡=is equivalent to, √=the square root of, ∛=the cube root of, ∑=the sum of, ∏=the product of
+    ∫=the integral of, ∂=partial, ∇=del, ∈=in, ∉=not in, ⊂=is a subset of, ∪=union, ∩=intersection, ∠=angle
+    ∝=is proportional to, ∴=therefore, ⟹=so
+""")
+_WORDS = word_table("""
+    &=and, &&=and, @=at, *=star, %=percent, °=degrees, ©=copyright, §=section, ∞=infinity, ¶=paragraph
+    №=number, →=to, ->=to, -->=to, =>=to
+""")
+_ALTERNATIVES = word_set("he/she his/her him/her yes/no true/false")
 _SIGNAL_NAMES = ("green", "yellow", "orange", "red", "warning")
 _AMOUNT = rf"[{SIGNS}]?(?:\.?\d|[{VULGAR}])"
 _NUMBERS = (Kind.NUMBER, Kind.YEAR, Kind.MEASURE, Kind.MONEY)
@@ -95,18 +64,16 @@ def _by_or_times(stretch: Stretch, match: re.Match[str]) -> Token | None:
 
 
 @CLASSES.on("".join(re.escape(symbol[0]) for symbol in _OPERATORS | _WORDS), any_of(_OPERATORS | _WORDS))
-def _symbol(stretch: Stretch, match: re.Match[str]) -> Token | None:
+def _symbol(stretch: Stretch, match: re.Match[str]) -> Token:
+    if match[0] in _WORDS:
+        return Token(Kind.WORD, _WORDS[match[0]])
     if match[0] == "−" and stretch.before(match)[-1:].isalnum() and not is_arithmetic(stretch, match.start()):
         return Token(Kind.DASH, "-")
     if match[0] in ("≈", "<=", "≤", ">=", "≥"):
         return _relation(stretch, _OPERATORS[match[0]])
     if match[0] in ("∫", "∑", "∏") and "→" in stretch.after(match)[:16]:
         return Token(Kind.OPERATOR, _OPERATORS[match[0]].replace(" of", " from"))
-    return (
-        Token(Kind.OPERATOR, _OPERATORS[match[0]])
-        if match[0] in _OPERATORS
-        else Token(Kind.WORD, _WORDS[match[0]])
-    )
+    return Token(Kind.OPERATOR, _OPERATORS[match[0]])
 
 
 @CLASSES.on("-", r"(?<![^\s(])(--?)([A-Za-z]+)(?!\w)")
@@ -166,15 +133,7 @@ def _slash(stretch: Stretch, match: re.Match[str]) -> Token:
         return Token(Kind.PAUSE, "")
     if (before, after) == ("and", "or") or (before.isupper() and after.isupper()):
         return Token(Kind.SPACE, "")
-    if (before.lower(), after.lower()) in (
-        ("he", "she"),
-        ("his", "her"),
-        ("him", "her"),
-        ("yes", "no"),
-        ("true", "false"),
-    ):
-        return Token(Kind.WORD, "or")
-    return Token(Kind.WORD, "slash")
+    return Token(Kind.WORD, "or" if f"{before}/{after}".lower() in _ALTERNATIVES else "slash")
 
 
 @CLASSES.on("·", r"(?<=[\d)])·(?=[\d(])|(?<=\d )·(?= \d+ ?=)")
@@ -221,6 +180,4 @@ def _greek_letter(stretch: Stretch, match: re.Match[str]) -> Token:
     return Token(Kind.WORD, unicodedata.name(match[0]).split()[-1].lower().replace("lamda", "lambda"))
 
 
-@CLASSES.on(f"<>~^←↑↓↔†‡{THOUSANDS}")
-def _unspoken(stretch: Stretch, match: re.Match[str]) -> Token:
-    return Token(Kind.SPACE, "")
+CLASSES.on(f"<>~^←↑↓↔†‡{THOUSANDS}")(unspoken)

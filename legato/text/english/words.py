@@ -26,6 +26,7 @@ _BEFORE_NUMBERS = word_table("""
     art=article, nos=numbers, eq=equation, para=paragraph, tel=telephone, ca=circa, ver=version
     ref=reference, est=established
 """)
+_WITH_A_SLASH = word_table("w/o=without, w/=with, b/c=because, n/a=not applicable")
 # A model that takes IPA goes by rules of spelling, which give these their letters' names.
 _INTERJECTIONS = {
     r"m+-?hm+": "əmhˈʌm",
@@ -74,10 +75,7 @@ def _abbreviation(stretch: Stretch, match: re.Match[str]) -> Token | None:
 
 @ABBREVIATIONS.on("wWbNn", r"(?i)(?:w/o\b|w/(?![^\W\d])|b/c\b|n/a\b)")
 def _with_a_slash(stretch: Stretch, match: re.Match[str]) -> Token:
-    return Token(
-        Kind.WORD,
-        {"w/o": "without", "w/": "with", "b/c": "because", "n/a": "not applicable"}[match[0].lower()],
-    )
+    return Token(Kind.WORD, _WITH_A_SLASH[match[0].lower()])
 
 
 @ABBREVIATIONS.on("A-Z", r"([A-Z]{1,3})&([A-Z]{1,3})(?![A-Za-z]{2}|[A-Z])(s\b|'s\b)?")
@@ -121,6 +119,4 @@ def _to_live(stretch: Stretch, match: re.Match[str]) -> Token | None:
     return ipa_token("lˈɪvz" if match[0] == "lives" else "lˈɪv") if is_verb else None
 
 
-@CLASSES.on(r"^\W_")
-def _word(stretch: Stretch, match: re.Match[str]) -> Token:
-    return word_token(stretch, match)
+CLASSES.on(r"^\W_")(word_token)

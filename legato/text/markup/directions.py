@@ -6,7 +6,7 @@ A model's own rules come first, so a model that can make the sound still gets it
 import re
 
 from legato.text.lookahead import Match, Pattern
-from legato.text.markup.scanner import Rules, Scanner
+from legato.text.markup.scanner import Rules, Scanner, in_prose
 from legato.text.markup.tags import add_break
 from legato.text.vocabulary import any_of
 
@@ -41,24 +41,20 @@ _WORDS = r"(?P<words>[A-Za-z][A-Za-z ,]{1,46}+)"
 _NEW_SENTENCE = Pattern(r" {0,4}+(?:\p{Lu}|[\r\n]|(?![\s\S]))")
 
 
-def _in_prose(scanner: Scanner) -> bool:
-    return not (scanner.layout.in_code or scanner.layout.fenced)
-
-
 def _is_direction(words: str, *, or_mood: bool = False) -> bool:
     found = (_DIRECTION.fullmatch(part) for part in re.split(", | and ", words))
     return all(each and (or_mood or not each["mood"]) for each in found)
 
 
-@RULES.on("[", rf"(?<!\w)\[{_WORDS}\](?![(\[])", _in_prose)
+@RULES.on("[", rf"(?<!\w)\[{_WORDS}\](?![(\[])", in_prose)
 def _bracketed(scanner: Scanner, match: Match) -> bool:
     if is_direction := _is_direction(match["words"], or_mood=True):
         scanner.space()
     return is_direction
 
 
-@RULES.on("*_", rf"(?<![\w*])(\*{{1,2}}|_){_WORDS}\1(?![\w*:])", _in_prose)
-@RULES.on("(", rf"(?<!\w)\({_WORDS}\)", _in_prose)
+@RULES.on("*_", rf"(?<![\w*])(\*{{1,2}}|_){_WORDS}\1(?![\w*:])", in_prose)
+@RULES.on("(", rf"(?<!\w)\({_WORDS}\)", in_prose)
 def _emphasised_or_aside(scanner: Scanner, match: Match) -> bool:
     """Not where the sentence needs the word, as in `She *laughs* at everything`."""
     if not _is_direction(match["words"]):
@@ -77,7 +73,7 @@ def _emphasised_or_aside(scanner: Scanner, match: Match) -> bool:
     return is_direction
 
 
-@RULES.on("(*", r"(?i)\((?:short |long )?pause\)|\*(?:short |long )?pause\*", _in_prose)
+@RULES.on("(*", r"(?i)\((?:short |long )?pause\)|\*(?:short |long )?pause\*", in_prose)
 def _pause(scanner: Scanner, match: Match) -> bool:
     if scanner.layout.line.rstrip()[-1:].isalnum() or (not scanner.layout.line and match[0][1].isupper()):
         return False  # `Press the second button (pause)`

@@ -4,7 +4,7 @@ import re
 
 from legato.text.abbreviations import ENGLISH
 from legato.text.lookahead import Match, Pattern
-from legato.text.markup.scanner import Block, Rules, Scanner
+from legato.text.markup.scanner import Block, Rules, Scanner, in_prose
 from legato.text.plain import CELL, Mark
 from legato.text.vocabulary import UNFINISHING, any_of, word_set
 
@@ -30,10 +30,6 @@ _LAST_WORD = re.compile(r"([^\W\d_]*)( ?)\Z")
 _SPEECH_FOLLOWS = Pattern(r" ?\w")
 
 
-def _in_prose(scanner: Scanner) -> bool:
-    return not (scanner.layout.in_code or scanner.layout.fenced)
-
-
 RULES.drop("[", rf"\[\[?\^?\d{{1,3}}\]?\]{_TARGET}")
 RULES.drop(
     "[",
@@ -44,7 +40,7 @@ RULES.drop("【", r"【(?:[^【】†\n]{0,40}†[^【】\n]{0,120}|\d{1,3}(?::\
 RULES.drop(":", r":contentReference\[oaicite:\d{1,4}\]\{index=\d{1,4}\}")
 
 
-@RULES.on("[", r"\[[1-9]\d{0,2}(?:(?:, ?|[-–])[1-9]\d{0,2}){0,8}\]", _in_prose)
+@RULES.on("[", r"\[[1-9]\d{0,2}(?:(?:, ?|[-–])[1-9]\d{0,2}){0,8}\]", in_prose)
 def _citation(scanner: Scanner, match: Match) -> bool:
     """Not the `[1]` of `Press [1]`, `x[1]` or `the list [3, 1, 2]`."""
     line = scanner.layout.line
@@ -80,18 +76,17 @@ def _endless_target(scanner: Scanner, match: Match) -> None:
     scanner.hide(Block.ADDRESS, r"[)\s]", match)
 
 
-@RULES.on("?#", r"(?<=(?:://|www\.)\S{1,120})[?#]\S{0,2047}[\w=/%&-]")
-def _query(scanner: Scanner, match: Match) -> None:
-    """People leave it out, and it may be longer than a segment."""
+# People leave out an address's query, and it may be longer than a segment.
+RULES.drop("?#", r"(?<=(?:://|www\.)\S{1,120})[?#]\S{0,2047}[\w=/%&-]")
 
 
-@RULES.on(".!?", r"(?<=\w\w).(?=([A-Z][a-z]{0,8}+)[ ,'])", _in_prose)
+@RULES.on(".!?", r"(?<=\w\w).(?=([A-Z][a-z]{0,8}+)[ ,'])", in_prose)
 @RULES.on(
     ".!?",
     r"(?<=\p{L}{2}|[\d)%]|[ap]\.m)(?<![/\\@]\S{0,80}|\w\w\.\p{Ll}{1,40})"
     rf"(?:\.(?=\*{{0,2}}(?!{_EXTENSIONS}(?!\w))(?:\p{{Lu}}\p{{Ll}}{{1,24}}+|OK|I|A(?= \p{{Ll}}))"
     r"(?![\w(@]|\.\p{Ll}|\S{0,40}@))|[!?]{1,3}(?=\*{0,2}\p{Lu}|\p{Ll}{2}))",
-    _in_prose,
+    in_prose,
 )
 def _stop_without_a_space(scanner: Scanner, match: Match) -> bool:
     """Agents join the text before a tool call to the text after it, as in `Let me check that.Your order`."""
@@ -102,7 +97,7 @@ def _stop_without_a_space(scanner: Scanner, match: Match) -> bool:
     return True
 
 
-@RULES.on("-", r"(?<=[\s`])-(?=[A-Za-z])", lambda scanner: not _in_prose(scanner))
+@RULES.on("-", r"(?<=[\s`])-(?=[A-Za-z])", lambda scanner: not in_prose(scanner))
 def _flag(scanner: Scanner, match: Match) -> None:
     scanner.mark("-", Mark("", "flag"), match)
 

@@ -56,7 +56,7 @@ def _add_tags(own: Rules, needs: TextNeeds) -> None:
     )
 
     @own.on(r"\[{<", r"\[[^\[\]\n]{1,120}\]|\{[^{}\n]{1,120}\}|<[^<>\n]{1,120}>")
-    def bracketed(scanner: Scanner, match: Match) -> bool:
+    def declared(scanner: Scanner, match: Match) -> bool:
         written = match[0]
         if pronunciation.fullmatch(written):
             scanner.mark(SAID, Mark(written, "own"), match)
@@ -68,10 +68,4 @@ def _add_tags(own: Rules, needs: TextNeeds) -> None:
         return True
 
     if needs.pronunciations:
-
-        @own.on("A-Za-z", r"(?<![A-Za-z0-9])[A-Za-z][A-Za-zÜü0-9]{0,15}+(?![A-Za-z0-9])")
-        def word(scanner: Scanner, match: Match) -> bool:
-            if not pronunciation.fullmatch(match[0]):
-                return False
-            scanner.mark(SAID, Mark(match[0], "own"), match)
-            return True
+        own.on("A-Za-z", r"(?<![A-Za-z0-9])[A-Za-z][A-Za-zÜü0-9]{0,15}+(?![A-Za-z0-9])")(declared)

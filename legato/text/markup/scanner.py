@@ -262,3 +262,7 @@ class Scanner:
     def _wrote(self, text: str) -> None:
         self.layout.line = (self.layout.line + text)[-LOOKBEHIND:]
         self.blank = False
+
+
+def in_prose(scanner: Scanner) -> bool:
+    return not (scanner.layout.in_code or scanner.layout.fenced)

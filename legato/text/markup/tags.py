@@ -129,16 +129,12 @@ def _reading(scanner: Scanner, match: Match) -> bool:
     name, attributes = match["name"].lower(), _attributes(match)
     content = visible(html.unescape(match["content"]))
     style = "characters" if name == "spell" else _STYLES.get(attributes.get("interpret-as", "").lower())
-    ipa = (
-        clean_ipa(attributes.get("ph", "")[:400])
-        if attributes.get("alphabet", "ipa").lower() == "ipa"
-        else ""
-    )
+    takes_ipa = attributes.get("alphabet", "ipa").lower() == "ipa"
     if not content or scanner.layout.in_code:
         return False
     if name == "sub" and attributes.get("alias"):
         scanner.put(attributes["alias"][:400], match, "content")
-    elif name == "phoneme" and ipa:
+    elif name == "phoneme" and takes_ipa and (ipa := clean_ipa(attributes.get("ph", "")[:400])):
         scanner.mark(SAID, Mark(ipa, "ipa", content), match, "content")
     elif style:
         scanner.mark(SAID, Mark(content, style, attributes.get("format", "")), match, "content")

@@ -9,7 +9,6 @@ import functools
 import itertools
 import re
 import threading
-from collections.abc import Callable
 
 from babel import localedata
 
@@ -31,21 +30,17 @@ _RANGES = {
 """The kinds of a range's two ends."""
 _loaded: dict[Language, tuple[Grammar, Classes]] = {}
 _loading = threading.Lock()
+_joined = functools.lru_cache(maxsize=32)(Classes)
 
 
-@functools.lru_cache(maxsize=32)
-def reading_of(language: Language, first: Classes, last: Classes) -> Callable[[Stretch], None]:
-    """A function that reads a stretch, with the language's own classes between `first` and `last`."""
-    if language.code not in GRAMMARS:
-        return Classes(first, last).read
-    grammar, own = load_grammar(language)
-    classes = Classes(first, own, last)
-
-    def read(stretch: Stretch) -> None:
-        classes.read(stretch)
-        _join_ranges(stretch, grammar)
-
-    return read
+def read(stretch: Stretch, first: Classes, last: Classes) -> None:
+    """Reads a stretch, with its language's own classes between `first` and `last`."""
+    if stretch.language.code not in GRAMMARS:
+        _joined(first, last).read(stretch)
+        return
+    grammar, own = load_grammar(stretch.language)
+    _joined(first, own, last).read(stretch)
+    _join_ranges(stretch, grammar)
 
 
 def needs_loading(language: Language) -> bool:

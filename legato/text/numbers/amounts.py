@@ -6,7 +6,8 @@ from legato.text.length import CJK
 from legato.text.numbers.grammar import DASHES, ENDS, LETTER, STARTS, Grammar, follows
 from legato.text.numbers.quantities import Quantity, say
 from legato.text.numbers.units import WORD_END, Units
-from legato.text.numbers.values import VALUE, VULGAR, Value, parse
+from legato.text.numbers.values import VALUE, Value, parse
+from legato.text.plain import VULGAR
 from legato.text.tokens import Classes, Kind, Stretch, Token
 from legato.text.vocabulary import any_of
 

@@ -32,7 +32,6 @@ COUNTING, MASCULINE, FEMININE, NEUTER = (
 """Forms of a number, by the names of CLDR's rule sets without their `spellout-`."""
 
 _WORD_BEFORE = re.compile(r"([^\W\d_]+)[.:]? ?\Z")
-_WORD_AFTER = re.compile(r" ?([^\W\d_]+)")
 _PLURAL_CATEGORIES = ("one", "few", "many", "other")
 _SOFT_HYPHEN = "\xad"
 _engine = functools.cache(RbnfEngine.for_language)
@@ -263,8 +262,7 @@ class Grammar:
         if stretch.last_kind(2) in (Kind.TIME, Kind.DATE, Kind.ORDINAL):
             dash = stretch.tokens[-1]
             before = self.to if stretch.text[dash.start : dash.end] in DASHES else before
-        after = _WORD_AFTER.match(stretch.text, end)
-        return Around(before, after[1] if after else "")
+        return Around(before, stretch.word_at(end))
 
 
 def named_signs(names: str) -> dict[str, str]:

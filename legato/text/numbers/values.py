@@ -5,10 +5,8 @@ import unicodedata
 from decimal import Decimal
 from typing import NamedTuple
 
-from legato.text.plain import THOUSANDS
+from legato.text.plain import THOUSANDS, VULGAR
 
-VULGAR = "¼-¾⅐-⅞"
-"""The body of a character class."""
 _GROUPED = "|".join(
     rf"[1-9]\d{{0,2}}(?:[{marks}]\d{{3}}(?!\d))+" for marks in (".", ",", "'", f" {THOUSANDS}")
 )

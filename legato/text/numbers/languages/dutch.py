@@ -36,7 +36,7 @@ class Dutch(Grammar):
     phones = r"telefoon|\btel\b|mobiel|\bbel|bereik|nummer"
     labels = word_set("nummer pagina hoofdstuk lijn spoor kamer zaal stap versie artikel bestelling vlucht")
     not_nouns = word_set("is en of van in op om aan als was voor met te de het tot")
-    rule_sets = dict.fromkeys((MASCULINE, FEMININE), COUNTING) | {"ordinal-masculine": "ordinal"}
+    rule_sets = dict.fromkeys((MASCULINE, FEMININE), COUNTING)
 
     def respell(self, words: str, form: str) -> str:
         """Without its accents, "een" is the article. A phonemiser misreads the joints of a long compound."""

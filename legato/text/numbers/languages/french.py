@@ -28,7 +28,7 @@ class French(Grammar):
     cents = word_table("EUR CHF=centime|centimes, USD CAD=cent|cents, GBP=penny|pence")
     with_cents = "{0} et {1}"
 
-    clock, hour_marks = ("{hours}", "{hours} {minute}"), "h H heures"
+    hour_marks = "h H heures"
     before_times = word_set("à vers dès")
     before_dates = word_set("le du au")
     first_day = "premier"
