@@ -17,6 +17,7 @@ def table(text, **settings):
 
 
 CODES = """
+    Order #A1234, #NYC2024 => Order number A-one two three four, hashtag NYC twenty twenty-four
     Your verification code is 730418. => Your verification code is seven three zero four one eight.
     4821 is your login code. => four eight two one is your login code.
     The code we sent to your phone is 4821. => The code we sent to your phone is four eight two one.
@@ -94,12 +95,14 @@ AS_ADJECTIVES = """
     €0.50, $0.50, A$0.75 => fifty euro cents, fifty cents, seventy-five Australian cents
 """
 KEYS_AND_FLAGS = """
+    Use `*args` or `*.py` => Use star args or star dot py
     Press the * key, or use *69. => Press the star key, or use star sixty-nine.
     It is *50 percent* off. Enter 3 * 4. => It is fifty percent off. | Enter three times four.
     tar -xzf, `java -version`, --dry-run => tar dash X.Z.F, java dash version, dash dash dry-run
     Fine -maybe not. So y = -x => Fine maybe not. | So y equals minus x
 """
 JOINED_AND_SHOUTED = """
+    Seen www.a.org?It is new. => Seen a dot org? | It is new.
     Got it.OK, $5.Go.**Next** one?Yes! => Got it. | OK, five dollars. | Go. | Next one? | Yes!
     See a.org.Your turn. => See a dot org. | Your turn.
     Jo.Smith@a.org, Node.Js, ASP.NET, `a.Run` => Jo dot Smith at a dot org, Node.Js, ASP.NET, a.Run
@@ -108,6 +111,7 @@ JOINED_AND_SHOUTED = """
     Son $15 USD, US$ 20 => Son fifteen dollars, twenty dollars
 """
 DAYS_AND_MONTHS = """
+    As of 3/31 it is 4/29. => As of March thirty-first it is four twenty-nine.
     Open Mon-Fri only. => Open Monday to Friday only.
     See you on Wed, Jan 15. => See you on Wednesday, January fifteenth.
     Jan–Mar => January to March
@@ -137,6 +141,8 @@ HIDDEN = """
     Use the `<think>` tag. => Use the think tag.
 """
 TAGS = """
+    Replace <API_KEY> with it, in <folder> now. => Replace API KEY with it, in folder now.
+    Fine <laugh>. The <sigh> tag works. => Fine. | The sigh tag works.
     <speak><prosody rate="slow">Hello there.</prosody></speak> => Hello there.
     <emotion value="calm"/><speed ratio="0.95"/><volume ratio="2"/>Thanks. => Thanks.
     Press <kbd>Enter</kbd>, un<b>believ</b>able<noise/>one. => Press Enter, unbelievable one.
@@ -172,6 +178,7 @@ MATHS = r"""
     120/80 and 4.5/5 => one hundred twenty over eighty and four point five out of five
 """
 CITATIONS = """
+    Press [1] for sales, [2] for help. => Press, one, for sales, two, for help.
     It opened in spring[1][2]. => It opened in spring.
     Sales rose.[1] Costs fell [2, 3]. => Sales rose. | Costs fell.
     Sales rose 4%【3:0†source】. => Sales rose four percent.
@@ -270,16 +277,19 @@ UNSTATED = """
     克里斯托弗·诺兰有2部 => 克里斯托弗·诺兰有两部
 """
 GERMAN = """
+    Montag, 3.5. um neun => Montag, dritter Mai um neun
     Hr. Dr. Weber kommt z. B. am 3. Mai. Gut. => Hr. Dr. Weber kommt z. B. am dritten Mai. | Gut.
     Der 1000. Gast zahlt 5 € inkl. Tee. => Der eintausendste Gast zahlt fünf Euro inkl. Tee.
     Heinrich VIII. war da. Es sind 3. Das geht. => Heinrich der Achte war da. | Es sind drei. | Das geht.
     Hauptstr. 5, Mo.–Fr. 9–11 Uhr, WLAN: ✅ => Hauptstr. fünf, Montag bis Freitag neun bis elf Uhr, WLAN: ja
 """
 SPANISH = """
+    Lo veo.¿Es la 1 ya? => Lo veo. | ¿Es la una ya?
     La Dra. Ruiz llega a la Avda. Central. ¿Sí? => La Dra. Ruiz llega a la Avda. Central. | ¿Sí?
     Pase Ud. por aquí, p. ej. al núm. 3. => Pase Ud. por aquí, p. ej. al núm. tres.
 """
 FRENCH = """
+    Je regarde.C'est bon.À demain. => Je regarde. | C'est bon. | À demain.
     M. Roy habite av. Foch, etc. Il part. => M. Roy habite av. Foch, etc. | Il part.
     « Oui ! » dit-il, env. 3 min. après. => « Oui! » dit-il, env. trois minutes après.
 """
@@ -318,3 +328,4 @@ def test_any_scripts_full_stop_ends_a_sentence(language, text):
 )
 def test_only_a_region_settles_the_order_of_day_and_month(language, spoken):
     assert segments("3/4/2010", language=language) == [spoken]
+    assert segments("due 3/15", language=language) == ["due March fifteenth"]

@@ -35,7 +35,8 @@ _DAY_BEFORE = re.compile(
     r"(?i)(?:\b(?:on|by|open|closed|from|through|due|you|is|was)\W+|\d ?[ap]\.?m\.?,? )\Z"
 )
 _BEFORE_DATES = re.compile(
-    rf"(?i)\b(?:on|by|due|until|till|before|after|since|dated?|{any_of(_DAY_NAMES)})\W+\Z"
+    rf"(?i)\b(?:on|by|due|until|till|before|after|since|dated?|as of|effective|starting"
+    rf"|{any_of(_DAY_NAMES)})\W+\Z"
 )
 _BEFORE_EXPIRY = re.compile(
     r"(?i)\b(?:exp(?:ir\w+)?|valid thr\w+)\W+(?:\w+\W+){0,2}\Z"

@@ -3,7 +3,7 @@
 import math
 import re
 
-from legato.text.english.context import is_arithmetic, sentence_before
+from legato.text.english.context import counts_something, is_arithmetic, sentence_before
 from legato.text.english.numerals import NUMBER, number, value_of, year
 from legato.text.tokens import Classes, Kind, Stretch, Token
 from legato.text.vocabulary import word_set
@@ -60,4 +60,7 @@ def _joint(stretch: Stretch, match: re.Match[str], above: float, below: int) -> 
         return " out of "
     if is_whole and below > 16 and math.gcd(int(above), below) > 1:  # a fraction would have been reduced
         return " out of "
+    is_portion = following == "of" or counts_something(stretch, match)
+    if 1 < above <= 12 < below <= 31 and below != 16 and not is_portion:
+        return " "  # more likely a date than so odd a fraction
     return None if is_whole and (below <= 100 or above == 1) else " over "

@@ -31,7 +31,7 @@ _AMOUNT = rf"[{SIGNS}]?(?:\.?\d|[{VULGAR}])"
 _NUMBERS = (Kind.NUMBER, Kind.YEAR, Kind.MEASURE, Kind.MONEY)
 
 
-@CLASSES.on("#Nn", r"(?:#|[Nn]o\. ?|N[°º]\.? ?)(?=\d)")
+@CLASSES.on("#Nn", r"(?:#|[Nn]o\. ?|N[°º]\.? ?)(?=\d)|(?<!\w)#(?=(?:[A-Z]{1,2}|[A-Z]{1,4}-)\d{3})")
 def _number_sign(stretch: Stretch, match: re.Match[str]) -> Token:
     return Token(Kind.WORD, "" if stretch.word_before(match).lower() == "number" else "number")
 

@@ -44,6 +44,6 @@ def _ip_address(stretch: Stretch, match: re.Match[str]) -> Token:
     return Token(Kind.CODE, " ".join(_NAMES.get(char) or digits(char) for char in match[0]))
 
 
-@CLASSES.on(".", r"(?<=[a-z]{2})\.(?=[a-z]{2})|(?<![^\s(])\.(?=[A-Za-z]{2})")
+@CLASSES.on(".", r"(?<=[a-z]{2})\.(?=[a-z]{2})|(?<![^\s(*])\.(?=[A-Za-z]{2})")
 def _dot_in_a_name(stretch: Stretch, match: re.Match[str]) -> Token:
     return Token(Kind.WORD, "dot")

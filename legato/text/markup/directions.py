@@ -1,4 +1,4 @@
-"""Stage directions, such as `[laughter]` and `*sighs*`, which describe a sound and are not read out.
+"""Stage directions, such as `[laughter]` and `*sighs*`, which are not read out, and the pauses of any markup.
 
 A model's own rules come first, so a model that can make the sound still gets its tag.
 """
@@ -7,7 +7,7 @@ import re
 
 from legato.text.lookahead import Match, Pattern
 from legato.text.markup.scanner import Rules, Scanner, in_prose
-from legato.text.markup.tags import add_break
+from legato.text.plain import BREAK, Mark
 from legato.text.vocabulary import any_of
 
 RULES = Rules()
@@ -38,17 +38,19 @@ _DIRECTION = re.compile(
     rf"(?i)(?:{_MANNER}){{0,2}}(?:{_GESTURES}|{_ACTS}|{_SOUNDS}|(?P<mood>{_MOODS})){_AFTERWARDS}"
 )
 _WORDS = r"(?P<words>[A-Za-z][A-Za-z ,]{1,46}+)"
+_STRENGTHS_S = {"none": 0.0, "x-weak": 0.1, "weak": 0.2, "medium": 0.4, "strong": 0.7, "x-strong": 1.2}
+_DURATION = re.compile(r"(\d*\.?\d+) ?(ms|milli)?", re.IGNORECASE)
 _NEW_SENTENCE = Pattern(r" {0,4}+(?:\p{Lu}|[\r\n]|(?![\s\S]))")
 
 
-def _is_direction(words: str, *, or_mood: bool = False) -> bool:
+def is_stage_direction(words: str, *, or_mood: bool = False) -> bool:
     found = (_DIRECTION.fullmatch(part) for part in re.split(", | and ", words))
     return all(each and (or_mood or not each["mood"]) for each in found)
 
 
 @RULES.on("[", rf"(?<!\w)\[{_WORDS}\](?![(\[])", in_prose)
 def _bracketed(scanner: Scanner, match: Match) -> bool:
-    if is_direction := _is_direction(match["words"], or_mood=True):
+    if is_direction := is_stage_direction(match["words"], or_mood=True):
         scanner.space()
     return is_direction
 
@@ -57,7 +59,7 @@ def _bracketed(scanner: Scanner, match: Match) -> bool:
 @RULES.on("(", rf"(?<!\w)\({_WORDS}\)", in_prose)
 def _emphasised_or_aside(scanner: Scanner, match: Match) -> bool:
     """Not where the sentence needs the word, as in `She *laughs* at everything`."""
-    if not _is_direction(match["words"]):
+    if not is_stage_direction(match["words"]):
         return False
     line = scanner.layout.line.rstrip()
     if match[0][0] == "(":
@@ -79,3 +81,13 @@ def _pause(scanner: Scanner, match: Match) -> bool:
         return False  # `Press the second button (pause)`
     add_break(scanner, match)
     return True
+
+
+def add_break(scanner: Scanner, match: Match, time: str = "", strength: str = "") -> None:
+    if duration := _DURATION.match(time[:24]):
+        seconds = float(duration[1]) / (1000 if duration[2] else 1)
+    else:
+        seconds = _STRENGTHS_S.get(strength, _STRENGTHS_S["medium"])
+    line = scanner.layout.line
+    scanner.mark(BREAK, Mark("", seconds=seconds), match)
+    scanner.layout.line = line

@@ -20,6 +20,8 @@ _TAKES_A_POWER = word_set(
     "sec sin cos tan log mol meter meters metre metres feet foot inch inches mile miles"
 )
 _EXTENSIONS = any_of("Com Org Net Js Py Pdf Txt Exe Jpg Png")
+_ONE_LETTER = "AÀÈÉYАВИКОСУЯ"
+"""Words that may open a sentence."""
 _BEFORE_A_KEY = re.compile(
     r"(?i)\b(?:press|dial|hit|tap|push|enter|select|drück|wähl|puls|marque|appu[iy]|compos|prem)\w*"
     r"(?: [^.!?*]{0,60})?(?<!\d) \W?\Z"
@@ -27,6 +29,7 @@ _BEFORE_A_KEY = re.compile(
 _NAMES_A_KEY = Pattern(r"\W?[ -](?i:key|button|symbol|sign|character|wildcard|taste)(?!\w)")
 _EMPHASIS_ENDS = Pattern(r"[^*\n]{0,60}+(?<=\S)\*")
 _LAST_WORD = re.compile(r"([^\W\d_]*)( ?)\Z")
+_READ_NUMBER = re.compile(r" \[\d+\][^.!?]*\Z")
 _SPEECH_FOLLOWS = Pattern(r" ?\w")
 
 
@@ -50,6 +53,8 @@ def _citation(scanner: Scanner, match: Match) -> bool:
     numbers = [int(number) for number in re.findall(r"\d+", match[0])]
     if not line or numbers != sorted(numbers) or line.rstrip()[-1:] in ":=":
         return False
+    if spaced and _READ_NUMBER.search(line):
+        return False  # the second of `Press [1] for sales, [2] for help`
     return word.lower() not in _TAKES_A_NUMBER if spaced else not (len(word) == 1 and word.isascii())
 
 
@@ -77,17 +82,19 @@ def _endless_target(scanner: Scanner, match: Match) -> None:
 
 
 # People leave out an address's query, and it may be longer than a segment.
-RULES.drop("?#", r"(?<=(?:://|www\.)\S{1,120})[?#]\S{0,2047}[\w=/%&-]")
+RULES.drop("?#", r"(?<=(?:://|www\.)\S{1,120})(?:#|\?(?![A-Z][a-z]{0,8}+[ ,']))\S{0,2047}[\w=/%&-]")
 
 
 @RULES.on(".!?", r"(?<=\w\w).(?=([A-Z][a-z]{0,8}+)[ ,'])", in_prose)
 @RULES.on(
     ".!?",
     r"(?<=\p{L}{2}|[\d)%]|[ap]\.m)(?<![/\\@]\S{0,80}|\w\w\.\p{Ll}{1,40})"
-    rf"(?:\.(?=\*{{0,2}}(?!{_EXTENSIONS}(?!\w))(?:\p{{Lu}}\p{{Ll}}{{1,24}}+|OK|I|A(?= \p{{Ll}}))"
+    rf"(?:\.(?=\*{{0,2}}(?!{_EXTENSIONS}(?!\w))"
+    rf"(?:\p{{Lu}}'?\p{{Ll}}{{1,24}}+|OK|I|[{_ONE_LETTER}](?= \p{{Ll}}))"
     r"(?![\w(@]|\.\p{Ll}|\S{0,40}@))|[!?]{1,3}(?=\*{0,2}\p{Lu}|\p{Ll}{2}))",
     in_prose,
 )
+@RULES.on(".!?", r"(?<=[\w)%])[.!?]{1,3}(?=[¿¡])", in_prose)
 def _stop_without_a_space(scanner: Scanner, match: Match) -> bool:
     """Agents join the text before a tool call to the text after it, as in `Let me check that.Your order`."""
     if match.lastindex and match[1] not in ENGLISH.openers:
@@ -133,6 +140,11 @@ def _star_key(scanner: Scanner, match: Match) -> bool:
 @RULES.on("*", r"(?<=[\d)]|(?<![\w*])[a-z])\*(?=[\d(]|[a-z](?![\w*]))|(?<=[\w)%] \\?)\*(?= [\w($])")
 def _times(scanner: Scanner, match: Match) -> None:
     scanner.put("×", match)
+
+
+@RULES.on("*", r"(?<!\*)\*(?=[^*`\n]{0,80}+`)", lambda scanner: scanner.layout.in_code)
+def _star_in_code(scanner: Scanner, match: Match) -> None:
+    scanner.copy(match)
 
 
 @RULES.on("*", r"\*{4,16}+(?=[ -]?\d)")

@@ -42,9 +42,12 @@ _IS_PROSE = Pattern(rf"[ {CJK}][^{{}}()<>=;\n]{{1,120}}?(?:[.,!?](?!\S)|[。，�
 
 
 def is_opening_mentioned(
-    scanner: Scanner, match: Match, block: Block | None, name: str, closing: str
+    scanner: Scanner, match: Match, block: Block | None, name: str, closing: str, *, is_unknown: bool = False
 ) -> bool:
-    """`block` is what the tag would open, if it hides text. `name` and `closing` are patterns."""
+    """`block` is what the tag would open, if it hides text. `name` and `closing` are patterns.
+
+    A tag that `is_unknown` may be a placeholder, as in `Replace <API_KEY> with yours`.
+    """
     if _in_inline_code(scanner, match):
         return True
     if scanner.layout.fenced:
@@ -56,7 +59,7 @@ def is_opening_mentioned(
     before, after = _BEFORE.search(scanner.layout.line[-24:]), scanner.ahead(_AFTER, match)
     if after and (after["noun"] or (after["quote"] and before and before["quote"])):
         return True
-    if not _reads_as_a_word(scanner, match, block, before, after):
+    if not _reads_as_a_word(scanner, match, block, before, after, is_unknown):
         return False
     # A closing tag shows that it was markup after all, unless the sentence mentions that too.
     following = scanner.search(f"({closing})|{name}", match, _LOOKAHEAD)
@@ -85,7 +88,12 @@ def _in_inline_code(scanner: Scanner, match: Match) -> bool:
 
 
 def _reads_as_a_word(
-    scanner: Scanner, match: Match, block: Block | None, before: re.Match[str] | None, after: Match | None
+    scanner: Scanner,
+    match: Match,
+    block: Block | None,
+    before: re.Match[str] | None,
+    after: Match | None,
+    is_unknown: bool,
 ) -> bool:
     lead = (before["word"] or before["unspaced"] or "").lower() if before else ""
     if block is Block.CODE and lead and scanner.ahead(_IS_PROSE, match):
@@ -99,4 +107,6 @@ def _reads_as_a_word(
         return False
     if after["stop"] or word in _CONTAINERS:
         return True
-    return lead in _LEADS or word in _LINKS if block else lead in _ARTICLES and word is not None
+    if block or is_unknown:
+        return lead in _LEADS or word in _LINKS
+    return lead in _ARTICLES and word is not None

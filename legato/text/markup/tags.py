@@ -8,11 +8,12 @@ import regex
 from legato.text.lookahead import Match, Pattern, Undecided
 from legato.text.markup import hidden
 from legato.text.markup.characters import visible
+from legato.text.markup.directions import add_break, is_stage_direction
 from legato.text.markup.lines import new_line
 from legato.text.markup.markdown import follows_prose
 from legato.text.markup.mentions import is_lone_tag_mentioned, is_opening_mentioned
 from legato.text.markup.scanner import Rules, Scanner
-from legato.text.plain import BREAK, CELL, PARAGRAPH, SAID, Mark
+from legato.text.plain import CELL, PARAGRAPH, SAID, Mark
 from legato.text.vocabulary import any_of, word_set
 
 OPENAI_CITATIONS, UNFINISHED, RULES = Rules(), Rules(), Rules()
@@ -25,7 +26,6 @@ _CELLS = word_set("td th")
 _HTML = _WITHIN_WORDS | _PARAGRAPHS | _LINES | _CELLS | word_set("input button img video audio iframe select")
 _EMPTY = word_set("br hr img input break pause")
 _FLAGS = word_set("open checked disabled hidden selected required controls reversed async defer markdown")
-_STRENGTHS_S = {"none": 0.0, "x-weak": 0.1, "weak": 0.2, "medium": 0.4, "strong": 0.7, "x-strong": 1.2}
 _STYLES = {
     **dict.fromkeys(("characters", "character", "spell-out", "letters", "verbatim"), "characters"),
     **dict.fromkeys(("digits", "telephone", "number_digit", "vxml:digits"), "digits"),
@@ -38,7 +38,6 @@ _ATTRIBUTES = (
     rf"(?P<attributes>(?:={_VALUE})?(?:\s{{1,40}}[\w:.-]{{1,40}}(?: ?= ?{_VALUE})?){{0,24}}+)\s{{0,40}}"
 )
 _ATTRIBUTE = re.compile(r"""([\w:.-]+) ?= ?(?:\\?["“]([^"”]*?)\\?["”]|'([^']*)'|([^\s"']+))""")
-_DURATION = re.compile(r"(\d*\.?\d+) ?(ms|milli)?", re.IGNORECASE)
 _IPA_LETTER = regex.compile(r"[\u0250-\u02ffæðøθŋβχᵻ|]")
 _NOT_IPA = regex.compile(r"[^\p{L}\p{M}\u02b0-\u02ff ‿]")
 _SHORT_VALUE = r"""(?:\\?["'“](?:[^<>"'”.!?]|(?<=\d)\.){0,200}+["'”]|[\w.-]{1,40}+)"""
@@ -109,16 +108,6 @@ def _pause(scanner: Scanner, match: Match) -> None:
     add_break(scanner, match, match[2] or match[4] or "", strength)
 
 
-def add_break(scanner: Scanner, match: Match, time: str = "", strength: str = "") -> None:
-    if duration := _DURATION.match(time[:24]):
-        seconds = float(duration[1]) / (1000 if duration[2] else 1)
-    else:
-        seconds = _STRENGTHS_S.get(strength, _STRENGTHS_S["medium"])
-    line = scanner.layout.line
-    scanner.mark(BREAK, Mark("", seconds=seconds), match)
-    scanner.layout.line = line
-
-
 @RULES.on(
     "<",
     rf"(?i)<(?P<name>spell|say-as|sub|phoneme){_ATTRIBUTES}>\s{{0,40}}(?P<content>[^<>]{{1,400}}?)\s{{0,40}}"
@@ -162,10 +151,11 @@ def _tag(scanner: Scanner, match: Match) -> bool:
         return False  # `<your name>`, or `a<b and c>d`
     block, closing = hidden.block_of(name, attributes), rf"</{re.escape(name)} ?>"
     opens = not (match["closes"] or match["empty"] or name in _EMPTY)
-    if opens:
+    if opens and (block or not is_stage_direction(name, or_mood=True)):
         is_type = match["name"][0].isupper() and scanner.layout.line[-1:].isalnum()  # `List<String>`
+        is_known = name in _HTML or name in _CONTROLS or bool(attributes)
         is_named = (is_type and not block and name not in _HTML) or is_opening_mentioned(
-            scanner, match, block, f"<{re.escape(name)}[ >]", closing
+            scanner, match, block, f"<{re.escape(name)}[ >]", closing, is_unknown=not is_known
         )
     elif scanner.layout.fenced:
         is_named = not match["closes"]

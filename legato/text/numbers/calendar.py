@@ -93,7 +93,7 @@ class _Calendar:
             len(match[3]) == 2 or match["dot"]
         )
         if (
-            not (is_padded or is_announced)
+            not (is_padded or is_announced or (match["dot"] and self._follows_a_weekday(stretch, match)))
             or self._units.at(stretch.text, match.end())
             or (not match["dot"] and grammar.counts(2, after))
         ):
@@ -102,6 +102,11 @@ class _Calendar:
         if token and match["dot"] and match[2] != ".":
             token.end = match.start("dot")
         return token
+
+    def _follows_a_weekday(self, stretch: Stretch, match: re.Match[str]) -> bool:
+        """As in `Fr., 14.3.`, in a language that writes dates with dots."""
+        last = stretch.before(match).rstrip(", ").rpartition(" ")[2]
+        return self._writes_dots and last.lower() in self.weekdays
 
     def with_month(self, stretch: Stretch, match: re.Match[str]) -> Token | None:
         """A short name with no dot and no year may be another word, as the Portuguese `dez` is."""

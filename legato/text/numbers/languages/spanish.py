@@ -107,6 +107,10 @@ class Spanish(Grammar):
             name = stem.removesuffix("a") + "avo"
         return f"{name}|{name}s"
 
+    def bare(self, number: int, around: Around) -> str:
+        """One o'clock is "la una"."""
+        return "una" if (number, around.before) == (1, "la") else super().bare(number, around)
+
     def ordinal(self, number: int, form: str, around: Around) -> str:
         is_adjective = form == "ordinal-masculine" and self.counts(1, around.after)
         return self.spell(number, f"{form}-adjective" if is_adjective else form)
