@@ -104,15 +104,6 @@ def test_spelling_in_another_language_adds_no_english():
     assert segments("<spell>A12</spell>", language="de") == ["A, 1, 2"]
 
 
-@pytest.mark.parametrize("cut", range(1, len("<think>Hm. So.</think>")))
-def test_a_flush_anywhere_in_a_hidden_block_does_not_reveal_it(cut):
-    block = "<think>Hm. So.</think>"
-    assert [text for text in segments(f"Hi. {block[:cut]}", None, f"{block[cut:]}Yes.") if text] == [
-        "Hi.",
-        "Yes.",
-    ]
-
-
 def test_a_flush_inside_a_break_does_not_speak_it():
     assert [each.break_s for each in read_all('Hi <break time="1.', None, '5s"/>')] == [None, 1.5]
 

@@ -121,10 +121,16 @@ def test_a_block_that_closes_has_dropped_nothing():
     assert (flushed(reading, "</think>Yes."), reading.total_dropped_chars) == ("Yes.", 0)
 
 
-@pytest.mark.parametrize("cut", range(1, len(CALL) + 11))
-def test_calls_without_a_closing_tag_end_at_the_flush_after_their_json(cut):
+def test_calls_without_a_closing_tag_end_at_the_flush_after_their_json():
     text = f"[TOOL_CALLS]{CALL}"
-    assert said(text[:cut], None, text[cut:], None, "Done.") == "Done."
+    for cut in range(1, len(text) - 1):
+        assert said(text[:cut], None, text[cut:], None, "Done.") == "Done.", cut
+
+
+def test_a_flush_anywhere_in_a_hidden_block_does_not_reveal_it():
+    block = "<think>Hm. So.</think>"
+    for cut in range(1, len(block)):
+        assert said(f"Hi. {block[:cut]}", None, f"{block[cut:]}Yes.") == "Hi. Yes.", cut
 
 
 @pytest.mark.parametrize(

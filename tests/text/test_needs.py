@@ -45,6 +45,11 @@ def test_a_span_that_must_be_cut_is_closed_and_opened_again():
     )
 
 
+def test_text_among_its_tags_is_read_as_usual():
+    text = "[laughter] I <laughter>paid</laughter> $5 [twice]"
+    assert segments(text, needs=TAGS) == ["[laughter] I <laughter>paid</laughter> five dollars, twice"]
+
+
 def test_tags_are_not_words_and_pronunciations_are():
     (segment,) = read_all("[laughter] Say {ni3}", needs=TAGS)
     assert [word.text for word in segment.words] == ["Say", "{ni3}"]

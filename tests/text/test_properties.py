@@ -74,7 +74,7 @@ def pushed(passages, cut):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_any_way_of_pushing_gives_the_same_segments_and_spans(seed):
+def test_any_way_of_pushing_gives_the_same_valid_segments(seed):
     for rng, passages, settings in cases(seed):
 
         def in_pieces(text, rng=rng):
@@ -84,22 +84,20 @@ def test_any_way_of_pushing_gives_the_same_segments_and_spans(seed):
         whole = read_all(*pushed(passages, lambda text: [text]), **settings)
         assert read_all(*pushed(passages, list), **settings) == whole, (passages, settings)
         assert read_all(*pushed(passages, in_pieces), **settings) == whole, (passages, settings)
+        assert_segments_fit_and_hold_the_clients_words_in_order(whole, "".join(passages), settings)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_segments_fit_and_their_words_are_the_clients_own_in_order(seed):
-    for _, passages, settings in cases(seed):
-        text, reached = "".join(passages), 0
-        for segment in read_all(*pushed(passages, lambda text: [text]), **settings):
-            segment.text.encode()
-            assert not re.search("[\0-\x1f\ue000-\uf8ff]", segment.text), (passages, settings)
-            described = settings["needs"].descriptions and segment.text.startswith("(")
-            assert described or weight(segment.text) <= settings["max_chars"], (passages, settings)
-            spoken = 0
-            for word in segment.words:
-                assert reached <= word.start < word.end and word.text == text[word.start : word.end]
-                assert spoken <= word.spoken_start <= word.spoken_end <= len(segment.text)
-                reached, spoken = word.end, word.spoken_start
+def assert_segments_fit_and_hold_the_clients_words_in_order(found, text, settings):
+    reached = 0
+    for segment in found:
+        assert not re.search("[\0-\x1f\ud800-\uf8ff]", segment.text), (text, settings)
+        described = settings["needs"].descriptions and segment.text.startswith("(")
+        assert described or weight(segment.text) <= settings["max_chars"], (text, settings)
+        spoken = 0
+        for word in segment.words:
+            assert reached <= word.start < word.end and word.text == text[word.start : word.end]
+            assert spoken <= word.spoken_start <= word.spoken_end <= len(segment.text)
+            reached, spoken = word.end, word.spoken_start
 
 
 @pytest.mark.parametrize("language", ["en", *LANGUAGES])
@@ -168,5 +166,5 @@ def test_any_unicode_is_read(seed):
     for _ in range(TEXTS_PER_SEED):
         planes = rng.choices([0x80, 0x800, 0x3400, 0x10000, 0x20000], k=rng.randint(1, 60))
         text = "".join(chr(rng.randrange(plane)) for plane in planes)
-        for segment in read_all(text, **random_settings(rng)):
-            assert all(word.text == text[word.start : word.end] for word in segment.words)
+        settings = random_settings(rng)
+        assert_segments_fit_and_hold_the_clients_words_in_order(read_all(text, **settings), text, settings)

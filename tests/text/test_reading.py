@@ -2,7 +2,6 @@ import re
 
 import pytest
 
-from legato.contract.text import TextNeeds
 from tests.support.programs import ROOT
 from tests.support.texts import CHAT_REPLY, segments
 
@@ -11,8 +10,8 @@ def read(text, **settings):
     return " ".join(segments(text, **settings))
 
 
-def cases(table):
-    return [tuple(re.split(r"\s+=>\s+", line.strip())) for line in table.strip().splitlines()]
+def cases(*tables):
+    return [re.split(r"\s+=>\s+", line.strip()) for table in tables for line in table.strip().splitlines()]
 
 
 PHONES = """
@@ -103,13 +102,8 @@ MARKUP = r"""
 """
 
 
-@pytest.mark.parametrize(("text", "spoken"), cases(PHONES + MONEY[1:] + DATES_AND_TIMES[1:] + NUMBERS[1:]))
-def test_quantities(text, spoken):
-    assert read(text) == spoken
-
-
-@pytest.mark.parametrize(("text", "spoken"), cases(WORDS + MARKUP[1:]))
-def test_words_and_markup(text, spoken):
+@pytest.mark.parametrize(("text", "spoken"), cases(PHONES, MONEY, DATES_AND_TIMES, NUMBERS, WORDS, MARKUP))
+def test_reading(text, spoken):
     assert read(text) == spoken
 
 
@@ -148,15 +142,6 @@ def test_how_a_file_was_saved_makes_no_difference():
     assert segments(saved) == segments(CHAT_REPLY)
     assert segments("Cafe\u0301") == ["Café"]
     assert segments("\x1b[1;32mDr. Osei’s\x1b[0m") == ["Doctor Osei's"]
-
-
-def test_tags_survive():
-    tags = ["[breath]", "<strong>", "</strong>", "[AA1]"]
-    text = "[breath] I <strong>paid</strong> $5 [AA1] [twice]"
-    assert (
-        read(text, needs=TextNeeds(tags=tuple(tags)))
-        == "[breath] I <strong>paid</strong> five dollars [AA1], twice"
-    )
 
 
 def test_verbatim_text_keeps_its_marks():

@@ -1,5 +1,8 @@
 """Language codes in any spelling, and the region that settles a date."""
 
+import subprocess
+import sys
+
 import pytest
 
 from legato.contract.capabilities import Capabilities
@@ -39,3 +42,8 @@ def test_a_voices_region_settles_a_date_unless_the_request_names_one(region, sta
     reader.push("03/04/2025")
     reader.flush()
     assert reader.pop().text == f"{spoken}, twenty twenty-five"
+
+
+def test_a_stage_parses_a_locale_without_loading_the_reader():
+    code = "import sys, legato.text.language; assert 'legato.text.reader' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True)
