@@ -20,20 +20,25 @@ LONG_S = 600
 
 @pytest.mark.slow
 def test_it_serves_profiles_and_reports(tmp_path):
-    quick = ["--trial-s", "2", "--listeners", "2", "--kernels", "torch", "--probe", "torch", "auto"]
+    # With these limits, replies are short and the search for the capacity ends within two trials.
+    (deploy := tmp_path / "short.yaml").write_text(
+        "base_config: voxcpm2\nlimits: {max_open_streams: 2}\n"
+        "stages: [{stage_id: 0, default_sampling_params: {max_tokens: 12}}]"
+    )
+    quick = ["--trial-s", "0.5", "--listeners", "2", "--kernels", "torch", "--probe", "torch", "auto"]
     patient = ["--minutes", "20"]
-    failed = main(["voxcpm2", "--device", "cpu", "--tiny", "--out", str(tmp_path), *quick, *patient])
+    failed = main([str(deploy), "--device", "cpu", "--tiny", "--out", str(tmp_path), *quick, *patient])
     report = (tmp_path / "report.md").read_text()
     assert not failed, report
     results = json.loads((tmp_path / "report.json").read_text())
     tests = results["GPU tests"]
     assert tests["selected"] == tests.get("skipped", 0) + tests.get("passed", 0) > 0
-    serving = results["voxcpm2, kernels: torch"]
+    serving = results[f"{deploy}, kernels: torch"]
     assert serving["spoke_s"] > 0 and serving["alone"]["first_audio_p50_s"] > 0
     assert serving["trials"][0]["listeners"] == 2 <= serving["trials"][0]["requests"]
-    assert results["voxcpm2, kernels: torch, one process"]["spoke_s"] > 0
-    assert results["voxcpm2, the makers' package"]["eager"]["audio_per_s"] > 0
-    agreement = results["voxcpm2, steps with kernels: auto"]["agreement"]
+    assert results[f"{deploy}, kernels: torch, one process"]["spoke_s"] > 0
+    assert results[f"{deploy}, the makers' package"]["eager"]["audio_per_s"] > 0
+    agreement = results[f"{deploy}, steps with kernels: auto"]["agreement"]
     assert agreement["step_latents_db"] > 50 and agreement["code2wav_db"] > 50
     assert "### talker@1" in report and "aten::" in report
 
