@@ -48,9 +48,11 @@ def test_a_sweep_of_conversations_needs_no_count(piper_server, texts):
     assert (report["capacity"], report["runs"][0]["admitted"]) == (0, 1)
 
 
-@pytest.mark.parametrize("address", ["grpc_address", "http_url"])
-def test_a_wrong_voice_is_one_error_before_the_run(piper_server, address):
-    assert "nobody" in refusal("bench", "--server", getattr(piper_server, address), "--voice", "nobody")
+@pytest.mark.parametrize(("address", "flag"), [("grpc_address", "--model"), ("http_url", "--voice")])
+def test_a_wrong_model_or_voice_is_one_error_before_the_run(piper_server, address, flag):
+    assert "nobody" in refusal(
+        "bench", "--server", getattr(piper_server, address), flag, "nobody", run=legato
+    )
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ import pytest
 from legato import Client
 from legato.cli.voice_tags import split_at_voices
 from tests.support.api import read_wav
-from tests.support.command import environment, legato, refusal
+from tests.support.command import environment, invoke, legato, refusal
 from tests.support.deployments import serve_pipeline
 from tests.support.servers import LEGATO, wait_for
 
@@ -59,9 +59,9 @@ def test_a_text_is_split_at_the_same_voices_however_it_arrives(text, expected):
 
 
 def test_voice_tags_change_the_voice_in_one_file_with_one_set_of_subtitles(say, server, tmp_path):
-    legato(*say, DIALOGUE, "--subtitles", "speech.srt")
+    invoke(*say, DIALOGUE, "--subtitles", "speech.srt")
     legato(*say, "-", "-o", "piped.wav", stdin=DIALOGUE.encode())
-    legato(*say, DIALOGUE, "-o", "speech.flac")
+    invoke(*say, DIALOGUE, "-o", "speech.flac")
     with Client(server.grpc_address) as client:
         german = client.synthesize("Zwei da.", voice="anna", seed=1, sample_rate=24_000).read()
         untagged = client.synthesize(DIALOGUE, seed=1).read()
@@ -118,10 +118,10 @@ def test_a_terminal_shows_progress_and_a_signal_keeps_the_audio(say, tmp_path, s
 
 
 def test_speech_that_is_cut_is_kept_and_is_an_error(say):
-    output, errors = legato(*say, "word " * 30, status=1)
+    output, errors = invoke(*say, "word " * 30, status=1)
     assert b"speech.wav" in output and "length cap" in errors
     assert samples_of("speech.wav")
 
 
 def test_text_in_an_unclosed_block_gets_a_warning(say):
-    assert "12 characters are not spoken" in legato(*say, "Hello. <think>Hm so")[1]
+    assert "12 characters are not spoken" in invoke(*say, "Hello. <think>Hm so")[1]

@@ -6,12 +6,12 @@ import pytest
 from legato import ConfigurationError
 from legato.cli.random_checkpoint import random_checkpoint
 from legato.models.registry import PIPELINES
-from tests.support.command import legato, refusal
+from tests.support.command import invoke, refusal
 
 
 def test_a_checkpoint_is_written_once(tmp_path):
     folder = tmp_path / "new" / "checkpoint"
-    output, _ = legato("random-checkpoint", "voxcpm2", folder)
+    output, _ = invoke("random-checkpoint", "voxcpm2", folder)
     assert f"legato serve voxcpm2 --model {folder}" in output.decode()
     written = {file: file.stat().st_mtime_ns for file in folder.iterdir()}
     assert folder / "config.json" in written

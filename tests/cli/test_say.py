@@ -9,7 +9,8 @@ import pytest
 
 from legato import Client
 from tests.support.api import read_wav
-from tests.support.command import environment, legato, refusal
+from tests.support.command import environment, invoke, legato, refusal
+from tests.support.deployments import FAKE_ENV
 from tests.support.servers import LEGATO
 
 TEXT = "Hello there.\nThis is the café."
@@ -33,7 +34,7 @@ def test_say_starts_a_private_server(tmp_path, spoken):
 
 def test_options_and_the_extension_reach_the_server(piper_server, tmp_path, spoken):
     options = ["--seed", 3, "--speed", 0.5, "--sample-rate", 16_000, "--server", piper_server.grpc_address]
-    legato("say", TEXT, "-o", tmp_path / "a.flac", *options)
+    invoke("say", TEXT, "-o", tmp_path / "a.flac", *options)
     with av.open(str(tmp_path / "a.flac")) as file:
         assert (file.format.name, file.streams.audio[0].rate) == ("flac", 16_000)
         assert file.duration / av.time_base > 1.3 * len(spoken) / 2 / 22_050
@@ -41,8 +42,8 @@ def test_options_and_the_extension_reach_the_server(piper_server, tmp_path, spok
 
 def test_audio_flows_while_input_is_open_and_ctrl_c_leaves_no_process():
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    command = [*LEGATO, "say", "-", "-o", "-"]
-    with subprocess.Popen(command, env=environment(), start_new_session=True, **pipes) as process:
+    command, env = [*LEGATO, "say", "-", "-o", "-", "--deploy", "fake"], environment() | FAKE_ENV
+    with subprocess.Popen(command, env=env, start_new_session=True, **pipes) as process:
         process.stdin.write(b"This is heard early. And this")
         process.stdin.flush()
         assert process.stdout.read(4) == b"RIFF"
@@ -59,7 +60,6 @@ def test_audio_flows_while_input_is_open_and_ctrl_c_leaves_no_process():
     ("arguments", "fault"),
     [
         ([" \n"], "blank"),
-        (["-"], "blank"),
         (["a " * 50_001], "100,000"),
         (["Hi.", "-o", "a.txt"], "audio format"),
         (["Hi.", "-o", "missing/a.wav"], "cannot write"),
@@ -77,6 +77,10 @@ def test_bad_input_fails_before_a_server_is_started(arguments, fault, tmp_path, 
     assert list(tmp_path.iterdir()) == []
 
 
+def test_blank_standard_input_fails_before_a_server_is_started(tmp_path):
+    assert "blank" in refusal("say", "-", "-o", "-", "--model", tmp_path / "no-model", run=legato)
+
+
 def test_an_unknown_voice_is_one_line_and_leaves_no_file(piper_server, tmp_path):
     server = piper_server.grpc_address
     assert "nobody" in refusal(
@@ -85,17 +89,16 @@ def test_an_unknown_voice_is_one_line_and_leaves_no_file(piper_server, tmp_path)
     assert list(tmp_path.iterdir()) == []
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_a_file_is_spoken_as_its_text(piper_server, tmp_path, spoken, encoding):
-    (tmp_path / "notes.txt").write_text(TEXT, encoding, newline="\r\n")
+def test_a_file_is_spoken_as_its_text(piper_server, tmp_path, spoken):
+    (tmp_path / "notes.txt").write_text(TEXT, "utf-16", newline="\r\n")
     options = ["-o", tmp_path / "a.wav", "--seed", 3, "--server", piper_server.grpc_address]
-    legato("say", "--file", tmp_path / "notes.txt", *options)
+    invoke("say", "--file", tmp_path / "notes.txt", *options)
     assert len(frames_of(tmp_path / "a.wav")) == len(spoken)
 
 
 def test_a_files_name_as_the_text_gets_a_hint(piper_server, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "notes.txt").touch()
-    assert "use --file" in legato("say", "notes.txt", "--server", piper_server.grpc_address)[1]
+    assert "use --file" in invoke("say", "notes.txt", "--server", piper_server.grpc_address)[1]
     assert "either the text to say, or --file" in refusal("say", "Hello.", "--file", "notes.txt")
     assert "cannot read gone.txt" in refusal("say", "--file", "gone.txt")

@@ -7,7 +7,7 @@ import pytest
 
 from legato.deploy import load_deployment
 from legato.deploy.report import describe
-from tests.support.command import legato, refusal
+from tests.support.command import invoke, legato, refusal
 
 
 def test_json_holds_the_plan_and_every_flag_shapes_it(omni):
@@ -20,7 +20,7 @@ def test_json_holds_the_plan_and_every_flag_shapes_it(omni):
         "--stage-overrides",
         '{"1": {"num_replicas": 2}}',
     ]
-    report = json.loads(legato("check", "--deploy-config", omni("cosyvoice3"), "--json", *flags)[0])
+    report = json.loads(invoke("check", "--deploy-config", omni("cosyvoice3"), "--json", *flags)[0])
     assert (report["pipeline"], report["model"], report["async_chunk"]) == ("cosyvoice3", "a/b", False)
     assert [(s["stage_id"], s["devices"]) for s in report["stages"]] == [(0, ["cpu"]), (1, ["cpu", "cpu"])]
     key = next(key for key in report["keys"] if key["key"] == "stages[0].devices")
@@ -38,7 +38,7 @@ def test_text_shows_the_engine_why_and_its_arguments(write):
             async_scheduling: true
             env: {HF_TOKEN: s3cret}
     """)
-    lines = [" ".join(line.split()) for line in legato("check", path)[0].decode().splitlines()]
+    lines = [" ".join(line.split()) for line in invoke("check", path)[0].decode().splitlines()]
     assert "engine vllm (tensor_parallel_size is above 1, which only vLLM can do)" in lines
     assert {"engine_args.moe_backend triton", "engine_args.async_scheduling false", "env HF_TOKEN"} <= set(
         lines
@@ -49,7 +49,7 @@ def test_text_shows_the_engine_why_and_its_arguments(write):
 
 def test_a_mistake_is_one_line(write):
     path = write("pipeline: piper\nchunkng: fixed")
-    assert f"{path}:2: chunkng: unknown key; did you mean 'chunking'?" in refusal("check", path)
+    assert f"{path}:2: chunkng: unknown key; did you mean 'chunking'?" in refusal("check", path, run=legato)
 
 
 def test_resolving_imports_nothing_that_a_bare_install_lacks():

@@ -1,15 +1,14 @@
 """`legato check` finds what would otherwise fail at start-up, or at the first request."""
 
 import json
+import re
 
 import pytest
-from typer.testing import CliRunner
 
-from legato.cli import app
 from legato.deploy import load_plan
 from legato.errors import ConfigurationError
 from legato.models.registry import PIPELINES
-from tests.support.command import legato, refusal
+from tests.support.command import invoke, refusal
 
 CLONING = [name for name in PIPELINES if name not in ("piper", "kokoro")]
 SPEAKERS = {
@@ -23,9 +22,11 @@ SPEAKERS = {
 
 
 def check(*arguments):
-    """Run the command in this process, which is quicker, and return its report."""
-    done = CliRunner().invoke(app, ["check", "--json", *map(str, arguments)], catch_exceptions=False)
-    return json.loads(done.stdout)
+    return json.loads(invoke("check", "--json", *arguments)[0])
+
+
+def assert_refused(message, *arguments):
+    assert re.search(message, invoke("check", *arguments, status=1)[1])
 
 
 @pytest.fixture
@@ -46,8 +47,7 @@ def duet(write):
     ],
 )
 def test_a_name_that_can_never_be_a_voice_is_refused(write, duet, keys, message):
-    with pytest.raises(ConfigurationError, match=message):
-        check(write(f"pipeline: piper\n{keys}"), "--model", duet)
+    assert_refused(message, write(f"pipeline: piper\n{keys}"), "--model", duet)
 
 
 def test_built_in_further_and_default_voices_pass_in_any_case(write, duet):
@@ -64,8 +64,7 @@ def test_built_in_further_and_default_voices_pass_in_any_case(write, duet):
 def test_a_catalogue_voice_is_checked_by_its_description_alone(write, hub):
     file = "en/en_US/duet/medium/en_US-duet-medium.onnx"
     hub.publish("rhasspy/piper-voices", {file: b"weights", f"{file}.json": json.dumps(SPEAKERS).encode()})
-    with pytest.raises(ConfigurationError, match="choose from Ann, bob"):
-        check(write("model: en_US-duet-medium\ndefault_voice: nobody"))
+    assert_refused("choose from Ann, bob", write("model: en_US-duet-medium\ndefault_voice: nobody"))
     assert hub.downloaded == [f"{file}.json"]
     hub.go_offline()
     (warning,) = check(write("model: en_US-other-medium\ndefault_voice: nobody"))["warnings"]
@@ -74,7 +73,7 @@ def test_a_catalogue_voice_is_checked_by_its_description_alone(write, hub):
 
 def test_a_voice_that_may_be_stored_later_is_a_warning(write):
     path = write("pipeline: cosyvoice3\ndefault_voice: narrator\nvoice_aliases: {alloy: anna, ash: default}")
-    first, second = legato("check", path)[1].splitlines()
+    first, second = invoke("check", path)[1].splitlines()
     assert first.startswith(f"Warning: {path}:2: default_voice: 'narrator' must be a shared voice")
     assert "voice_aliases.alloy: 'anna'" in second
 
@@ -82,11 +81,9 @@ def test_a_voice_that_may_be_stored_later_is_a_warning(write):
 @pytest.mark.parametrize("pipeline", PIPELINES)
 def test_a_missing_or_empty_folder_is_refused(write, tmp_path, pipeline):
     path = write(f"pipeline: {pipeline}\nmodel: ./weights")
-    with pytest.raises(ConfigurationError, match=r"weights' is (not|neither) .*a folder"):
-        check(path)
+    assert_refused(r"weights' is (not|neither) .*a folder", path)
     (tmp_path / "weights").mkdir()
-    with pytest.raises(ConfigurationError, match=r"weights' (lacks|holds no)"):
-        check(path)
+    assert_refused(r"weights' (lacks|holds no)", path)
     assert load_plan(path), "a gateway reads the file on a machine that need not have the weights"
 
 
@@ -109,8 +106,7 @@ def test_a_checkpoint_passes_under_its_own_pipeline_and_is_named_under_another(t
     assert {part["download_bytes"] for part in check(owner, "--model", folder)["weights"]} == {0}
     for other in PIPELINES.values():
         if other.talker != PIPELINES[owner].talker:  # one loader serves both of Ming's checkpoints
-            with pytest.raises(ConfigurationError, match=f"checkpoint of .*{owner}.* is {other.name};"):
-                check(other.name, "--model", folder)
+            assert_refused(f"checkpoint of .*{owner}.* is {other.name};", other.name, "--model", folder)
 
 
 @pytest.mark.parametrize(
@@ -139,8 +135,7 @@ def test_a_fine_tune_is_not_taken_for_one(model):
 def test_indextts_2_5_is_refused_by_its_files(write, tmp_path):
     for file in (*PIPELINES["indextts2"].files, "codec.pth"):
         write("", f"weights/{file}")
-    with pytest.raises(ConfigurationError, match=r"is IndexTTS-2\.5"):
-        check("indextts2", "--model", tmp_path / "weights")
+    assert_refused(r"is IndexTTS-2\.5", "indextts2", "--model", tmp_path / "weights")
 
 
 @pytest.mark.parametrize("pipeline", PIPELINES)
@@ -151,7 +146,7 @@ def test_every_profile_states_its_download_and_licence(pipeline):
 
 
 def test_indextts2_states_its_non_commercial_part():
-    lines = [" ".join(line.split()) for line in legato("check", "indextts2")[0].decode().splitlines()]
+    lines = [" ".join(line.split()) for line in invoke("check", "indextts2")[0].decode().splitlines()]
     assert (
         "amphion/MaskGCT@265c6ce a download of about 177 MB; licence: CC BY-NC 4.0, NON-COMMERCIAL" in lines
     )

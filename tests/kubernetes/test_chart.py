@@ -1,5 +1,6 @@
 """The Helm chart: linted, rendered, and validated against Kubernetes' schemas. No cluster is involved."""
 
+import functools
 import re
 import subprocess
 from pathlib import Path
@@ -38,15 +39,20 @@ EVERYTHING = {
 PROFILES = {"defaults": {}, "everything": EVERYTHING}
 
 
-def helm(*arguments, values):
+@functools.cache
+def run_helm(arguments, values):
     command = [require("helm"), *arguments, str(CHART), "--kube-version", NEWEST, "--values", "-"]
-    return subprocess.run(command, input=yaml.safe_dump(values), capture_output=True, text=True)
+    return subprocess.run(command, input=values, capture_output=True, text=True)
+
+
+def helm(*arguments, values):
+    return run_helm(arguments, yaml.safe_dump(values))
 
 
 def render(values):
     result = helm("template", "tts", values=values)
     assert result.returncode == 0, result.stderr
-    objects = filter(None, yaml.safe_load_all(result.stdout))
+    objects = filter(None, yaml.load_all(result.stdout, getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
     return {
         (item["kind"], item["metadata"]["labels"]["app.kubernetes.io/component"]): item for item in objects
     }

@@ -36,6 +36,7 @@ def test_the_right_words_pass_and_markup_or_other_words_fail(speak, score):
     assert not score(PLAIN, take).fault
     assert "was read aloud" in score(DESIGN, speak(DESIGN)).fault
     assert "above the limit" in score(replace(PLAIN, meant="Something else entirely."), take).fault
+    assert "above the limit" in score(replace(PLAIN, meant="今天天气很好。", language="zh"), take).fault
 
 
 @pytest.mark.slow
