@@ -146,10 +146,18 @@ class _Loader(yaml.BaseLoader):
         if self._bytes_left < 0:
             raise too_large(node, " once its aliases are expanded")
         if isinstance(written, yaml.ScalarNode):
-            return node.holding(value.strip()) if written.style or value not in _NULLS else node
+            return node.holding(_text(value, node)) if written.style or value not in _NULLS else node
         if isinstance(written, yaml.SequenceNode):
             return node.holding([self._convert(item, depth + 1) for item in value])
         return node.holding(_mapping([[self._convert(part, depth + 1) for part in pair] for pair in value]))
+
+
+def _text(value: str, node: Node) -> str:
+    """JSON escapes an emoji as a surrogate pair, which PyYAML leaves as two characters."""
+    try:
+        return value.encode("utf-16", "surrogatepass").decode("utf-16").strip()
+    except UnicodeDecodeError as error:
+        raise node.fault("holds half of a character as a `\\u` escape; write the character itself") from error
 
 
 def _check_depth(node: Node, depth: int) -> None:

@@ -130,6 +130,7 @@ def test_bad_flags_and_paths(tmp_path):
         (b"pipeline: piper\n---\npipeline: piper", "a second YAML document"),
         (b"pipeline: piper\nmodel: caf\xe9", ":2: not UTF-8"),
         (b"pipeline: piper\n\x00", ":2: holds a control character"),
+        (b'pipeline: piper\nmodel: "\\ud83d"', ":2: holds half of a character"),
         (b"a: " + b"[" * 5000, "levels deep"),
         (b"#" * (1 << 20) + b"\npipeline: piper", "larger than the limit of 1,048,576 bytes"),
     ],

@@ -142,6 +142,12 @@ def test_own_keys_and_words_that_yaml_would_retype(write, tmp_path):
     assert plan.limits.max_text_chars == 10
 
 
+def test_a_file_that_a_program_wrote_as_json_keeps_its_emoji(write):
+    assert load_plan(write(json.dumps({"pipeline": "piper", "lexicon": {"🙂": "hi"}}))).lexicon == {
+        "🙂": "hi"
+    }
+
+
 @pytest.mark.parametrize(
     ("keys", "devices"),
     [
