@@ -74,9 +74,11 @@ def read(
 def _reading_of(deploy: str | None, model: str | None, voice: str) -> tuple[Capabilities, dict[str, str]]:
     """What bears on reading for this voice, and the deployment's lexicon."""
     from legato.deploy import load_plan
+    from legato.deploy.weights import check_paths
     from legato.models.registry import find_pipeline
 
     plan = load_plan(deploy, model=model)
+    check_paths(plan)
     pipeline, settings = find_pipeline(plan.pipeline), plan.talker.settings
     if pipeline.reading is None:
         raise ConfigurationError(f"{pipeline.name} does not say how its text is read until it is loaded")

@@ -17,6 +17,7 @@ def check_weights(plan: Plan) -> None:
     """
     for further in plan.models:
         check_weights(further)
+    check_paths(plan)
     pipeline = find_pipeline(plan.pipeline)
     if not pipeline.files:
         return
@@ -26,6 +27,16 @@ def check_weights(plan: Plan) -> None:
             pipeline.check_model(model)
         elif not is_hub_id(model):
             find_checkpoint(model, pipeline.files, lookalikes=pipeline.lookalikes)
+
+
+def check_paths(plan: Plan) -> None:
+    """Raise if this machine cannot even tell whether a model's path exists."""
+    for model in _models(plan):
+        try:
+            Path(model).expanduser().exists()
+        except (OSError, RuntimeError) as error:  # the second is for `~name`, where no user has that name
+            reason = error.strerror if isinstance(error, OSError) else error
+            raise ConfigurationError(f"cannot look for the model '{model[:200]}': {reason}") from error
 
 
 def list_downloads(plan: Plan) -> list[Download]:

@@ -93,6 +93,11 @@ def test_so_is_a_further_voices_file(write):
     )
 
 
+@pytest.mark.parametrize("command", [["check", "piper"], ["check", "voxcpm2"], ["read", "Hello."]])
+def test_a_path_that_cannot_be_looked_at_is_refused(command):
+    assert "cannot look for the model" in refusal(*command, "--model", "~no-such-user/voice")
+
+
 def test_a_mistyped_relative_path_that_reads_as_a_hub_id_is_a_warning(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert check("voxcpm2", "--model", "models/vox")["warnings"] == []
