@@ -93,7 +93,7 @@ class AudioWriter:
             self.has_audio = True
 
     def finish(self, result: Result) -> None:
-        if result.outcome is Outcome.CANCELLED:
+        if result.outcome is Outcome.CANCELLED or not self.has_audio:
             return
         with self._reporting():
             if self._is_wav:

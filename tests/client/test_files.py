@@ -42,6 +42,21 @@ def test_a_failed_or_cancelled_stream_leaves_the_old_file(scripted, client, tmp_
     assert target.read_bytes() == b"old"
 
 
+def test_a_stream_that_was_interrupted_before_any_audio_saves_nothing(scripted, client, tmp_path):
+    async def script(requests, context):
+        async for request in requests:
+            if request.HasField("interrupt"):
+                yield {"interrupted": pb.Interrupted()}
+        yield finished(0)
+
+    scripted.script = script
+    stream = client.live()
+    stream.interrupt()
+    stream.end()
+    assert stream.save(tmp_path / "a.wav").samples == 0
+    assert list(tmp_path.iterdir()) == []
+
+
 def test_saving_writes_through_a_link(scripted, client, tmp_path):
     scripted.play(audio(b"aa"), finished(1))
     (tmp_path / "link.pcm").symlink_to(tmp_path / "real.pcm")
