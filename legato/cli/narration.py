@@ -11,7 +11,7 @@ from legato import AudioStream, Chunk, Client, InvalidRequestError, LiveStream, 
 from legato.cli.voice_tags import Passage, split_at_voices
 from legato.client.values import Format
 
-_COMPRESSED = ("mp3", "opus", "aac", "flac")
+COMPRESSED = ("mp3", "opus", "aac", "flac")
 """Two files in these formats cannot be joined as they are."""
 _NOTHING = re.compile(r"(?:\s|</?(?:speak|p|s)(?: [^<>]*)?>|<\?xml[^<>]*>)*+")
 
@@ -70,7 +70,7 @@ class Narration:
                 # An unknown name fails now, and not an hour in. This text costs the model nothing.
                 self._client.synthesize("...", **self._options_for(voice, "pcm")).read()
             passages = iter(known)
-        if self._format in _COMPRESSED and find_spec("av") and find_spec("soxr"):
+        if self._format in COMPRESSED and find_spec("av") and find_spec("soxr"):
             return self._encoded(passages)
         return self._parts(passages, self._format)
 
@@ -100,7 +100,7 @@ class Narration:
         if first is None:
             raise InvalidRequestError("the text is blank", param="text")
         while first is not None:
-            if self._results and format in _COMPRESSED:
+            if self._results and format in COMPRESSED:
                 raise InvalidRequestError(
                     f"several voices in one {format} file need the `serve` extra: install it, or write WAV"
                 )

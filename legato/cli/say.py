@@ -13,7 +13,7 @@ from rich.console import Console
 from legato import Client, InvalidRequestError, Options, Result, SynthesisError
 from legato.cli import client_options as flags
 from legato.cli import subtitles
-from legato.cli.narration import Narration
+from legato.cli.narration import COMPRESSED, Narration
 from legato.cli.plain_words import plain_words
 from legato.cli.text_input import choose_text, dropped_warning, read_stdin
 from legato.client.files import AudioWriter, format_of
@@ -30,8 +30,14 @@ def say(
     ] = None,
     file: Annotated[Path | None, typer.Option(help="A text file to speak, in place of TEXT.")] = None,
     output: Annotated[
-        Path, typer.Option("--output", "-o", help="Its extension sets the format. `-` is standard output.")
-    ] = Path("speech.wav"),
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            show_default="speech.wav",
+            help="Its extension sets the format. `-` is standard output.",
+        ),
+    ] = None,
     subtitle_path: Annotated[
         Path | None, typer.Option("--subtitles", help="Write subtitles here too: .srt or .vtt.")
     ] = None,
@@ -71,6 +77,7 @@ def say(
 ) -> None:
     """Speak a text into a file, and print the time to first audio."""
     text = choose_text(text, file)
+    output = output or Path(f"speech.{audio_format}" if audio_format in COMPRESSED else "speech.wav")
     to_stdout = output == Path("-")
     format = cast(Format, audio_format or ("wav" if to_stdout else format_of(output)))
     options = Options(

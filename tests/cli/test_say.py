@@ -102,3 +102,10 @@ def test_a_files_name_as_the_text_gets_a_hint(piper_server, tmp_path, monkeypatc
     assert "use --file" in invoke("say", "notes.txt", "--server", piper_server.grpc_address)[1]
     assert "either the text to say, or --file" in refusal("say", "Hello.", "--file", "notes.txt")
     assert "cannot read gone.txt" in refusal("say", "--file", "gone.txt")
+
+
+def test_the_default_file_is_named_for_its_format(piper_server, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for format in ("mp3", "mulaw"):  # a WAV file can hold the second
+        invoke("say", "Hi.", "--format", format, "--server", piper_server.grpc_address)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["speech.mp3", "speech.wav"]
