@@ -8,22 +8,22 @@ import typer
 
 from legato.contract.pipeline import resolve
 from legato.errors import ConfigurationError
-from legato.models.registry import PIPELINES, find_pipeline
-
-_CHOICES = ", ".join(name for name, pipeline in PIPELINES.items() if pipeline.random_checkpoint)
 
 
 def random_checkpoint(
-    pipeline: Annotated[str, typer.Argument(help=f"One of {_CHOICES}.")],
+    pipeline: Annotated[str, typer.Argument(help="A pipeline other than Piper, such as cosyvoice3.")],
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
     full: Annotated[
         bool, typer.Option("--full", help="The real model's size, for capacity planning.")
     ] = False,
 ) -> None:
     """Write a checkpoint of random weights. It runs like the real one, and makes noise."""
+    from legato.models.registry import PIPELINES, find_pipeline
+
     writer = find_pipeline(pipeline).random_checkpoint
     if writer is None:
-        raise ConfigurationError(f"'{pipeline}' has no random checkpoint; choose from {_CHOICES}")
+        choices = ", ".join(name for name, other in PIPELINES.items() if other.random_checkpoint)
+        raise ConfigurationError(f"'{pipeline}' has no random checkpoint; choose from {choices}")
     try:
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise ConfigurationError(f"{folder} exists and is not an empty folder; nothing was written")

@@ -7,14 +7,13 @@ from pathlib import Path
 from typing import Annotated, cast
 
 import typer
-from rich import progress
-from rich.console import Console
 
 from legato import Client, InvalidRequestError, Options, Result, SynthesisError
 from legato.cli import client_options as flags
 from legato.cli import subtitles
 from legato.cli.narration import COMPRESSED, Narration
 from legato.cli.plain_words import plain_words
+from legato.cli.tables import progress_bar
 from legato.cli.text_input import choose_text, dropped_warning, read_stdin
 from legato.client.files import AudioWriter, format_of
 from legato.client.requests import whole_request
@@ -138,16 +137,7 @@ def _check_output(path: Path | None, format: Format) -> None:
 
 def _record(narration: Narration, writer: AudioWriter | None, total_chars: int | None) -> None:
     """Write the audio to its file, or without one to standard output. A terminal is shown the progress."""
-    columns = progress.BarColumn(), progress.TaskProgressColumn(), "{task.description}"
-    shown = progress.Progress(
-        *columns,
-        progress.TimeRemainingColumn(),
-        console=Console(stderr=True),
-        transient=True,
-        redirect_stdout=False,
-        disable=not sys.stderr.isatty(),
-    )
-    with shown:
+    with progress_bar() as shown:
         task = shown.add_task("", total=total_chars)
         for chunk in narration:
             if writer:

@@ -1,30 +1,31 @@
-"""Tables and progress bars, the same in every command."""
+"""Tables and progress bars, the same in every command. Only a command that draws one imports Rich."""
 
+import sys
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
-from rich import box
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
-from rich.table import Column, Table
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    columns = (Column(heading, overflow="fold") for heading in headings)
-    table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    from rich import box, console, table
+
+    columns = (table.Column(heading, overflow="fold") for heading in headings)
+    shown = table.Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for row in rows:
-        table.add_row(*row)
-    Console(markup=False, emoji=False, highlight=False).print(table)  # cells hold users' text
+        shown.add_row(*row)
+    console.Console(markup=False, emoji=False, highlight=False).print(shown)  # cells hold users' text
 
 
-def progress_bar() -> Progress:
+def progress_bar() -> "Progress":
     """On standard error, and only if that is a terminal."""
-    console = Console(stderr=True)
-    return Progress(
-        TextColumn("{task.description}"),
-        BarColumn(),
-        TimeElapsedColumn(),
-        console=console,
+    from rich import console, progress
+
+    return progress.Progress(
+        console=console.Console(stderr=True),
         transient=True,
+        redirect_stdout=False,  # which may carry audio
         refresh_per_second=2,  # drawing takes CPU from what is being measured
-        disable=not console.is_terminal,
+        disable=not sys.stderr.isatty(),
     )

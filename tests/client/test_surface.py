@@ -46,6 +46,8 @@ def test_every_field_of_the_protocol_is_an_option():
     assert set(pb.SpeechOptions.DESCRIPTOR.fields_by_name) <= legato.Options.__optional_keys__
 
 
-def test_importing_the_sdk_loads_nothing_heavy():
-    check = "import sys, legato; print(*sorted({'numpy', 'pydantic', 'rich', 'torch'} & set(sys.modules)))"
+def test_importing_the_sdk_and_the_command_loads_nothing_heavy():
+    check = (
+        "import sys, legato.cli; print(*{'numpy', 'pydantic', 'rich', 'torch', 'yaml'} & set(sys.modules))"
+    )
     assert subprocess.check_output([sys.executable, "-c", check], text=True).strip() == ""
