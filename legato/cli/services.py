@@ -39,6 +39,7 @@ def serve(
         bool,
         typer.Option(
             "--one-process",
+            envvar="LEGATO_ONE_PROCESS",
             help="Run both stages of a GPU in one process, on a CUDA stream each.",
         ),
     ] = False,

@@ -20,3 +20,4 @@ def test_every_command_and_flag_is_in_the_manual():
     }
     assert len(flags) > 40
     assert [name for name in (*commands, *flags) if name not in manual] == []
+    assert [flag.name for flag in commands["serve"].params if not flag.envvar] == []
