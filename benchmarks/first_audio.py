@@ -117,12 +117,14 @@ def compare_throughput(legato: Speak, peer: Speak, texts: Sequence[str], clients
     return check("throughput", figures, our_rate >= 1.4 * their_rate, "at least 1.4")
 
 
+def resident_mb(services: Iterable[psutil.Process]) -> tuple[float, str]:
+    """The total, and each service's share in words."""
+    sizes = {one.cmdline()[-1].removeprefix("legato_"): one.memory_info().rss / 1e6 for one in services}
+    return sum(sizes.values()), ", ".join(f"{name} {size:.0f}" for name, size in sizes.items())
+
+
 def check_memory(model: str) -> bool:
-    children = psutil.Process().children()
-    services = {
-        child.cmdline()[-1].removeprefix("legato_"): child.memory_info().rss / 1e6 for child in children
-    }
-    total, shares = sum(services.values()), ", ".join(f"{name} {size:.0f}" for name, size in services.items())
+    total, shares = resident_mb(psutil.Process().children())
     most = 790 if model.endswith("medium") else 900
     return check("memory", f"{total:.0f} MB resident ({shares})", total < most, f"under {most}")
 

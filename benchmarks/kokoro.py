@@ -23,7 +23,7 @@ from pathlib import Path
 import httpx
 import psutil
 
-from benchmarks.first_audio import SETTLE_S, Heard, Speak, check, listen, over_http
+from benchmarks.first_audio import SETTLE_S, Heard, Speak, check, listen, over_http, resident_mb
 from benchmarks.kokoro_peer import kokoro_peer
 from benchmarks.sentences import HELD_OUT, VARIED
 from benchmarks.vocoder import least_time_s, peak_rate
@@ -100,9 +100,7 @@ def speed(folder: Path, arguments: argparse.Namespace) -> list[bool]:
         sides = over_http(client, SAMPLE_RATE, "pcm"), peer.stream
         timed(sides[0], "The first request connects, so it is not timed.")
         runs = [[timed(speak, text) for speak in sides] for text in texts]
-        resident = {
-            child.cmdline()[-1].removeprefix("legato_"): child.memory_info().rss / 1e6 for child in services
-        }
+        total, shares = resident_mb(services)
         peer_mb = psutil.Process(peer.pid).memory_info().rss / 1e6
         serving_mb, peer_peak_mb = peak_mb(services), peak_mb([psutil.Process(peer.pid)])
 
@@ -123,7 +121,6 @@ def speed(folder: Path, arguments: argparse.Namespace) -> list[bool]:
     met.append(check("speed", figures, their_s >= 2 * our_s, "at least 2"))
     underrun_s = max(ours.underrun_s for ours, _ in pairs)
     met.append(check("underrun", f"worst {underrun_s * 1e3:.0f} ms", underrun_s == 0, "none"))
-    total, shares = sum(resident.values()), ", ".join(f"{name} {mb:.0f}" for name, mb in resident.items())
     figures = f"{total:.0f} MB ({shares}), kokoro-onnx {peer_mb:.0f}: {total / peer_mb:.2f}"
     met.append(check("memory", figures, total <= 1.5 * peer_mb, "at most 1.5"))
     ratio = max(loading_mb, serving_mb) / peer_peak_mb

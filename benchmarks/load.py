@@ -55,15 +55,22 @@ class Careless:
             raise
 
 
+@contextlib.contextmanager
+def piper_with(keys, model=None):
+    """A private server of the Piper profile, changed by these lines of YAML."""
+    with tempfile.TemporaryDirectory() as folder:
+        deploy = Path(folder, "deploy.yaml")
+        deploy.write_text(f"base_config: piper\n{keys}")
+        with private_server(str(deploy), model) as server:
+            yield server
+
+
 @contextlib.asynccontextmanager
 async def legato(*, baseline=False, model=None):
-    with tempfile.TemporaryDirectory() as folder:
-        deploy = Path(folder) / "baseline.yaml"
-        deploy.write_text("base_config: piper\nscheduling: fifo\nchunking: fixed\n")
-        with private_server(str(deploy) if baseline else "piper", model) as server:
-            async with AsyncClient(server.grpc_address) as client:
-                await client.synthesize("One reply to open the connection.").read()
-                yield GrpcTarget(client)
+    with piper_with("scheduling: fifo\nchunking: fixed" if baseline else "", model) as server:
+        async with AsyncClient(server.grpc_address) as client:
+            await client.synthesize("One reply to open the connection.").read()
+            yield GrpcTarget(client)
 
 
 async def measure(label, target, listeners, duration_s):

@@ -9,19 +9,16 @@ import argparse
 import asyncio
 import itertools
 import statistics
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
 
 import httpx
 import psutil
 
 from benchmarks.first_audio import check, listen, over_http
+from benchmarks.load import piper_with
 from benchmarks.sentences import HELD_OUT
 from legato import AsyncClient
 from legato.bench import GrpcTarget, Listeners, Workload, run_load, summarise
-from legato.process.supervisor import Addresses, private_server
+from legato.process.supervisor import Addresses
 
 RATE = 22_050
 MIX = ("alloy", "john", "alloy", "john", "alloy", "john", "alloy", "cori")
@@ -34,15 +31,6 @@ class MixedTarget:
 
     def speak(self, text):
         return next(self._targets).speak(text)
-
-
-@contextmanager
-def serving(voices: str) -> Iterator[Addresses]:
-    with tempfile.TemporaryDirectory() as folder:
-        deploy = Path(folder, "voices.yaml")
-        deploy.write_text(f"base_config: piper\nvoices: {{{voices}}}\n")
-        with private_server(str(deploy)) as server:
-            yield server
 
 
 def settled_mb(server: Addresses, voices: tuple[str, ...]) -> float:
@@ -74,16 +62,16 @@ def main() -> int:
     parser.add_argument("--listeners", type=int, default=12)
     arguments = parser.parse_args()
 
-    with serving("") as one:
+    with piper_with("") as one:
         one_mb = settled_mb(one, ("alloy",))
-        with serving("john: en_US-john-medium") as two:
+        with piper_with("voices: {john: en_US-john-medium}") as two:
             further_mb = settled_mb(two, ("alloy", "john")) - 2 * one_mb
         met = [
             check(
                 "memory", f"{further_mb:.0f} MB for a further medium voice", further_mb <= 120, "at most 120"
             )
         ]
-        with serving("john: en_US-john-medium, cori: en_GB-cori-high") as three:
+        with piper_with("voices: {john: en_US-john-medium, cori: en_GB-cori-high}") as three:
             high_mb = settled_mb(three, ("alloy", "john", "cori")) - 2 * one_mb - further_mb
             print(f"{'':<13}{high_mb:.0f} MB for a high one")
             met.append(compare_first_audio(one, three))

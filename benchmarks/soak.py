@@ -112,7 +112,8 @@ async def main(server, requests):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--requests", type=int, default=2000)
+    requests = parser.parse_args().requests
     with serve_pipeline(
         "piper", limits={"idle_timeout_s": IDLE_TIMEOUT_S}, first_audio_budget_s=0.75
     ) as server:
-        asyncio.run(main(server, parser.parse_args().requests))
+        asyncio.run(main(server, requests))

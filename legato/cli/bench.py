@@ -160,12 +160,10 @@ def bench(
     if conversations and (listeners or rate or is_http):
         raise InvalidRequestError("--conversations is for gRPC, without --listeners or --rate")
     duration = duration or (_CONVERSATIONS_DURATION_S if conversations else _DURATION_S)
-    if not math.isfinite(talk_share + barge_in + burst):
-        raise InvalidRequestError("--talk-share, --barge-in and --burst must be finite")
     if extra_body and not is_http:
         raise InvalidRequestError("--extra-body is for an http(s):// --server")
-    if not math.isfinite(duration + drain + startup_buffer + (rate or 0)):
-        raise InvalidRequestError("--duration, --drain, --startup-buffer and --rate must be finite")
+    if not math.isfinite(duration + drain + startup_buffer + (rate or 0) + talk_share + barge_in + burst):
+        raise InvalidRequestError("every time, rate and share must be finite")
     if plot and (plot.suffix.lower() != ".svg" or not plot.parent.is_dir()):
         raise InvalidRequestError(f"--plot needs an .svg file in a folder that exists, not {plot}")
     references = flags.references(ref_audio, ref_text)

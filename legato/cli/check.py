@@ -1,16 +1,16 @@
 """`legato check`: resolves a deploy file, says what each key did, and finds what would fail later."""
 
 import json
-from typing import Annotated
 
 import typer
 
 from legato.cli import server_options as flag
+from legato.cli.client_options import AsJson
 
 
 def check(
     deploy: flag.Deploy = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    as_json: AsJson = False,
     deploy_config: flag.DeployConfig = None,
     model: flag.Model = None,
     device: flag.Device = None,

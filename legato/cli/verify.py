@@ -10,6 +10,7 @@ import typer
 
 from legato import Client, ConfigurationError, Options
 from legato.cli import client_options as flags
+from legato.cli import server_options
 from legato.cli.tables import print_table
 from legato.client.requests import options_message
 
@@ -21,13 +22,9 @@ if TYPE_CHECKING:
 
 
 def verify(
-    deploy: Annotated[
-        str | None, typer.Argument(envvar="LEGATO_DEPLOY", help="A deploy file, or a bundled profile's name.")
-    ] = None,
-    model: Annotated[str | None, typer.Option(envvar="LEGATO_MODEL", help="A hub id or a folder.")] = None,
-    device: Annotated[
-        str | None, typer.Option(envvar="LEGATO_DEVICE", help="Overrides every stage: cpu or cuda:N.")
-    ] = None,
+    deploy: server_options.Deploy = None,
+    model: server_options.Model = None,
+    device: server_options.Device = None,
     voice: flags.VoiceName = None,
     ref_audio: flags.RefAudio = None,
     ref_text: flags.RefText = None,

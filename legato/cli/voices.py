@@ -33,13 +33,11 @@ def list_voices(
         typer.echo("This server has no voices yet. Store one with `legato voices add`.")
     else:
         rows = [
-            [voice.name, "built in", voice.language, "", voice.description]
-            if voice.built_in
-            else [
+            [
                 voice.name,
-                "shared" if voice.shared else "private",
+                "built in" if voice.built_in else "shared" if voice.shared else "private",
                 voice.language,
-                f"{voice.duration_s:.1f} s",
+                "" if voice.built_in else f"{voice.duration_s:.1f} s",
                 voice.description,
             ]
             for voice in voices

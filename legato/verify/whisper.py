@@ -22,7 +22,7 @@ _MAX_TOKENS_PER_S = 12
 class Transcriber:
     """A Whisper model, on the CPU."""
 
-    def __init__(self, model: str = DEFAULT_MODEL, device: str = "cpu") -> None:
+    def __init__(self, model: str = DEFAULT_MODEL) -> None:
         logging.set_verbosity_error()
         if not sys.stderr.isatty():
             logging.disable_progress_bar()
@@ -32,7 +32,6 @@ class Transcriber:
         except (OSError, ValueError) as error:
             reason = str(error).partition("\n")[0]
             raise ConfigurationError(f"cannot load the Whisper model '{model}': {reason}") from error
-        self._model.to(device)
         self._multilingual = bool(getattr(self._model.generation_config, "is_multilingual", False))
 
     def knows(self, language: str) -> bool:
@@ -53,7 +52,7 @@ class Transcriber:
         )
         with torch.inference_mode():
             tokens = self._model.generate(
-                **features.to(self._model.device),
+                **features,
                 language=language if self._multilingual else None,
                 return_timestamps=is_long,
                 max_new_tokens=8 + round(min(duration_s, _WINDOW_S) * _MAX_TOKENS_PER_S),
