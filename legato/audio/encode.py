@@ -14,6 +14,10 @@ _UNKNOWN_SIZE = 0xFFFFFFFF
 _MAX_BIT_RATE = 256_000  # Opus refuses more for one channel
 _FLAC_COUNT_END = 26
 """STREAMINFO's 36-bit count of samples ends at this byte of the file."""
+_FULL_SCALE = 1 << 15
+# Wav's number for each kind of sample, and the bytes of one.
+_WAV_SAMPLES = {Encoding.PCM: (1, 2), Encoding.WAV: (1, 2), Encoding.ALAW: (6, 1), Encoding.MULAW: (7, 1)}
+_WAV_FLOATS = (3, 4)
 
 
 @dataclass(frozen=True)
@@ -48,14 +52,23 @@ class Encoder:
         sample_rate: int | None = None,
         *,
         bit_rate: int | None = None,
+        volume: float = 1.0,
+        as_float: bool = False,
+        in_wav: bool = False,
     ) -> None:
-        """A lossy codec takes the nearest `bit_rate` that it has. The default goes by the sample rate."""
+        """A lossy codec takes the nearest `bit_rate` that it has. The default goes by the sample rate.
+
+        `volume` is a gain that clips. `as_float` turns PCM into f32le. `in_wav` gives PCM or G.711 a header.
+        """
         self.encoding = encoding
+        self.media_type = (Encoding.WAV if in_wav else encoding).media_type
         self.sample_rate = encoding.carried_rate(sample_rate or source_rate)
         self.samples = 0
         """Encoded so far, at `sample_rate`."""
         self._resampler = Resampler(source_rate, self.sample_rate)
         self._codec = _Codec(_RECIPES[encoding], self.sample_rate, bit_rate) if encoding in _RECIPES else None
+        self._volume, self._as_float = volume, as_float
+        self._in_wav = in_wav or encoding is Encoding.WAV
         self._start = b""
         self._padded_to = 0
 
@@ -65,6 +78,9 @@ class Encoder:
         return self._codec is not None
 
     def encode(self, pcm: bytes) -> bytes:
+        if self._volume != 1:
+            louder = np.frombuffer(pcm, "<i2") * self._volume
+            pcm = louder.round().clip(-_FULL_SCALE, _FULL_SCALE - 1).astype("<i2").tobytes()
         return self._emit(self._write(self._resampler.process(pcm)))
 
     def flush(self) -> bytes:
@@ -83,28 +99,31 @@ class Encoder:
 
     def true_header(self) -> bytes:
         """After `finish`: bytes to write over the start of the file, so that it states its length."""
-        if self.encoding is Encoding.WAV:
-            return _wav_header(self.sample_rate, 2 * self.samples)
+        if self._in_wav:
+            return self._wav_header(self.samples)
         if self.encoding is Encoding.FLAC:
             return (int.from_bytes(self._start) | self.samples).to_bytes(_FLAC_COUNT_END)
         return b""
 
     def _write(self, pcm: bytes) -> bytes:
         self.samples += len(pcm) // 2
+        if self._as_float:
+            return (np.frombuffer(pcm, "<i2") / _FULL_SCALE).astype("<f4").tobytes()
         return pcm if self._codec is None else self._codec.write(pcm)
 
     def _emit(self, data: bytes) -> bytes:
         if not self._start:
-            if self.encoding is Encoding.WAV:
-                data = _wav_header(self.sample_rate, _UNKNOWN_SIZE) + data
+            if self._in_wav:
+                data = self._wav_header(_UNKNOWN_SIZE) + data
             self._start = data[:_FLAC_COUNT_END]
         return data
 
-
-def _wav_header(rate: int, data_bytes: int) -> bytes:
-    riff = struct.pack("<4sI4s", b"RIFF", min(36 + data_bytes, _UNKNOWN_SIZE), b"WAVE")
-    mono_s16 = struct.pack("<4sIHHIIHH", b"fmt ", 16, 1, 1, rate, 2 * rate, 2, 16)
-    return riff + mono_s16 + struct.pack("<4sI", b"data", min(data_bytes, _UNKNOWN_SIZE))
+    def _wav_header(self, samples: int) -> bytes:
+        tag, width = _WAV_FLOATS if self._as_float else _WAV_SAMPLES[self.encoding]
+        rate, size = self.sample_rate, width * samples
+        riff = struct.pack("<4sI4s", b"RIFF", min(36 + size, _UNKNOWN_SIZE), b"WAVE")
+        layout = struct.pack("<4sIHHIIHH", b"fmt ", 16, tag, 1, rate, width * rate, width, 8 * width)
+        return riff + layout + struct.pack("<4sI", b"data", min(size, _UNKNOWN_SIZE))
 
 
 class _Sink:

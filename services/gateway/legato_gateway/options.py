@@ -84,17 +84,13 @@ def check_voice_source(
         raise InvalidRequestError(f"{plan.pipeline} {fault} `speaker_embedding`", param="speaker_embedding")
 
 
-def check_unicode(name: str, text: str) -> None:
+def _check_text(name: str, text: str, limit: int) -> None:
+    if len(text) > limit:
+        raise InvalidRequestError(f"`{name}` is over the limit of {limit:,} characters", param=name)
     try:
         text.encode()
     except UnicodeEncodeError:
         raise InvalidRequestError(f"`{name}` holds half of a surrogate pair", param=name) from None
-
-
-def _check_text(name: str, text: str, limit: int) -> None:
-    if len(text) > limit:
-        raise InvalidRequestError(f"`{name}` is over the limit of {limit:,} characters", param=name)
-    check_unicode(name, text)
 
 
 def _check_range(name: str, value: float | None, low: float, high: float) -> None:

@@ -73,16 +73,13 @@ class VoiceStore:
         owner: str = SHARED,
         replace: bool = False,
         audio: bytes = b"",
-        transcript: str = "",
         speaker_embedding: Sequence[float] = (),
-        description: str = "",
-        consent: str = "",
-        mime_type: str = "",
         duration_s: float = 0.0,
+        **texts: str,
     ) -> StoredVoice:
-        """The voice is on the disk when this returns."""
+        """The voice is on the disk when this returns. `texts` are `StoredVoice`'s, such as `transcript`."""
         check_voice_name(name)
-        _check_fields(transcript=transcript, description=description, consent=consent, mime_type=mime_type)
+        _check_fields(texts)
         embedding = tuple(map(float, speaker_embedding))
         if not audio and not embedding:
             raise InvalidRequestError("a voice needs audio or a speaker embedding", param="audio")
@@ -92,15 +89,12 @@ class VoiceStore:
             name=name,
             created_at=int(time.time()),
             owner=owner,
-            transcript=transcript,
-            description=description,
-            consent=consent,
-            mime_type=mime_type,
             duration_s=duration_s,
             speaker_embedding=embedding,
             audio_size=len(audio),
             audio_sha256=hashlib.sha256(audio).hexdigest(),
             audio=audio,
+            **texts,
         )
         with self._writing(LOCK_TIMEOUT_S):
             if not replace:
@@ -243,7 +237,7 @@ def _stem(text: str) -> str:
     return f"{label}-{hashlib.sha256(text.encode(errors='surrogatepass')).hexdigest()[:32]}"
 
 
-def _check_fields(**fields: str) -> None:
+def _check_fields(fields: dict[str, str]) -> None:
     for field, text in fields.items():
         if len(text) > MAX_FIELD_CHARS:
             raise InvalidRequestError(

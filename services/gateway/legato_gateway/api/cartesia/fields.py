@@ -4,23 +4,23 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AliasChoices, Field, field_validator
 
-from legato.audio.formats import check_sample_rate
+from legato.audio.encode import Encoder
+from legato.audio.formats import Encoding, check_sample_rate
 from legato.errors import InvalidRequestError
 from legato.text.language import Language
-from legato_gateway.api.cartesia.audio import CartesiaEncoder, Container, SampleFormat
 from legato_gateway.api.catalog import check_model
-from legato_gateway.api.delivery import NewEncoder
 from legato_gateway.api.json_input import Message
 from legato_gateway.gateway import Gateway
 from legato_gateway.request import Caller, SpeechOptions
 
+_G711 = {"pcm_mulaw": Encoding.MULAW, "pcm_alaw": Encoding.ALAW}
 _NAMED_SPEEDS = {"slowest": 0.7, "slow": 0.85, "normal": 1.0, "fast": 1.15, "fastest": 1.3}
 _NamedSpeed = Literal["slowest", "slow", "normal", "fast", "fastest"]
 
 
 class OutputFormat(Message):
-    container: Container = "raw"
-    encoding: SampleFormat = "pcm_s16le"
+    container: Literal["raw", "wav", "mp3"] = "raw"
+    encoding: Literal["pcm_s16le", "pcm_f32le", "pcm_mulaw", "pcm_alaw"] = "pcm_s16le"
     sample_rate: int | None = None
 
 
@@ -64,11 +64,11 @@ class GenerationFields(Message):
             raise ValueError("Cartesia's embeddings fit no model here; name a voice by its id")
         return {"id": voice} if isinstance(voice, str) else voice
 
-    def read(self, gateway: Gateway, caller: Caller) -> tuple[SpeechOptions, NewEncoder]:
+    def read(self, gateway: Gateway, caller: Caller) -> SpeechOptions:
         if not self.model.lower().startswith("sonic"):
             check_model(self.model, gateway.plan, "model_id")
         check_sample_rate(self.output_format.sample_rate)
-        options = SpeechOptions(
+        return SpeechOptions(
             model=self.model,
             overflow=self.overflow,
             voice=self.voice.id,
@@ -79,7 +79,6 @@ class GenerationFields(Message):
             word_timestamps=self.add_timestamps,
             caller=caller,
         )
-        return options, self.new_encoder
 
     def _speed(self) -> float:
         if self.generation_config.speed is not None:
@@ -97,9 +96,17 @@ class GenerationFields(Message):
             )
         return self.normalization
 
-    def new_encoder(self, source_rate: int) -> CartesiaEncoder:
-        wanted, volume = self.output_format, self.generation_config.volume
-        return CartesiaEncoder(wanted.container, wanted.encoding, wanted.sample_rate, volume, source_rate)
+    def new_encoder(self, source_rate: int) -> Encoder:
+        wanted = self.output_format
+        encoding = Encoding.MP3 if wanted.container == "mp3" else _G711.get(wanted.encoding, Encoding.PCM)
+        return Encoder(
+            encoding,
+            source_rate,
+            wanted.sample_rate,
+            volume=self.generation_config.volume,
+            as_float=encoding is Encoding.PCM and wanted.encoding == "pcm_f32le",
+            in_wav=wanted.container == "wav",
+        )
 
     def require_raw(self) -> None:
         if self.output_format.container != "raw":

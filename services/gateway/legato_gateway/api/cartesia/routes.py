@@ -81,17 +81,14 @@ def add_cartesia_routes(app: FastAPI, gateway: Gateway) -> None:
 
 
 async def _send_bytes(gateway: Gateway, request: GenerationRequest, caller: Caller, reply: Reply) -> None:
-    options, new_encoder = request.read(gateway, caller)
-    if request.output_format.container == "wav":
-        reply.headers["Content-Type"] = "audio/wav"
     send = send_file if request.output_format.container == "wav" else send_stream
-    await send(gateway, options, new_encoder, request.transcript, reply)
+    await send(gateway, request.read(gateway, caller), request.new_encoder, request.transcript, reply)
 
 
 async def _send_events(gateway: Gateway, request: GenerationRequest, caller: Caller, reply: Reply) -> None:
     request.require_raw()
-    responses = Responses(request.context_id)
-    async with synthesize(gateway, *request.read(gateway, caller), request.transcript) as synthesis:
+    options, responses = request.read(gateway, caller), Responses(request.context_id)
+    async with synthesize(gateway, options, request.new_encoder, request.transcript) as synthesis:
         synthesis.set_headers(reply)
         responses.request_id = synthesis.headers[REQUEST_ID_HEADER]
         try:

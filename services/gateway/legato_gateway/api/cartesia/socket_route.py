@@ -72,14 +72,14 @@ def _open(
     try:
         fields = parse(GenerationFields, first)
         fields.require_raw()
-        options, new_encoder = fields.read(gateway, caller)
+        options = fields.read(gateway, caller)
     except LegatoError as error:
         # It is opened all the same, so that the rest of its text is dropped.
         report = partial(relay, parse(GenerationFields, {}).new_encoder)
         utterance = client.session.open(SpeechOptions(caller=caller), report, concurrent=True)
         utterance.fail(error)
         return utterance
-    return client.session.open(options, partial(relay, new_encoder), concurrent=True)
+    return client.session.open(options, partial(relay, fields.new_encoder), concurrent=True)
 
 
 def _add(utterance: Utterance, message: dict[str, Any]) -> None:

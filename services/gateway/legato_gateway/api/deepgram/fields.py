@@ -8,7 +8,6 @@ from legato.audio.encode import Encoder
 from legato.audio.formats import Encoding, check_sample_rate
 from legato.deploy.plan import Plan
 from legato.errors import InvalidRequestError
-from legato_gateway.api.cartesia.audio import CartesiaEncoder, SampleFormat
 from legato_gateway.api.catalog import model_names
 from legato_gateway.api.json_input import Message
 from legato_gateway.request import Caller, SpeechOptions
@@ -23,7 +22,7 @@ _ENCODINGS = {
     "flac": (Encoding.FLAC, 48_000, None),
     "aac": (Encoding.AAC, 22_050, 48_000),
 }
-_IN_WAV: dict[str, SampleFormat] = {"linear16": "pcm_s16le", "mulaw": "pcm_mulaw", "alaw": "pcm_alaw"}
+_IN_WAV = ("linear16", "mulaw", "alaw")
 
 
 class _Query(Message):
@@ -44,9 +43,10 @@ class _Query(Message):
             model=model, voice=voice, speed=self.speed, seed=self.seed, overflow=self.overflow, caller=caller
         )
 
-    def new_encoder(self, source_rate: int, bit_rate: int | None = None) -> Encoder:
-        encoding, rate, usual_bit_rate = _ENCODINGS[self.encoding]
-        return Encoder(encoding, source_rate, self.sample_rate or rate, bit_rate=bit_rate or usual_bit_rate)
+    def new_encoder(self, source_rate: int, bit_rate: int | None = None, *, in_wav: bool = False) -> Encoder:
+        encoding, usual_rate, usual_bit_rate = _ENCODINGS[self.encoding]
+        rate = self.sample_rate or usual_rate
+        return Encoder(encoding, source_rate, rate, bit_rate=bit_rate or usual_bit_rate, in_wav=in_wav)
 
 
 class SocketQuery(_Query):
@@ -71,12 +71,6 @@ class SpeakQuery(_Query):
         if self.container not in (None, "none", own):
             raise InvalidRequestError(f"{self.encoding} cannot go in {self.container}", param="container")
         return super().read(plan, caller)
-
-    def new_file_encoder(self, source_rate: int) -> Encoder:
-        if not self.in_wav:
-            return self.new_encoder(source_rate, self.bit_rate)
-        rate = self.sample_rate or _ENCODINGS[self.encoding][1]
-        return CartesiaEncoder("wav", _IN_WAV[self.encoding], rate, 1.0, source_rate)
 
 
 class SpeakRequest(Message):

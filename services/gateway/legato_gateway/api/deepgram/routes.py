@@ -3,6 +3,7 @@
 import itertools
 import uuid
 from dataclasses import replace
+from functools import partial
 
 from fastapi import FastAPI, Request, Response, WebSocket
 
@@ -28,10 +29,9 @@ def add_deepgram_routes(app: FastAPI, gateway: Gateway) -> None:
         query = parse(SpeakQuery, dict(request.query_params))
 
         async def produce(fields: SpeakRequest, caller: Caller, reply: Reply) -> None:
-            if query.in_wav:
-                reply.headers["Content-Type"] = "audio/wav"
+            new_encoder = partial(query.new_encoder, bit_rate=query.bit_rate, in_wav=query.in_wav)
             send = send_file if query.in_wav or query.encoding == "flac" else send_stream
-            await send(gateway, query.read(gateway.plan, caller), query.new_file_encoder, fields.text, reply)
+            await send(gateway, query.read(gateway.plan, caller), new_encoder, fields.text, reply)
 
         return await answer(request, SpeakRequest, produce, gateway.plan.limits)
 

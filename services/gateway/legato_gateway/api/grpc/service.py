@@ -47,7 +47,6 @@ class SpeechService(speech_pb2_grpc.SpeechServicer):
     def __init__(self, gateway: Gateway, accept_queue: AcceptQueue) -> None:
         self._gateway = gateway
         self._accept_queue = accept_queue
-        self._version = VERSION
 
     async def Synthesize(self, request: pb.SynthesizeRequest, context: Context) -> None:
         async with self._answering(context) as call:
@@ -76,7 +75,7 @@ class SpeechService(speech_pb2_grpc.SpeechServicer):
             check_model(request.model, main, "model")
             plan, model = main.find_model(request.model) or main, self._gateway.model_info(request.model)
             return pb.GetInfoResponse(
-                version=self._version,
+                version=VERSION,
                 pipeline=plan.pipeline,
                 model=plan.model,
                 sample_rate=model.spec.sample_rate,

@@ -77,7 +77,7 @@ def _describe(result: Synthesis | LegatoError) -> dict[str, Any]:
         return {"status": "error", "error": result.message, "code": result.http_status}
     return {
         "status": "success",
-        "media_type": result.encoder.encoding.media_type,
+        "media_type": result.encoder.media_type,
         "sample_rate": result.encoder.sample_rate,
         "model": result.model_name,
         "usage": describe_usage(result),

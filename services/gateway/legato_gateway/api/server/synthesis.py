@@ -30,7 +30,7 @@ class Synthesis:
         self.size = 0
         """Likewise its bytes."""
         self.headers = {
-            "Content-Type": encoder.encoding.media_type,
+            "Content-Type": encoder.media_type,
             "Cache-Control": "no-store",
             REQUEST_ID_HEADER: speech.request_id,
             "X-Legato-Sample-Rate": str(encoder.sample_rate),

@@ -89,7 +89,6 @@ class _Client:
         self._session = gateway.session()
         self._streamed: Utterance | None = None
         """The utterance between its synthesize-start and its synthesize-stop."""
-        """The end of its text so far."""
 
     async def run(self, event: Event) -> NoReturn:
         async with self._session.running():
