@@ -79,6 +79,8 @@ def test_a_listing_code_lists_its_own_keys_voices_and_does_nothing_else(server):
     with http_client(server, "acme-key") as acme, http_client(server, "solo-key") as solo:
         ours, theirs = (client.get("/openwebui/base-path").json()["base_path"] for client in (acme, solo))
         assert acme.post(f"{ours}/audio/speech", json={"input": "Hi.", "voice": "Esi"}).status_code == 200
+        with http_client(server, acme.post("/access-token").json()["token"]) as page:
+            assert page.post(f"{ours}/audio/speech", json={"input": "Hi."}).status_code == 200
         with http_client(server) as keyless:
             assert "Esi" in keyless.get(f"{ours}/audio/voices").text
             assert keyless.get(f"{theirs}/audio/voices").json() == {

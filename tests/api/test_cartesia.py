@@ -200,22 +200,22 @@ def test_events_end_with_done(client, speak):
 
 
 def test_the_voice_list_ends_and_its_ids_speak(client):
-    assert refusal(client.post("/voices/clone", data={"name": "Kofi"})) == (400, "clip")
-    body(client.post("/voices/clone", data={"name": "Kofi"}, files={"clip": voice_clip(2)}))
+    assert refusal(client.post("/voices/clone", data={"name": "Zoë"})) == (400, "clip")
+    body(client.post("/voices/clone", data={"name": "Zoë"}, files={"clip": voice_clip(2)}))
     try:
         listed = client.get("/voices").json()["data"]
-        assert [voice["id"] for voice in listed] == ["plain", "Kofi"]
+        assert [voice["id"] for voice in listed] == ["plain", "Zoë"]
         assert client.get("/voices/").json()["data"] == listed
-        assert client.get("/voices?starting_after=Kofi").json()["data"] == []
+        assert client.get("/voices?starting_after=Zoë").json()["data"] == []
         assert client.get("/voices?is_owner=true").json()["data"] == listed[1:]
-        assert client.get("/voices/kofi").json() == listed[1]
+        assert client.get("/voices/zoe\u0308").json() == listed[1]
         heard = {
             body(client.post("/tts/bytes", json={"transcript": "Hi.", "voice": voice})) for voice in listed
         }
         assert len(heard) == 2
     finally:
-        assert client.delete("/voices/Kofi").status_code == 204
-    assert refusal(client.get("/voices/Kofi")) == (404, "id")
+        assert client.delete("/voices/Zoë").status_code == 204
+    assert refusal(client.get("/voices/Zoë")) == (404, "id")
 
 
 MALFORMED = ["", "{", "[]", b"\0", '{"context_id": 5}', '{"context_id": "x", "transcript": 5}']

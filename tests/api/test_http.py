@@ -123,6 +123,12 @@ def test_wrong_routes_and_methods_have_the_same_shape(http):
     assert refusal(http.get(SPEECH))[0] == 405
 
 
+@pytest.mark.parametrize(("path", "field"), [("/v1/text-to-speech/a", "detail"), ("/v1/speak", "err_msg")])
+def test_a_wrong_method_has_the_shape_of_its_vendors_errors(http, path, field):
+    response = http.get(path)
+    assert (response.status_code, response.headers["allow"], field in response.json()) == (405, "POST", True)
+
+
 def test_items_of_a_batch_take_defaults_and_fail_alone(http):
     items = [
         {"input": "One.", "sample_rate": None},

@@ -14,7 +14,7 @@ from starlette.requests import ClientDisconnect, HTTPConnection
 from starlette.routing import Route, WebSocketRoute
 from starlette.types import Scope
 
-from legato.errors import InvalidRequestError, LegatoError, UnavailableError
+from legato.errors import InvalidRequestError, LegatoError, NotFoundError, UnavailableError
 from legato.transport.launch import GatewayLaunch
 from legato.version import VERSION
 from legato_gateway import metrics
@@ -24,7 +24,7 @@ from legato_gateway.api.elevenlabs.routes import add_elevenlabs_routes
 from legato_gateway.api.openai.media import MediaReader
 from legato_gateway.api.openai.routes import add_openai_routes
 from legato_gateway.api.openapi.document import openapi_document
-from legato_gateway.api.server.errors import REQUEST_ID_HEADER, describe, error_response
+from legato_gateway.api.server.errors import REQUEST_ID_HEADER, error_response
 from legato_gateway.api.server.guard import Guard, credential
 from legato_gateway.api.server.not_found import not_found
 from legato_gateway.api.server.origins import Origins
@@ -36,11 +36,14 @@ _PLAYGROUND_HEADERS = {
     "Cache-Control": "no-cache",  # or a browser would mix the cached modules of two releases
 }
 _HEADERS_FOR_PAGES = (
-    *(REQUEST_ID_HEADER, "X-Legato-Sample-Rate", "X-Legato-Seed", "X-Legato-Outcome"),
-    *("X-Legato-Dropped-Chars", "X-Legato-Model"),
-    *("Retry-After", "Retry-After-Ms"),
+    *(REQUEST_ID_HEADER, "Retry-After", "Retry-After-Ms"),
+    *(f"X-Legato-{name}" for name in ("Sample-Rate", "Seed", "Outcome", "Dropped-Chars", "Model")),
 )
 _CLIENT_CLOSED_REQUEST = 499
+
+
+class _WrongMethodError(InvalidRequestError):
+    http_status = 405
 
 
 class _PlaygroundFiles(StaticFiles):
@@ -109,10 +112,10 @@ def _report_errors(app: FastAPI) -> None:
 
     @app.exception_handler(HTTPException)
     async def routing(request: Request, error: HTTPException) -> Response:
+        # Besides these two, Starlette raises only for a form that it cannot read.
+        kind = {404: NotFoundError, 405: _WrongMethodError}.get(error.status_code, InvalidRequestError)
         message = f"{request.method} {request.url.path}: {error.detail}"
-        if error.status_code == InvalidRequestError.http_status:  # a form that could not be read
-            return error_response(InvalidRequestError(message), request.scope)
-        return JSONResponse({"error": describe(error.status_code, message)}, error.status_code, error.headers)
+        return error_response(kind(message), request.scope, error.headers)
 
     @app.exception_handler(ClientDisconnect)
     async def hung_up(request: Request, error: ClientDisconnect) -> Response:

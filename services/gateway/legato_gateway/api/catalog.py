@@ -1,6 +1,7 @@
 """The names of models and voices that the APIs list."""
 
 import contextlib
+import unicodedata
 from dataclasses import dataclass
 from typing import Any
 
@@ -61,9 +62,14 @@ async def usable_voices(gateway: Gateway, who: Identity) -> list[ListedVoice]:
 
 async def find_voice(gateway: Gateway, who: Identity, name: str, param: str) -> ListedVoice:
     for voice in await usable_voices(gateway, who):
-        if voice.name.casefold() == name.casefold():
+        if _folded(voice.name) == _folded(name):
             return voice
     raise NotFoundError(f"unknown voice {name[:100]!r}", param=param)
+
+
+def _folded(name: str) -> str:
+    """As the voice store compares names."""
+    return unicodedata.normalize("NFC", name.casefold())
 
 
 def _listed(voice: OfferedVoice, **details: Any) -> ListedVoice:

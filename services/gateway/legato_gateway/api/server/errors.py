@@ -53,14 +53,11 @@ def error_name(error: LegatoError) -> str:
     return "voice_not_found" if unknown_voice else _NAMES.get(error.http_status, "invalid_request")
 
 
-def describe(status: int, message: str, param: str | None = None) -> dict[str, Any]:
-    # A message may quote the request, which may hold anything.
-    message = message[:_MAX_MESSAGE_CHARS].encode(errors="replace").decode()
-    return {"message": message, "type": _TYPES.get(status, "BadRequestError"), "param": param, "code": status}
-
-
 def describe_error(error: LegatoError) -> dict[str, Any]:
-    return describe(error.http_status, error.message, error.param)
+    # A message may quote the request, which may hold anything.
+    message = error.message[:_MAX_MESSAGE_CHARS].encode(errors="replace").decode()
+    kind = _TYPES.get(error.http_status, "BadRequestError")
+    return {"message": message, "type": kind, "param": error.param, "code": error.http_status}
 
 
 def error_response(

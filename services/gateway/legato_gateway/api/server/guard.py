@@ -22,7 +22,7 @@ OPEN_PATHS = frozenset({"/", "/health", "/metrics", "/openapi.json"})
 """These and the playground's files hold no text, audio or voices. Every other path is guarded."""
 OPEN_FOLDER = "/playground/"
 _SPEECH_PATH = re.compile(
-    r"/v1/audio/speech(/batch|/stream)?|/openwebui/v1/audio/speech|/tts/(bytes|sse|websocket)"
+    r"/v1/audio/speech(/batch|/stream)?|/openwebui(/[^/]+)?/v1/audio/speech|/tts/(bytes|sse|websocket)"
     r"|/v1/text-to-speech/.+|/v1/speak"
 )
 """All that a token is good for."""
