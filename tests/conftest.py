@@ -9,7 +9,8 @@ from tests.support.hub import local_hub
 from tests.support.servers import ROOT, serve
 
 _IN_A_WORKER = "PYTEST_XDIST_WORKER" in os.environ
-_COSTLY_SERVERS = ("guarded", "fake_server", "_fake_services")
+# Each fixture's group. Many files of tests/api use more than one of theirs.
+_COSTLY_SERVERS = {"guarded": "api", "fake_server": "api", "keyed_server": "api", "_fake_services": "fake"}
 
 
 @pytest.hookimpl(tryfirst=True)  # pytest-xdist reads the groups in the same hook
@@ -17,9 +18,11 @@ def pytest_collection_modifyitems(items):
     """Keep tests that share fixtures on one worker: a file, a model's folder, or a costly server's files."""
     if not _IN_A_WORKER:
         return
-    groups = {}
-    for server in _COSTLY_SERVERS:
-        groups = {item.path: server for item in items if server in item.fixturenames} | groups
+    groups = {
+        item.path: _COSTLY_SERVERS[name]
+        for item in items
+        for name in _COSTLY_SERVERS.keys() & item.fixturenames
+    }
     for item in items:
         unit = item.path.parent if item.path.parent.parent == ROOT / "tests/models" else item.path
         item.add_marker(pytest.mark.xdist_group(groups.get(item.path, f"{unit.parent.name}.{unit.stem}")))

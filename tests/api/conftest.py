@@ -1,9 +1,8 @@
 import pytest
 
 from tests.support.api import SPEECH, body, http_client
-from tests.support.deployments import serve_pipeline
-from tests.support.guarded_server import KEY, guarded_server
-from tests.support.listeners import SEEDED
+from tests.support.gateways import API_KEYS, reloadable_server
+from tests.support.guarded_server import KEY, guarded_server, media_server
 
 
 @pytest.fixture(scope="session")
@@ -13,10 +12,22 @@ def http(piper_server):
 
 
 @pytest.fixture(scope="session")
-def fake_server():
-    """Every protocol of a model that costs nothing, with one seed for all."""
-    with serve_pipeline("fake", "--wyoming-port", 0, **SEEDED) as server:
+def fake_server(tmp_path_factory):
+    """Every protocol of a model that costs nothing."""
+    with reloadable_server(tmp_path_factory.mktemp("fake")) as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def keyed_server(tmp_path_factory):
+    """The same with named keys. It allows pages from its `site`."""
+    with media_server() as site:
+        origin = f"http://{site.host}"
+        folder = tmp_path_factory.mktemp("keyed")
+        with reloadable_server(folder, "--allowed-origins", f"{origin}/", api_keys=API_KEYS) as server:
+            server.site = origin
+            yield server
+            assert [key for key in API_KEYS.values() if key["key"] in server.log] == []
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +60,7 @@ def guarded_http(guarded):
 def no_traceback_in_a_log(request):
     servers = [
         request.getfixturevalue(name)
-        for name in {"piper_server", "fake_server", "guarded"} & {*request.fixturenames}
+        for name in {"piper_server", "fake_server", "keyed_server", "guarded"} & {*request.fixturenames}
     ]
     starts = [len(server.log) for server in servers]
     yield

@@ -15,40 +15,26 @@ from legato import AuthenticationError, Client
 from legato.v1 import speech_pb2 as pb
 from legato.v1.speech_pb2_grpc import SpeechStub
 from tests.support import gateways
-from tests.support.api import SPEECH, CartesiaSocket, Socket, http_client, kinds
+from tests.support.api import SPEECH, CartesiaSocket, Socket, await_no_streams, http_client, kinds
 from tests.support.certificates import self_signed
 from tests.support.deployments import FAKE_ENV, deploy_file, voice_clip
-from tests.support.gateways import hang_up
-from tests.support.listeners import LISTENERS, SEEDED, ListenerError, over_grpc, over_http, socket_url
+from tests.support.gateways import API_KEYS, hang_up
+from tests.support.listeners import LISTENERS, ListenerError, over_grpc, over_http, socket_url
 from tests.support.servers import serve, wait_for
 
 TEXT = "Here is one turn. It has two sentences."
-KEYS = {
-    "acme": {"key": "acme-key"},
-    "solo": {"key": "solo-key", "max_streams": 1},
-    "boss": {"key": "boss-key", "admin": True},
-}
 KEYED = [listener for name, listener in LISTENERS.items() if name != "over_wyoming"]
 
 
-@pytest.fixture(scope="module")
-def running(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("callers")
-    with serve(deploy_file(folder, "fake", api_keys=KEYS, **SEEDED), env=FAKE_ENV) as server:
-        server.folder = folder
-        yield server
-        assert "Traceback" not in server.log
-        assert "-key" not in server.log.replace("--api-key", "")
-
-
 @pytest.fixture
-def server(running):
-    yield running
-    assert reload(running) == "in force"
+def server(keyed_server):
+    """For a test that changes its settings."""
+    yield keyed_server
+    assert reload(keyed_server) == "in force"
 
 
 def reload(server, **keys):
-    return gateways.reload(server, **{"api_keys": KEYS, **keys})
+    return gateways.reload(server, **{"api_keys": API_KEYS, **keys})
 
 
 def status(pieces):
@@ -60,17 +46,17 @@ def status(pieces):
 
 
 @pytest.mark.parametrize("listener", KEYED)
-def test_a_named_key_is_counted_and_limited(running, listener):
+def test_a_named_key_is_counted_and_limited(keyed_server, listener):
     def spoken_s():
-        return running.metrics("boss-key")("legato_key_audio_seconds_total", key="acme")
+        return keyed_server.metrics("boss-key")("legato_key_audio_seconds_total", key="acme")
 
     before_s = spoken_s()
-    assert status(listener(running, TEXT, "acme-key")) == 200
+    assert status(listener(keyed_server, TEXT, "acme-key")) == 200
     assert spoken_s() > before_s + 2
-    with contextlib.closing(over_http(running, TEXT * 500, "solo-key")) as holding:
+    with contextlib.closing(over_http(keyed_server, TEXT * 500, "solo-key")) as holding:
         next(holding)
-        assert status(listener(running, TEXT, "solo-key")) == 429
-    wait_for(lambda: running.metrics()("legato_open_streams") == 0, "the streams to be freed")
+        assert status(listener(keyed_server, TEXT, "solo-key")) == 429
+    await_no_streams(keyed_server)
 
 
 def test_a_listing_code_lists_its_own_keys_voices_and_does_nothing_else(server):
@@ -88,50 +74,53 @@ def test_a_listing_code_lists_its_own_keys_voices_and_does_nothing_else(server):
             }
             assert {"id": "tts-1"} in keyless.get(f"{ours}/audio/models").json()["models"]
             assert keyless.post(f"{ours}/audio/speech", json={"input": "Hi."}).status_code == 401
-            assert reload(server, api_keys={"acme": KEYS["acme"]}) == "in force"
+            assert reload(server, api_keys={"acme": API_KEYS["acme"]}) == "in force"
             assert keyless.get(f"{theirs}/audio/voices").status_code == 401
         acme.delete("/voices/Esi")
 
 
-def test_a_batch_takes_only_the_streams_that_its_key_has_room_for(running):
+def test_a_batch_takes_only_the_streams_that_its_key_has_room_for(keyed_server):
     def statuses():
         reply = client.post(f"{SPEECH}/batch", json={"items": [{"input": "Hi."}] * 10}).json()
         return {result.get("code", 200) for result in reply["results"]}
 
-    with http_client(running, "solo-key") as client:
+    with http_client(keyed_server, "solo-key") as client:
         assert statuses() == {200}
-        with contextlib.closing(over_http(running, TEXT * 500, "solo-key")) as holding:
+        with contextlib.closing(over_http(keyed_server, TEXT * 500, "solo-key")) as holding:
             next(holding)
-            logged = len(running.log)
+            logged = len(keyed_server.log)
             assert statuses() == {429}
-    wait_for(lambda: running.metrics()("legato_open_streams") == 0, "the streams to be freed")
-    assert running.log[logged:].count(" refused (") < 10
+    await_no_streams(keyed_server)
+    assert keyed_server.log[logged:].count(" refused (") < 10
 
 
-def test_each_401_is_counted_but_not_a_scrape_without_a_key(running):
-    before = running.metrics()("legato_unauthorized_total")
-    assert {status(listener(running, TEXT, "wrong")) for listener in KEYED} == {401}
-    assert running.metrics()("legato_unauthorized_total") == before + len(KEYED)
+def test_a_key_is_needed_and_each_401_is_counted_but_not_a_scrape_without_a_key(keyed_server):
+    before = keyed_server.metrics()("legato_unauthorized_total")
+    assert {status(listener(keyed_server, TEXT, key)) for listener in KEYED for key in (None, "wrong")} == {
+        401
+    }
+    assert keyed_server.metrics()("legato_unauthorized_total") == before + 2 * len(KEYED)
 
 
-def test_a_page_may_send_its_key_as_a_subprotocol(running):
-    url = socket_url(running, "/v1/speak")
+def test_a_page_may_send_its_key_as_a_subprotocol(keyed_server):
+    url = socket_url(keyed_server, "/v1/speak")
     with websockets.sync.client.connect(url, subprotocols=["token", "acme-key"]) as connection:
         assert connection.subprotocol == "token"
     with pytest.raises(websockets.InvalidStatus, match="401"):
         websockets.sync.client.connect(url, subprotocols=["token", "wrong"])
 
 
-def test_a_token_counts_against_its_key(running):
-    with http_client(running, "solo-key") as client:
+def test_a_token_counts_against_its_key(keyed_server):
+    with http_client(keyed_server, "solo-key") as client:
         token = client.post("/access-token").json()["token"]
-    with contextlib.closing(over_http(running, TEXT * 500, token)) as holding:
+    with contextlib.closing(over_http(keyed_server, TEXT * 500, token)) as holding:
         next(holding)
-        assert status(over_http(running, TEXT, "solo-key")) == 429
+        assert status(over_http(keyed_server, TEXT, "solo-key")) == 429
+    await_no_streams(keyed_server)
 
 
-def test_a_clients_request_id_comes_back_and_is_in_the_log(running):
-    with http_client(running, "acme-key") as client:
+def test_a_clients_request_id_comes_back_and_is_in_the_log(keyed_server):
+    with http_client(keyed_server, "acme-key") as client:
         for name, path, fields in [
             ("openai-1", SPEECH, {"input": "Hi."}),
             ("cartesia-2", "/tts/bytes", {"transcript": "Hi."}),
@@ -142,15 +131,15 @@ def test_a_clients_request_id_comes_back_and_is_in_the_log(running):
             )
         odd = client.post(SPEECH, json={"input": "Hi."}, headers={"X-Request-Id": b"%s \xe9\t" + b"x" * 500})
         assert odd.headers["x-request-id"] == "%s ??" + "x" * 123
-    with grpc.insecure_channel(running.grpc_address) as channel:
+    with grpc.insecure_channel(keyed_server.grpc_address) as channel:
         metadata = [("authorization", "Bearer acme-key"), ("x-request-id", "grpc-4")]
         *_, last = SpeechStub(channel).Synthesize(pb.SynthesizeRequest(text="Hi."), metadata=metadata)
         assert last.finished.request_id == "grpc-4"
-    with Socket(running, "acme-key", headers={"X-Request-Id": "socket-5"}) as session:
+    with Socket(keyed_server, "acme-key", headers={"X-Request-Id": "socket-5"}) as session:
         session.send("session.config")
         session.say("Hi.")
     for name in ("openai-1", "cartesia-2", "grpc-4", "socket-5"):
-        running.await_log(f"gateway INFO request {name} complete")
+        keyed_server.await_log(f"gateway INFO request {name} complete")
 
 
 def test_changes_under_traffic_lose_and_change_no_request(server):
@@ -165,14 +154,12 @@ def test_changes_under_traffic_lose_and_change_no_request(server):
         try:
             calls = [pool.submit(keep_asking, listener) for listener in KEYED[::2]]
             assert status(over_http(server, TEXT, "acme-key", "sam")) == 404
-            keys = {"acme": KEYS["acme"], "new": {"key": "new-key"}}
+            keys = {"acme": API_KEYS["acme"], "new": {"key": "new-key"}}
             changes = {"api_keys": keys, "voice_aliases": {"sam": "plain"}, "limits": {"max_text_chars": 50}}
             assert reload(server, **changes) == "in force"
             for _ in range(2):
-                assert [status(over_grpc(server, TEXT, key, "sam")) for key in ("new-key", "solo-key")] == [
-                    200,
-                    401,
-                ]
+                assert status(over_grpc(server, TEXT, "new-key", "sam")) == 200
+                assert status(over_grpc(server, TEXT, "solo-key", "sam")) == 401
                 assert status(over_http(server, TEXT * 2, "new-key")) == 400
                 (server.folder / "deploy.yaml").write_text("pipeline: [fake")
                 assert "deploy.yaml" in hang_up(server)
@@ -199,7 +186,7 @@ def test_a_revoked_key_finishes_its_turn_and_gets_no_other(server):
         live.push(f"{TEXT} {TEXT}")
         live.flush()
         assert list(live.until_flushed())
-        assert reload(server, api_keys={"solo": KEYS["solo"]}) == "in force"
+        assert reload(server, api_keys={"solo": API_KEYS["solo"]}) == "in force"
 
         assert openai.say(" the rest.")[-1]["outcome"] == "complete"
         openai.send("input.text", text="Again.")
@@ -237,26 +224,24 @@ def test_a_session_that_has_been_silent_begins_no_turn_once_its_key_is_gone(serv
     assert server.metrics()("legato_playbacks_total") == turns
 
 
-def test_only_an_admin_is_shown_the_series_that_name_keys(running):
-    with http_client(running, "boss-key") as client:
+def test_only_an_admin_is_shown_the_series_that_name_keys(keyed_server):
+    with http_client(keyed_server, "boss-key") as client:
         token = client.post("/access-token").json()["token"]
         assert 'key="acme"' in client.get("/metrics").text
     for key in (None, "wrong", "acme-key", token):
-        with http_client(running, key) as client:
+        with http_client(keyed_server, key) as client:
             shown = client.get("/metrics").text
         assert "legato_requests_total" in shown and "legato_key_" not in shown and "acme" not in shown
 
 
-def test_each_change_to_a_voice_is_logged_with_its_key(running):
-    with Client(running.grpc_address, api_key="acme-key") as client:
+def test_each_change_to_a_voice_is_logged_with_its_key(keyed_server):
+    logged = len(keyed_server.log)
+    with Client(keyed_server.grpc_address, api_key="acme-key") as client:
         client.add_voice("Ama", voice_clip(1))
         client.add_voice("Ama", voice_clip(2), replace=True)
         client.delete_voice("Ama")
-    assert re.findall(r"key 'acme' (\w+) the private voice 'Ama'", running.log) == [
-        "added",
-        "replaced",
-        "deleted",
-    ]
+    actions = re.findall(r"key 'acme' (\w+) the private voice 'Ama'", keyed_server.log[logged:])
+    assert actions == ["added", "replaced", "deleted"]
 
 
 def test_a_renewed_certificate_is_used_by_both_ports(tmp_path):

@@ -2,7 +2,6 @@
 
 import contextlib
 
-import httpx
 import pytest
 from starlette.routing import Route, WebSocketRoute
 
@@ -13,34 +12,28 @@ from legato_gateway.api.app import create_app
 from legato_gateway.fleet.fleet import Fleet
 from legato_gateway.gateway import Gateway
 from tests.support.api import SPEECH, CartesiaSocket, Socket, await_no_streams, http_client, kinds, refusal
-from tests.support.deployments import serve_pipeline
+from tests.support.gateways import ACME as KEY
+from tests.support.gateways import reconfigured
 from tests.support.listeners import LISTENERS, ListenerError, over_grpc, over_http
 from tests.support.servers import wait_for
 
 TEXT = "It costs **$5**, she said, and left. Bye!"
 LONG = "This sentence is one of very many that make up a long speech. " * 15
-KEY = "the-key"
 every_protocol = pytest.mark.parametrize("listener", LISTENERS.values())
 STREAMING = [listener for name, listener in LISTENERS.items() if name != "as_a_whole_file"]
 
 
 @pytest.fixture(scope="module")
-def strict():
+def strict(keyed_server):
     limits = {"max_text_chars": 7000, "max_reference_bytes": 1000, "max_open_streams": 2}
-    with serve_pipeline("fake", "--wyoming-port", 0, "--api-key", KEY, limits=limits) as server:
+    with reconfigured(keyed_server, limits=limits) as server:
         yield server
-        assert "Traceback" not in server.log
 
 
 def failure(pieces):
     with pytest.raises(ListenerError) as raised:
         list(pieces)
     return raised.value.status
-
-
-def started(pieces):
-    """Reads up to the first audio."""
-    return next(filter(None, pieces))
 
 
 @every_protocol
@@ -56,12 +49,6 @@ def test_errors_keep_their_kind(strict, listener):
     assert failure(listener(strict, "One is fine. " * 20 + "It said nope.", KEY)) in (500, None)
 
 
-@pytest.mark.parametrize("listener", [one for name, one in LISTENERS.items() if name != "over_wyoming"])
-def test_a_key_is_needed(strict, listener):
-    assert [failure(listener(strict, TEXT, key)) for key in (None, "wrong")] == [401, 401]
-    assert b"".join(listener(strict, TEXT, KEY))
-
-
 def test_every_route_is_guarded_unless_it_is_listed_as_open(strict, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
     plan = load_plan("piper")
@@ -75,8 +62,8 @@ def test_every_route_is_guarded_unless_it_is_listed_as_open(strict, tmp_path, mo
 
 @pytest.mark.parametrize("path", [SPEECH, "/tts/bytes", "/tts/sse", "/access-token", f"/openwebui{SPEECH}"])
 def test_a_body_is_bounded(strict, path):
-    response = httpx.post(strict.http_url + path, content=bytes(200_000), headers={"X-API-Key": KEY})
-    assert refusal(response) == (413, None)
+    with http_client(strict) as client:
+        assert refusal(client.post(path, content=bytes(200_000), headers={"X-API-Key": KEY})) == (413, None)
 
 
 def test_a_token_is_no_key_to_grpc(strict):
@@ -90,7 +77,7 @@ def test_a_token_is_no_key_to_grpc(strict):
 def test_hanging_up_frees_the_stream(fake_server, listener):
     before = fake_server.metrics()("legato_requests_total", outcome="cancelled")
     with contextlib.closing(listener(fake_server, LONG * 100)) as pieces:
-        started(pieces)
+        next(filter(None, pieces))
     await_no_streams(fake_server)
     assert fake_server.metrics()("legato_requests_total", outcome="cancelled") == before + 1
 

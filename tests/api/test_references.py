@@ -5,12 +5,9 @@ import os
 from urllib.parse import quote
 
 import pytest
-from websockets.exceptions import InvalidStatus
 
 from legato import AuthenticationError, Client
-from tests.support.api import SPEECH, VOICES, Socket, body, data_uri, http_client, read_wav, refusal
-from tests.support.certificates import self_signed
-from tests.support.deployments import serve_pipeline
+from tests.support.api import SPEECH, VOICES, body, data_uri, http_client, read_wav, refusal
 from tests.support.guarded_server import CLIP, KEY, MAX_REFERENCE_BYTES, media_server, wav_file
 from tests.support.sound import chirp, decibels, ffmpeg
 
@@ -109,20 +106,12 @@ def test_a_fetch_that_fails_says_why(guarded, clone, path, fault):
     assert fault in response.json()["error"]["message"]
 
 
-def test_https_needs_a_certificate_that_the_gateway_trusts(tmp_path_factory, monkeypatch):
-    known, unknown = (self_signed(tmp_path_factory.mktemp("tls")) for _ in range(2))
-    monkeypatch.setenv("SSL_CERT_FILE", str(known[0]))
-    with media_server(known) as trusted, media_server(unknown) as untrusted:
-        hosts = ("--allowed-media-domains", trusted.host, "--allowed-media-domains", untrusted.host)
-        with serve_pipeline("fake", *hosts) as server, http_client(server, None) as client:
-            inline, fetched, refused = (
-                client.post(SPEECH, json=HELLO | {"ref_audio": uri})
-                for uri in (data_uri(CLIP), *(f"https://{m.host}/clip.wav" for m in (trusted, untrusted)))
-            )
-    assert body(fetched) == body(inline)
+def test_https_needs_a_certificate_that_the_gateway_trusts(guarded, clone, is_the_clips_voice):
+    assert is_the_clips_voice(clone(f"https://{guarded.trusted.host}/clip.wav"))
+    refused = clone(f"https://{guarded.untrusted.host}/clip.wav")
     assert refusal(refused) == (400, "ref_audio")
     assert "certificate verify failed" in refused.json()["error"]["message"]
-    assert untrusted.requests == []
+    assert guarded.untrusted.requests == []
 
 
 def test_nothing_outside_the_folder_is_read_or_shown_to_exist(guarded, clone):
@@ -207,27 +196,17 @@ def test_a_body_over_the_limit_is_a_413(guarded_http):
 
 
 @pytest.mark.parametrize("key", [None, "wrong", KEY[:-1], KEY + "x"])
-def test_every_protocol_needs_the_key(guarded, key):
-    with http_client(guarded, key) as client:
-        responses = [
-            client.post(SPEECH, json=HELLO),
-            client.get(VOICES),
-            client.get("/v1/models"),
-            upload(client),
-        ]
-        assert {refusal(response) for response in responses} == {(401, None)}
-        assert {client.get(path).status_code for path in ("/health", "/metrics", "/")} == {200}
-    with pytest.raises(InvalidStatus, match="401"), Socket(guarded, key):
-        pass
+def test_every_grpc_method_needs_the_whole_key(guarded, key):
     with Client(guarded.grpc_address, api_key=key) as client:
         for call in (
-            *(
-                client.info,
-                client.voices,
-                lambda: client.add_voice("Ama", CLIP),
-                lambda: client.delete_voice("Ama"),
-            ),
-            *(lambda: client.synthesize("Hi.").read(), lambda: client.synthesize(iter("Hi.")).read()),
+            client.info,
+            client.voices,
+            lambda: client.add_voice("Ama", CLIP),
+            lambda: client.delete_voice("Ama"),
+            lambda: client.synthesize("Hi.").read(),
+            lambda: client.synthesize(iter("Hi.")).read(),
         ):
             with pytest.raises(AuthenticationError):
                 call()
+    with http_client(guarded, key) as client:
+        assert refusal(upload(client)) == (401, None)

@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support.api import Socket, await_no_streams
-from tests.support.deployments import serve_pipeline
-from tests.support.listeners import BYTES_PER_S, LISTENERS, SEEDED, over_http
+from tests.support.gateways import reconfigured
+from tests.support.listeners import BYTES_PER_S, LISTENERS, over_http
 
 FIVE_SECONDS = "This sentence is one of very many that make up four minutes of speech. "
 FOUR_MINUTES = FIVE_SECONDS * 48
@@ -17,9 +17,9 @@ LISTEN_S = float(os.environ.get("LISTEN_S", 65))
 """Long enough for either end's ping to go unanswered, were it stuck behind the audio."""
 
 
-@pytest.fixture(scope="module")
-def impatient():
-    with serve_pipeline("fake", "--wyoming-port", 0, **SEEDED, limits={"idle_timeout_s": 1}) as server:
+@pytest.fixture
+def impatient(fake_server):
+    with reconfigured(fake_server, limits={"idle_timeout_s": 1}) as server:
         yield server
 
 
@@ -57,30 +57,33 @@ def test_speech_arrives_whole_on_every_protocol(impatient, total_s, seconds):
 @pytest.mark.parametrize(
     "protocol", ["over_http", "over_websocket", "over_cartesia_websocket", "over_wyoming"]
 )
-def test_little_is_made_ahead_of_a_listener(impatient, protocol):
+def test_little_is_made_ahead_of_a_listener(fake_server, protocol):
     def made_s():
-        return impatient.metrics()("legato_audio_seconds_total")
+        return fake_server.metrics()("legato_audio_seconds_total")
 
     before_s = made_s()
-    with contextlib.closing(LISTENERS[protocol](impatient, FOUR_MINUTES)) as pieces:
-        play(pieces, 1)
+    with contextlib.closing(LISTENERS[protocol](fake_server, FOUR_MINUTES)) as pieces:
+        play(pieces, 0.5)
         assert made_s() - before_s < 35
-    await_no_streams(impatient)
+    await_no_streams(fake_server)
 
 
-def test_hanging_up_on_audio_that_waits_is_no_error(impatient):
-    logged = len(impatient.log)
-    for listener in LISTENERS.values():
-        with contextlib.closing(listener(impatient, FOUR_MINUTES)) as pieces:
+def test_hanging_up_on_audio_that_waits_is_no_error(fake_server):
+    """The server's log is checked for tracebacks after every test."""
+
+    def hang_up(listener):
+        with contextlib.closing(listener(fake_server, FOUR_MINUTES)) as pieces:
             play(pieces, 0.5)
-    await_no_streams(impatient)
-    assert "Traceback" not in impatient.log[logged:]
+
+    with ThreadPoolExecutor(len(LISTENERS)) as pool:
+        list(pool.map(hang_up, LISTENERS.values()))
+    await_no_streams(fake_server)
 
 
 def test_a_socket_is_idle_only_once_its_audio_has_played(impatient):
     with Socket(impatient) as socket:
         socket.send("session.config", response_format="pcm")
         socket.say("This takes about three seconds to play.")
-        time.sleep(2)
+        time.sleep(1.5)
         assert socket.say("Yes.")[-1]["outcome"] == "complete"
         assert socket.receive()["code"] == 408

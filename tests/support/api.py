@@ -25,6 +25,11 @@ def http_client(server, key=None):
     return httpx.Client(base_url=server.http_url, headers=headers, timeout=PATIENCE_S, verify=TRUSTED)
 
 
+def new_token(server, key, **fields):
+    with http_client(server, key) as client:
+        return client.post("/access-token", json=fields).raise_for_status().json()["token"]
+
+
 def body(response):
     assert response.status_code == 200, response.text
     return response.content

@@ -1,4 +1,4 @@
-"""Gateways that start, reload and stop in front of one pair of the fake model's stages."""
+"""The fake model's servers that read their deploy file again, and lone gateways before one pair of stages."""
 
 import contextlib
 import re
@@ -6,7 +6,34 @@ import signal
 
 from tests.support.deployments import FAKE_ENV, deploy_file
 from tests.support.listeners import SEEDED
-from tests.support.servers import free_port, start, wait_for
+from tests.support.servers import free_port, serve, start, wait_for
+
+ACME, SOLO, ADMIN = "acme-key", "solo-key", "boss-key"
+API_KEYS = {
+    "acme": {"key": ACME},
+    "solo": {"key": SOLO, "max_streams": 1},
+    "boss": {"key": ADMIN, "admin": True},
+}
+
+
+@contextlib.contextmanager
+def reloadable_server(folder, *flags, **keys):
+    """It has every port open, and one seed for all."""
+    with serve(
+        deploy_file(folder, "fake", **SEEDED, **keys), "--wyoming-port", 0, *flags, env=FAKE_ENV
+    ) as server:
+        server.folder, server.keys = folder, keys
+        yield server
+
+
+@contextlib.contextmanager
+def reconfigured(server, **keys):
+    """A `reloadable_server` with other settings for a while, which costs less than a server of their own."""
+    assert reload(server, **server.keys | keys) == "in force"
+    try:
+        yield server
+    finally:
+        assert reload(server, **server.keys) == "in force"
 
 
 @contextlib.contextmanager

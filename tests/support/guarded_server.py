@@ -1,4 +1,4 @@
-"""A server that clones voices, needs a key, and may take references from one folder and one web server."""
+"""A server that clones voices, needs a key, and may take references from a folder and a few web servers."""
 
 import contextlib
 import http.server
@@ -6,6 +6,7 @@ import ssl
 import threading
 from urllib.parse import unquote
 
+from tests.support.certificates import self_signed
 from tests.support.servers import serve
 from tests.support.sound import chirp, wav_file
 
@@ -69,14 +70,20 @@ def media_server(cert_and_key=None):
 @contextlib.contextmanager
 def guarded_server(checkpoint, folder):
     (folder / "deploy.yaml").write_text(_DEPLOY)
-    (folder / "media").mkdir()
+    for name in ("media", "known", "unknown"):
+        (folder / name).mkdir()
+    known, unknown = self_signed(folder / "known"), self_signed(folder / "unknown")
     with (
         media_server() as media,
+        media_server(known) as trusted,
+        media_server(unknown) as untrusted,
         serve(
             *(folder / "deploy.yaml", "--model", checkpoint, "--device", "cpu"),
-            *("--api-key", "the-first-key", "--api-key", KEY),
-            *("--allowed-media-domains", media.host, "--allowed-local-media-path", folder / "media"),
+            *("--api-key", "the-first-key", "--api-key", KEY, "--allowed-local-media-path", folder / "media"),
+            *(f"--allowed-media-domains={one.host}" for one in (media, trusted, untrusted)),
+            env={"SSL_CERT_FILE": str(known[0])},
         ) as server,
     ):
         server.media, server.media_dir = media, folder / "media"
+        server.trusted, server.untrusted = trusted, untrusted
         yield server

@@ -1,0 +1,1 @@
+"""Tests in headless Chromium. They are a package so that they can share one browser."""
