@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from legato.streaming.costs import Costs
@@ -12,6 +13,8 @@ _OFFLINE_MEMORY = 0.5
 """The share of a replica's memory that offline requests may take."""
 _MEMORY_DOUBLES_IN_S = 0.25
 _LONGEST_LAG_S = 0.04
+_REFUSAL_MARGIN = 0.003  # for each refusal a second
+_MOST_CROWD_MARGIN = 0.3
 
 
 class Report(NamedTuple):
@@ -137,6 +140,13 @@ class Account:
     def lags(self) -> bool:
         """Whether messages wait so long in the event loops that the host is full, however idle the device."""
         return self.capacity.lag_s > _LONGEST_LAG_S
+
+    def capacity_beside_crowd(self, refusals_per_s: float) -> Capacity:
+        """A crowd that keeps retrying takes cores from a CPU model, so its margin is raised."""
+        if not self.report.device.startswith("cpu"):
+            return self.capacity
+        margin = min(_REFUSAL_MARGIN * refusals_per_s, _MOST_CROWD_MARGIN)
+        return replace(self.capacity, error=self.capacity.error + margin)
 
     def can_spare_offline(self) -> bool:
         """Whether one more offline turn stays within their share of the rows, the host and the memory."""

@@ -8,7 +8,7 @@ import enum
 import math
 from collections import OrderedDict
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from legato.streaming.account import Account, Report, Tally
@@ -23,8 +23,6 @@ SHORT_FILE_S = 30.0
 _RETRY_S = 1.0
 _ASK_AGAIN_S = 0.05
 _SILENT_RECOUNT_S = 1.0
-_REFUSAL_MARGIN = 0.003  # for each refusal a second
-_MOST_CROWD_MARGIN = 0.3
 
 
 class Kind(enum.Enum):
@@ -125,6 +123,10 @@ class Ledger:
 
     def forget(self, replica: Hashable) -> None:
         self._accounts.pop(replica, None)
+
+    def replicas(self, stage: str, model_id: str = "") -> list[Hashable]:
+        """Those that have the model ready, in the order in which a turn would try them."""
+        return [account.replica for account in self._candidates(stage, model_id)]
 
     # Turns.
 
@@ -281,10 +283,7 @@ class Ledger:
             return Refuse("host", stage, _RETRY_S)
         demand, running = request.demand, listeners.forecast + listeners.forecast_of(request.demand)
         if is_first:
-            capacity = account.capacity
-            if account.report.device.startswith("cpu"):  # a crowd that retries takes the model's cores
-                crowd = min(_REFUSAL_MARGIN * self._refusals.at(now), _MOST_CROWD_MARGIN)
-                capacity = replace(capacity, error=capacity.error + crowd)
+            capacity = account.capacity_beside_crowd(self._refusals.at(now))
             delay_s = delay_for_first_turn(demand, running, silent, capacity, request.budget_s)
         else:
             delay_s = delay_for_later_turn(demand, running, account.capacity, request.budget_s)

@@ -54,13 +54,7 @@ class Gateway:
         self._dispatcher = Dispatcher(plan, self.keys, self._router.route)
         self.draining = self._dispatcher.draining
         self._adopt(plan)
-        admissions = [one.admission for one in self._deployments]
-        metrics.QUEUED_FILES.set_function(lambda: sum(one.queued_files for one in admissions))
-        metrics.WAITING_TURNS.set_function(lambda: sum(one.waiting_turns for one in admissions))
-        metrics.RUNNING_TURNS.set_function(lambda: sum(one.running_turns for one in admissions))
-        ready = metrics.REPLICAS.labels
-        ready("talker").set_function(lambda: sum(len(fleet.talkers.candidates()) for fleet in fleets))
-        ready("code2wav").set_function(lambda: sum(len(fleet.code2wavs.candidates()) for fleet in fleets))
+        metrics.watch([fleet.ledger for fleet in fleets])
 
     # Health.
 

@@ -1,11 +1,11 @@
 """The gateway's Prometheus series. Labels come from fixed lists, or from names in the deploy file."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from prometheus_client import REGISTRY, Counter, Gauge, Histogram, Metric, generate_latest
 from prometheus_client.registry import Collector
 
-from legato.streaming.ledger import STAGES
+from legato.streaming.ledger import STAGES, Kind, Ledger
 
 _OUTCOMES = ("complete", "capped", "cancelled", "refused", "invalid", "error")
 _FIRST_AUDIO_BUCKETS = (0.025, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.5, 0.75, 1, 1.5, 2.5, 5, 10)
@@ -102,6 +102,15 @@ class _WithoutKeys(Collector):
 def render(*, per_key: bool) -> bytes:
     """Series with a `key` label name the keys and tell what each one does, so only an admin gets them."""
     return generate_latest(REGISTRY if per_key else _WithoutKeys())
+
+
+def watch(ledgers: Sequence[Ledger]) -> None:
+    """Have the gauges of turns and replicas give the totals over these ledgers, one for each model."""
+    QUEUED_FILES.set_function(lambda: sum(one.waiting(Kind.OFFLINE) for one in ledgers))
+    WAITING_TURNS.set_function(lambda: sum(one.waiting(Kind.LATER) for one in ledgers))
+    RUNNING_TURNS.set_function(lambda: sum(one.running for one in ledgers))
+    REPLICAS.labels("talker").set_function(lambda: sum(len(one.replicas("talker")) for one in ledgers))
+    REPLICAS.labels("code2wav").set_function(lambda: sum(len(one.replicas("code2wav")) for one in ledgers))
 
 
 def add_model(name: str) -> None:

@@ -1,16 +1,17 @@
-"""A stage's replicas: finding them by name, and choosing among them."""
+"""A stage's replicas: finding them by name, and watching over them."""
 
 import asyncio
 import logging
 import socket
 from collections.abc import Sequence
+from typing import cast
 
 from legato.errors import ConfigurationError
 from legato.streaming.ledger import Ledger
 from legato.transport.rpc import join_address
 from legato_gateway.fleet.models import MAIN
 from legato_gateway.fleet.notifier import Notifier
-from legato_gateway.fleet.replica import Replica, State
+from legato_gateway.fleet.replica import Replica
 
 logger = logging.getLogger(__name__)
 
@@ -36,8 +37,7 @@ class Pool:
 
     def candidates(self, model_id: str = MAIN) -> list[Replica]:
         """The ready replicas, those with most room first."""
-        ready = (replica for replica in self.replicas if replica.ready and model_id in replica.capacities)
-        return sorted(ready, key=lambda replica: (replica.state is State.SLOW, replica.status.load))
+        return cast(list[Replica], self._ledger.replicas(self.stage, model_id))
 
     @property
     def answers(self) -> bool:

@@ -88,12 +88,8 @@ class Replica:
     def ready(self) -> bool:
         return self.state in (State.READY, State.SLOW)
 
-    @property
-    def capacity(self) -> Capacity:
-        return self.capacities[MAIN]
-
     def capacity_for(self, model_id: str) -> Capacity:
-        return self.capacities.get(model_id, self.capacity)
+        return self.capacities.get(model_id, self.capacities[MAIN])
 
     def as_neighbour(self, model_id: str) -> Neighbour:
         return Neighbour(self.capacity_for(model_id).costs, self.status.busy, self.status.pressed)
@@ -225,7 +221,7 @@ class Replica:
             )
             for model_id, costs in {MAIN: status.costs, **status.voice_costs}.items()
         }
-        self._commands.put(pb.Command(neighbour=wire.pack_neighbour(self.capacity.neighbour)))
+        self._commands.put(pb.Command(neighbour=wire.pack_neighbour(self.capacities[MAIN].neighbour)))
         self._commands.put(pb.Command(ping=time.monotonic()))
 
     def _lose(self, error: LegatoError) -> None:

@@ -50,14 +50,6 @@ class Admission:
     def queued_files(self) -> int:
         return self.ledger.waiting(Kind.OFFLINE)
 
-    @property
-    def waiting_turns(self) -> int:
-        return self.ledger.waiting(Kind.LATER)
-
-    @property
-    def running_turns(self) -> int:
-        return self.ledger.running
-
     async def take_in(self, state: UtteranceState) -> None:
         """Let a new session's utterance go on to read its text, or refuse it while that is still cheap."""
         if state.history.admitted:
@@ -68,7 +60,7 @@ class Admission:
         now, chars = time.monotonic(), state.inbox.pending_chars
         if state.options.whole_file:
             return
-        if self.running_turns and now - began_at > max(state.budget_s / 2, GUARD_S):
+        if self.ledger.running and now - began_at > max(state.budget_s / 2, GUARD_S):
             raise _refusal(self.ledger.refuse(Refuse("host", "", RETRY_AFTER_S), now))
         # Markup is not spoken, so a long text may be no longer than a sentence.
         audio_s = state.expected_s(min(chars, _SENTENCE_CHARS))
@@ -111,9 +103,6 @@ class Admission:
         """Keep room for an admitted session that has no turn running, if it may speak again."""
         if history.share is not None and history.expected_share(now):
             self.ledger.reserve(history, history.share, model_id, now)
-
-    def unreserve(self, history: SessionHistory) -> None:
-        self.ledger.unreserve(history)
 
     def _wake_next(self) -> None:
         for ticket in self.ledger.next_in_line():

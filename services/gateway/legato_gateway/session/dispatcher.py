@@ -121,6 +121,6 @@ class Dispatcher:
     def _move_history(self, history: SessionHistory, admissions: set[Admission]) -> None:
         """Free the room that any other model keeps for the session."""
         for admission in self._admissions.pop(history, set()) - admissions:
-            admission.unreserve(history)
+            admission.ledger.unreserve(history)
         if admissions:
             self._admissions[history] = admissions
