@@ -99,7 +99,7 @@ def run_service(
     async def main() -> None:
         stop, loop = asyncio.Event(), asyncio.get_running_loop()
         tasks = prometheus_client.Gauge(
-            "legato_tasks", "Tasks in the event loop; it falls back when streams end"
+            "legato_tasks", "Tasks in the event loop; it falls back when sessions end"
         )
         tasks.set_function(lambda: len(asyncio.all_tasks(loop)))
         for number in (signal.SIGTERM, signal.SIGINT):

@@ -222,7 +222,7 @@ class StepLoop:
             self._turn_away(turn)
 
     def _turn_away(self, turn: StageTurn) -> None:
-        message = f"the {self._stage} stage has no memory for one more stream"
+        message = f"the {self._stage} stage has no memory for one more turn"
         self._fail(turn, OverloadedError(message, retry_after_s=_MEMORY_RETRY_S), logging.INFO)
 
     def _fail(self, turn: StageTurn, error: LegatoError, level: int = logging.WARNING) -> None:

@@ -6,7 +6,7 @@ _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 _SLACK = (-1, -0.1, 0, 0.1, 0.25, 0.5, 1, 2, 5, 10)
 _ROWS = (1, 2, 4, 8, 16, 32, 64, 128)
 
-_READY = Gauge("legato_stage_ready", "1 while the replica takes streams", ["stage"])
+_READY = Gauge("legato_stage_ready", "1 while the replica takes turns", ["stage"])
 _STREAMS = Gauge("legato_stage_streams", "Open turns", ["stage"])
 _LOAD = Gauge("legato_stage_load", "Share of the device that listeners need, for both stages", ["stage"])
 _COST = Gauge("legato_stage_real_time_factor", "Seconds of work for a second of audio, as learnt", ["stage"])

@@ -113,7 +113,7 @@ class Replica:
                 self._loop.add_model(model_id, role, costs)
             else:
                 raise UnavailableError("this replica has not loaded that voice")
-            logger.info("ready: one stream runs at %.1fx real time", 1 / costs.per_audio_second(1))
+            logger.info("ready: one turn runs at %.1fx real time", 1 / costs.per_audio_second(1))
             self._warm_ups[model_id] = response
             return response
 

@@ -67,7 +67,7 @@ class StageService(stages_pb2_grpc.StageServicer):
     async def WarmUp(self, request: pb.WarmUpRequest, context: grpc.aio.ServicerContext) -> pb.WarmUpResponse:
         async with self.guarded(context):
             response = await asyncio.shield(detach(self.replica.warm_up(request)))
-            gc.freeze()  # a full collection of all that was loaded would stall every stream
+            gc.freeze()  # a full collection of all that was loaded would stall every turn
             return response
 
     async def Exchange(

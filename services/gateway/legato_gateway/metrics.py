@@ -32,7 +32,7 @@ REAL_TIME_FACTOR = Histogram(
 )
 QUEUE = Histogram(
     "legato_queue_seconds",
-    "From a stream's first segment to its admission; for whole files, each wait for a place",
+    "From a session's first segment to its admission; for whole files, each wait for a place",
     buckets=(0.001, 0.005, 0.025, 0.1, 0.5, 1, 5, 30, 120),
 )
 TURN_WAIT = Histogram(

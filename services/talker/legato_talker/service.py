@@ -24,7 +24,7 @@ class TalkerService(StageService, stages_pb2_grpc.TalkerServicer):
 
     def __init__(self, launch: StageLaunch) -> None:
         super().__init__(launch)
-        # One at a time, and beside the model's thread, so that running streams keep their turns.
+        # One at a time, and beside the model's thread, so that running turns go on.
         self._voice_thread = self.replica.threads.pool("voice")
         asyncio.get_running_loop().set_default_executor(self.replica.threads.pool("prompt", size=None))
         self._prepared: BoundedCache[pb.PrepareVoiceResponse] = BoundedCache(_PREPARED_CACHE_BYTES)

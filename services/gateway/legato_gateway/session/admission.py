@@ -20,10 +20,10 @@ _NEW_PER_PASS = 4
 """New utterances that read their text in one pass of the event loop. Audio that is due waits for these."""
 _SENTENCE_CHARS = 100
 _SHORTAGES = {
-    "talker": "the talker stage could not keep one more stream fed",
-    "code2wav": "the code2wav stage could not keep one more stream fed",
-    "memory": "the {stage} stage has no memory for one more stream",
-    "host": "the server's processors could not keep one more stream fed",
+    "talker": "the talker stage could not keep one more listener fed",
+    "code2wav": "the code2wav stage could not keep one more listener fed",
+    "memory": "the {stage} stage has no memory for one more turn",
+    "host": "the server's processors could not keep one more listener fed",
 }
 
 

@@ -27,7 +27,7 @@ class WordClock:
     """
 
     def __init__(self, segment: Segment, start_s: float, sample_rate: int) -> None:
-        """`start_s` is where the segment's audio begins in the stream's."""
+        """`start_s` is where the segment's audio begins in the utterance's."""
         self._words, self._start_s = segment.words, start_s
         self._meter = SilenceMeter(sample_rate)
         self._known: list[tuple[float, float]] | None = None
