@@ -9,16 +9,10 @@ import grpc
 from legato.errors import (
     PARAM_KEY,
     RETRY_AFTER_KEY,
-    AlreadyExistsError,
-    AuthenticationError,
     ConfigurationError,
     InvalidRequestError,
     LegatoError,
-    NotFoundError,
-    OverloadedError,
-    PermissionDeniedError,
     SynthesisError,
-    TimedOutError,
     UnavailableError,
 )
 
@@ -51,21 +45,9 @@ SERVER_OPTIONS: tuple[tuple[str, Any], ...] = (
     ("grpc.so_reuseport", 0),  # or two servers would silently share a port
 )
 
-_BY_STATUS: dict[grpc.StatusCode, type[LegatoError]] = {
-    kind.grpc_status: kind
-    for kind in (
-        AlreadyExistsError,
-        AuthenticationError,
-        ConfigurationError,
-        InvalidRequestError,
-        NotFoundError,
-        OverloadedError,
-        PermissionDeniedError,
-        SynthesisError,
-        TimedOutError,
-        UnavailableError,
-    )
-}
+ERROR_KINDS = [kind for kind in LegatoError.__subclasses__() if kind.__module__ == LegatoError.__module__]
+"""The errors that keep their type from one process to another. A subclass of one arrives as that one."""
+_BY_STATUS = {kind.grpc_status: kind for kind in ERROR_KINDS}
 
 
 def join_address(host: str, port: int) -> str:

@@ -16,12 +16,13 @@ from legato.contract.voices import Arrays
 from legato.errors import InvalidRequestError, LegatoError, SynthesisError
 from legato.streaming.costs import Costs
 from legato.streaming.forecast import Demand, Neighbour
+from legato.transport.rpc import ERROR_KINDS
 from legato.v1 import stages_pb2 as pb
 
 Record = TypeVar("Record")
 
 _DTYPES = {"bool", "uint8", "int16", "int32", "int64", "float16", "float32", "float64"}
-_ERRORS = {kind.__name__: kind for kind in LegatoError.__subclasses__()}
+_ERRORS = {kind.__name__: kind for kind in ERROR_KINDS}
 _JSON_FIELDS = ("sampling", "options", "engine_args")
 
 
@@ -123,7 +124,7 @@ def unpack_neighbour(message: pb.Neighbour) -> Neighbour | None:
 
 def pack_error(error: LegatoError) -> pb.Failure:
     return pb.Failure(
-        kind=type(error).__name__,
+        kind=next((name for name, kind in _ERRORS.items() if isinstance(error, kind)), None),
         message=error.message.encode(errors="replace").decode(),  # protobuf refuses lone surrogates
         param=error.param,
         retry_after_s=error.retry_after_s,

@@ -1,51 +1,41 @@
-"""What travels to code2wav, seen on the wire with the real voice."""
+"""What travels between the gateway and the stages."""
 
-import pytest
-
-from legato import Client
-from tests.support.deployments import agreement_db
-from tests.support.tap import gateway, tapped
+from legato import Client, InvalidRequestError
+from legato.transport import wire
+from tests.services.conftest import CHUNKS
+from tests.support.deployments import serve_pipeline
+from tests.support.fake_model import SPEC
 
 TEXT = "Every chunk carries the frames that came just before it."
-CHUNKS = {"initial_codec_chunk_frames": 7, "codec_chunk_frames": 40, "codec_left_context_frames": 30}
-LOOKAHEAD = 11
 
 
-def rows(frames):
-    return frames.latents.shape[0] if frames.HasField("latents") else 0
+def tokens(frames):
+    return wire.unpack_frames(frames, SPEC).tokens[:, 0].tolist()
 
 
-@pytest.fixture(scope="module")
-def spoken():
-    with (
-        tapped("piper", chunking="fixed", chunks=CHUNKS) as services,
-        Client(services.gateway.grpc_address) as client,
-    ):
-        services.pcm = client.synthesize(TEXT, seed=5).read()
-        services.chunks = services.code2wav_tap.sent("chunk")
-        yield services
+def test_chunks_and_their_left_context_follow_the_deploy_file(fake):
+    fake.client.synthesize(TEXT).read()
+    chunks = fake.code2wav_tap.sent("chunk")
+    first, *middle, last = (len(tokens(chunk.frames)) for chunk in chunks)
+    assert first == CHUNKS["initial_codec_chunk_frames"] + SPEC.lookahead
+    assert set(middle) == {CHUNKS["codec_chunk_frames"]} and last <= CHUNKS["codec_chunk_frames"]
+    assert [chunk.last for chunk in chunks] == [False] * (len(chunks) - 1) + [True]
+    before = []
+    for chunk in chunks:
+        assert chunk.frame_offset == len(before)
+        assert tokens(chunk.left_context) == before[-CHUNKS["codec_left_context_frames"] :]
+        before += tokens(chunk.frames)
 
 
-def test_chunks_and_their_left_context_follow_the_deploy_file(spoken):
-    first, *middle, last = spoken.chunks
-    assert rows(first.frames) == 7 + LOOKAHEAD
-    assert [rows(chunk.frames) for chunk in middle] == [40] * len(middle) != []
-    assert rows(last.frames) <= 40
-    assert [chunk.last for chunk in spoken.chunks] == [False] * (len(middle) + 1) + [True]
-    before = b""
-    for chunk in spoken.chunks:
-        assert chunk.frame_offset * 193 * 4 == len(before)
-        assert chunk.left_context.latents.data == before[-30 * 193 * 4 :]
-        before += chunk.frames.latents.data
+def test_without_async_chunk_a_segment_is_one_chunk_with_the_same_audio(fake):
+    with serve_pipeline("fake", "--no-async-chunk") as whole, Client(whole.grpc_address) as client:
+        assert client.synthesize(TEXT, seed=5).read() == fake.client.synthesize(TEXT, seed=5).read()
+        assert whole.metrics()("legato_chunk_seconds_count") == 1
 
 
-def test_without_async_chunk_a_segment_is_one_chunk_with_the_same_audio(spoken):
-    spoken.gateway.process.terminate()
-    spoken.gateway.process.wait()
-    spoken.code2wav_tap.reset()
-    with (
-        gateway("piper", spoken.talker.address, spoken.code2wav_tap.address, "--no-async-chunk") as whole,
-        Client(whole.await_ready().grpc_address) as client,
-    ):
-        assert agreement_db(client.synthesize(TEXT, seed=5).read(), spoken.pcm) >= 60
-    assert len(spoken.code2wav_tap.sent("chunk")) == 1
+def test_a_models_own_kind_of_error_arrives_as_the_kind_that_it_extends():
+    class TooLongError(InvalidRequestError):
+        pass
+
+    error = wire.unpack_error(wire.pack_error(TooLongError("too long", param="input")))
+    assert (type(error), error.message, error.param) == (InvalidRequestError, "too long", "input")
