@@ -21,9 +21,9 @@ def callers(deployment, count, duration_s):
     return summarise(run(deployment, lambda server: _ask_back_to_back(server.target, workload)))
 
 
-def conversations(deployment, audio_per_s, duration_s, burst_s=0.0):
+def conversations(deployment, audio_per_s, duration_s):
     """As many as would ask for this much. They speak a third of the time, and interrupt a fifth of turns."""
-    demand = Conversations(round(3 * audio_per_s), talk_share=1 / 3, interrupted_share=0.2, burst_s=burst_s)
+    demand = Conversations(round(3 * audio_per_s), talk_share=1 / 3, interrupted_share=0.2)
     workload = Workload(demand, duration_s, ramp_s=30, drain_s=_DRAIN_S, seed=deployment.seed)
     return summarise(run(deployment, lambda server: run_load(server.target, workload)))
 

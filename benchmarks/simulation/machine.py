@@ -46,12 +46,12 @@ class Host:
 
     def __init__(self):
         self._loop = asyncio.get_running_loop()
-        self._free_at = self.busy_s = 0.0
+        self._free_at = 0.0
 
     def spend(self, seconds):
         """Returns how long it will be until this work is done."""
         now = self._loop.time()
-        self._free_at, self.busy_s = max(self._free_at, now) + seconds, self.busy_s + seconds
+        self._free_at = max(self._free_at, now) + seconds
         return self._free_at - now
 
 
@@ -60,7 +60,6 @@ class Card:
 
     def __init__(self, machine, rng):
         self.machine, self._rng = machine, rng
-        self.busy_s = 0.0
         self._loop = asyncio.get_running_loop()
         self._waiting = deque()
         self._running = self._last = None
@@ -86,7 +85,6 @@ class Card:
 
     def _run(self, lost_s):
         seconds = min(self._running.passes[0], self._slice_left_s)
-        self.busy_s += lost_s + seconds
         self._loop.call_later(lost_s + seconds, self._ran, seconds)
 
     def _ran(self, seconds):

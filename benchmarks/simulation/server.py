@@ -39,7 +39,7 @@ class Deployment:
 
 
 def run(deployment, script):
-    """Awaits `script(server)` in virtual time. The server has `targets`, `talker`, `decoder` and `card`."""
+    """Awaits `script(server)` in virtual time. The server has `targets`, `talker` and `decoder`."""
     loop = VirtualLoop()
     with ExitStack() as patches, asyncio.Runner(loop_factory=lambda: loop) as runner:
         patches.enter_context(patch("time.monotonic", loop.time))
@@ -80,8 +80,7 @@ async def _serve(deployment, script, patches):
             raise fleet.failure
         targets.append(GatewayTarget(Gateway(plan, fleet), machine, gateways_host, rng))
     await asyncio.sleep(1)  # for each stage's heartbeat to meet the other's
-    parts = {"talker": talker, "decoder": decoder, "card": cards[deployment.devices[0]]}
-    return await script(SimpleNamespace(targets=targets, target=targets[0], **parts))
+    return await script(SimpleNamespace(targets=targets, target=targets[0], talker=talker, decoder=decoder))
 
 
 def _plan(deployment):
