@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import json
 import shutil
-import socket
 import subprocess
 
 import httpx
@@ -14,8 +13,9 @@ import yaml
 from legato import AsyncClient
 from legato.bench.reply import Reply, Status, hear
 from legato.bench.target import GrpcTarget
+from tests.support.deployments import serve_pipeline
 from tests.support.programs import ROOT, require
-from tests.support.servers import free_port, serve, wait_for
+from tests.support.servers import HTTP, free_port, wait_for
 
 SHORT = "The tide is out."
 LONG = "The keeper climbed the stairs at dusk and lit the lamp for the boats that were still at sea. " * 30
@@ -29,7 +29,7 @@ class Prometheus:
 
     def query(self, expression):
         """[(labels, value)], without the NaNs that a dashboard would leave blank."""
-        reply = httpx.get(f"{self._url}/api/v1/query", params={"query": expression}, timeout=30)
+        reply = HTTP.get(f"{self._url}/api/v1/query", params={"query": expression})
         assert reply.status_code == 200, f"{expression}: {reply.text}"
         rows = reply.json()["data"]["result"]
         return [(row["metric"], float(row["value"][1])) for row in rows if row["value"][1] != "NaN"]
@@ -39,7 +39,7 @@ class Prometheus:
 
     def is_scraping(self, targets):
         with contextlib.suppress(httpx.TransportError):
-            return httpx.get(f"{self._url}/-/ready").is_success and self.total("up") == targets
+            return HTTP.get(f"{self._url}/-/ready").is_success and self.total("up") == targets
 
 
 @contextlib.contextmanager
@@ -62,13 +62,6 @@ def prometheus_for(targets, folder):
             yield prometheus
         finally:
             process.kill()
-
-
-def two_free_ports():
-    while True:
-        port = free_port()
-        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port + 1)):
-            return port, port + 1
 
 
 async def listen(server, text, listeners, meanwhile=None, **options):
@@ -99,17 +92,16 @@ async def stall(process, replies):
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     require("prometheus")
-    folder = tmp_path_factory.mktemp("monitoring")
-    # First come, first served admits every stream, however slow the machine is.
-    (folder / "deploy.yaml").write_text("base_config: piper\nscheduling: fifo\n")
-    talker_port, code2wav_port = two_free_ports()
-    with serve(folder / "deploy.yaml", "--metrics-port", talker_port, "--api-key", KEY) as server:
+    # First come, first served admits every listener, however slow the machine is. The decoder's steps are
+    # slow, so that listeners have little in hand when it is frozen.
+    keys = {"scheduling": "fifo", "chunking": "fixed", "options": {"step_s": 0.2}}
+    with serve_pipeline("fake", "--api-key", KEY, chunks={"codec_chunk_frames": 10}, **keys) as server:
         targets = {
             "gateway": server.http_url.removeprefix("http://"),
-            "talker": f"127.0.0.1:{talker_port}",
-            "code2wav": f"127.0.0.1:{code2wav_port}",
+            "talker": f"127.0.0.1:{server.metrics_port}",
+            "code2wav": f"127.0.0.1:{server.metrics_port + 1}",
         }
-        with prometheus_for(targets, folder / "prometheus") as prometheus:
+        with prometheus_for(targets, tmp_path_factory.mktemp("monitoring") / "prometheus") as prometheus:
             # A long start-up buffer keeps these continuous on any machine.
             calm = asyncio.run(listen(server, SHORT, 6, startup_buffer_s=30))
             wait_for(lambda: prometheus.query("legato:continuity:ratio_rate5m"), "the recording rules")

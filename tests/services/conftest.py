@@ -13,7 +13,7 @@ def _fake_services():
         tapped("fake", chunking="fixed", **keys) as services,
         Client(services.gateway.grpc_address) as client,
     ):
-        services.client = client
+        services.client, services.chunks = client, CHUNKS
         yield services
 
 

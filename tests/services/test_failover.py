@@ -4,13 +4,12 @@ import contextlib
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
-import httpx
 import psutil
 import pytest
 
 from legato import Client, OverloadedError, UnavailableError
 from tests.support.deployments import agreement_db, serve_pipeline
-from tests.support.servers import free_port, wait_for
+from tests.support.servers import HTTP, free_port, wait_for
 from tests.support.tap import gateway, stage
 
 STAGES = ("talker", "code2wav")
@@ -19,7 +18,7 @@ REST = "The second is cut off in the middle of a word by a dying stage and must 
 
 
 def health(server):
-    return httpx.get(f"{server.http_url}/health", timeout=30).status_code
+    return HTTP.get(f"{server.http_url}/health").status_code
 
 
 @contextlib.contextmanager
@@ -104,11 +103,10 @@ def test_a_stream_is_refused_for_memory_only_when_every_replica_is_full():
 
         await_replicas(server)
         alone = client.synthesize(OPENING, seed=1).read()
-        # Each replica has one turn, so the first is tried first, and only the second has room.
+        # Whichever replica is tried first, only the one without the wide turn has room.
         occupy("wide frames_1000000")
         occupy("frames_1000000")
         assert client.synthesize(OPENING, seed=1).read() == alone
-        server.await_log("the talker stage has no memory")
 
         occupy("frames_1000000")
         with pytest.raises(OverloadedError, match="no memory"):

@@ -1,10 +1,12 @@
 """Starting, stopping and guarding the services."""
 
+import asyncio
 import signal
 import socket
 import ssl
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import httpx
@@ -13,8 +15,10 @@ import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from legato import AuthenticationError, Client, UnavailableError
+from legato.deploy import load_plan
 from legato.v1 import stages_pb2 as pb
 from legato.v1 import stages_pb2_grpc
+from legato_gateway.fleet.fleet import Fleet
 from tests.support.certificates import self_signed
 from tests.support.deployments import serve_pipeline
 from tests.support.servers import START_TIMEOUT_S, free_port, start, wait_for
@@ -51,7 +55,7 @@ def test_no_process_outlives_serve(number, status):
     "command",
     [
         ["serve", "--http-port", 0, "--grpc-port"],
-        ["serve", "--grpc-port", 0, "--http-port"],
+        ["gateway", "--talker", "unix:absent", "--code2wav", "unix:absent", "--grpc-port", 0, "--http-port"],
         ["talker", "--metrics-port", 0, "--port"],
     ],
     ids=lambda command: command[-1],
@@ -70,9 +74,26 @@ def test_a_missing_model_is_one_clear_error(tmp_path):
         assert "absent.onnx" in only_error(service)
 
 
-def test_swapped_stages_are_one_clear_error(fake):
-    with gateway("fake", fake.code2wav.address, fake.talker.address) as service:
-        assert "replica, not a" in only_error(service)
+async def failure_at(talker, code2wav):
+    """Why a gateway could not start on these addresses."""
+    fleet = Fleet(load_plan("piper"), [talker], [code2wav], token=None)
+    async with asyncio.timeout(START_TIMEOUT_S), asyncio.TaskGroup() as tasks:
+        running = tasks.create_task(fleet.run())
+        await fleet.until(lambda: fleet.failure)
+        running.cancel()
+        return str(fleet.failure)
+
+
+async def test_swapped_stages_are_named_as_such(fake):
+    assert "replica, not a" in await failure_at(fake.code2wav.address, fake.talker.address)
+
+
+async def test_a_gateway_refuses_a_stage_of_an_older_release_by_name():
+    older = grpc.server(ThreadPoolExecutor(1))  # like such a stage, it has no `Exchange`
+    address = f"127.0.0.1:{older.add_insecure_port('127.0.0.1:0')}"
+    older.start()
+    assert "a stage older than this gateway's release" in await failure_at(address, address)
+    older.stop(None)
 
 
 def test_health_says_serving_on_all_three(fake):
@@ -105,19 +126,10 @@ def test_tokens_keys_and_tls_guard_every_port(tmp_path):
                 pb.ConfigureRequest(stage="talker"), wait_for_ready=True
             )
 
-        flags = [
-            "--stage-token-file",
-            token,
-            "--api-key",
-            "one",
-            "--api-key",
-            "two",
-            "--tls-cert",
-            cert,
-            "--tls-key",
-            key,
-        ]
-        with gateway("fake", talker.address, code2wav.address, *flags) as front:
+        keys, tls = ("--api-key", "one", "--api-key", "two"), ("--tls-cert", cert, "--tls-key", key)
+        with gateway(
+            "fake", talker.address, code2wav.address, "--stage-token-file", token, *keys, *tls
+        ) as front:
             address = front.await_ready().grpc_address
             with Client(address, api_key="two", tls=cert) as client:
                 assert client.synthesize("Hello.").read()

@@ -38,9 +38,8 @@ def test_stages_load_in_turn_only_if_they_share_a_card(monkeypatch, code2wavs_ca
     assert (len(seen), max(seen)) == (2, most_at_once)
 
 
-def test_one_process_gives_the_same_audio_and_both_stages_metrics_and_is_restarted():
-    with serve_pipeline("fake") as server, Client(server.grpc_address) as client:
-        expected = client.synthesize("Both of us.", seed=1).read()
+def test_one_process_gives_the_same_audio_and_both_stages_metrics_and_is_restarted(fake):
+    expected = fake.client.synthesize("Both of us.", seed=1).read()
     with serve_pipeline("fake", "--one-process") as server, Client(server.grpc_address) as client:
         assert client.synthesize("Both of us.", seed=1).read() == expected
         assert all(

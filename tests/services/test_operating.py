@@ -7,7 +7,6 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-import httpx
 import pytest
 from pytest import approx
 
@@ -21,7 +20,7 @@ from legato_gateway.gateway import Gateway
 from legato_gateway.request import Caller, Flushed, Identity, SpeechOptions
 from tests.support.deployments import deploy_file
 from tests.support.fake_pipeline import FAKE
-from tests.support.servers import wait_for
+from tests.support.servers import HTTP, wait_for
 from tests.support.simulated import audio_s, say
 from tests.support.tap import gateway, stage
 
@@ -33,16 +32,18 @@ def stages():
 
 
 @contextlib.asynccontextmanager
-async def core(stages, folder, turn_log=None, **keys):
+async def core(stages, folder, turn_log=None, *, await_ready=True, **keys):
     """A gateway with no ports, in this process."""
     plan = replace(load_plan(str(deploy_file(folder, "fake", **keys))), voices_dir=str(folder))
     fleet = Fleet(plan, *([service.address] for service in stages), token=None)
-    async with asyncio.TaskGroup() as tasks:
-        running = tasks.create_task(fleet.run())
+    running = asyncio.create_task(fleet.run())
+    try:
         server = Gateway(plan, fleet, turn_log=turn_log)
-        await fleet.until(lambda: not server.pending())
+        await fleet.until(lambda: not (await_ready and server.pending()))
         yield server, fleet
+    finally:
         running.cancel()
+        await asyncio.wait([running])
 
 
 @pytest.fixture(autouse=True)
@@ -113,6 +114,22 @@ async def test_the_turn_log_says_where_each_turns_time_went(stages, tmp_path):
     assert first["text_s"] >= 0.2 and first["talker_s"] > 0 and first["code2wav_s"] > 0
 
 
+async def test_stages_belong_to_their_gateways_until_those_have_gone(stages, tmp_path):
+    async with contextlib.AsyncExitStack() as stack:
+        async with core(stages, tmp_path) as (live, _):
+            rival = core(stages, tmp_path, await_ready=False, model="de-8000")
+            other, fleet = await stack.enter_async_context(rival)
+            await fleet.until(lambda: "another gateway whose deploy file differs in model" in other.awaited())
+            async with core(stages, tmp_path, lexicon={"SQL": "sequel"}, voices={"sam": "en-8000"}) as (
+                sharer,
+                _,
+            ):
+                assert (await speak(sharer, voice="sam"))[0] == 8000
+            assert (await speak(live))[0] == 24_000
+        await fleet.until(lambda: not other.pending())
+        assert (await speak(other))[0] == 8000
+
+
 @contextlib.contextmanager
 def traffic(front):
     """Requests with pauses between them, in which the stages are idle. Any failure is raised."""
@@ -131,21 +148,6 @@ def traffic(front):
             done.set()
         asking.result()
     assert len(set(heard)) == 1
-
-
-def test_stages_belong_to_their_gateways_until_those_have_gone(stages):
-    addresses = [service.address for service in stages]
-    with contextlib.ExitStack() as stack:
-        live = stack.enter_context(gateway("fake", *addresses)).await_ready()
-        with traffic(live):
-            other = stack.enter_context(gateway("fake", *addresses, model="de-8000"))
-            with gateway("fake", *addresses, lexicon={"SQL": "sequel"}, voices={"sam": "en-8000"}) as sharer:
-                with Client(sharer.await_ready().grpc_address) as client:
-                    assert client.synthesize("Hello.", voice="sam").read()
-                other.await_log("waiting: .* another gateway whose deploy file differs in model")
-        live.process.terminate()
-        with Client(other.await_ready().grpc_address) as client:
-            assert client.info().sample_rate == 8000
 
 
 @pytest.mark.slow
@@ -167,7 +169,7 @@ def test_a_rollout_to_another_model_never_leaves_clients_without_a_server():
             list(live.until_flushed())
             for service in (old, *old_stages):
                 service.process.terminate()
-            wait_for(lambda: httpx.get(f"{old.http_url}/health", timeout=30).status_code == 503, "the drain")
+            wait_for(lambda: HTTP.get(f"{old.http_url}/health").status_code == 503, "the drain")
             live.push("And finished on it.")
             live.end()
             assert {chunk.sample_rate for chunk in live} == {16_000}

@@ -7,7 +7,6 @@ import signal
 import subprocess
 from collections import Counter
 
-import httpx
 import numpy as np
 import pytest
 from pytest import approx
@@ -19,7 +18,7 @@ from tests.support.command import legato
 from tests.support.deployments import FAKE_ENV, deploy_file, voice_clip
 from tests.support.gateways import fake_stages, hang_up
 from tests.support.listeners import cartesia_fields
-from tests.support.servers import free_port, serve, start, wait_for
+from tests.support.servers import HTTP, free_port, serve, start, wait_for
 
 QUICK = {
     "pipeline": "fake",
@@ -247,7 +246,7 @@ def change(server, voices, **keys):
 
 
 def pending(server):
-    return httpx.get(f"{server.http_url}/health", timeout=30).json().get("pending", {})
+    return HTTP.get(f"{server.http_url}/health").json().get("pending", {})
 
 
 def test_a_voice_that_never_loads_holds_up_nothing(server, sdk):
@@ -258,7 +257,7 @@ def test_a_voice_that_never_loads_holds_up_nothing(server, sdk):
         wait_for(lambda: http.get(VOICES).status_code == 401, "the key to go")
     wait_for(lambda: set(pending(server)) == {"quick/a-stuck", "quick/late"}, "the voice that can load")
     assert server.metrics()("legato_pending_voices", model="quick") == 2
-    assert httpx.get(f"{server.http_url}/health?all=true", timeout=30).status_code == 503
+    assert HTTP.get(f"{server.http_url}/health?all=true").status_code == 503
     assert [speak(sdk, model="quick", voice=voice).sample_rate for voice in ("new", "")] == [11_025, 8000]
     with pytest.raises(UnavailableError, match="still loading"):
         speak(sdk, voice="a-stuck")

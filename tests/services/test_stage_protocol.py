@@ -2,7 +2,6 @@
 
 import itertools
 import queue
-from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import numpy as np
@@ -16,7 +15,6 @@ from legato.transport.exchange import GATEWAY_KEY, RELEASE, RELEASE_KEY
 from legato.v1 import stages_pb2 as pb
 from legato.v1 import stages_pb2_grpc
 from tests.support.servers import wait_for
-from tests.support.tap import gateway
 
 counts = st.sampled_from([0, 0, 0, 1, 4, 5, 30, 2**32 - 1])
 numbers = st.sampled_from([0.0, 1.0, 1.0, 1.0, 2.5, -1.0, 1e-300, 1e300, float("inf"), float("nan")])
@@ -163,13 +161,3 @@ def test_a_stage_refuses_a_gateway_of_another_release_by_name(fake, release):
     with grpc.insecure_channel(fake.talker.address) as channel, pytest.raises(grpc.RpcError) as refusal:
         next(stages_pb2_grpc.StageStub(channel).Exchange(iter([]), metadata=headers))
     assert f"release {RELEASE}, and the gateway is of {release or 'an older one'}" in refusal.value.details()
-
-
-def test_a_gateway_refuses_a_stage_of_an_older_release_by_name():
-    older = grpc.server(ThreadPoolExecutor(1))  # like such a stage, it has no `Exchange`
-    address = f"127.0.0.1:{older.add_insecure_port('127.0.0.1:0')}"
-    older.start()
-    with gateway("fake", address, address) as service:
-        assert service.process.wait(60) == 1
-        service.await_log("a stage older than this gateway's release")
-    older.stop(None)

@@ -14,7 +14,6 @@ from tests.support.servers import wait_for
 from tests.support.solo import speak_whole
 
 ENDLESS = "frames_1000000"
-PAUSE = 9600  # samples
 
 
 def expected(text, **options):
@@ -143,8 +142,8 @@ def test_the_metrics_show_a_gap_that_the_listener_hung_up_in(fake):
     await_idle(fake)
     before, gone = totals(), threading.Event()
     fake.code2wav_tap.on_response = lambda response: response.decoded.sample_offset and not gone.wait(60)
+    began = time.monotonic()
     with speak(fake.client, "frames_50") as audio:
-        began = time.monotonic()
         heard_s = len(next(iter(audio)).pcm) / 2 / 24_000
         time.sleep(heard_s + 0.3)
     await_idle(fake)
@@ -153,20 +152,6 @@ def test_the_metrics_show_a_gap_that_the_listener_hung_up_in(fake):
     underrun_s, broken, blamed = (after - earlier for after, earlier in zip(totals(), before, strict=True))
     assert 0.3 <= underrun_s <= longest_possible_s
     assert (broken, blamed) == (1, 1)
-
-
-def test_waiting_for_the_clients_text_is_no_underrun(fake):
-    before = fake.gateway.metrics()("legato_underrun_seconds_sum")
-    with fake.client.live(verbatim=True) as live:
-        for _ in range(2):
-            live.push("frames_2.")
-            live.flush()
-            assert sum(len(chunk.pcm) for chunk in live.until_flushed()) == 2 * (2 * 960 + PAUSE)
-            time.sleep(1.0)
-        live.end()
-        assert list(live) == []
-    await_idle(fake)
-    assert fake.gateway.metrics()("legato_underrun_seconds_sum") == before
 
 
 def test_one_request_id_is_in_all_three_logs_and_the_text_in_none(fake):

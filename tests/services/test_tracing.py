@@ -9,7 +9,8 @@ import pytest
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2, trace_service_pb2_grpc
 
 from legato.v1 import speech_pb2, speech_pb2_grpc
-from tests.support.servers import ROOT, serve
+from tests.support.deployments import FAKE_ENV, deploy_file
+from tests.support.servers import serve
 
 TRACES = {"http": "a1" * 16, "grpc": "b2" * 16}
 PARENT = "c3" * 8
@@ -39,9 +40,9 @@ def receiving():
 
 
 @pytest.mark.slow
-def test_a_clients_trace_holds_all_three_services_and_no_text():
+def test_a_clients_trace_holds_all_three_services_and_no_text(tmp_path):
     text = "A private matter."
-    with receiving() as (receiver, env), serve(ROOT / "tests/support/patient_piper.yaml", env=env) as server:
+    with receiving() as (receiver, env), serve(deploy_file(tmp_path, "fake"), env=FAKE_ENV | env) as server:
         for header in (f"00-{TRACES['http']}-{PARENT}-01", "not a traceparent"):
             url, headers = f"{server.http_url}/v1/audio/speech", {"traceparent": header}
             httpx.post(url, json={"input": text}, headers=headers, timeout=120).raise_for_status()

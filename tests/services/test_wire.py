@@ -2,7 +2,6 @@
 
 from legato import Client, InvalidRequestError
 from legato.transport import wire
-from tests.services.conftest import CHUNKS
 from tests.support.deployments import serve_pipeline
 from tests.support.fake_model import SPEC
 
@@ -17,13 +16,13 @@ def test_chunks_and_their_left_context_follow_the_deploy_file(fake):
     fake.client.synthesize(TEXT).read()
     chunks = fake.code2wav_tap.sent("chunk")
     first, *middle, last = (len(tokens(chunk.frames)) for chunk in chunks)
-    assert first == CHUNKS["initial_codec_chunk_frames"] + SPEC.lookahead
-    assert set(middle) == {CHUNKS["codec_chunk_frames"]} and last <= CHUNKS["codec_chunk_frames"]
+    assert first == fake.chunks["initial_codec_chunk_frames"] + SPEC.lookahead
+    assert set(middle) == {fake.chunks["codec_chunk_frames"]} and last <= fake.chunks["codec_chunk_frames"]
     assert [chunk.last for chunk in chunks] == [False] * (len(chunks) - 1) + [True]
     before = []
     for chunk in chunks:
         assert chunk.frame_offset == len(before)
-        assert tokens(chunk.left_context) == before[-CHUNKS["codec_left_context_frames"] :]
+        assert tokens(chunk.left_context) == before[-fake.chunks["codec_left_context_frames"] :]
         before += tokens(chunk.frames)
 
 

@@ -134,6 +134,14 @@ def test_a_replica_that_was_out_of_memory_is_not_asked_again_until_some_may_be_f
     assert isinstance(ask(ledger, "c", now=0.3), Grant)
 
 
+def test_a_turn_that_one_replica_had_no_memory_for_tries_the_other():
+    ledger = new_ledger(costs=Costs(0.0, 0.01))
+    ledger.report("slow", report("talker", Costs(0.0, 0.1)), 0.0)
+    assert [ask(ledger, turn).talker for turn in "ab"] == ["talker"] * 2
+    ledger.release_for_memory("b", "talker", 0.0)
+    assert ask(ledger, "b", resumes=True).talker == "slow"
+
+
 def test_a_voice_that_no_replica_has_holds_up_no_other():
     ledger = new_ledger()
     assert ask(ledger, "loading", Kind.LATER, model_id="anna").unserved

@@ -19,7 +19,7 @@ def test_a_startup_buffer_is_slack():
     assert playout.slack(0.2) == approx(0.4)
 
 
-def test_an_excuse_covers_one_wait():
+def test_a_pause_is_allowed_for_one_wait():
     playout = Playout()
     playout.deliver(1.0, now=0.0)
     playout.allow_pause()
@@ -29,7 +29,7 @@ def test_an_excuse_covers_one_wait():
     assert playout.underrun_s == approx(0.3)
 
 
-def test_an_excuse_can_be_taken_back():
+def test_underruns_count_again_once_a_pause_is_forbidden():
     playout = Playout()
     playout.deliver(1.0, now=0.0)
     playout.allow_pause()

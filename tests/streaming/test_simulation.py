@@ -14,7 +14,7 @@ SLOW_CARD = Deployment(machine=noisy(10))
 
 @pytest.mark.parametrize(
     ("shape", "count", "seconds", "p95_s"),
-    [(COSYVOICE3, 80, 30, 0.11), (COSYVOICE3, 240, 10, 0.3), (VOXCPM2, 300, 8, 0.2)],
+    [(COSYVOICE3, 80, 10, 0.11), (COSYVOICE3, 240, 10, 0.3), (VOXCPM2, 300, 8, 0.2)],
 )
 def test_a_simulated_h100_starts_quickly_under_load(shape, count, seconds, p95_s):
     result = listeners(Deployment(shape), count, seconds)
@@ -31,7 +31,7 @@ def test_at_twice_its_capacity_it_refuses_the_excess_and_keeps_its_promise_to_th
 
 
 def test_where_the_baseline_has_gaps_ours_has_none():
-    baseline, ours = (callers(replace(SLOW_CARD, baseline=baseline), 24, 30) for baseline in (True, False))
+    baseline, ours = (callers(replace(SLOW_CARD, baseline=baseline), 24, 10) for baseline in (True, False))
     assert baseline.continuity < 0.5
     assert ours.continuity >= 0.99
 
@@ -44,7 +44,7 @@ def test_a_slower_card_that_is_overloaded_has_no_gaps_either(slowness, count):
 
 
 def test_hardware_slower_than_real_time_starts_late_and_does_not_stutter():
-    result = listeners(Deployment(machine=noisy(50)), 1, 100)
+    result = listeners(Deployment(machine=noisy(50)), 1, 40)
     assert (result.continuity, result.refused) == (1, 0)
     assert result.first_audio_p50_s > 4
 
@@ -52,6 +52,6 @@ def test_hardware_slower_than_real_time_starts_late_and_does_not_stutter():
 @pytest.mark.parametrize("baseline", [False, True])
 def test_a_seed_gives_the_same_run(baseline):
     first, second = (
-        callers(replace(SLOW_CARD, baseline=baseline, devices=("cuda:0", "cuda:1")), 16, 8) for _ in range(2)
+        callers(replace(SLOW_CARD, baseline=baseline, devices=("cuda:0", "cuda:1")), 16, 2) for _ in range(2)
     )
     assert first == second

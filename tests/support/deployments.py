@@ -37,12 +37,16 @@ def deploy_file(folder, pipeline, *, chunks=None, options=None, stage=None, **ke
 
 @contextlib.contextmanager
 def serve_pipeline(pipeline, *flags, **keys):
-    """The server also gets `stage_metrics(n)`, for its replicas in order, talkers first."""
+    """The server also gets `stage_metrics(n)`, for its replicas in order, talkers first.
+
+    Their ports begin at its `metrics_port`.
+    """
     port = _free_ports(4)
     with (
         tempfile.TemporaryDirectory() as folder,
         serve(deploy_file(folder, pipeline, **keys), "--metrics-port", port, *flags, env=FAKE_ENV) as server,
     ):
+        server.metrics_port = port
         server.stage_metrics = lambda number: scrape(f"http://127.0.0.1:{port + number}/metrics")
         yield server
 

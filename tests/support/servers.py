@@ -17,6 +17,8 @@ from prometheus_client.parser import text_string_to_metric_families
 ROOT = Path(__file__).parents[2]
 LEGATO = [sys.executable, "-m", "legato"]
 START_TIMEOUT_S = 400
+HTTP = httpx.Client(timeout=30, limits=httpx.Limits(max_keepalive_connections=0))
+"""For polling: `httpx.get` would load every trusted certificate for each request."""
 _READY = re.compile(r"Legato is ready: gRPC on (\S+), .* on (\S+)")
 
 
@@ -47,7 +49,7 @@ def address(url):
 def scrape(url, key=None):
     """A function from a series' name and labels to the sum of the samples that match."""
     headers = {"Authorization": f"Bearer {key}"} if key else {}
-    families = text_string_to_metric_families(httpx.get(url, headers=headers, timeout=30).text)
+    families = text_string_to_metric_families(HTTP.get(url, headers=headers).text)
     samples = [sample for family in families for sample in family.samples]
 
     def value(name, **labels):

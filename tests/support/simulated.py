@@ -8,6 +8,7 @@ from prometheus_client import REGISTRY
 from benchmarks.simulation.machine import Machine, noisy
 from benchmarks.simulation.models import Price, PricedDecoder, PricedTalker, Shape
 from benchmarks.simulation.server import Deployment
+from legato.bench import Reply, Status, hear
 from legato.errors import OverloadedError
 from legato_gateway.request import Audio, Finished, Flushed, Interrupted
 
@@ -66,6 +67,20 @@ def counter(name, **labels):
     """A function that gives how much the series has grown since this call."""
     before = REGISTRY.get_sample_value(name, labels) or 0.0
     return lambda: REGISTRY.get_sample_value(name, labels) - before
+
+
+def listen(target, text=SENTENCE):
+    return hear(target, Reply(text, now()))
+
+
+async def greet(stack, target, count, every_s):
+    """Open so many sessions, each of which has had its first turn."""
+    conversations = []
+    for _ in range(count):
+        conversations.append(await stack.enter_async_context(target.converse()))
+        assert (await listen(conversations[-1], "Hello.")).status is Status.COMPLETE
+        await asyncio.sleep(every_s)
+    return conversations
 
 
 async def say(speech, text):
