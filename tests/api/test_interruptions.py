@@ -25,8 +25,8 @@ from legato_gateway.gateway import Gateway
 from legato_gateway.keys import ApiKeys
 from legato_gateway.request import Audio, SegmentEnded, SegmentStarted
 from legato_gateway.session.dispatcher import Dispatcher
+from legato_gateway.session.runner import TurnRunner
 from legato_gateway.session.target import Target
-from legato_gateway.session.utterance import Utterance
 from tests.support.api import SPEECH, Socket, converse, http_client, kinds, only, refusal, sse_events
 from tests.support.scripted_speech import background_loop
 from tests.support.servers import wait_for
@@ -72,18 +72,18 @@ class ScriptedCore:
         return [Target(plan=self.plan, model=self.model, options=options, admission=admission, voices=self)]
 
 
-async def speak_script(utterance):
-    for step in utterance._target.voices.script:
+async def speak_script(runner):
+    for step in runner._target.voices.script:
         if step is WAIT:
             await asyncio.Event().wait()
         if isinstance(step, Exception):
             raise step
-        utterance._outbox.put(step)
+        runner.state.outbox.put(step)
 
 
 @pytest.fixture(scope="module", autouse=True)
 def _scripted_turns():
-    with patch.multiple(Utterance, _prepare=AsyncMock(), _speak=speak_script):
+    with patch.object(TurnRunner, "_speak", speak_script):
         yield
 
 

@@ -13,6 +13,7 @@ from legato_gateway.keys import ApiKeys
 from legato_gateway.request import RefusedError, SpeechOptions, StoppingError
 from legato_gateway.session.admission import RETRY_AFTER_S, Admission
 from legato_gateway.session.history import SessionHistory
+from legato_gateway.session.inbox import Inbox
 from legato_gateway.session.target import Target
 from legato_gateway.session.utterance import Utterance
 
@@ -70,7 +71,7 @@ class Dispatcher:
                     target.options, target.model.capabilities, is_model=bool(target.model.id)
                 )
         except LegatoError as error:
-            Utterance(options, 0).fail(error)
+            Utterance(options, Inbox(0)).fail(error)
             raise
 
     def restart(self, utterance: Utterance) -> Utterance:

@@ -109,16 +109,17 @@ class Inbox:
         texts = (item for item in chain(self._history or (), self._held) if isinstance(item, str))
         return "".join(text[:chars] for text in islice(texts, chars))[:chars]
 
-    def rewind(self, open_flushes: int) -> bool:
+    def rewind(self, answered_flushes: int) -> bool:
         """Go back to the start of the history, for another reader. Return false if it has not been kept.
 
-        Only the last `open_flushes` flushes are given again. The others have been answered already.
+        The first `answered_flushes` flushes are not given again.
         """
         if (history := self._history) is None:
             return False
         self._held.extendleft(reversed(history))
         self._held_chars = sum(len(item) for item in self._held if isinstance(item, str))
-        self._flushes_to_skip = self._held.count(Mark.FLUSH) - open_flushes
+        self._flushes_to_skip = answered_flushes
+        open_flushes = self._held.count(Mark.FLUSH) - answered_flushes
         while len(self._at_flushes) > len(self._passages) - 1 - open_flushes:
             self._at_flushes.pop()
         self._skipped_chars, self._last_words = self._history_start, ()

@@ -16,12 +16,10 @@ CANCELLED = Finished(Outcome.CANCELLED)
 class Outbox:
     """A queue of events, followed by one ending, that knows how much audio it holds."""
 
-    def __init__(self, sample_rate: int = 1, taken_bytes: int = 0) -> None:
+    def __init__(self, taken_bytes: int = 0) -> None:
         self.on_taken: Callable[[], None] = lambda: None
         self.ending: Finished | LegatoError | None = None
-        self.sample_rate = sample_rate
-        """Set when the utterance starts, before it has any audio."""
-        self._source_rate, self._resampler = sample_rate, Resampler(sample_rate, sample_rate)
+        self.set_rates(1, 1)  # until the utterance starts, before which it has no audio
         self._events: deque[Event] = deque()
         self._put_bytes = self._taken_bytes = taken_bytes
         self._readable = asyncio.Event()
@@ -37,7 +35,7 @@ class Outbox:
 
     def following(self) -> "Outbox":
         """An empty one, whose times go on from the audio that the client has taken from this."""
-        outbox = Outbox(self.sample_rate, self._taken_bytes)
+        outbox = Outbox(self._taken_bytes)
         outbox.set_rates(self._source_rate, self.sample_rate)
         return outbox
 

@@ -27,6 +27,8 @@ class Playback:
         self._earlier_underrun_s = 0.0
         self.audio_at = asked_at
         self._in_gap = False
+        self.capped = False
+        """One of its segments ended at a cap on its frames."""
         self.late: dict[str, str] = {}
         """The stage and replica that caused the worst underrun, as the turn log names them."""
 

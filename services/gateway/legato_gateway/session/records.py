@@ -62,7 +62,7 @@ class TurnRecord:
         state, playback = self._state, self._playback
         if outcome == "complete" and playback.made_s:
             metrics.REAL_TIME_FACTOR.observe(self._worked_s / playback.made_s)
-        if outcome == "complete" and state.capped:
+        if outcome == "complete" and playback.capped:
             outcome = "capped"
         metrics.TURNS.labels(outcome).inc()
         fields: dict[str, Attribute] = {

@@ -63,7 +63,7 @@ class Rendering:
         self._begin(work)
         self._put(work, pcm)
         capped = work.finish == pb.FINISH_CAPPED
-        state.capped |= capped
+        self._playback.capped |= capped
         self._playback.put(SegmentEnded(work.index, len(work.frames), capped))
 
     def _begin(self, work: SegmentWork) -> None:

@@ -11,6 +11,7 @@ from legato_gateway.idle import IdleTimer
 from legato_gateway.request import Event, Identity, Interrupted, SpeechOptions, StoppingError
 from legato_gateway.session.dispatcher import Dispatcher
 from legato_gateway.session.history import SessionHistory
+from legato_gateway.session.inbox import Inbox
 from legato_gateway.session.utterance import Utterance
 
 MAX_UTTERANCES = 64
@@ -53,7 +54,7 @@ class Call:
     @contextlib.contextmanager
     def speak(self, options: SpeechOptions) -> Iterator[Utterance]:
         """Start an utterance, or raise. Leaving the block cancels what is left of it."""
-        self.utterance = Utterance(options, self._dispatcher.plan.limits.max_text_chars)
+        self.utterance = Utterance(options, Inbox(self._dispatcher.plan.limits.max_text_chars))
         try:
             self._dispatcher.start(self.utterance, self._history)
         except LegatoError as error:
@@ -143,7 +144,7 @@ class Session:
         while another is speaking is admitted as a stream of its own, and may be refused.
         """
         limits = self._dispatcher.plan.limits
-        utterance = Utterance(options, limits.max_text_chars, on_socket=True)
+        utterance = Utterance(options, Inbox(limits.max_text_chars), on_socket=True)
         if self.full:
             error = OverloadedError(f"this socket has its limit of {MAX_UTTERANCES} utterances open")
             utterance.fail(error)

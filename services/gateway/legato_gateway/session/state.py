@@ -36,8 +36,6 @@ class UtteranceState:
     seeds: int = 0
     """The number of segments that have been given a seed since the last interruption."""
     interruptions: int = 0
-    capped: bool = False
-    """A segment of the present turn ended at a cap on its frames."""
     hurried: bool = False
     """Half of a drain has passed, so a turn ends at its next flush."""
 
