@@ -200,7 +200,7 @@ def bench(
                 options = Options(
                     model=model, voice=voice, references=references, startup_buffer_s=startup_buffer
                 )
-                target = GrpcTarget(client, **options)
+                target = GrpcTarget(client, **options | Options(overflow=False))
             await _warm_up(target, workload.texts[0])
             if sweep:
                 return await _sweep(target, workload, crowd, first_count, max_listeners, max_first_audio)

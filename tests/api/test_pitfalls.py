@@ -82,11 +82,10 @@ def test_a_quarter_second_pause_at_22050_hz_is_whole_samples(http):
     assert all(len(chunk) % 2 == 0 for chunk in chunks)
 
 
-def test_several_segments_without_punctuation_are_spoken_whole(piper_server):
-    words = " ".join(UNPUNCTUATED_ENGLISH.split()[:180])
-    frames = converse(piper_server, words, speed=4, response_format="pcm")
-    assert " ".join(texts(frames)) == words
-    assert len(texts(frames)) > 2
+def test_four_hundred_words_without_punctuation_are_spoken_whole(piper_server):
+    frames = converse(piper_server, UNPUNCTUATED_ENGLISH, speed=4, response_format="pcm")
+    assert " ".join(texts(frames)) == UNPUNCTUATED_ENGLISH
+    assert len(texts(frames)) > 4
     for text, pcm in zip(texts(frames), only("bytes", frames), strict=True):
         assert len(pcm) / 2 / RATE > 0.04 * len(text.split())
     assert frames[-1]["outcome"] == "complete"

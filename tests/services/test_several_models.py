@@ -162,6 +162,13 @@ def test_only_the_default_and_mapped_voices_overflow(server, sdk):
                     speak(client, **options)
 
 
+def test_bench_does_not_count_the_overflow_model(server, sdk):
+    with first_model_full(server, sdk):
+        flags = ("--server", server.grpc_address, "--api-key", "ops", "--duration", 0.5, "--json")
+        (run,) = json.loads(legato("bench", *flags)[0])["runs"]
+    assert run["refused"] > run["admitted"] == 0
+
+
 def test_every_http_reply_names_the_model_that_spoke(server, sdk):
     def models():
         raw = http.post(SPEECH, json={"input": "Hi.", "response_format": "pcm"})
