@@ -49,6 +49,14 @@ def test_errors_keep_their_kind(strict, listener):
     assert failure(listener(strict, "One is fine. " * 20 + "It said nope.", KEY)) in (500, None)
 
 
+@pytest.mark.parametrize("number", ["NaN", "[-Infinity]", "1e999"])
+def test_a_number_that_is_not_finite_does_not_reach_the_model(client, number):
+    reply = client.post(
+        "/v1/audio/speech", content=f'{{"input": "Hi.", "extra_params": {{"timed": {number}}}}}'
+    )
+    assert (reply.status_code, reply.json()["error"]["param"]) == (400, "extra_params")
+
+
 def test_every_route_is_guarded_unless_it_is_listed_as_open(strict, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
     plan = load_plan("piper")

@@ -24,9 +24,9 @@ from legato_gateway.session.utterance import Utterance
 from legato_gateway.voices.file import SHARED, StoredVoice
 from legato_gateway.voices.library import VoiceLibrary
 from legato_gateway.voices.naming import VoiceNames
-from legato_gateway.voices.store import VoiceStore
+from legato_gateway.voices.store import VoiceStore, fold_name
 
-__all__ = ["SHARED", "Call", "Gateway", "OfferedVoice", "Session", "StoredVoice", "Utterance"]
+__all__ = ["SHARED", "Call", "Gateway", "OfferedVoice", "Session", "StoredVoice", "Utterance", "fold_name"]
 
 
 def default_voices_dir() -> Path:

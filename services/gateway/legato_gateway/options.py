@@ -38,7 +38,11 @@ def check_options(options: SpeechOptions, capabilities: Capabilities, plan: Plan
                 f"{plan.pipeline} has no extra parameter {name[:100]!r}; it takes: {known}",
                 param="extra_params",
             )
-    _check_text("extra_params", json.dumps(dict(options.extra_params), ensure_ascii=False), _MAX_PARAMS_CHARS)
+    try:
+        params = json.dumps(dict(options.extra_params), ensure_ascii=False, allow_nan=False)
+    except ValueError:
+        raise InvalidRequestError("numbers in `extra_params` must be finite", param="extra_params") from None
+    _check_text("extra_params", params, _MAX_PARAMS_CHARS)
 
 
 def stated_language(language: str, capabilities: Capabilities) -> str:

@@ -1,13 +1,12 @@
 """The names of models and voices that the APIs list."""
 
 import contextlib
-import unicodedata
 from dataclasses import dataclass
 from typing import Any
 
 from legato.deploy.plan import Plan
 from legato.errors import NotFoundError, UnavailableError
-from legato_gateway.gateway import Gateway, OfferedVoice
+from legato_gateway.gateway import Gateway, OfferedVoice, fold_name
 from legato_gateway.request import Identity
 
 OPENAI_MODELS = ("tts-1", "tts-1-hd", "gpt-4o-mini-tts")
@@ -62,14 +61,9 @@ async def usable_voices(gateway: Gateway, who: Identity) -> list[ListedVoice]:
 
 async def find_voice(gateway: Gateway, who: Identity, name: str, param: str) -> ListedVoice:
     for voice in await usable_voices(gateway, who):
-        if _folded(voice.name) == _folded(name):
+        if fold_name(voice.name) == fold_name(name):
             return voice
     raise NotFoundError(f"unknown voice {name[:100]!r}", param=param)
-
-
-def _folded(name: str) -> str:
-    """As the voice store compares names."""
-    return unicodedata.normalize("NFC", name.casefold())
 
 
 def _listed(voice: OfferedVoice, **details: Any) -> ListedVoice:
