@@ -6,6 +6,7 @@ for the whole process. All that it changes is how one kernel function calls anot
 
 import threading
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache
 from typing import Any
 from unittest.mock import patch
@@ -16,6 +17,10 @@ from triton.runtime import interpreter
 from triton.runtime.jit import JITFunction
 
 _ONE_AT_A_TIME = threading.Lock()  # the interpreter's state is global
+
+# Its checks for integer overflow take over a quarter of its time, and it then ignores their results.
+_builder = interpreter.interpreter_builder
+_builder.options = replace(_builder.options, sanitize_overflow=False)
 
 
 @cache
