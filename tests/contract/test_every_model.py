@@ -7,12 +7,11 @@ from types import SimpleNamespace
 import pytest
 
 from legato import Client, Outcome
-from legato.contract.pipeline import resolve
 from legato.deploy import load_plan
 from legato.models.registry import PIPELINES
 from tests.support.deployments import agreement_db, deploy_file, voice_clip
 from tests.support.servers import wait_for
-from tests.support.solo import speak_whole
+from tests.support.solo import load_models, speak_whole
 from tests.support.tap import once, tapped
 
 TEXT = "The small boat drifted slowly past the old harbour wall while the gulls kept circling over the nets."
@@ -28,14 +27,12 @@ def model(request, tiny_checkpoint, tmp_path_factory):
     pipeline = PIPELINES[request.param]
     source = str(tiny_checkpoint(pipeline.name)) if pipeline.random_checkpoint else pipeline.default_model
     keys = {"options": CHEAPER.get(pipeline.name)}
+    deploy = deploy_file(tmp_path_factory.mktemp("deploy"), pipeline.name, **keys)
     with (
         tapped(pipeline.name, "--model", source, "--device", "cpu", **keys) as services,
         Client(services.gateway.grpc_address) as client,
+        load_models(load_plan(str(deploy), model=source, device="cpu")) as (talker, decoder),
     ):
-        deploy = deploy_file(tmp_path_factory.mktemp("deploy"), pipeline.name, **keys)
-        plan = load_plan(str(deploy), model=source, device="cpu")
-        talker = resolve(pipeline.talker)(plan.talker.for_replica(0))
-        decoder = resolve(pipeline.decoder)(plan.code2wav.for_replica(0))
         spec = decoder.spec
         # Long enough that a take-over starts in mid-history, where a model's reach is finite.
         cap = max(round(AUDIO_S / spec.frame_s), (spec.reach or 0) + 8)
@@ -54,8 +51,6 @@ def model(request, tiny_checkpoint, tmp_path_factory):
             solo=functools.cache(lambda number: speak_whole(talker, decoder, TEXT, **options(number))),
             stream=lambda number, **more: client.synthesize(TEXT, split="none", **options(number), **more),
         )
-        talker.shutdown()
-        decoder.shutdown()
 
 
 @pytest.fixture(autouse=True)

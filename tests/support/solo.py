@@ -1,14 +1,29 @@
 """What a pipeline says for one segment, alone and unchunked, with no service in between."""
 
+from contextlib import contextmanager
+
 import numpy as np
 
 from legato.audio.decode import decode_reference
 from legato.audio.silence import LeadTrimmer
 from legato.contract.decoder import DecodeRequest, Feed
 from legato.contract.frames import Frames
+from legato.contract.pipeline import resolve
 from legato.contract.talker import TalkRequest
 from legato.contract.voices import Clip, Voice, VoiceSource
+from legato.models.registry import PIPELINES
 from legato_gateway.session.state import segment_seed
+
+
+@contextmanager
+def load_models(plan):
+    """The talker and the decoder, as the plan's first replicas would load them."""
+    pipeline = PIPELINES[plan.pipeline]
+    talker = resolve(pipeline.talker)(plan.talker.for_replica(0))
+    decoder = resolve(pipeline.decoder)(plan.code2wav.for_replica(0))
+    yield talker, decoder
+    talker.shutdown()
+    decoder.shutdown()
 
 
 def speak_whole(talker, decoder, text, *, seed, ref_audio=None, ref_text="", max_new_tokens=None):
