@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
@@ -66,12 +67,12 @@ class Capabilities:
             return found
         if not self.blends_voices or not (is_blend(name) or self._leading_voice(name)):
             return None
-        spelled = name
+        spelled = {}
         for voice, _ in parse_blend(name):
             if (found := self._listed_voice(voice)) is None:
                 raise NotFoundError(f"unknown voice {voice[:100]!r} in the blend", param="voice")
-            spelled = spelled.replace(voice, found)
-        return spelled
+            spelled[voice] = found
+        return re.sub(r"\w+", lambda word: spelled.get(word[0], word[0]), name)
 
     def for_voice(self, name: str) -> Capabilities:
         """Return these with the language of a voice or blend. Any other name stands for the default voice."""

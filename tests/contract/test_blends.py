@@ -33,6 +33,11 @@ def test_a_blend_is_spelled_as_the_talker_knows_it_and_other_names_are_left_to_t
     assert Capabilities(100, voices=("a", "b")).built_in_voice("a+b") is None
 
 
+def test_a_name_that_begins_with_another_is_spelled_whole():
+    model = Capabilities(100, voices=("af_sky", "af_skye"), blends_voices=True)
+    assert model.built_in_voice("AF_SKY(2)+AF_SKYE") == "af_sky(2)+af_skye"
+
+
 @pytest.mark.parametrize(
     "name",
     [
