@@ -110,8 +110,9 @@ def _flow_config(weights: Weights, dit: Weights) -> FlowConfig:
     blocks = dit.under("transformer_blocks.")
     rotary = "rotary_embed.inv_freq"
     head_size = 2 * dit.shape(rotary)[0] if rotary in dit else FlowConfig.head_size
+    numbers = [int(key.partition(".")[0]) for key in blocks.keys()]  # noqa: SIM118 - not a dict
     return FlowConfig(
-        layers=1 + max(int(key.partition(".")[0]) for key in blocks.keys()),  # noqa: SIM118 - not a dict
+        layers=1 + max(numbers, default=0),
         width=dit.shape("input_embed.proj.weight")[0],
         heads=blocks.shape("0.attn.to_q.weight")[0] // head_size,
         head_size=head_size,

@@ -68,6 +68,11 @@ def test_a_missing_or_misshapen_flow_tensor_fails_by_name(name):
             load_flow(Weights.of_shapes("flow.pt", shapes), META, torch.float32)
 
 
+def test_another_models_flow_fails_by_name():
+    with pytest.raises(ConfigurationError, match=r"flow\.pt: the tensor .* is missing"):
+        load_flow(Weights.of_shapes("flow.pt", {"encoder.weight": (3, 3)}), META, torch.float32)
+
+
 @pytest.mark.parametrize(("seconds", "rate"), [(0.5, 8000), (3.03, 44_100), (30, 16_000)])
 def test_a_voice_has_two_mel_frames_for_each_token(folder, seconds, rate):
     voice = VoicePreparer(folder).prepare(source(seconds, rate))
