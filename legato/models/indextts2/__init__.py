@@ -11,7 +11,7 @@ OPTIONS = {
     "s2mel_vocoder_bf16": Option(bool, "on a GPU, runs BigVGAN in float16 if true and in float32 if false"),
     "s2mel_dit_cuda_graph": Option(bool, "on a GPU, replays the flow's steps from CUDA graphs"),
     "s2mel_dit_cuda_graph_max_graphs": Option(
-        int, "most flow shapes captured at start-up (default 64)", minimum=1
+        int, "most flow shapes captured at start-up (default 96)", minimum=1
     ),
     "s2mel_vocoder_cuda_graph": Option(bool, "on a GPU, replays BigVGAN from CUDA graphs"),
     "s2mel_vocoder_capture_sizes": Option(
