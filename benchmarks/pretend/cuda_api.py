@@ -24,8 +24,6 @@ def cuda_api(device: Device) -> AbstractContextManager[Any]:
 
         def wait_stream(self, other: object) -> None: ...
 
-        def wait_event(self, event: object) -> None: ...
-
         def synchronize(self) -> None:
             device.wait("synchronize")
 
@@ -35,9 +33,6 @@ def cuda_api(device: Device) -> AbstractContextManager[Any]:
 
         def record(self, stream: object = None) -> None:
             self.at_s = device.clock_s
-
-        def query(self) -> bool:
-            return True
 
         def synchronize(self) -> None:
             if device.capturing or self.at_s == device.clock_s:  # otherwise the device has later work
@@ -73,10 +68,7 @@ def cuda_api(device: Device) -> AbstractContextManager[Any]:
         is_bf16_supported=lambda **_: True,
         get_device_properties=lambda *_: properties,
         get_device_capability=lambda *_: (properties.major, properties.minor),
-        get_device_name=lambda *_: _NAME,
-        mem_get_info=lambda *_: (memory.total - memory.held, memory.total),
         memory_allocated=lambda *_: memory.allocated,
-        memory_reserved=lambda *_: memory.held,
         max_memory_allocated=lambda *_: memory.peak_allocated,
         reset_peak_memory_stats=reset_peak,
         empty_cache=lambda: None,

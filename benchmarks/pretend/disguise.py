@@ -43,7 +43,6 @@ class Disguise(TorchFunctionMode):
             Tensor.tolist: lambda tensor: self._to(tensor, "cpu").tolist(),
             Tensor.pin_memory: lambda tensor: tensor if is_pinned(tensor) else pin(tensor.clone()),
             Tensor.is_pinned: is_pinned,
-            Tensor.record_stream: lambda tensor, stream: None,
             Tensor.__getitem__: self._get_item,
             Tensor.__setitem__: lambda tensor, index, to: tensor.__setitem__(self._index(tensor, index), to),
         }

@@ -103,9 +103,3 @@ class Graphed(Generic[Output]):
     def seal(self) -> None:
         """Capture no more: that would hold up every turn. From now on, a new shape is a plain call."""
         self._sealed = True
-
-    def reset(self) -> None:
-        """Forget the graphs. They hold addresses, so call this when a tensor that the function uses moves."""
-        if self._recordings:
-            self._recordings.clear()
-            self._recorder = recorder_for(self._device)  # a pool ends with its last graph

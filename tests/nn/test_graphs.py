@@ -11,10 +11,9 @@ from tests.support.graphs import imitated_graphs
 from tests.support.talking import talk, talk_alone
 
 CPU = torch.device("cpu")
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
 
 
-@pytest.fixture(params=["cpu", pytest.param("cuda", marks=[pytest.mark.gpu, needs_gpu])])
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def device(request):
     if request.param == "cuda":
         yield torch.device("cuda", 0)
@@ -38,15 +37,13 @@ def test_each_call_has_its_side_effects_once(device):
     assert [add(torch.ones(size)).item() for size in (1, 1, 3, 1, 3)] == [2, 4, 10, 12, 18]
 
 
-def test_a_graph_keeps_the_tensor_that_it_saw_until_reset(device):
+def test_a_graph_keeps_the_tensor_that_it_saw(device):
     first = torch.tensor(1.0, device=device)
     held = [first]
     scale = Graphed(lambda x: x * held[0], device)
     scale(torch.ones(()))
     held[0] = torch.tensor(5.0, device=device)
     assert scale(torch.ones(())).item() == 1
-    scale.reset()
-    assert [scale(torch.tensor(x)).item() for x in (1.0, 2.0)] == [5, 10]
 
 
 @pytest.mark.parametrize(
@@ -64,7 +61,6 @@ def test_the_imitation_refuses_what_a_capture_would(function):
 
 
 @pytest.mark.gpu
-@needs_gpu
 def test_cuda_graphs_equal_eager_while_another_thread_allocates():
     eager = toy_talker(device="cuda:0", dtype="float32", enforce_eager=True)
     expected = [talk_alone(eager, one) for one in mixed_requests()]
@@ -91,7 +87,6 @@ def test_cuda_graphs_equal_eager_while_another_thread_allocates():
 
 
 @pytest.mark.gpu
-@needs_gpu
 def test_bfloat16_stays_finite():
     for frames, _ in talk(toy_talker(device="cuda:0", dtype="bfloat16"), mixed_requests(), stagger=1):
         assert len(frames) == 24

@@ -12,7 +12,7 @@ from legato.cpu.kernels.code import Code, Int, Pointer, Variable
 from legato.cpu.kernels.processor import Processor
 from legato.cpu.kernels.product import Sums
 from legato.cpu.kernels.rowwise import exp
-from legato.cpu.kernels.runner import Task
+from legato.cpu.kernels.runner import arguments
 
 ROWS = 6
 """Of its products. Keys and offsets are read in whole groups of this many."""
@@ -34,7 +34,7 @@ def local_floats(target: Processor, size: int, band: int) -> int:
 
 def attention(code: Code, target: Processor) -> None:
     """`x`, `y` and `z` are the scaled queries, the keys and the values."""
-    settings, task = code.argument(Pointer).read(Settings), code.argument(Pointer).read(Task)
+    settings, task = arguments(code, Settings)
     panel, size, band, total = target.panel, settings.size, settings.band, task.total
     queries = task.local  # [size, panel]
     mixed, from_offsets = (queries + (size + ROWS) * (panel * index) for index in (1, 2))  # the same

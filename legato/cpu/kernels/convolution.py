@@ -19,7 +19,7 @@ from legato.cpu.kernels import winograd
 from legato.cpu.kernels.code import Code, Int, Pointer, Vector
 from legato.cpu.kernels.processor import Processor
 from legato.cpu.kernels.product import LINE, product_for
-from legato.cpu.kernels.runner import Task
+from legato.cpu.kernels.runner import arguments
 
 
 class Form(NamedTuple):
@@ -68,7 +68,7 @@ def local_floats(target: Processor, form: Form, tiles: int, inputs: int) -> int:
 
 
 def convolution(code: Code, target: Processor, form: Form) -> None:
-    settings, task = code.argument(Pointer).read(Settings), code.argument(Pointer).read(Task)
+    settings, task = arguments(code, Settings)
     lanes, rows, panel, dilation = target.lanes, target.rows, target.panel, settings.dilation
     stretches = task.steps.divided_up(dilation * form.tile)  # of `dilation` tiles that interleave
     tiles = stretches * dilation

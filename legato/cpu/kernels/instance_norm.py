@@ -16,7 +16,7 @@ from legato.cpu.kernels.code import ROUNDER, Code, Int, Pointer, Variable, Vecto
 from legato.cpu.kernels.convolution import leaky
 from legato.cpu.kernels.processor import Processor
 from legato.cpu.kernels.rowwise import polynomial
-from legato.cpu.kernels.runner import Rows, Task
+from legato.cpu.kernels.runner import Rows, arguments
 
 _EPSILON = 1e-5
 
@@ -33,13 +33,9 @@ class Settings(NamedTuple):
     style_channels: Int
 
 
-def _arguments(code: Code) -> tuple[Settings, Task]:
-    return code.argument(Pointer).read(Settings), code.argument(Pointer).read(Task)
-
-
 def block_sums(code: Code, target: Processor) -> None:
     """A row of `sums` for each task, `[2, width]`: the sums of its rows, and of their squares."""
-    settings, task = _arguments(code)
+    settings, task = arguments(code, Settings)
     with code.loop(settings.width, step=target.panel) as column:
         sums = [Variable(code.constant(0)) for _ in range(2 * target.vectors)]
         add_rows(code, Rows(task.x.first + column, task.x.stride), task.steps, sums)
@@ -68,7 +64,7 @@ def pack_style_weights(target: Processor, weights: NDArray[np.float32]) -> NDArr
 
 def styled_scales(code: Code, target: Processor) -> None:
     """One row, `[2, width]`: the gain and the shift. `x` is the sums, and `y` the style."""
-    settings, task = _arguments(code)
+    settings, task = arguments(code, Settings)
     lanes, count = target.lanes, (task.total * settings.rate + settings.extra_rows).as_float().spread()
     blocks = (task.total * settings.rate + settings.extra_steps).divided_up(settings.block)
     first, last = task.share(settings.width // lanes)
@@ -98,7 +94,7 @@ def pack_snake_weights(alpha: NDArray[np.float32]) -> NDArray[np.float32]:
 
 def normalise(code: Code, target: Processor, leak: float | None) -> None:
     """Applies the gain and the shift in `scales`, and then the activation."""
-    settings, task = _arguments(code)
+    settings, task = arguments(code, Settings)
     scales, width = task.row(task.scales, 0), settings.width
     with code.loop(task.steps) as step, code.loop(width, step=target.lanes) as column:
         x = task.x(step)[column].times_plus(scales[column], scales[width + column])

@@ -17,7 +17,7 @@ from legato.cpu.kernels.code import ROUNDER, Code, Int, Pointer, Variable, Vecto
 from legato.cpu.kernels.instance_norm import activate, add_rows, store_sums
 from legato.cpu.kernels.processor import Processor
 from legato.cpu.kernels.product import LINE, product_for
-from legato.cpu.kernels.runner import Rows, Task
+from legato.cpu.kernels.runner import Rows, Task, arguments
 
 _INPUT_LENGTH, _WEIGHT_LENGTH, _LARGEST = 32_700, 65_400, 32_767
 _WINOGRAD_SPAN = 4  # the only size whose points, 0, 1, -1 and infinity, amplify no error
@@ -105,7 +105,7 @@ def local_floats(target: Processor, form: Form, tiles: int, inputs: int) -> int:
 
 
 def integer_convolution(code: Code, target: Processor, form: Form) -> None:
-    settings, task = code.argument(Pointer).read(Settings), code.argument(Pointer).read(Task)
+    settings, task = arguments(code, Settings)
     lanes, rows, panel, dilation = target.lanes, target.rows, target.panel, settings.dilation
     points, width, first_tile = form.points, settings.inputs, task.position // form.tile
     steps = task.total * settings.rate + settings.extra_steps

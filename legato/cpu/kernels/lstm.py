@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from legato.cpu.kernels.code import Code, Int, Pointer, Variable, Vector
 from legato.cpu.kernels.processor import Processor
 from legato.cpu.kernels.rowwise import exp
-from legato.cpu.kernels.runner import Task
+from legato.cpu.kernels.runner import arguments
 
 _GATES = 4  # input, forget, cell and output, as in PyTorch
 _VECTORS = 2  # of units at a time, for eight independent sums
@@ -28,7 +28,7 @@ def pack_weights(target: Processor, recurrent: NDArray[np.float32]) -> NDArray[n
 
 def lstm(code: Code, target: Processor) -> None:
     """A row of `x` is `[directions, gates, size]`, and one of the output `[directions, size]`."""
-    settings, task = code.argument(Pointer).read(Settings), code.argument(Pointer).read(Task)
+    settings, task = arguments(code, Settings)
     size, lanes, units = settings.size, target.lanes, _VECTORS * target.lanes
     cells, no_state = task.local, task.local + size
     first, last = task.share(code.integer(2))

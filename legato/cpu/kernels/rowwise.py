@@ -6,7 +6,7 @@ from typing import NamedTuple
 from legato.cpu.kernels.code import ROUNDER, Code, Int, Pointer, Variable, Vector
 from legato.cpu.kernels.convolution import leaky
 from legato.cpu.kernels.processor import Processor
-from legato.cpu.kernels.runner import Task
+from legato.cpu.kernels.runner import arguments
 
 ABREAST = 8
 """Steps of `to_one_channel` that share their loads and activations."""
@@ -20,13 +20,9 @@ class Settings(NamedTuple):
     dilation: Int
 
 
-def _arguments(code: Code) -> tuple[Settings, Task]:
-    return code.argument(Pointer).read(Settings), code.argument(Pointer).read(Task)
-
-
 def layer_norm(code: Code, target: Processor, activated: bool, residuals: int, epsilon: float) -> None:
     """Then a GELU if `activated`, and then the residual. The weights are the gain and the shift."""
-    settings, task = _arguments(code)
+    settings, task = arguments(code, Settings)
     channels, padding = settings.channels.as_float(), (settings.width - settings.channels).as_float()
     with code.loop(task.steps) as step:
         x, total, squares = task.x(step), Variable(code.constant(0)), Variable(code.constant(0))
@@ -48,7 +44,7 @@ def layer_norm(code: Code, target: Processor, activated: bool, residuals: int, e
 
 def depthwise(code: Code, target: Processor, taps: int) -> None:
     """The weights are the taps, and then the bias."""
-    settings, task = _arguments(code)
+    settings, task = arguments(code, Settings)
     with code.loop(task.steps) as step, code.loop(settings.width, step=target.lanes) as column:
         total = settings.weights[settings.width * taps + column]
         for tap in range(taps):
@@ -59,7 +55,7 @@ def depthwise(code: Code, target: Processor, taps: int) -> None:
 
 def to_one_channel(code: Code, target: Processor, taps: int, leak: float) -> None:
     """A convolution with no bias, after a leaky ReLU. The weights are the taps."""
-    settings, task = _arguments(code)
+    settings, task = arguments(code, Settings)
     with code.loop(task.steps, step=ABREAST) as step:
         totals = [Variable(code.constant(0)) for _ in range(ABREAST)]
         with code.loop(settings.width, step=target.lanes) as column:
@@ -75,7 +71,7 @@ def to_one_channel(code: Code, target: Processor, taps: int, leak: float) -> Non
 
 def gate(code: Code, target: Processor) -> None:
     """`tanh(x) * sigmoid(y)`, with one division."""
-    settings, task = _arguments(code)
+    settings, task = arguments(code, Settings)
     with code.loop(task.steps) as step, code.loop(settings.width, step=target.lanes) as column:
         signal, opening = exp(task.x(step)[column] * 2), exp(task.y(step)[column] * -1)
         task.output(step)[column] = (signal - 1) / ((signal + 1) * (opening + 1))
@@ -83,7 +79,7 @@ def gate(code: Code, target: Processor) -> None:
 
 def tanh_gelu(code: Code, target: Processor) -> None:
     """GELU in its form with a tanh. Half of `1 + tanh(y)` is the sigmoid of `2 * y`."""
-    settings, task = _arguments(code)
+    settings, task = arguments(code, Settings)
     with code.loop(task.steps) as step, code.loop(settings.width, step=target.lanes) as column:
         x = task.x(step)[column]
         y = (x * x).times_plus(0.044715, 1) * x
@@ -92,7 +88,7 @@ def tanh_gelu(code: Code, target: Processor) -> None:
 
 def modulate(code: Code, target: Processor) -> None:
     """`x * y + z`."""
-    settings, task = _arguments(code)
+    settings, task = arguments(code, Settings)
     with code.loop(task.steps) as step, code.loop(settings.width, step=target.lanes) as column:
         task.output(step)[column] = task.x(step)[column].times_plus(
             task.y(step)[column], task.z(step)[column]
@@ -101,7 +97,7 @@ def modulate(code: Code, target: Processor) -> None:
 
 def join(code: Code, _: Processor) -> None:
     """`channels` of `x`, and then the rest of the width from `y`."""
-    settings, task = _arguments(code)
+    settings, task = arguments(code, Settings)
     with code.loop(task.steps) as step:
         task.output(step).fill_from(task.x(step), settings.channels)
         (task.output(step) + settings.channels).fill_from(task.y(step), settings.width - settings.channels)
@@ -109,7 +105,7 @@ def join(code: Code, _: Processor) -> None:
 
 def double(code: Code, target: Processor) -> None:
     """A depthwise transposed convolution of three taps and stride 2. The weights are taps and bias."""
-    settings, task = _arguments(code)
+    settings, task = arguments(code, Settings)
     with code.loop(task.steps) as step, code.loop(settings.width, step=target.lanes) as column:
         early, middle, late, bias = (settings.weights[settings.width * row + column] for row in range(4))
         x, following = task.x(step)[column], task.x(step + 1)[column]

@@ -10,7 +10,7 @@ and after them slack. Rows that do not exist read as zeros, so no kernel knows o
 
 from typing import NamedTuple
 
-from legato.cpu.kernels.code import Code, Int, Pointer
+from legato.cpu.kernels.code import Code, Int, Pointer, Record
 from legato.cpu.kernels.processor import Processor
 
 COUNTER_WORDS = 8
@@ -117,6 +117,11 @@ class Task(NamedTuple):
     def share(self, size: Int) -> tuple[Int, Int]:
         """This part's range of `size` things."""
         return size * self.part // self.parts, size * (self.part + 1) // self.parts
+
+
+def arguments(code: Code, settings: type[Record]) -> tuple[Record, Task]:
+    """Declares and reads the two arguments that the runner gives every kernel."""
+    return code.argument(Pointer).read(settings), code.argument(Pointer).read(Task)
 
 
 def run(code: Code, _: Processor) -> None:

@@ -12,7 +12,6 @@ class PagePool:
     """
 
     def __init__(self, size: int) -> None:
-        self.size = size
         self._free = list(reversed(range(size)))  # a stack: a CPU touches no more memory than it has needed
         self._idle: dict[str, FlowPrompt] = {}  # by key, the least recently used first
         self._idle_pages = 0

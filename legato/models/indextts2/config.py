@@ -1,7 +1,5 @@
 """The sizes in a checkpoint's configuration files, under their own names. Defaults are the release's."""
 
-from typing import Annotated
-
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt
 
 SAMPLE_RATE = 22_050
@@ -97,16 +95,7 @@ class Config(Section):
     gpt: GptConfig
     semantic_codec: CodecConfig
     s2mel: FlowConfig
-    emo_num: Annotated[tuple[PositiveInt, ...], Field(min_length=8, max_length=8)] = (
-        3,
-        17,
-        2,
-        8,
-        4,
-        5,
-        10,
-        24,
-    )
+    emo_num: tuple[PositiveInt, ...] = Field(default=(3, 17, 2, 8, 4, 5, 10, 24), min_length=8, max_length=8)
     """How many rows of the emotion tables belong to each emotion."""
 
 
