@@ -6,6 +6,7 @@ from legato.contract.settings import StageSettings
 from legato.models.cosyvoice3 import decoder as cosyvoice3_decoder
 from legato.models.indextts2 import decoder as indextts2_decoder
 from tests.support import cosyvoice3, indextts2, latent
+from tests.support.decoding import decibels
 from tests.support.graphs import imitated_graphs
 from tests.support.kernels import Launches
 
@@ -57,4 +58,4 @@ def test_triton_agrees_with_pytorch(tiny_checkpoint, pipeline, play, modules):
         fused = play(folder, "triton")
     assert {launch.kernel.partition(".")[0] for launch in launches.seen} >= modules
     for ours, theirs in zip(fused, play(folder, "torch"), strict=True):
-        assert cosyvoice3.decibels(ours, theirs) > 70
+        assert decibels(ours, theirs) > 70

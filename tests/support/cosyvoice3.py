@@ -2,13 +2,12 @@
 
 import contextlib
 import functools
-import itertools
 from unittest import mock
 
 import numpy as np
 import torch
 
-from legato.contract.decoder import DecodeRequest, Feed
+from legato.contract.decoder import DecodeRequest
 from legato.contract.frames import Frames
 from legato.contract.settings import StageSettings
 from legato.contract.voices import Voice
@@ -20,7 +19,7 @@ from legato.models.cosyvoice3.loading import load_flow, load_hift
 from legato.nn.device import place
 from legato.nn.weights import Weights
 from legato.synthetic import cosyvoice3 as sizes
-from tests.support import latent
+from tests.support import decoding
 from tests.support.references import Attention, reference
 
 _CORE = "vllm_omni.model_executor.models.cosyvoice3"
@@ -64,7 +63,7 @@ def random_voice(tokens, seed=0):
 
 def feed(decoder, slot, tokens, last=False):
     """Give a slot tokens, and return all the samples that they release."""
-    return latent.feed(decoder, slot, Frames.of_tokens(tokens[:, None]), last)
+    return decoding.feed(decoder, slot, Frames.of_tokens(tokens[:, None]), last)
 
 
 def decode(decoder, voice, tokens, chunk=None):
@@ -79,31 +78,11 @@ def decode(decoder, voice, tokens, chunk=None):
 
 def decode_together(decoder, jobs):
     """Each job is a voice, its tokens and its chunk size. They join a step apart, and sit out every fifth."""
-    slots, fed, parts = {}, [0] * len(jobs), [[] for _ in jobs]
-    for step in itertools.count():
-        if step < len(jobs):
-            slots[step] = decoder.open(
-                DecodeRequest(0, jobs[step][0], expected_frames=len(jobs[step][1]) // 2)
-            )
-        if not slots:
-            break
-        feeds = {}
-        for number in (number for number in slots if (step + 2 * number) % 5):
-            _, tokens, chunk = jobs[number]
-            frames = Frames.of_tokens(tokens[fed[number] : fed[number] + chunk, None])
-            fed[number] += len(frames)
-            feeds[number] = Feed(slots[number], frames, last=fed[number] == len(tokens))
-        for number, result in zip(feeds, decoder.decode(list(feeds.values())), strict=True):
-            parts[number].append(result.samples)
-            if result.finished:
-                decoder.close(slots.pop(number))
-    return [np.concatenate(audio) for audio in parts]
-
-
-def decibels(audio, expected):
-    """How far below `expected` the difference lies."""
-    assert audio.shape == expected.shape
-    return 10 * np.log10(np.var(expected) / (np.mean(np.square(audio - expected)) + 1e-20))
+    jobs = [
+        (DecodeRequest(0, voice, expected_frames=len(tokens) // 2), Frames.of_tokens(tokens[:, None]), chunk)
+        for voice, tokens, chunk in jobs
+    ]
+    return decoding.decode_jobs(decoder, jobs, stagger=1, sits_out=lambda n, step: (step + 2 * n) % 5 == 0)
 
 
 def omni_code2wav(flow, flow_tensors, hift_tensors):

@@ -5,11 +5,11 @@ import re
 import numpy as np
 import torch
 
-from legato.contract.decoder import DecodeRequest, Feed
+from legato.contract.decoder import DecodeRequest
 from legato.contract.frames import Frames
 from legato.contract.voices import Clip, Voice
-from legato.errors import LegatoError
 from legato.models.indextts2.config import LATENT_WIDTH, MEL_BINS, STYLE_WIDTH
+from tests.support.decoding import decode_jobs
 from tests.support.references import reference
 
 OMNI = "vllm_omni.model_executor.models.indextts2"
@@ -122,32 +122,10 @@ def random_frames(count, seed=0):
 
 
 def decode_together(decoder, segments, chunk=10_000, stagger=0):
-    """Decode (voice, frames, seed) triples in shared calls, as a stage would. Gives each one's samples."""
-    slots = [decoder.open(DecodeRequest(seed, voice)) for voice, _, seed in segments]
-    fed, parts = [0] * len(slots), [[] for _ in slots]
-    running, call = list(range(len(slots))), 0
-    while running:
-        active, feeds = [n for n in running if call >= n * stagger], []
-        for n in active:
-            frames = segments[n][1]
-            new = frames[fed[n] : fed[n] + chunk]
-            feeds.append(Feed(slots[n], new, last=fed[n] + chunk > len(frames)))
-            fed[n] += len(new)
-        for n, result in zip(active, decoder.decode(feeds) if feeds else [], strict=True):
-            if isinstance(result, LegatoError):
-                raise result
-            parts[n].append(result.samples)
-            if result.finished:
-                running.remove(n)
-                decoder.close(slots[n])
-        call += 1
-    return [np.concatenate(samples) for samples in parts]
+    """Decode (voice, frames, seed) triples in shared calls. Gives each one's samples."""
+    jobs = [(DecodeRequest(seed, voice), frames, chunk) for voice, frames, seed in segments]
+    return decode_jobs(decoder, jobs, stagger=stagger)
 
 
 def decode_alone(decoder, voice, frames, seed=1, chunk=10_000):
     return decode_together(decoder, [(voice, frames, seed)], chunk)[0]
-
-
-def decibels(samples, exact):
-    assert samples.shape == exact.shape
-    return 10 * np.log10(np.square(exact).sum() / (np.square(samples - exact).sum() + 1e-30))

@@ -1,17 +1,15 @@
 """Drives the two stages of VoxCPM2 and Ming directly."""
 
-from itertools import count
-
 import numpy as np
 
-from legato.contract.decoder import DecodeRequest, Feed
+from legato.contract.decoder import DecodeRequest
 from legato.contract.frames import Frames
 from legato.contract.pipeline import resolve
 from legato.contract.settings import StageSettings
 from legato.contract.talker import TalkRequest
 from legato.contract.voices import Clip, Voice, VoiceSource
-from legato.errors import LegatoError
 from legato.models.registry import PIPELINES
+from tests.support.decoding import decode_jobs, feed
 
 SENTENCE = "The quick brown fox jumps over the lazy dog."
 
@@ -36,19 +34,6 @@ def voices(talker, *clips):
     prepared = talker.prepare_voice(VoiceSource(clips))
     key = str(hash(tuple((one.samples.tobytes(), one.transcript) for one in clips)))
     return Voice(key=key, arrays=prepared.talker), Voice(key=key, arrays=prepared.decoder)
-
-
-def feed(decoder, slot, frames, last=False):
-    """Hand over `frames`, and collect all the audio that they release."""
-    parts = []
-    while True:
-        (result,) = decoder.decode([Feed(slot, frames, last)])
-        if isinstance(result, LegatoError):
-            raise result
-        parts.append(result.samples)
-        if result.finished or (not last and decoder.wanted(slot)):
-            return np.concatenate(parts)
-        frames = frames[:0]
 
 
 def play(decoder, frames, chunk=None, voice=None, first_frame=0):
@@ -85,18 +70,5 @@ def random_frames(decoder, length, seed=0):
 
 def play_together(decoder, segments, chunks):
     """Decode several segments in shared steps. Each joins a step after the last, with its own chunk size."""
-    slots = [decoder.open(DecodeRequest(0)) for _ in segments]
-    audio, unfinished = [[] for _ in segments], set(range(len(segments)))
-    for step in count():
-        feeds = {}
-        for number in (number for number in unfinished if step >= number):
-            start, end = (step - number) * chunks[number], (step - number + 1) * chunks[number]
-            feeds[number] = Feed(slots[number], segments[number][start:end], end >= len(segments[number]))
-        for number, result in zip(feeds, decoder.decode(list(feeds.values())), strict=True):
-            audio[number].append(result.samples)
-            if result.finished:
-                unfinished.remove(number)
-                decoder.close(slots[number])
-        if not unfinished:
-            break
-    return [np.concatenate(parts) for parts in audio]
+    jobs = [(DecodeRequest(0), frames, chunk) for frames, chunk in zip(segments, chunks, strict=True)]
+    return decode_jobs(decoder, jobs, stagger=1)

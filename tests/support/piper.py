@@ -14,6 +14,7 @@ from legato.contract.settings import StageSettings
 from legato.models.piper import decoder as piper_decoder
 from legato.models.piper import talker as piper_talker
 from legato.models.piper.voice import find_voice
+from tests.support import talking
 
 SPEAKERS = {"ada": 0, "bo": 1, "cy": 2}
 
@@ -28,14 +29,7 @@ def load_stages(model, **options):
 
 
 def talk(talker, request, frames_a_step=50):
-    slot, parts, finish = talker.open(talker.prompt(request)), [], None
-    while finish is None:
-        (spoken,) = talker.step([(slot, frames_a_step)])
-        assert len(spoken.frames) <= frames_a_step
-        parts.append(spoken.frames)
-        finish = spoken.finish
-    talker.close(slot)
-    return Frames.join(parts), finish
+    return talking.talk(talker, [request], credit=frames_a_step)[0]
 
 
 def decode(decoder, frames, cuts=(), **request):

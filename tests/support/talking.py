@@ -18,6 +18,7 @@ def talk(talker, requests, *, stagger=0, credit=1, sits_out=lambda number, step:
             for number, spoken in zip(active, results, strict=True):
                 if isinstance(spoken, LegatoError):
                     raise spoken
+                assert len(spoken.frames) <= credit
                 parts[number].append(spoken.frames)
                 if spoken.finish:
                     finishes[number] = spoken.finish

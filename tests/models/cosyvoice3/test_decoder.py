@@ -19,7 +19,6 @@ from legato.models.cosyvoice3.decoder import CosyVoice3Decoder, load
 from legato.models.cosyvoice3.flow import Flow
 from legato.nn.device import Placement
 from tests.support.cosyvoice3 import (
-    decibels,
     decode,
     decode_together,
     feed,
@@ -28,6 +27,7 @@ from tests.support.cosyvoice3 import (
     tiny_decoder,
     tiny_modules,
 )
+from tests.support.decoding import decibels
 from tests.support.graphs import imitated_graphs
 
 VOICE, TOKENS = random_voice(60), random_tokens(70)

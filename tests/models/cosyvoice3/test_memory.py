@@ -12,7 +12,8 @@ from legato.errors import ConfigurationError, InvalidRequestError, OverloadedErr
 from legato.transport import wire
 from legato.v1 import stages_pb2 as pb
 from legato_code2wav.warm_up import time_decoder
-from tests.support.cosyvoice3 import decibels, decode, feed, random_tokens, random_voice, tiny_decoder
+from tests.support.cosyvoice3 import decode, feed, random_tokens, random_voice, tiny_decoder
+from tests.support.decoding import decibels
 
 VOICE = random_voice(60)  # two shared pages, and ten tokens of a third
 # Each is a voice and its tokens. They need 7, 5 and 4 pages, or 5, 5 and 3 under a window of one block.

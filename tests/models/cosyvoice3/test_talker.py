@@ -17,7 +17,7 @@ from legato.models.cosyvoice3 import talker as cosy
 from legato.models.cosyvoice3.head import RepetitionAwareSampler, head_inputs
 from legato.models.cosyvoice3.tokenizer import TextTokenizer
 from legato.nn.llama import LlamaConfig
-from legato.synthetic.cosyvoice3 import FULL_QWEN, TINY_QWEN, write
+from legato.synthetic.cosyvoice3 import FULL_QWEN, TINY_QWEN
 from tests.support.graphs import imitated_graphs
 from tests.support.manifests import manifest_weights
 from tests.support.references import reference
@@ -27,10 +27,8 @@ TRANSCRIPT = "So it went."
 
 
 @pytest.fixture(scope="module")
-def settings(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("cosyvoice3")
-    write(folder)
-    return StageSettings("cosyvoice3", str(folder))
+def settings(tiny_checkpoint):
+    return StageSettings("cosyvoice3", str(tiny_checkpoint("cosyvoice3")))
 
 
 @pytest.fixture(scope="module")

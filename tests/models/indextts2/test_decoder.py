@@ -13,8 +13,9 @@ from legato.models.indextts2.dit import Dit
 from legato.models.indextts2.flow_shapes import Shape, choose_shapes, padded
 from legato.models.indextts2.windows import WindowPlan, mel_frames
 from legato.nn.device import Placement
+from tests.support.decoding import decibels
 from tests.support.graphs import imitated_graphs
-from tests.support.indextts2 import decibels, decode_alone, decode_together, random_frames, random_voice
+from tests.support.indextts2 import decode_alone, decode_together, random_frames, random_voice
 
 VOICE = random_voice()
 MODES = pytest.mark.parametrize("streaming", [True, False], ids=["streamed", "whole"])

@@ -6,7 +6,8 @@ import torch
 
 from legato.contract.talker import TalkRequest
 from legato.contract.voices import VoiceSource
-from tests.support.indextts2 import decibels, decode_alone, decode_together, hum, random_frames, random_voice
+from tests.support.decoding import decibels
+from tests.support.indextts2 import decode_alone, decode_together, hum, random_frames, random_voice
 from tests.support.talking import talk, talk_alone
 
 pytestmark = pytest.mark.gpu

@@ -10,14 +10,10 @@ from legato.contract.frames import Frames
 from legato.contract.talker import Finish, TalkRequest
 from legato.contract.voices import Clip, Voice, VoiceSource
 from legato.errors import InvalidRequestError
+from tests.engine.toy import assert_same
 from tests.support.graphs import imitated_graphs
 from tests.support.indextts2 import hum
 from tests.support.talking import talk, talk_alone
-
-
-def assert_same(frames, expected):
-    assert np.array_equal(frames.tokens, expected.tokens)
-    np.testing.assert_allclose(frames.latents, expected.latents, atol=1e-4)
 
 
 @pytest.fixture(scope="module")

@@ -8,8 +8,7 @@ import torch
 
 from benchmarks.precision import GpuProducts
 from benchmarks.pretend import pretend_cuda
-from legato.contract.decoder import DecodeRequest, Feed
-from legato.contract.frames import Frames
+from legato.contract.decoder import DecodeRequest
 from legato.contract.settings import StageSettings
 from legato.contract.talker import TalkRequest
 from legato.contract.voices import Voice
@@ -21,28 +20,19 @@ from legato.models.kokoro.frames import FRAME_SAMPLES, passage_frames
 from legato.models.kokoro.weights import read_weights
 from legato.nn.device import Placement
 from legato.synthetic.kokoro import layout
+from tests.support.decoding import decode_jobs
 from tests.support.piper import decibels
+from tests.support.talking import talk
 
 TEXTS = ["Hi.", "Fetch six, please.", "...", "Is that the last train?"]
 
 
 def talk_together(model, requests):
-    slots = {model.open(model.prompt(request)): [] for request in requests}
-    while work := [(slot, 10_000) for slot, said in slots.items() if not (said and said[-1].finish)]:
-        for (slot, _), spoken in zip(work, model.step(work), strict=True):
-            slots[slot].append(spoken)
-    return [Frames.join([spoken.frames for spoken in said]) for said in slots.values()]
+    return [frames for frames, _ in talk(model, requests, credit=10_000)]
 
 
 def decode_together(model, segments):
-    work = [Feed(model.open(DecodeRequest(0)), frames, last=True) for frames in segments]
-    heard = {feed.slot: [] for feed in work}
-    while work:
-        results = list(zip(work, model.decode(work), strict=True))
-        for feed, result in results:
-            heard[feed.slot].append(result.samples)
-        work = [replace(feed, frames=feed.frames[:0]) for feed, result in results if not result.finished]
-    return [np.concatenate(pieces) for pieces in heard.values()]
+    return decode_jobs(model, [(DecodeRequest(0), frames, 10_000) for frames in segments])
 
 
 def assert_same_speech(reference, batched, requests, audio_db):

@@ -7,8 +7,9 @@ from legato.contract.decoder import DecodeRequest
 from legato.contract.settings import StageSettings
 from legato.errors import OverloadedError, SynthesisError
 from legato_code2wav.role import Code2WavRole
+from tests.support.decoding import feed
 from tests.support.graphs import imitated_graphs
-from tests.support.latent import assert_close, feed, load_decoder, play, play_together, random_frames
+from tests.support.latent import assert_close, load_decoder, play, play_together, random_frames
 
 # The two Ming models have one VAE.
 pytestmark = pytest.mark.parametrize("pipeline", ["voxcpm2", "ming_tts"], indirect=True)

@@ -13,10 +13,10 @@ from legato.contract.talker import TalkRequest
 from legato.cpu.cores import Cores
 from legato.cpu.kernels.processor import host, processor_for
 from legato.cpu.kernels.product import product
-from legato.cpu.program import Feeder
 from legato.models.piper.decoder import PiperDecoder
 from legato.models.piper.talker import PiperTalker
 from legato.models.piper.voice import find_voice
+from tests.cpu.test_kernels import ONE_CORE, in_pieces, normal
 from tests.support.piper import decibels, decode, talk
 
 PROCESSORS = {
@@ -24,7 +24,6 @@ PROCESSORS = {
     "avx2": ("x86_64-linux-gnu", "haswell", "+avx"),
     "neon": ("aarch64-linux-gnu", "neoverse-n1", "+neon"),
 }
-ONE_CORE = Cores(1)
 
 
 @cache
@@ -34,16 +33,6 @@ def shaped_like(name):
     if (other.lanes, other.rows, other.vectors) == (host().lanes, host().rows, host().vectors):
         return host()
     return replace(host(), lanes=other.lanes, rows=other.rows, vectors=other.vectors, _addresses={})
-
-
-def normal(*shape):
-    return np.random.default_rng(shape).standard_normal(shape, np.float32)
-
-
-def in_pieces(program, x, size, cores=ONE_CORE):
-    feeder = Feeder(program, 0, cores)
-    pieces = [feeder.push(x[start : start + size], last=False) for start in range(0, len(x), size)]
-    return np.concatenate([*pieces, feeder.push(x[:0], last=True)])
 
 
 def test_one_streams_nans_do_not_stay_in_the_memory_that_the_next_uses(tiny):

@@ -11,7 +11,8 @@ from legato.errors import InvalidRequestError
 from legato.models.latent.inputs import read_tokenizer
 from legato.models.voxcpm2 import PIPELINE, RUNTIME, with_graph_options
 from legato.models.voxcpm2.text import AUDIO_START, TextEncoder, target_text
-from tests.support.latent import assert_close, clip, feed, load_talker, play, voices
+from tests.support.decoding import feed
+from tests.support.latent import assert_close, clip, load_talker, play, voices
 from tests.support.talking import talk_alone
 
 
