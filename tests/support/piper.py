@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -19,10 +20,10 @@ from tests.support import talking
 SPEAKERS = {"ada": 0, "bo": 1, "cy": 2}
 
 
-def load_stages(model, **options):
+def load_stages(model, calibrated=True, **options):
     settings = StageSettings("piper", str(model), options=options)
     return SimpleNamespace(
-        talker=piper_talker.load(settings),
+        talker=piper_talker.load(settings if calibrated else replace(settings, options={"gain": 1})),
         decoder=piper_decoder.load(settings),
         path=find_voice(str(model)).model,
     )

@@ -56,8 +56,9 @@ class PiperTalker(Talker[PiperPrompt, TalkerSlot]):
             self._networks, Program(target, partial(build_vocoder, weights=weights)), deliveries
         )
         del weights
-        self._calibrator.gain(voice.speaker(""), cores)
-        if len(voice.speakers) == 1:
+        if not self._fixed_gain:
+            self._calibrator.gain(voice.speaker(""), cores)
+        if self._fixed_gain or len(voice.speakers) == 1:
             self._calibrator.expect_no_more_speakers()
         release_spare_memory()
         self.capabilities = replace(
@@ -76,8 +77,9 @@ class PiperTalker(Talker[PiperPrompt, TalkerSlot]):
         delivery = self._delivery(
             passages, speaker, request.seed, slowdown=max(1.0, 1 / request.speed), **noise
         )
-        gain = self._calibrator.gain(speaker, Cores(1))  # the helpers belong to the steps
-        return PiperPrompt(request, delivery, gain=1.0 if self._fixed_gain else gain)
+        # On one core, because the helpers belong to the steps.
+        gain = 1.0 if self._fixed_gain else self._calibrator.gain(speaker, Cores(1))
+        return PiperPrompt(request, delivery, gain)
 
     def open(self, prompt: PiperPrompt) -> TalkerSlot:
         return TalkerSlot(self._networks, self._calibrator.lookahead, self._cores, prompt)

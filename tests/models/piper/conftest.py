@@ -20,7 +20,8 @@ def medium():
 
 @pytest.fixture(scope="package")
 def high():
-    return load_stages("en_GB-cori-high")
+    """Its level does not matter to the tests, and would take seconds to find."""
+    return load_stages("en_GB-cori-high", calibrated=False)
 
 
 @pytest.fixture

@@ -52,8 +52,9 @@ def test_peaks_are_bent_and_the_rest_is_only_scaled(medium):
     assert decibels(4 * plain[below], audio[below]) > 120
 
 
-def test_a_file_that_sets_gain_gets_the_models_own_level_times_that(tiny, tiny_voice):
+def test_a_file_that_sets_gain_gets_the_models_own_level_times_that(tiny, tiny_voice, monkeypatch):
     plain = unlevelled(tiny, talk(tiny.talker, TalkRequest(LIST, seed=1))[0])
+    monkeypatch.delattr("legato.models.piper.calibration.Calibrator._measure")  # nobody waits for it
     assert decibels(np.tanh(3 * np.arctanh(plain)), say(load_stages(tiny_voice, gain=3), LIST)) > 70
 
 
