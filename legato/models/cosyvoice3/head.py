@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from legato.contract.frames import Frames
 from legato.engine.head import Emission, Head, HeadInputs
 from legato.engine.sampling import Sampler, draw_key, next_key
-from legato.models.cosyvoice3.geometry import SPEECH_TOKENS
+from legato.models.cosyvoice3.geometry import NO_TOKEN, SPEECH_TOKENS
 from legato.nn.linear import Linear
 
 START, TASK = SPEECH_TOKENS, SPEECH_TOKENS + 2
@@ -18,7 +18,6 @@ VOCABULARY = SPEECH_TOKENS + 200
 """Every id beyond the speech tokens ends the segment."""
 
 _WINDOW = 10
-_NO_TOKEN = -1
 
 
 class RepetitionAwareSampler(nn.Module):
@@ -39,7 +38,7 @@ class RepetitionAwareSampler(nn.Module):
 
 
 def head_inputs(seed: int, min_frames: int, frames: Frames) -> HeadInputs:
-    recent = np.full(_WINDOW, _NO_TOKEN, np.int64)
+    recent = np.full(_WINDOW, NO_TOKEN, np.int64)
     recent[: len(frames)] = frames.tokens[-_WINDOW:, 0][::-1]  # the newest first
     return {"key": draw_key(seed, len(frames)), "recent": recent, "min_frames": np.int64(min_frames)}
 

@@ -178,7 +178,7 @@ def load(settings: StageSettings) -> IndexDecoder:
     options, placement = settings.options, place(settings)
     chunks = _sizes(options, "s2mel_stream_chunk_codes", _CHUNK_CODES)
     vocoder_sizes = _sizes(options, "s2mel_vocoder_capture_sizes", _VOCODER_SIZES)
-    main = files.find_main(settings.model, [files.S2MEL])
+    main = files.find_main(settings.model, [files.CONFIG, files.S2MEL])
     config = read_config(Config, main / files.CONFIG, "IndexTTS2")
     codec_file, bigvgan_file = (part.weights_file(main, options) for part in (files.CODEC, files.BIGVGAN))
 

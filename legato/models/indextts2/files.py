@@ -25,7 +25,7 @@ def find_main(model: str, files: Sequence[str], optional: Sequence[str] = ()) ->
     """The main checkpoint's folder. Both stages start here, so this is where the licences are logged."""
     parts = "; ".join(f"{part.repository} ({part.licence})" for part in (CODEC, W2V_BERT, CAMPPLUS, BIGVGAN))
     log.warning("IndexTTS2 is under the %s. It needs, as reported: %s", PIPELINE.licence, parts)
-    return find_checkpoint(model, (CONFIG, *files), optional, lookalikes=PIPELINE.lookalikes)
+    return find_checkpoint(model, files, optional, lookalikes=PIPELINE.lookalikes)
 
 
 def open_gpt(main: Path) -> Weights:

@@ -12,7 +12,7 @@ from legato.engine.batching import Engine
 from legato.engine.head import EmbeddedPrompt, StockBackbone
 from legato.engine.talker import EngineTalker, start_engine
 from legato.errors import InvalidRequestError
-from legato.models.indextts2 import files, gpt
+from legato.models.indextts2 import PIPELINE, files, gpt
 from legato.models.indextts2.config import STYLE_WIDTH, Config
 from legato.models.indextts2.emotion import EMOTION_AUDIO, EmotionParams, EmotionTable, Vector
 from legato.models.indextts2.emotion_text import EmotionReader
@@ -25,14 +25,6 @@ from legato.nn.device import place
 from legato.nn.weights import Weights
 
 _DEFAULT_MAX_CODES = 1500  # 30 s
-_FILES = (
-    files.GPT,
-    files.S2MEL,
-    files.TOKENIZER,
-    files.FEATURE_STATS,
-    files.EMOTION_STYLES,
-    files.EMOTION_VECTORS,
-)
 
 
 class IndexTalker(EngineTalker):
@@ -95,7 +87,7 @@ def load(settings: StageSettings) -> IndexTalker:
     placement = place(settings)
     device, dtype = placement.device, placement.dtype
     reads_emotion = settings.options.get("emo_text_model")  # unset: if the checkpoint has that model
-    required = [*_FILES, *([f"{files.EMOTION_TEXT_MODEL}/*.safetensors"] if reads_emotion else [])]
+    required = [*PIPELINE.files, *([f"{files.EMOTION_TEXT_MODEL}/*.safetensors"] if reads_emotion else [])]
     optional = [] if reads_emotion is False else [f"{files.EMOTION_TEXT_MODEL}/*"]
     main = files.find_main(settings.model, required, optional)
     config, weights = read_config(Config, main / files.CONFIG, "IndexTTS2"), files.open_gpt(main)

@@ -21,7 +21,7 @@ from legato.models.latent.inputs import (
     voice_rows,
     voice_text,
 )
-from legato.models.ming import dialogue, prompt, vae_encoder, voice
+from legato.models.ming import DENSE, dialogue, prompt, vae_encoder, voice
 from legato.models.ming.backbone import load_backbone, stock_backbone
 from legato.models.ming.config import SPEAKER_WIDTH, Config
 from legato.models.ming.head import MingHead, Sampling, load_head
@@ -33,7 +33,6 @@ from legato.nn.packing import pack_linears
 from legato.nn.transfer import upload
 from legato.nn.weights import Weights
 
-_FILES = ["config.json", "tokenizer.json", "campplus.onnx", "*.safetensors"]
 _MAX_PATCHES = {"speech": 200, "music": 400, "sound": 200}
 _SOUND_SAMPLING = Sampling(cfg=4.5, sigma=0.3, temperature=2.5)
 
@@ -107,7 +106,7 @@ def _sampling(params: Mapping[str, Any], default: Sampling) -> Sampling:
 def load(settings: StageSettings) -> MingTalker:
     placement = place(settings)
     device, dtype = placement.device, placement.dtype
-    folder = find_checkpoint(settings.model, _FILES, ["*.safetensors.index.json"])
+    folder = find_checkpoint(settings.model, DENSE.files, ["*.safetensors.index.json"])
     config = read_config(Config, folder / "config.json", "Ming-omni-tts")
     build_prompt = prompt.PromptBuilder(read_tokenizer(folder), prompt.MOE if config.is_moe else prompt.DENSE)
     weights = Weights.open(folder)

@@ -21,7 +21,7 @@ from legato.models.latent.inputs import (
     voice_rows,
     voice_text,
 )
-from legato.models.voxcpm2 import RUNTIME, vae, voice, with_graph_options
+from legato.models.voxcpm2 import PIPELINE, RUNTIME, vae, voice, with_graph_options
 from legato.models.voxcpm2.backbone import load_backbone
 from legato.models.voxcpm2.config import Config
 from legato.models.voxcpm2.head import Solver, VoxCpmHead, load_head
@@ -124,9 +124,7 @@ def _clone_mode(request: TalkRequest) -> str | None:
 def load(settings: StageSettings) -> VoxCpmTalker:
     placement = place(settings)
     device, dtype = placement.device, placement.dtype
-    folder = find_checkpoint(
-        settings.model, ["config.json", "tokenizer.json", "model.safetensors", vae.FILES]
-    )
+    folder = find_checkpoint(settings.model, PIPELINE.files)
     config = read_config(Config, folder / "config.json", "VoxCPM2")
     encode_text = TextEncoder(read_tokenizer(folder))
     solver = Solver(
