@@ -1,5 +1,6 @@
 """Every pipeline, as its profile configures it for a GPU, filled to its capacity on the pretend device."""
 
+import gc
 from dataclasses import replace
 
 import pytest
@@ -17,6 +18,14 @@ PROFILES = ["cosyvoice3", "indextts2", "ming_tts", "ming_tts_moe", "voxcpm2"]
 TEXTS = ["Hi.", "A sentence of a usual length, or nearly so.", "One that goes on and on and on. " * 6]
 TOO_MANY = 200
 STATE_BYTES = {"cosyvoice3": (8 << 20, 8 << 20), "indextts2": (8 << 20, 8 << 20)}
+
+
+@pytest.fixture(autouse=True)
+def _quick_collections():
+    """A talker collects garbage after each trial of its graphs, which would walk the whole test session."""
+    gc.freeze()
+    yield
+    gc.unfreeze()
 
 
 def small(stage, rows, state_bytes):

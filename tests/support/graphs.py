@@ -9,7 +9,7 @@ from unittest.mock import patch
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves, tree_map_only
+from torch.utils._pytree import tree_leaves
 
 from legato.nn import graphs
 
@@ -36,13 +36,15 @@ class _Tape(TorchDispatchMode):
     def replay(self, output):
         fresh = {}
 
-        def current(tensor):
-            return fresh.get(id(tensor), tensor)
+        def current(value):  # an operation's arguments nest one deep, and pytree would double a replay's time
+            return [*map(current, value)] if type(value) is list else fresh.get(id(value), value)
 
         for op, args, kwargs, result in self.steps:
-            args, kwargs = tree_map_only(torch.Tensor, current, (args, kwargs))
-            for old, new in zip(tree_leaves(result), tree_leaves(op(*args, **kwargs)), strict=True):
-                fresh[id(old)] = new
+            made = op(*map(current, args), **{name: current(value) for name, value in kwargs.items()})
+            if isinstance(result, torch.Tensor):
+                fresh[id(result)] = made
+            elif isinstance(result, list | tuple):
+                fresh.update(zip(map(id, result), made, strict=True))
         for tensor in tree_leaves(output):
             if isinstance(tensor, torch.Tensor) and current(tensor) is not tensor:
                 tensor.copy_(current(tensor))

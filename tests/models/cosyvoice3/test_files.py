@@ -8,7 +8,7 @@ import torch
 
 from legato.contract.settings import StageSettings
 from legato.contract.talker import Finish, TalkRequest
-from legato.contract.voices import Clip, Voice, VoiceSource
+from legato.contract.voices import Voice, VoiceSource
 from legato.errors import ConfigurationError, InvalidRequestError
 from legato.models.cosyvoice3 import decoder, talker
 from legato.models.cosyvoice3.loading import load_flow, load_hift
@@ -17,6 +17,7 @@ from legato.nn.weights import Weights
 from legato.synthetic import cosyvoice3 as sizes
 from legato.synthetic.cosyvoice3_layout import flow_layout, hift_layout, talker_layout
 from tests.support.cosyvoice3 import decode
+from tests.support.latent import clip
 from tests.support.manifests import manifest, manifest_weights
 from tests.support.talking import talk
 
@@ -28,10 +29,8 @@ def folder(tiny_checkpoint):
     return tiny_checkpoint("cosyvoice3")
 
 
-def source(seconds, rate=16_000, pitch=140):
-    times = np.arange(int(seconds * rate)) / rate
-    samples = (times * pitch % 1 - 0.5) * np.sin(9 * times) ** 2
-    return VoiceSource([Clip(samples.astype(np.float32), rate, "Grüße.")])
+def source(seconds, rate=16_000):
+    return VoiceSource([clip(seconds, rate, "Grüße.")])
 
 
 def test_the_loaders_need_and_explain_exactly_the_official_keys():

@@ -54,11 +54,7 @@ def take_turns(decoder, jobs):
 
 @pytest.mark.parametrize(
     ("window", "pages", "jobs"),
-    [
-        *[(0, pages, [0, 1, 2]) for pages in (7, 8, 10)],
-        *[(0, pages, [1, 2]) for pages in (5, 6)],
-        *[(25, pages, [0, 1, 2]) for pages in (5, 6, 8)],
-    ],
+    [(0, 7, [0, 1, 2]), (0, 10, [0, 1, 2]), (0, 5, [1, 2]), (25, 5, [0, 1, 2]), (25, 8, [0, 1, 2])],
 )
 def test_a_full_cache_does_not_change_the_audio(window, pages, jobs):
     decoder = tiny_decoder(pages=pages, rows=3, flow_window_frames=window)

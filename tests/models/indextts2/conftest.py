@@ -5,8 +5,9 @@ import torch
 
 from legato.contract.settings import StageSettings
 from legato.contract.voices import Voice, VoiceSource
-from legato.models.indextts2 import decoder, talker
+from legato.models.indextts2 import decoder, files, talker
 from legato.models.indextts2.config import FlowConfig, VocoderConfig
+from legato.nn import weights
 from legato.nn.weights import Weights
 from legato.synthetic import indextts2 as synthetic
 from tests.support.indextts2 import hum
@@ -23,12 +24,26 @@ SMALL = replace(
     config=synthetic.TINY.config.model_copy(update={"s2mel": FlowConfig.model_validate(_FLOW)}),
     vocoder=VocoderConfig(upsample_initial_channel=128),
 )
+_CAMPPLUS = {}
 
 
 @pytest.fixture(autouse=True)
 def _no_gradients():
     with torch.no_grad():
         yield
+
+
+@pytest.fixture(autouse=True)
+def _campplus_read_once(monkeypatch):
+    """It has no tiny size, and unpickling its 900 tensors is half of the time that a talker takes to load."""
+
+    def read(path, plain=weights._read):
+        if path.name != files.CAMPPLUS.weights:
+            return plain(path)
+        key = path.stat().st_ino, path.stat().st_mtime_ns
+        return _CAMPPLUS.get(key) or _CAMPPLUS.setdefault(key, plain(path))
+
+    monkeypatch.setattr(weights, "_read", read)
 
 
 class Checkpoint:
@@ -39,8 +54,8 @@ class Checkpoint:
         return Weights.open(self.folder / file)
 
     def tensors(self, file):
-        weights = self.weights(file)
-        return {key: weights.take(key).clone() for key in weights.keys()}  # noqa: SIM118
+        stored = self.weights(file)
+        return {key: stored.take(key).clone() for key in stored.keys()}  # noqa: SIM118
 
     def decoder(self, options=(), **settings):
         options = {"diffusion_steps": 3, **dict(options)}

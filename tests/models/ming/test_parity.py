@@ -1,6 +1,7 @@
 """Each part, then the whole, against vLLM-Omni's and transformers' modules on the same weights and noise."""
 
 import json
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -137,13 +138,14 @@ CASES = {
 def test_whole_talker(folder, config, talker, theirs, case):
     fields, clips, expected = CASES[case]
     fields = {"text": SENTENCE, **fields, **({"voice": voices(talker, *clips)[0]} if clips else {})}
-    ((frames, finish),) = talk(talker, [TalkRequest(seed=9, **fields)])
+    cap = None if case == "short clip" else 3  # the cases differ only in their prompts
+    ((frames, finish),) = talk(talker, [TalkRequest(seed=9, max_frames=cap, **fields)])
 
     nobody = {"speakers": torch.zeros(0 if case == "music" else 1, config.backbone.width)}
     arguments, history = conditioning(folder, theirs, clips) if clips else (nobody, None)
     arguments |= {"text": SENTENCE, **expected}
     arguments["instruction"] = theirs.assembly.create_instruction(arguments.get("instruction"))
     with our_noise(9):
-        patches = torch.cat(list(theirs.patches(theirs.prompt(**arguments), history)))
-    assert finish is Finish.STOPPED
+        patches = torch.cat(list(islice(theirs.patches(theirs.prompt(**arguments), history), cap)))
+    assert finish is (Finish.CAPPED if cap else Finish.STOPPED)
     assert_close(frames.latents, patches.flatten(1))

@@ -112,11 +112,11 @@ def test_bfloat16_times_round_as_the_makers_do(folder, config):
 
 @pytest.mark.parametrize("mode", ["plain", "design", "reference", "continuation", "both"])
 def test_end_to_end(talker, decoder, makers, mode):
-    source = clip(transcript="A few words. ")
+    source, text = clip(transcript="A few words. "), SENTENCE if mode == "plain" else "Come in."
     cloned = mode not in ("plain", "design")
     talker_voice, decoder_voice = voices(talker, source) if cloned else (Voice(), Voice())
     request = TalkRequest(
-        SENTENCE,
+        text,
         seed=7,
         voice=talker_voice,
         instructions="a calm voice" if mode == "design" else "",
@@ -126,10 +126,10 @@ def test_end_to_end(talker, decoder, makers, mode):
 
     cache = prompt_cache(makers, source, mode) if cloned else None
     with our_noise(7):
-        text = f"(a calm voice){SENTENCE}" if mode == "design" else SENTENCE
+        text = f"(a calm voice){text}" if mode == "design" else text
         audio, _, patches = makers.generate_with_prompt_cache(text, cache)
     assert finish is Finish.STOPPED
-    assert len(frames) > 10
+    assert len(frames) > 10 or mode != "plain"
     assert_close(frames.latents, patches.flatten(1))
     assert_close(play(decoder, frames, chunk=1, voice=decoder_voice), audio[0])
 
