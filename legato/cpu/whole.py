@@ -138,10 +138,8 @@ class WholeGraph(Graph):
         if not isinstance(x, _Normalised):
             return x
         width, extra = self.target.padded(x.channels), x.storage.extra
-        output, kernel = (
-            Storage(width, x.rate, 0, extra=extra),
-            self.target.address(instance_norm.normalise, x.norm.leak),
-        )
+        output = Storage(width, x.rate, 0, extra=extra)
+        kernel = self.target.address(instance_norm.normalise, x.norm.leak)
         settings: list[Setting] = [x.norm.snake, width, 0, 0, 0, 0, 0]
         operands, block = [x.delayed(0), None, None, x.norm.scales], max(1, _TASK_FLOATS // width)
         self.nodes.append(KernelCall(output, kernel, settings, operands, x.rate, 0, extra, block))
@@ -151,10 +149,8 @@ class WholeGraph(Graph):
         width, extra = self.target.padded(x.channels), x.storage.extra
         sums = self._room_for_sums(x, block=max(2 * x.rate, _TASK_FLOATS // width), extra_steps=extra)
         settings: list[Setting] = [0, width, 0, 0, sums.block, 0, 0]
-        operands, kernel = (
-            [x.delayed(0), None, None, None, sums.signal.delayed(0)],
-            self.target.address(instance_norm.block_sums),
-        )
+        operands = [x.delayed(0), None, None, None, sums.signal.delayed(0)]
+        kernel = self.target.address(instance_norm.block_sums)
         self.nodes.append(
             KernelCall(Storage(1, 1, 0), kernel, settings, operands, x.rate, 0, extra, sums.block)
         )

@@ -92,11 +92,9 @@ def test_a_depthwise_convolution_and_one_to_a_single_channel():
 @pytest.mark.parametrize("rows", [1, 3, 45])
 def test_attention_with_a_term_for_each_near_offset(rows):
     heads, size, band = 2, 16, 9
-    x, offset_keys, offset_values = (
-        normal(rows, 3 * heads * size),
-        normal(band, size),
-        normal(band, size)[::-1],
-    )
+    x = normal(rows, 3 * heads * size)
+    offset_keys = normal(band, size)
+    offset_values = normal(band, size)[::-1]
     program = Program(host(), lambda g: [g.attend(g.input(x.shape[1]), offset_keys, offset_values)])
 
     queries, keys, values = x.astype(np.float64).reshape(rows, 3, heads, size).transpose(1, 2, 0, 3)

@@ -84,10 +84,8 @@ class Network:
         for frequency in range(size // 2 + 1):
             real, imaginary = list[_Term](), list[_Term]()
             for start, part in enumerate(parts):
-                turn, (x, y) = (
-                    cmath.exp(-2j * cmath.pi * start * frequency / size),
-                    part[frequency % len(part)],
-                )
+                turn = cmath.exp(-2j * cmath.pi * start * frequency / size)
+                x, y = part[frequency % len(part)]
                 real += self._sum([*_times(turn.real, x), *_times(-turn.imag, y)])
                 imaginary += self._sum([*_times(turn.imag, x), *_times(turn.real, y)])
             bins.append((self._sum(real), self._sum(imaginary)))

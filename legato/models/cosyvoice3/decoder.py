@@ -83,10 +83,8 @@ class CosyVoice3Decoder(Decoder[Slot]):
 
         def trial_step(rows: int) -> Callable[[], None]:
             cache = FlowCache(flow.config.page, 1, placement.device, placement.dtype)
-            solver, vocoder = (
-                FlowRunner(flow, cache, rows, graphs),
-                HiftRunner(hift, 0, rows, graphs, in_tf32),
-            )
+            solver = FlowRunner(flow, cache, rows, graphs)
+            vocoder = HiftRunner(hift, 0, rows, graphs, in_tf32)
 
             def step() -> None:
                 solver.rehearse(rows, _USUAL_PAGES)

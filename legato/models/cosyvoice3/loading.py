@@ -90,10 +90,8 @@ def load_hift(weights: Weights, device: torch.device) -> Hift:
     derived: Derived = {}
     for index, (rate, kernel) in enumerate(zip(RATES, UPSAMPLE_KERNELS, strict=True)):
         shape = (width >> (index + 1), width >> index, kernel)
-        weight, bias = (
-            weights.take(f"ups.{index}.weight", shape),
-            weights.take(f"ups.{index}.bias", shape[:1]),
-        )
+        weight = weights.take(f"ups.{index}.weight", shape)
+        bias = weights.take(f"ups.{index}.bias", shape[:1])
         derived[f"stages.{index}.up.weight"] = partial(_polyphase, weight.float(), rate)
         derived[f"stages.{index}.up.bias"] = partial(bias.repeat, rate)
     load_module(hift, weights, device=device, dtype=torch.float32, renames=_HIFT_NAMES, derived=derived)

@@ -46,10 +46,8 @@ def load_content_encoder(
 ) -> ContentEncoder:
     width = config.semantic_codec.hidden_size
     with blank_weights():
-        widen, regulator = (
-            nn.Linear(LATENT_WIDTH, width),
-            LengthRegulator(config.s2mel.length_regulator, width),
-        )
+        widen = nn.Linear(LATENT_WIDTH, width)
+        regulator = LengthRegulator(config.s2mel.length_regulator, width)
     return ContentEncoder(
         load_code_embedding(config.semantic_codec, codec, device),
         load_module(widen, s2mel_part(s2mel, "gpt_layer").under("2."), device=device, dtype=torch.float32),

@@ -59,10 +59,8 @@ class Segment:
 
 def _word_timings(prompt: KokoroPrompt, predictions: Sequence[Prediction]) -> Iterator[TextTiming]:
     edges = np.concatenate([[0], *(prediction.durations for prediction in predictions)]).cumsum()
-    edges, longest = (
-        np.maximum(edges - _EARLY_FRAMES, 0).tolist(),
-        round(_LAST_SOUND_FRAMES / prompt.request.speed),
-    )
+    edges = np.maximum(edges - _EARLY_FRAMES, 0).tolist()
+    longest = round(_LAST_SOUND_FRAMES / prompt.request.speed)
     for word in prompt.script.words:
         start, last, end = (
             edges[at] for at in (word.phonemes.start, word.phonemes.stop - 1, word.phonemes.stop)

@@ -110,10 +110,8 @@ def _branch(
     for unit, dilation in enumerate(_DILATIONS):
         y, residuals = x, [x, *others] if dilation == _DILATIONS[-1] else [x]
         for link, spacing, added in ((1, dilation, []), (2, 1, residuals)):
-            styling, alpha = (
-                weights.styling(f"{name}.adain{link}.{unit}"),
-                weights[f"{name}.alpha{link}.{unit}"],
-            )
+            styling = weights.styling(f"{name}.adain{link}.{unit}")
+            alpha = weights[f"{name}.alpha{link}.{unit}"]
             layer = weights.conv(f"{name}.convs{link}.{unit}", dilation=spacing)
             y = graph.instance_norm(y, style, styling, alpha)
             y = graph.convolve(y, layer, *added, tile=_tile(graph, len(layer.kernel)))

@@ -50,11 +50,9 @@ def load_backbone(config: Config, weights: Weights, device: torch.device, dtype:
             config.backbone, mlp=partial(Experts, config.llm_config, has_grouped_kernel(device, dtype))
         )
     derived: dict[str, Callable[[], Tensor]] = {}
-    width, inner, count = (
-        config.backbone.width,
-        config.llm_config.moe_intermediate_size,
-        config.llm_config.num_experts,
-    )
+    width = config.backbone.width
+    inner = config.llm_config.moe_intermediate_size
+    count = config.llm_config.num_experts
     for layer in range(config.backbone.layers):
         stack = partial(_stack_experts, weights.under(f"layers.{layer}.mlp.experts."), count, device, dtype)
         derived[f"layers.{layer}.mlp.gate_up"] = partial(stack, ("gate_proj", "up_proj"), (inner, width))

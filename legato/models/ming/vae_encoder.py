@@ -24,11 +24,9 @@ class VaeEncoder(nn.Module):
         super().__init__()
         vae = config.audio_tokenizer_config
         stack = vae.enc_kwargs.backbone
-        self._hop, self._frame_positions, self._window = (
-            vae.enc_kwargs.input_dim,
-            vae.patch_size,
-            stack.window,
-        )
+        self._hop = vae.enc_kwargs.input_dim
+        self._frame_positions = vae.patch_size
+        self._window = stack.window
         self._latent_width = config.latent_width
         self.fc1 = nn.Linear(self._hop, stack.hidden_size, bias=False)
         self.fc2 = nn.Linear(stack.hidden_size, stack.hidden_size)

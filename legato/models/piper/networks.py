@@ -109,10 +109,8 @@ class Latents:
         self._ready = np.concatenate([self._ready, latents])
 
     def _prior(self, start: int, stop: int) -> Floats:
-        ids, delivery = (
-            np.searchsorted(self._alignment.ends, np.arange(start, stop), side="right"),
-            self._delivery,
-        )
+        ids = np.searchsorted(self._alignment.ends, np.arange(start, stop), side="right")
+        delivery = self._delivery
         statistics = self._networks.encoder.statistics(
             self._alignment.text[ids[0] : ids[-1] + 1], 0, self._cores
         )

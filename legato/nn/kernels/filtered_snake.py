@@ -57,10 +57,8 @@ class FilteredSnake(Op):
     def examples(self, draw: Draw) -> Iterator[tuple[Any, ...]]:
         length = _EXAMPLE_VALUES // self.channels
         for rows in (1, 4):
-            x, update = (
-                draw(rows, length, self.channels, dtype=torch.float32),
-                draw(rows, length, self.channels),
-            )
+            x = draw(rows, length, self.channels, dtype=torch.float32)
+            update = draw(rows, length, self.channels)
             frequency, gain = (draw(self.channels, dtype=torch.float32) for _ in range(2))
             steps = length - 5 * draw.permutation(rows)
             yield x, frequency, gain, steps, update, draw(self.channels), draw.dtype

@@ -116,10 +116,8 @@ def test_sampling_has_vllm_omnis_distribution(spread, history):
     keys = torch.from_numpy(np.array([draw_key(7, index) for index in range(10 * draws)]))
     ours = RepetitionAwareSampler({})(logits.expand(len(keys), -1), recent.expand(len(keys), -1), keys)
 
-    expected, found = (
-        torch.tensor(theirs).bincount(minlength=60) / draws,
-        ours.bincount(minlength=60) / len(ours),
-    )
+    expected = torch.tensor(theirs).bincount(minlength=60) / draws
+    found = ours.bincount(minlength=60) / len(ours)
     assert (found - expected).abs().max() < 0.02
     assert (found[expected > 0].sum() > 0.99) and (expected[found == 0].sum() == 0)
     assert (found[1] == 0) == bool(history), "only the last ten tokens count as repeats"

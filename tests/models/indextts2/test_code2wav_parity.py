@@ -63,11 +63,9 @@ def test_mel_length_is_the_makers_for_every_number_of_codes():
 def test_content(small, s2mel, codec, count):
     weights = small.weights(files.S2MEL), small.weights(files.CODEC.local_weights)
     ours, frames = load_content_encoder(small.config, *weights, CPU), random_frames(count)
-    codes, latents, length = (
-        torch.tensor(frames.tokens[:, 0]),
-        torch.tensor(frames.latents),
-        mel_frames(count),
-    )
+    codes = torch.tensor(frames.tokens[:, 0])
+    latents = torch.tensor(frames.latents)
+    length = mel_frames(count)
     assert_close(
         ours.of_speech(codes, latents, length), reference_content(s2mel, codec, codes, latents, length)[0]
     )

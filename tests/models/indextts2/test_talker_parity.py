@@ -72,10 +72,8 @@ def head(tiny, tensors):
 
 def test_speaker_and_emotion_encoders(tensors, official):
     ours = load_conditioning(CONFIG, Weights("gpt", tensors), CPU)
-    features, length = (
-        torch.randn(1, 50, 1024, generator=torch.Generator().manual_seed(0)),
-        torch.tensor([50]),
-    )
+    features = torch.randn(1, 50, 1024, generator=torch.Generator().manual_seed(0))
+    length = torch.tensor([50])
     assert_close(ours.speaker(features[0]), official.get_conditioning(features.mT, length)[0])
     assert_close(ours.emotion(features[0]), official.get_emovec(features, length)[0])
 
@@ -144,10 +142,8 @@ def test_the_start_code_is_never_sampled(head):
 
 
 def test_campplus_over_several_of_its_segments(tiny):
-    file, fbank = (
-        files.CAMPPLUS.local_weights,
-        torch.randn(230, 80, generator=torch.Generator().manual_seed(0)),
-    )
+    file = files.CAMPPLUS.local_weights
+    fbank = torch.randn(230, 80, generator=torch.Generator().manual_seed(0))
     assert_close(
         load_campplus(tiny.weights(file), CPU)(fbank), reference_campplus(tiny.tensors(file))(fbank[None])[0]
     )
