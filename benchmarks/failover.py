@@ -46,10 +46,8 @@ async def main(server, arguments):
             await asyncio.to_thread(
                 wait_for, lambda: server.metrics()("legato_ready_replicas") == 4, "replicas", 300
             )
-            victim, log_before = (
-                rng.choice(server.children(rng.choice(["talker", "code2wav"]))),
-                len(server.log),
-            )
+            victim = rng.choice(server.children(rng.choice(["talker", "code2wav"])))
+            log_before = len(server.log)
             streams = asyncio.create_task(round_of_streams(client))
             await asyncio.sleep(rng.uniform(0.02, round_s))
             victim.send_signal(signal.SIGSTOP if arguments.freeze else signal.SIGKILL)

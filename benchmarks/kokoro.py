@@ -144,10 +144,8 @@ def kernels(folder: Path, _: argparse.Namespace) -> list[bool]:
         passages.append((latents, noise))
 
     latents, noise = passages[0]
-    time_s, peak = (
-        least_time_s(lambda: finish(vocoder.vocode(latents, noise, core))),
-        peak_rate(target.multiplies_pairs),
-    )
+    time_s = least_time_s(lambda: finish(vocoder.vocode(latents, noise, core)))
+    peak = peak_rate(target.multiplies_pairs)
     rate = vocoder.program.multiplications * len(latents) / time_s
     print(
         f"{target.cpu}, {'int16' if target.multiplies_pairs else 'float32'}. On one core the decoder is "

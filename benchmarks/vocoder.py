@@ -55,10 +55,8 @@ def report(model: str) -> str:
     vocoder = Program(target, partial(build_vocoder, weights=voice.read_weights()))
     latents = np.random.default_rng(0).standard_normal((_FRAMES, vocoder.input_channels), np.float32)
     time_s = least_time_s(lambda: vocode(Feeder(vocoder, 0, Cores(1)), latents, last=True))
-    rate, audio_s = (
-        vocoder.multiplications * _FRAMES / time_s,
-        _FRAMES * vocoder.rate / voice.config.sample_rate,
-    )
+    rate = vocoder.multiplications * _FRAMES / time_s
+    audio_s = _FRAMES * vocoder.rate / voice.config.sample_rate
     return (
         f"{target.cpu}, {32 * target.lanes}-bit vectors. On one core the vocoder is "
         f"{audio_s / time_s:.0f}x real time, "

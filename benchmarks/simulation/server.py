@@ -56,10 +56,8 @@ async def _serve(deployment, script, patches):
     processes, services = {}, {}
     for service, device in zip((TalkerService, Code2WavService), deployment.devices, strict=True):
         address = f"unix:{service.role.stage}"
-        processes[address], services[address] = (
-            Process(cards[device]),
-            service(StageLaunch(address="", device=device)),
-        )
+        processes[address] = Process(cards[device])
+        services[address] = service(StageLaunch(address="", device=device))
     talker, decoder = deployment.models(*processes.values())
     for stage, model in (("talker", talker), ("code2wav", decoder)):
         patches.enter_context(patch(f"legato_{stage}.role.resolve", lambda _, model=model: lambda _: model))

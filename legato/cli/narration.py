@@ -88,11 +88,9 @@ class Narration:
             options["voice"], options["references"] = voice, None
         if self._results:  # once the speech has begun, a busy server should queue the rest and not refuse it
             first = self._results[0]
-            options["sample_rate"], options["seed"], options["whole_file"] = (
-                first.sample_rate,
-                first.seed,
-                True,
-            )
+            options["sample_rate"] = first.sample_rate
+            options["seed"] = first.seed
+            options["whole_file"] = True
         return options
 
     def _parts(self, passages: Iterator[Passage], format: Format) -> Iterator[Chunk]:

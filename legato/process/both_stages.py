@@ -14,10 +14,8 @@ from legato.transport.launch import BothStagesLaunch
 
 
 async def _serve_both(launch: BothStagesLaunch, stop: asyncio.Event) -> None:
-    talker, code2wav = (
-        resolve("legato_talker.service:TalkerService"),
-        resolve("legato_code2wav.service:Code2WavService"),
-    )
+    talker = resolve("legato_talker.service:TalkerService")
+    code2wav = resolve("legato_code2wav.service:Code2WavService")
     await asyncio.gather(
         serve(talker, replace(launch, has_priority=True), stop),
         # The process has one set of metrics, and the talker's port serves it.

@@ -77,10 +77,8 @@ def test_a_token_holds_wherever_its_key_does_and_cannot_be_extended():
     token = issue_token(ApiKeys(one | two).identify_key("key-2"), 60)
     assert ApiKeys(two).identify_token(token).name == "two"
     prefix, expiry, signature = token.split(".")
-    extended, keyless = (
-        f"{prefix}.{int(expiry) + 1}.{signature}",
-        issue_token(ApiKeys({}).identify_key(""), 60),
-    )
+    extended = f"{prefix}.{int(expiry) + 1}.{signature}"
+    keyless = issue_token(ApiKeys({}).identify_key(""), 60)
     for keys, offered in [(one, token), (two, extended), (one, keyless)]:
         with pytest.raises(AuthenticationError, match="not issued"):
             ApiKeys(keys).identify_token(offered)

@@ -83,10 +83,8 @@ def test_a_step_has_at_most_max_rows_and_none_without_work():
 
 
 def test_a_step_leaves_out_the_row_that_would_pad_its_batch_to_the_next_size():
-    jobs, costs = (
-        [playing(1 + number / 100) for number in range(5)],
-        Costs(0.02, 0.06, quantum_s=0.16, max_rows=8),
-    )
+    jobs = [playing(1 + number / 100) for number in range(5)]
+    costs = Costs(0.02, 0.06, quantum_s=0.16, max_rows=8)
     assert served(jobs, costs) == jobs
     assert served(jobs, replace(costs, batch_correction={4: 0.9, 5: 1.3})) == jobs[:4]
 

@@ -146,10 +146,8 @@ class _Calendar:
         if hour > 24 or not self._is_time(stretch, match, before):
             return None
         count, unit = self._units.count, self._units.at(stretch.text, match.end())
-        symbol, has_colon = (
-            self._units.measures.get(unit["unit"]) if unit else None,
-            match["mark"] in (":", "："),
-        )
+        symbol = self._units.measures.get(unit["unit"]) if unit else None
+        has_colon = match["mark"] in (":", "：")
         if unit and symbol in ("h", "min") and match["minute"] and not match["suffix"]:
             larger, smaller = ("min", "s") if symbol == "min" and has_colon and not second else ("h", "min")
             parts = (

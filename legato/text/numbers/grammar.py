@@ -23,12 +23,10 @@ STARTS = rf"(?<![^\W{CJK}][./_@])(?<!\d[,:])(?<! \.)"
 ENDS = rf"(?![.,:/']?\d|{LETTER}|[_@])"
 """Comes after the whole of a number."""
 
-COUNTING, MASCULINE, FEMININE, NEUTER = (
-    "numbering",
-    "cardinal-masculine",
-    "cardinal-feminine",
-    "cardinal-neuter",
-)
+COUNTING = "numbering"
+MASCULINE = "cardinal-masculine"
+FEMININE = "cardinal-feminine"
+NEUTER = "cardinal-neuter"
 """Forms of a number, by the names of CLDR's rule sets without their `spellout-`."""
 
 _WORD_BEFORE = re.compile(r"([^\W\d_]+)[.:]? ?\Z")

@@ -33,10 +33,8 @@ async def serve(launch: GatewayLaunch, stop: asyncio.Event) -> None:
     plan = load_launched_plan(launch)
     report(launch, drain_timeout_s=plan.limits.drain_timeout_s)
     text_logger.setLevel(logging.INFO if launch.log_text else logging.WARNING)
-    talkers, code2wavs = (
-        _by_model(plan, "talker", launch.talkers),
-        _by_model(plan, "code2wav", launch.code2wavs),
-    )
+    talkers = _by_model(plan, "talker", launch.talkers)
+    code2wavs = _by_model(plan, "code2wav", launch.code2wavs)
     locks = defaultdict[str, asyncio.Lock](asyncio.Lock)
     fleets = [
         Fleet(one, talkers[one.name], code2wavs[one.name], launch.stage_token, locks) for one in plan.served

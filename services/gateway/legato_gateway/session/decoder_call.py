@@ -50,11 +50,9 @@ class DecoderCall(StageCall):
         """Send the segment's next frames as a chunk."""
         self.announce(work)
         start, end = work.decoded, work.decoded + frames
-        self._end, self._last, self.sent_at = (
-            end,
-            bool(work.finish) and end == len(work.frames),
-            time.monotonic(),
-        )
+        self._end = end
+        self._last = bool(work.finish) and end == len(work.frames)
+        self.sent_at = time.monotonic()
         # A context of None is the whole segment so far.
         context = work.frames[0 if self._context is None else max(0, start - self._context) : start]
         chunk = pb.Chunk(
