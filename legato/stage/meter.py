@@ -8,7 +8,7 @@ from legato.stage.turn import StageTurn
 from legato.streaming.costs import CostLearner, Costs, Work
 from legato.streaming.estimates import Throughput
 from legato.streaming.forecast import Capacity, Demand, Forecast, Neighbour
-from legato.streaming.scheduler import Pressure, expected_wait, is_pressed
+from legato.streaming.scheduler import Pressure, affords_quick_steps, expected_wait, is_pressed
 from legato.transport import wire
 from legato.v1 import stages_pb2 as pb
 
@@ -36,7 +36,7 @@ class Meter:
         """The other stage, if it runs on the same device."""
         self.recent_step_s = costs.shortest_step()
         self._memory_is_limited = memory.limit_bytes > 0
-        self._memory_share = self._slot_memory = 0.0
+        self._memory_share = self._slot_memory = self._load = 0.0
         self._heard = Throughput(memory_s=10.0)
 
     def observe_memory(self, memory: MemoryUse) -> None:
@@ -64,7 +64,8 @@ class Meter:
     def pressure(self, now: float) -> Pressure:
         other, costs = self.neighbour if self._on_gpu else None, self._last_learner.costs
         pressed = is_pressed(self._turns, costs, now, self._memory_share, other is not None)
-        return Pressure(pressed, other is not None, other is not None and other.pressed)
+        quick = affords_quick_steps(self._load, self._on_gpu)
+        return Pressure(pressed, other is not None, other is not None and other.pressed, quick)
 
     def demand(self, turn: StageTurn, now: float) -> Demand | None:
         """What a listener's turn will ask of this replica, weighted by its voice."""
@@ -87,7 +88,7 @@ class Meter:
         # longer here, but will ask again, so what was made lately counts as well as what is promised.
         capacity, heard = Capacity(costs, busy=status.busy, neighbour=self.neighbour), self._heard.at(now)
         promised_s = Forecast.of(demands.values(), now, costs.block_s).work_s(capacity, _LOAD_HORIZON_S)
-        status.load = max(promised_s / _LOAD_HORIZON_S, heard * capacity.cost(heard))
+        status.load = self._load = max(promised_s / _LOAD_HORIZON_S, heard * capacity.cost(heard))
         # Until a turn has shown how much of a limited memory it takes, it might take all.
         status.slot_memory = self._slot_memory or float(self._memory_is_limited)
         for turn in self._turns:

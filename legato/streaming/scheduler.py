@@ -13,6 +13,9 @@ from legato.streaming.costs import FIXED_COST_SHARE, Costs, Work
 from legato.streaming.forecast import GUARD_S
 from legato.streaming.job import Job
 
+_QUICK_STEP_S = 0.012
+"""A new turn waits for the step in progress at each stage, and its start delay must cover another."""
+_ROOMY_LOAD = 0.8
 _SHORTEST_STEP_S = 0.04
 _LONGEST_STEP_S = 0.06
 _STEPS_PER_SLACK = 8
@@ -59,6 +62,13 @@ class Pressure(NamedTuple):
     shares_card: bool = False
     """The other stage runs on this GPU, so each step here slows that one's down."""
     other_pressed: bool = False
+    quick: bool = False
+    """See `affords_quick_steps`."""
+
+
+def affords_quick_steps(load: float, on_gpu: bool) -> bool:
+    """They cost a CPU about a sixth of its throughput. A GPU would lose far more, to smaller batches."""
+    return load < _ROOMY_LOAD and not on_gpu
 
 
 def is_pressed(jobs: Iterable[Job], costs: Costs, now: float, memory: float, shares_card: bool) -> bool:
@@ -87,7 +97,7 @@ def plan_by_deadline(jobs: Collection[Job], costs: Costs, now: float, pressure: 
         ready = [row for row in ready if row.slack_s <= comfortable_s] or ready
     if not ready:
         return []
-    step = _batch(ready, costs)
+    step = _batch(ready, costs, pressure.quick)
     step += _spare_rows(jobs, costs, step, now)
     return _repeat_passes(step, costs) if costs.autoregressive else step
 
@@ -147,11 +157,11 @@ def _can_be_put_off(job: Job, now: float) -> bool:
     return has_slack or now < job.served_at + job.served_s / _LEAST_SPEED
 
 
-def _batch(ready: Sequence[_Row], costs: Costs) -> Step:
+def _batch(ready: Sequence[_Row], costs: Costs, quick: bool) -> Step:
     """The most urgent row, and those of the others that are worth the time they add."""
     first, fixed_s = ready[0], costs.fixed_s
     spent_s = fixed_s + first.cost_s
-    short_s = min(max(first.slack_s / _STEPS_PER_SLACK, _SHORTEST_STEP_S), _LONGEST_STEP_S)
+    short_s = _aimed_step_s(first, quick)
     budget_s = max(short_s, spent_s + FIXED_COST_SHARE * fixed_s)
     # Work that could wait may take half of the first row's slack, unless small steps would grow a backlog.
     hurried_s = budget_s if _is_behind(ready, costs) else min(budget_s, max(short_s, first.slack_s / 2))
@@ -179,6 +189,13 @@ def _batch(ready: Sequence[_Row], costs: Costs) -> Step:
         (job, audio_s if job.prefill_s else min(job.ready_s, costs.quantum_s, audio_s + extra_s))
         for _, _, job, audio_s, _ in rows
     ]
+
+
+def _aimed_step_s(first: _Row, quick: bool) -> float:
+    """Short steps give earlier first audio, and longer ones more throughput."""
+    if quick and not first.job.offline:
+        return _QUICK_STEP_S
+    return min(max(first.slack_s / _STEPS_PER_SLACK, _SHORTEST_STEP_S), _LONGEST_STEP_S)
 
 
 def _is_behind(ready: Sequence[_Row], costs: Costs) -> bool:

@@ -8,6 +8,7 @@ from legato.streaming.costs import Costs, Work
 from legato.streaming.scheduler import (
     Job,
     Pressure,
+    affords_quick_steps,
     is_pressed,
     pause_after,
     plan_by_deadline,
@@ -68,6 +69,20 @@ def test_a_running_stream_begins_its_next_prefill_early():
 def test_a_big_chunk_is_sliced_into_short_steps():
     ((_, audio_s),) = plan_by_deadline([playing(9.0, ready_s=30.0)], cpu(), 0.0, Pressure())
     assert cpu().fixed_s + cpu().row(audio_s) == approx(0.06)
+
+
+def test_only_a_cpu_with_room_shortens_its_steps_and_only_for_listeners():
+    def step_s(job, load, on_gpu=False):
+        pressure = Pressure(quick=affords_quick_steps(load, on_gpu))
+        ((_, audio_s),) = plan_by_deadline([job], costs, 0.0, pressure)
+        return costs.fixed_s + costs.row(audio_s)
+
+    costs, listener = replace(cpu(), per_audio=0.02), playing(9.0, ready_s=30.0)
+    assert step_s(listener, 0.5) < 0.015
+    file = Job(0.0, offline=True, ready_s=30.0)
+    assert [step_s(listener, 0.9), step_s(listener, 0.5, on_gpu=True), step_s(file, 0.5)] == approx(
+        [0.06] * 3
+    )
 
 
 def test_a_whole_file_does_not_lengthen_a_listeners_step():
