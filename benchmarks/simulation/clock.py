@@ -40,6 +40,9 @@ class VirtualLoop(asyncio.SelectorEventLoop):
         """Warm-up times a model from inside one call, while the loop's own time stands still."""
         return self.time() + self.thread_s
 
+    def set_default_executor(self, executor):
+        """It is never used. Closing the loop would wait for it on a real thread, as virtual time cannot."""
+
     def run_in_executor(self, executor, function, *arguments):
         script = self.script = []
         result = function(*arguments)
